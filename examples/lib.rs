@@ -1,0 +1,1 @@
+//! Example programs. Run one with `cargo run --release --example NAME`.

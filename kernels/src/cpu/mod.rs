@@ -1,0 +1,5 @@
+//! Runs kernels on the CPU.
+
+mod loops;
+
+pub use loops::{Loop, Loops};

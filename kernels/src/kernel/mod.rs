@@ -1,0 +1,133 @@
+//! One fused pass over memory, with sizes and dtypes known. Every device runs the same kernels.
+//!
+//! A kernel visits each point of a box of axes, evaluates a graph of nodes there, and feeds its
+//! sinks. The planner builds a `Kernel<Access>`, which addresses buffers axis by axis and can
+//! therefore be cut into chunks. Given the buffers' layouts, it becomes a [`Nest`].
+
+mod axes;
+mod buffer;
+mod position;
+
+pub use axes::{Axis, AxisSet};
+pub use buffer::{Buffer, BufferId};
+pub use position::{Access, Address, Affine, Guarded, Position};
+
+use crate::cpu::Loops;
+use crate::program::Body;
+use crate::{DType, Number, Reduction};
+use smallvec::SmallVec;
+
+/// A place in [`Kernel::nodes`].
+pub type NodeId = usize;
+
+/// A kernel whose addresses are offsets and whose axes are merged: what a device runs.
+pub type Nest = Kernel<Address>;
+
+/// One fused pass. No axis is empty.
+///
+/// A kernel may read a buffer that it stores to. It then reads only the element that the same
+/// point stores, or, inside a reduction that varies along [`rows`](Self::rows) alone, that point's
+/// row. So a device evaluates all sinks at a point before it stores any, and reduces a row once,
+/// before the row's first store.
+#[derive(Clone, Debug)]
+pub struct Kernel<A = Access> {
+    /// The size of each axis, those of reductions included.
+    pub sizes: Vec<usize>,
+    /// The axes of the box.
+    pub axes: AxisSet,
+    /// The axes to loop over outermost. An outermost reduction varies along exactly these or along
+    /// all of `axes`, so with this order none is computed twice. In a plain map they are `axes`.
+    pub rows: AxisSet,
+    /// A node uses only earlier nodes, and each is used.
+    pub nodes: Vec<Node<A>>,
+    /// What the kernel writes.
+    pub sinks: Vec<Sink<A>>,
+}
+
+/// One value for each point of its axes.
+#[derive(Clone, Debug)]
+pub struct Node<A = Access> {
+    /// A compute type: never a half.
+    pub dtype: DType,
+    /// The axes along which it varies.
+    pub axes: AxisSet,
+    /// How it is computed.
+    pub kind: NodeKind<A>,
+}
+
+/// How a node is computed.
+#[derive(Clone, Debug)]
+pub enum NodeKind<A = Access> {
+    /// A number and its name, which may be empty. On CUDA it is an argument of the kernel.
+    Number(Number, &'static str),
+    /// A position, as an `i64`.
+    Position(Position),
+    /// An element, widened if it is a half; 0 if its position is out of range.
+    Load(A),
+    /// A body, applied to these nodes.
+    Apply(Function, SmallVec<[Input; 4]>),
+    /// A reduction.
+    Reduce(Reduce),
+}
+
+/// An input of a body.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Input {
+    /// The node that feeds it.
+    pub node: NodeId,
+    /// Whether the body's loops read only the first value. The node then varies along no axis.
+    pub uniform: bool,
+}
+
+/// A body, with its types.
+#[derive(Clone, Copy, Debug)]
+pub struct Function {
+    /// Its steps.
+    pub body: Body,
+    /// The dtype of each type that the steps name.
+    pub dtypes: &'static [DType],
+    /// Its machine code.
+    pub loops: Loops,
+}
+
+/// A node reduced over some axes, along which it need not vary.
+///
+/// An axis of `over` may also be an axis of the box or of a reduction further out. It is then
+/// shadowed: inside, it runs over its whole size. That lets softmax's sum and its output share one
+/// `exp` node.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Reduce {
+    /// How values merge.
+    pub reduction: Reduction,
+    /// The axes that it binds; never none.
+    pub over: AxisSet,
+    /// The node that it reduces, of the same dtype.
+    pub input: NodeId,
+    /// If set, each point reduces only a share of one axis.
+    pub share: Option<Share>,
+}
+
+/// Splits a long reduction: at position `p` of `part`, `axis` runs from `p * len` for at most `len`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Share {
+    /// One of the reduction's axes.
+    pub axis: Axis,
+    /// An axis of the box, along which the reduction varies.
+    pub part: Axis,
+    /// The length of a share.
+    pub len: usize,
+}
+
+/// Sends a node to a buffer, once for each point of some axes. A place out of range is skipped.
+#[derive(Clone, Debug)]
+pub struct Sink<A = Access> {
+    /// The kernel's `axes` or its `rows`. The value need not vary along all of them.
+    pub axes: AxisSet,
+    /// Where it goes. The buffer's compute type is the value's dtype.
+    pub place: A,
+    /// What goes there.
+    pub value: NodeId,
+    /// Whether it is a scatter: the value is added, and points may share a place. A scatter is its
+    /// kernel's only sink, and that kernel does not load from its buffer.
+    pub adds: bool,
+}

@@ -1,0 +1,1 @@
+//! The formula compiler behind `tensor_fn!`. Use it through the `tensor-fn` crate.

@@ -1,0 +1,80 @@
+//! The one error type.
+
+use std::fmt;
+
+/// A result whose error is [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call failed. Its message names the cause and what to change.
+pub struct Error(Box<(ErrorKind, String)>);
+
+/// The kinds of [`Error`].
+///
+/// [`Io`](Self::Io) and [`Driver`](Self::Driver) are faults, after which targets in memory are
+/// unspecified. The others are refusals, which leave every operand and target unchanged.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// Sizes, ranks or axes do not fit.
+    Shape,
+    /// Data has another dtype than the one asked for, or a number does not fit its tensor's dtype.
+    DType,
+    /// A position is out of range.
+    Position,
+    /// Operands are on different devices, or a device is not available.
+    Device,
+    /// The work cannot be done within the executor's memory budget.
+    Budget,
+    /// Memory could not be allocated.
+    Allocation,
+    /// A gradient cannot be computed, or a leaf was updated outside `no_grad`.
+    Gradient,
+    /// A file is damaged, or is not of the expected format.
+    Format,
+    /// Reading or writing failed.
+    Io,
+    /// The CUDA driver or compiler failed.
+    Driver,
+}
+
+impl Error {
+    #[cold]
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self(Box::new((kind, message.into())))
+    }
+
+    /// What kind of error this is.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.0
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.1)
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {self}", self.kind())
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Gives the value, or panics at the user's line with the error's message.
+#[track_caller]
+#[inline]
+pub fn or_panic<T>(result: Result<T>) -> T {
+    match result {
+        Ok(value) => value,
+        Err(error) => fail(error),
+    }
+}
+
+#[cold]
+#[track_caller]
+fn fail(error: Error) -> ! {
+    panic!("{error}")
+}

@@ -1,0 +1,7 @@
+//! Tensor formulas, checked at compile time and fused into SIMD and CUDA kernels with gradients.
+
+mod error;
+
+pub use error::{Error, ErrorKind, Result};
+pub use half::{bf16, f16};
+pub use tensor_fn_kernels::DType;

@@ -1,5 +1,7 @@
 //! Runs kernels on the CPU.
 
+mod execute;
 mod loops;
 
+pub use execute::{OutOfMemory, run};
 pub use loops::{Loop, Loops};

@@ -6,11 +6,18 @@
 
 mod axes;
 mod buffer;
+mod edit;
+mod nest;
 mod position;
+mod product;
+mod split;
 
 pub use axes::{Axis, AxisSet};
 pub use buffer::{Buffer, BufferId};
+pub use edit::Locate;
 pub use position::{Access, Address, Affine, Guarded, Position};
+pub use product::{Batch, Matrix, Product};
+pub use split::Split;
 
 use crate::cpu::Loops;
 use crate::program::Body;
@@ -49,7 +56,7 @@ pub struct Kernel<A = Access> {
 pub struct Node<A = Access> {
     /// A compute type: never a half.
     pub dtype: DType,
-    /// The axes along which it varies.
+    /// The axes along which it varies. A load's step along one of them may be 0.
     pub axes: AxisSet,
     /// How it is computed.
     pub kind: NodeKind<A>,

@@ -1,0 +1,210 @@
+//! Walking a kernel's graph, and tidying it after a rewrite.
+
+use super::{
+    Access, Address, Affine, Axis, AxisSet, BufferId, Kernel, Node, NodeId, NodeKind, Position,
+};
+use smallvec::SmallVec;
+
+/// A way to say which element is meant: [`Access`] or [`Address`].
+pub trait Locate: Clone {
+    /// The buffer.
+    fn buffer(&self) -> BufferId;
+    /// The positions that may hold lookups.
+    fn positions(&self) -> impl Iterator<Item = &Position>;
+    /// The same, to change.
+    fn positions_mut(&mut self) -> impl Iterator<Item = &mut Position>;
+    /// Every affine part, to change.
+    fn affines_mut(&mut self) -> impl Iterator<Item = &mut Affine>;
+}
+
+impl Locate for Access {
+    fn buffer(&self) -> BufferId {
+        self.buffer
+    }
+    fn positions(&self) -> impl Iterator<Item = &Position> {
+        self.positions.iter()
+    }
+    fn positions_mut(&mut self) -> impl Iterator<Item = &mut Position> {
+        self.positions.iter_mut()
+    }
+    fn affines_mut(&mut self) -> impl Iterator<Item = &mut Affine> {
+        self.positions.iter_mut().map(|position| &mut position.affine)
+    }
+}
+
+impl Locate for Address {
+    fn buffer(&self) -> BufferId {
+        self.buffer
+    }
+    fn positions(&self) -> impl Iterator<Item = &Position> {
+        self.guarded.iter().map(|guarded| &guarded.position)
+    }
+    fn positions_mut(&mut self) -> impl Iterator<Item = &mut Position> {
+        self.guarded.iter_mut().map(|guarded| &mut guarded.position)
+    }
+    fn affines_mut(&mut self) -> impl Iterator<Item = &mut Affine> {
+        let guarded = self.guarded.iter_mut().map(|guarded| &mut guarded.position.affine);
+        std::iter::once(&mut self.offset).chain(guarded)
+    }
+}
+
+impl Position {
+    /// The nodes that it looks up.
+    pub fn inputs(&self) -> impl Iterator<Item = NodeId> {
+        self.lookups.iter().map(|lookup| lookup.0)
+    }
+
+    fn rename(&mut self, new_id: &impl Fn(NodeId) -> NodeId) {
+        self.lookups.iter_mut().for_each(|lookup| lookup.0 = new_id(lookup.0));
+    }
+}
+
+impl<A: Locate> NodeKind<A> {
+    /// The nodes that it uses.
+    pub fn inputs(&self) -> SmallVec<[NodeId; 4]> {
+        match self {
+            Self::Number(..) => SmallVec::new(),
+            Self::Position(position) => position.inputs().collect(),
+            Self::Load(place) => place.positions().flat_map(Position::inputs).collect(),
+            Self::Apply(_, inputs) => inputs.iter().map(|input| input.node).collect(),
+            Self::Reduce(reduce) => smallvec::smallvec![reduce.input],
+        }
+    }
+
+    /// Replaces each node that it uses.
+    pub fn rename_inputs(&mut self, new_id: impl Fn(NodeId) -> NodeId) {
+        match self {
+            Self::Number(..) => {}
+            Self::Position(position) => position.rename(&new_id),
+            Self::Load(place) => place.positions_mut().for_each(|at| at.rename(&new_id)),
+            Self::Apply(_, inputs) => inputs.iter_mut().for_each(|at| at.node = new_id(at.node)),
+            Self::Reduce(reduce) => reduce.input = new_id(reduce.input),
+        }
+    }
+}
+
+impl<A: Locate> Kernel<A> {
+    /// The nodes that the sinks use directly.
+    pub fn roots(&self) -> impl Iterator<Item = NodeId> {
+        self.sinks
+            .iter()
+            .flat_map(|sink| sink.place.positions().flat_map(Position::inputs).chain([sink.value]))
+    }
+
+    /// For each node, whether a sink uses it by a path through no other reduction.
+    pub fn outermost(&self) -> Vec<bool> {
+        self.reached(|node| !matches!(node.kind, NodeKind::Reduce(_)))
+    }
+
+    fn reached(&self, looks_inside: impl Fn(&Node<A>) -> bool) -> Vec<bool> {
+        let mut reached = vec![false; self.nodes.len()];
+        self.roots().for_each(|root| reached[root] = true);
+        for (id, node) in self.nodes.iter().enumerate().rev() {
+            if reached[id] && looks_inside(node) {
+                node.kind.inputs().into_iter().for_each(|input| reached[input] = true);
+            }
+        }
+        reached
+    }
+
+    /// Replaces each node that a node or a sink uses.
+    pub fn rename_nodes(&mut self, new_id: impl Fn(NodeId) -> NodeId) {
+        self.nodes.iter_mut().for_each(|node| node.kind.rename_inputs(&new_id));
+        for sink in &mut self.sinks {
+            sink.value = new_id(sink.value);
+            sink.place.positions_mut().for_each(|position| position.rename(&new_id));
+        }
+    }
+
+    /// Drops the nodes and axes that nothing uses. The rest keep their order.
+    pub fn prune(&mut self) {
+        let used = self.reached(|_| true);
+        if used.contains(&false) {
+            let new_ids = ranks(used.iter().copied());
+            let mut keeps = used.iter();
+            self.nodes.retain(|_| keeps.next() == Some(&true));
+            self.rename_nodes(|id| new_ids[id]);
+        }
+
+        let mut used = AxisSet::EMPTY;
+        self.for_each_axis_set(|set| used |= *set);
+        if used.len() < self.sizes.len() {
+            let new_axes = ranks((0..self.sizes.len()).map(|axis| used.contains(axis)));
+            self.sizes = used.iter().map(|axis| self.sizes[axis]).collect();
+            self.rename_axes(|axis| new_axes[axis]);
+        }
+    }
+
+    /// `new_axis` must keep the axes' order.
+    fn rename_axes(&mut self, new_axis: impl Fn(Axis) -> Axis) {
+        self.for_each_axis_set(|set| *set = set.iter().map(&new_axis).collect());
+        self.for_each_affine(|affine| {
+            affine.steps.iter_mut().for_each(|step| step.0 = new_axis(step.0));
+        });
+        for node in &mut self.nodes {
+            if let NodeKind::Reduce(super::Reduce { share: Some(share), .. }) = &mut node.kind {
+                (share.axis, share.part) = (new_axis(share.axis), new_axis(share.part));
+            }
+        }
+    }
+
+    pub(crate) fn for_each_axis_set(&mut self, mut visit: impl FnMut(&mut AxisSet)) {
+        visit(&mut self.axes);
+        visit(&mut self.rows);
+        for node in &mut self.nodes {
+            visit(&mut node.axes);
+            if let NodeKind::Reduce(reduce) = &mut node.kind {
+                visit(&mut reduce.over);
+            }
+        }
+        self.sinks.iter_mut().for_each(|sink| visit(&mut sink.axes));
+    }
+
+    pub(crate) fn for_each_affine(&mut self, mut visit: impl FnMut(&mut Affine)) {
+        for node in &mut self.nodes {
+            match &mut node.kind {
+                NodeKind::Position(position) => visit(&mut position.affine),
+                NodeKind::Load(place) => place.affines_mut().for_each(&mut visit),
+                NodeKind::Number(..) | NodeKind::Apply(..) | NodeKind::Reduce(_) => {}
+            }
+        }
+        self.sinks.iter_mut().for_each(|sink| sink.place.affines_mut().for_each(&mut visit));
+    }
+
+    /// The places that it loads from.
+    pub fn loads(&self) -> impl Iterator<Item = &A> {
+        self.nodes.iter().filter_map(|node| match &node.kind {
+            NodeKind::Load(place) => Some(place),
+            _ => None,
+        })
+    }
+
+    /// The reductions, grouped so that each group can share one loop: its members vary along the
+    /// same axes, bind the same axes, and do not use each other.
+    pub fn passes(&self) -> Vec<Vec<NodeId>> {
+        let mut depths = Vec::with_capacity(self.nodes.len());
+        let mut keys = Vec::new();
+        let mut passes: Vec<Vec<NodeId>> = Vec::new();
+        for (id, node) in self.nodes.iter().enumerate() {
+            let mut depth = node.kind.inputs().iter().map(|&at| depths[at]).max().unwrap_or(0u32);
+            if let NodeKind::Reduce(reduce) = &node.kind {
+                depth += 1;
+                let key = (depth, node.axes, reduce.over, reduce.share);
+                match keys.iter().position(|other| *other == key) {
+                    Some(pass) => passes[pass].push(id),
+                    None => {
+                        keys.push(key);
+                        passes.push(vec![id]);
+                    }
+                }
+            }
+            depths.push(depth);
+        }
+        passes
+    }
+}
+
+/// For each item, how many before it are kept.
+fn ranks(kept: impl Iterator<Item = bool>) -> Vec<usize> {
+    kept.scan(0, |count, keep| Some(std::mem::replace(count, *count + usize::from(keep)))).collect()
+}

@@ -1,0 +1,136 @@
+//! From positions to offsets. Once layouts are known, axes that lie end to end in every buffer
+//! become one, so a device sees the fewest and longest loops.
+
+use super::{
+    Access, Address, Affine, Axis, AxisSet, Buffer, Guarded, Kernel, Locate, Nest, Node, NodeKind,
+    Position, Sink,
+};
+
+impl Kernel {
+    /// This kernel over these buffers. It has no axis of size 1.
+    pub fn nest(&self, buffers: &[Buffer]) -> Nest {
+        let address = |access: &Access| access.address(&buffers[access.buffer], &self.sizes);
+        let nodes = self.nodes.iter().map(|node| {
+            let kind = match &node.kind {
+                NodeKind::Number(number, name) => NodeKind::Number(*number, name),
+                NodeKind::Position(position) => NodeKind::Position(position.clone()),
+                NodeKind::Load(access) => NodeKind::Load(address(access)),
+                NodeKind::Apply(function, inputs) => NodeKind::Apply(*function, inputs.clone()),
+                NodeKind::Reduce(reduce) => NodeKind::Reduce(reduce.clone()),
+            };
+            Node { dtype: node.dtype, axes: node.axes, kind }
+        });
+        let sinks = self.sinks.iter().map(|sink| Sink {
+            axes: sink.axes,
+            place: address(&sink.place),
+            value: sink.value,
+            adds: sink.adds,
+        });
+        let mut nest = Nest {
+            sizes: self.sizes.clone(),
+            axes: self.axes,
+            rows: self.rows,
+            nodes: nodes.collect(),
+            sinks: sinks.collect(),
+        };
+        nest.forget_stretched_axes();
+        nest.drop_unit_axes();
+        nest.merge_axes();
+        nest.prune();
+        nest
+    }
+}
+
+impl Access {
+    fn address(&self, buffer: &Buffer, sizes: &[usize]) -> Address {
+        let mut offset = Affine::default();
+        let mut guarded = Vec::new();
+        for ((position, &size), &stride) in
+            self.positions.iter().zip(&buffer.shape).zip(&buffer.strides)
+        {
+            let (least, greatest) = position.affine.range(sizes);
+            if position.lookups.is_empty() && least >= 0 && greatest < size as i128 {
+                // Only a step along an axis of size 1 can be large enough to overflow.
+                let mut affine = position.affine.clone();
+                affine.steps.retain(|step| sizes[step.0] > 1);
+                offset = offset.plus(stride as i64, &affine).expect("offsets in a buffer fit");
+            } else {
+                guarded.push(Guarded { position: position.clone(), size, stride: stride as i64 });
+            }
+        }
+        Address { buffer: self.buffer, offset, guarded }
+    }
+}
+
+impl Nest {
+    /// A stretched operand has a stride of 0, so work on it can be hoisted. Kernels with
+    /// reductions are left alone, because their loop order relies on the axes as planned.
+    fn forget_stretched_axes(&mut self) {
+        if self.nodes.iter().any(|node| matches!(node.kind, NodeKind::Reduce(_))) {
+            return;
+        }
+        for id in 0..self.nodes.len() {
+            let kind = &self.nodes[id].kind;
+            let affine_axes = |position: &Position| position.affine.axes();
+            let own = match kind {
+                NodeKind::Position(position) => affine_axes(position),
+                NodeKind::Load(address) => {
+                    address.positions().fold(address.offset.axes(), |all, at| all | affine_axes(at))
+                }
+                _ => AxisSet::EMPTY,
+            };
+            let axes = kind.inputs().iter().fold(own, |all, &input| all | self.nodes[input].axes);
+            self.nodes[id].axes = axes;
+        }
+    }
+
+    fn drop_unit_axes(&mut self) {
+        let units: AxisSet = (0..self.sizes.len()).filter(|&axis| self.sizes[axis] == 1).collect();
+        if units.is_empty() {
+            return;
+        }
+        self.remove_axes(units);
+        let mut stand_ins = Vec::with_capacity(self.nodes.len());
+        for (id, node) in self.nodes.iter().enumerate() {
+            stand_ins.push(match &node.kind {
+                NodeKind::Reduce(reduce) if reduce.over.is_empty() => stand_ins[reduce.input],
+                _ => id,
+            });
+        }
+        self.rename_nodes(|id| stand_ins[id]);
+    }
+
+    fn remove_axes(&mut self, axes: AxisSet) {
+        self.for_each_axis_set(|set| *set = *set - axes);
+        self.for_each_affine(|affine| affine.steps.retain(|step| !axes.contains(step.0)));
+    }
+
+    fn merge_axes(&mut self) {
+        let mut live = AxisSet::EMPTY;
+        self.for_each_axis_set(|set| live |= *set);
+        // Merging never enables a pair that was refused: the merged axis starts and ends where its
+        // parts did, and it stays in `live` to meet the remaining outer axes.
+        for outer in live.iter() {
+            let others = live - AxisSet::of(outer);
+            if let Some(inner) = others.iter().find(|&inner| self.continues(inner, outer)) {
+                self.sizes[inner] *= self.sizes[outer];
+                self.remove_axes(AxisSet::of(outer));
+                live = others;
+            }
+        }
+    }
+
+    /// Whether one step along `outer` goes on where `inner` ends, everywhere.
+    fn continues(&mut self, inner: Axis, outer: Axis) -> bool {
+        let fits = self.sizes[inner].checked_mul(self.sizes[outer]);
+        let mut continues = fits.is_some_and(|size| isize::try_from(size).is_ok());
+        self.for_each_axis_set(|set| continues &= set.contains(inner) == set.contains(outer));
+        if continues {
+            let len = self.sizes[inner] as i64;
+            self.for_each_affine(|affine| {
+                continues &= affine.step(inner).checked_mul(len) == Some(affine.step(outer));
+            });
+        }
+        continues
+    }
+}

@@ -1,0 +1,151 @@
+//! Recognises a kernel that is a matrix product, so that a device can hand it to a library.
+
+use super::{Address, Axis, AxisSet, Buffer, BufferId, Function, Nest, NodeKind, Reduce};
+use crate::program::Step;
+use crate::{DType, Op, Reduction};
+
+/// `out[row, column] = sum(|k| left[row, k] * right[k, column])`, for each point of `batches`.
+#[derive(Clone, Debug)]
+pub struct Product {
+    /// The compute type. Any of the three buffers may hold a half if it is `f32`.
+    pub dtype: DType,
+    /// The number of rows of `left` and `out`; more than 1.
+    pub rows: usize,
+    /// The number of columns of `right` and `out`; more than 1.
+    pub columns: usize,
+    /// The length of the sum.
+    pub depth: usize,
+    /// The first factor.
+    pub left: Matrix,
+    /// The second factor.
+    pub right: Matrix,
+    /// The result, which is neither factor's buffer.
+    pub out: Matrix,
+    /// Further axes of the result.
+    pub batches: Vec<Batch>,
+    /// Further axes of the sum, whose products add into the same `out`.
+    pub sums: Vec<Batch>,
+    /// Whether a zero in `left` gives 0 even against an infinity or NaN in `right`.
+    pub masked: bool,
+}
+
+/// A strided matrix in a buffer. Distances are in elements, and may be 0 or negative.
+#[derive(Clone, Copy, Debug)]
+pub struct Matrix {
+    /// The buffer.
+    pub buffer: BufferId,
+    /// The type of its elements.
+    pub dtype: DType,
+    /// From the buffer's address to the first element.
+    pub offset: i64,
+    /// From one row to the next.
+    pub row_step: i64,
+    /// From one column to the next.
+    pub column_step: i64,
+}
+
+/// An axis along which a [`Product`] repeats, with each matrix's step.
+#[derive(Clone, Copy, Debug)]
+pub struct Batch {
+    /// How often it repeats.
+    pub size: usize,
+    /// The step of `left`.
+    pub left: i64,
+    /// The step of `right`.
+    pub right: i64,
+    /// The step of `out`.
+    pub out: i64,
+}
+
+impl Function {
+    /// The primitive and its two inputs, if the body does nothing but multiply them.
+    pub fn as_multiplication(&self) -> Option<(Op, [usize; 2])> {
+        let Some(&Step::Op(op @ (Op::Mul | Op::Chain), &[left, right], _)) = self.body.last()
+        else {
+            return None;
+        };
+        Some((op, [self.input_behind(left)?, self.input_behind(right)?]))
+    }
+
+    /// The input that a step passes on unchanged, with these dtypes.
+    pub fn input_behind(&self, step: usize) -> Option<usize> {
+        let compute = |step: &Step| {
+            let (Step::Input(_, ty)
+            | Step::Literal(_, ty)
+            | Step::Op(_, _, ty)
+            | Step::Cast(_, ty)
+            | Step::Convert(_, ty)
+            | Step::ConvertGradient(_, ty)) = *step;
+            self.dtypes[ty].compute()
+        };
+        let (from, to) = match self.body[step] {
+            Step::Input(input, _) => return Some(input),
+            Step::Cast(from, ty) => (from, self.dtypes[ty]),
+            Step::Convert(from, ty) => (from, self.dtypes[ty].compute()),
+            Step::ConvertGradient(from, ty) if self.dtypes[ty].is_float() => {
+                (from, self.dtypes[ty].compute())
+            }
+            _ => return None,
+        };
+        if compute(&self.body[from]) == to { self.input_behind(from) } else { None }
+    }
+}
+
+impl Nest {
+    /// This kernel as a matrix product, if it is nothing else.
+    pub fn product(&self, buffers: &[Buffer]) -> Option<Product> {
+        let [sink] = &self.sinks[..] else { return None };
+        let sum = &self.nodes[sink.value];
+        let NodeKind::Reduce(Reduce { reduction: Reduction::Sum, over, input, share: None }) =
+            sum.kind
+        else {
+            return None;
+        };
+        let NodeKind::Apply(function, inputs) = &self.nodes[input].kind else { return None };
+        let (op, factors) = function.as_multiplication()?;
+        let [NodeKind::Load(left), NodeKind::Load(right)] =
+            factors.map(|factor| &self.nodes[inputs[factor].node].kind)
+        else {
+            return None;
+        };
+        let out = &sink.place;
+        let is_guarded = [left, right, out].iter().any(|place| !place.guarded.is_empty());
+        let is_in_place = out.buffer == left.buffer || out.buffer == right.buffer;
+        if sink.adds || sum.axes != self.axes || is_guarded || is_in_place {
+            return None;
+        }
+
+        let longest = |axes: AxisSet| axes.iter().max_by_key(|&axis| self.sizes[axis]);
+        let row = longest((self.axes & left.offset.axes()) - right.offset.axes())?;
+        let column = longest((self.axes & right.offset.axes()) - left.offset.axes())?;
+        let depth = longest(over)?;
+        let matrix = |place: &Address, row: Axis, column: Axis| Matrix {
+            buffer: place.buffer,
+            dtype: buffers[place.buffer].dtype,
+            offset: place.offset.constant,
+            row_step: place.offset.step(row),
+            column_step: place.offset.step(column),
+        };
+        let batches = |axes: AxisSet| {
+            let batch = |axis| Batch {
+                size: self.sizes[axis],
+                left: left.offset.step(axis),
+                right: right.offset.step(axis),
+                out: out.offset.step(axis),
+            };
+            axes.iter().map(batch).collect()
+        };
+        Some(Product {
+            dtype: sum.dtype,
+            rows: self.sizes[row],
+            columns: self.sizes[column],
+            depth: self.sizes[depth],
+            left: matrix(left, row, depth),
+            right: matrix(right, depth, column),
+            out: matrix(out, row, column),
+            batches: batches(self.axes - AxisSet::of(row) - AxisSet::of(column)),
+            sums: batches(over - AxisSet::of(depth)),
+            masked: op == Op::Chain,
+        })
+    }
+}

@@ -1,0 +1,51 @@
+//! The integers: they wrap, and a zero divisor gives 0.
+
+use super::{Lane, primitives};
+
+/// `$x as Self` for a float. On x86, `as` itself does not vectorise.
+macro_rules! saturate {
+    ($x:ident: $float:ty) => {{
+        let (low, high) = ($x <= Self::MIN as $float, $x >= Self::MAX as $float);
+        let inside = <$float>::select(low | high | $x.is_nan(), 0.0, $x);
+        // SAFETY: `inside` is 0 or lies strictly between the bounds. `MIN` converts exactly, and
+        // `MAX` exactly or to `MAX + 1`.
+        let truncated = unsafe { inside.to_int_unchecked() };
+        Self::select(low, Self::MIN, Self::select(high, Self::MAX, truncated))
+    }};
+}
+
+macro_rules! integer_lanes {
+    ($($type:ident)*: $wide:ident $from:ident, |$x:ident| $abs:expr, $sign:expr) => {$(
+        impl Lane for $type {
+            primitives! {
+                from_f32(x: f32) = saturate!(x: f32);
+                from_f64(x: f64) = saturate!(x: f64);
+                from_i64(x: i64) = x as Self;
+                from_u64(x: u64) = x as Self;
+                round_to_odd(x) -> f32 = {
+                    let x = x as $wide;
+                    // Past 2^53 an `f64` would round, so fold the last 11 bits into the next first.
+                    let folded = (x | ((x & 0x7ff) + 0x7ff) & 0x800) & !0x7ff;
+                    let exact = $wide::select(x.abs_diff(0) > 1 << 53, folded, x);
+                    f64::round_to_odd(exact as f64)
+                };
+                add(a, b) = a.wrapping_add(b);
+                sub(a, b) = a.wrapping_sub(b);
+                mul(a, b) = a.wrapping_mul(b);
+                div(a, b) = if b == 0 { 0 } else { a.wrapping_div(b) };
+                rem(a, b) = if b == 0 { 0 } else { a.wrapping_rem(b) };
+                neg(x) = x.wrapping_neg();
+                abs($x) = $abs;
+                sign($x) = $sign;
+            }
+
+            #[inline(always)]
+            fn convert<To: Lane>(x: Self) -> To {
+                To::$from(x as $wide)
+            }
+        }
+    )*};
+}
+
+integer_lanes!(i8 i16 i32 i64: i64 from_i64, |x| x.wrapping_abs(), x.signum());
+integer_lanes!(u8 u16 u32 u64: u64 from_u64, |x| x, Self::from(x != 0));

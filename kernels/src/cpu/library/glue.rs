@@ -1,0 +1,98 @@
+//! The steps that the planner and the back ends add between a formula's own bodies.
+
+use crate::cpu::{Lane, Loops, Point, ScalarBody};
+use crate::kernel::Function;
+use crate::program::{Body, Step};
+use crate::{DType, Op};
+use std::marker::PhantomData;
+
+macro_rules! bodies {
+    ($($name:ident<$($lane:ident),*>($point:ident) -> $out:ty = $value:expr;)*) => {$(
+        struct $name<$($lane),*>(PhantomData<fn($($lane),*)>);
+
+        impl<$($lane: Lane),*> ScalarBody for $name<$($lane),*> {
+            type Out = $out;
+
+            #[inline(always)]
+            fn at<const FMA: bool>($point: Point<'_>) -> $out {
+                $value
+            }
+        }
+    )*};
+}
+
+bodies! {
+    Add<L>(point) -> L = L::add(point.input(0), point.input(1));
+    Mul<L>(point) -> L = L::mul(point.input(0), point.input(1));
+    Min<L>(point) -> L = L::min(point.input(0), point.input(1));
+    Max<L>(point) -> L = L::max(point.input(0), point.input(1));
+    Select<L>(point) -> L = L::select(point.input(0), point.input(1), point.input(2));
+    Convert<A, B>(point) -> B = A::convert(point.input(0));
+}
+
+/// `Add`, `Mul`, `Min`, `Max` or `Select`, in the compute type of `dtype`.
+///
+/// # Panics
+///
+/// For any other primitive.
+pub fn function(op: Op, dtype: DType) -> Function {
+    macro_rules! binary {
+        ($op:ident) => {
+            &[Step::Input(0, 0), Step::Input(1, 0), Step::Op(Op::$op, &[0, 1], 0)]
+        };
+    }
+    const SELECT: Body = &[
+        Step::Input(0, 1),
+        Step::Input(1, 0),
+        Step::Input(2, 0),
+        Step::Op(Op::Select, &[0, 1, 2], 0),
+    ];
+
+    /// Types that give the same bits share loops: wrapping needs no sign, and `select` only a size.
+    fn step<L: Lane, Wrapping: Lane, Bits: Lane>(op: Op) -> Function {
+        let (body, loops): (Body, _) = match op {
+            Op::Add => (binary!(Add), Loops::of::<Add<Wrapping>>()),
+            Op::Mul => (binary!(Mul), Loops::of::<Mul<Wrapping>>()),
+            Op::Min => (binary!(Min), Loops::of::<Min<L>>()),
+            Op::Max => (binary!(Max), Loops::of::<Max<L>>()),
+            Op::Select => (SELECT, Loops::of::<Select<Bits>>()),
+            _ => panic!("`{}` is not in the library", op.name()),
+        };
+        Function { body, dtypes: const { &[L::DTYPE, DType::Bool] }, loops }
+    }
+
+    match dtype {
+        DType::F16 | DType::BF16 | DType::F32 => step::<f32, f32, u32>(op),
+        DType::F64 => step::<f64, f64, u64>(op),
+        DType::I8 => step::<i8, u8, u8>(op),
+        DType::I16 => step::<i16, u16, u16>(op),
+        DType::I32 => step::<i32, u32, u32>(op),
+        DType::I64 => step::<i64, u64, u64>(op),
+        DType::U8 => step::<u8, u8, u8>(op),
+        DType::U16 => step::<u16, u16, u16>(op),
+        DType::U32 => step::<u32, u32, u32>(op),
+        DType::U64 => step::<u64, u64, u64>(op),
+        DType::Bool => step::<bool, bool, u8>(op),
+    }
+}
+
+/// The conversion from one float's compute type to the other's.
+///
+/// # Panics
+///
+/// Unless one computes in `f32` and the other in `f64`.
+pub fn convert(from: DType, to: DType) -> Function {
+    fn step<A: Lane, B: Lane>() -> Function {
+        Function {
+            body: &[Step::Input(0, 0), Step::Convert(0, 1)],
+            dtypes: const { &[A::DTYPE, B::DTYPE] },
+            loops: Loops::of::<Convert<A, B>>(),
+        }
+    }
+
+    match (from.compute(), to.compute()) {
+        (DType::F32, DType::F64) => step::<f32, f64>(),
+        (DType::F64, DType::F32) => step::<f64, f32>(),
+        _ => panic!("the library does not convert {from} to {to}"),
+    }
+}

@@ -1,0 +1,147 @@
+//! NVIDIA GPUs, through a driver and a compiler that are loaded at run time.
+
+mod context;
+mod driver;
+mod memory;
+mod order;
+mod pinned;
+mod run;
+
+pub(crate) use memory::DeviceMemory;
+pub(crate) use pinned::PinnedMemory;
+
+use crate::Result;
+use context::Context;
+use order::Lane;
+use std::ffi::c_void;
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+/// A handle to a GPU. Clones are cheap, and two handles to one GPU are equal.
+///
+/// Work on it is asynchronous until the host reads a result.
+///
+/// ```
+/// match tensor_fn::Cuda::new(0) {
+///     Ok(gpu) => println!("{gpu} is an {}", gpu.name()),
+///     Err(error) => println!("{error}"),
+/// }
+/// ```
+#[derive(Clone)]
+pub struct Cuda {
+    context: Arc<Context>,
+    /// The stream that [`Self::raw_stream`] gives.
+    home: Lane,
+}
+
+impl Cuda {
+    /// The GPU with this number, counted from 0, in its primary context.
+    ///
+    /// # Errors
+    /// If the driver, NVRTC or that GPU is missing. The message says how to install what is.
+    pub fn new(ordinal: usize) -> Result<Self> {
+        Ok(Self { context: Context::primary(ordinal)?, home: Lane::MAIN })
+    }
+
+    /// Joins an application's own `CUcontext` and `CUstream`. Work on the tensors and views of
+    /// this handle is ordered on that stream.
+    ///
+    /// The handle equals [`Cuda::new`]'s if `context` is the GPU's primary context, which the CUDA
+    /// runtime, cudarc and PyTorch use. Any other context counts as a device of its own.
+    ///
+    /// # Safety
+    /// `context` is a live context, and `stream` is one of its streams or null, for its default
+    /// stream. Both outlive this handle, its clones, and every tensor and view on them.
+    ///
+    /// # Errors
+    /// If the driver or NVRTC is missing, or the driver rejects the context.
+    pub unsafe fn from_raw(context: *mut c_void, stream: *mut c_void) -> Result<Self> {
+        let context = Context::shared(driver::Context::from_raw(context))?;
+        let home = context.enter()?.adopt(driver::Stream::from_raw(stream));
+        Ok(Self { context, home })
+    }
+
+    /// The `CUstream` on which an application may use this handle's tensors, by their
+    /// `device_ptr()`, with no wait on the host.
+    pub fn raw_stream(&self) -> *mut c_void {
+        self.context.stream(self.home).as_raw()
+    }
+
+    /// The `CUcontext` that this handle works in.
+    pub fn raw_context(&self) -> *mut c_void {
+        self.context.raw.as_raw()
+    }
+
+    /// The GPU's number.
+    pub fn ordinal(&self) -> usize {
+        self.context.card.ordinal
+    }
+
+    /// The GPU's product name.
+    pub fn name(&self) -> &str {
+        &self.context.card.name
+    }
+
+    /// Waits for all work that was queued on this GPU through tensor-fn, and for this handle's
+    /// stream.
+    ///
+    /// # Errors
+    /// If any of that work failed.
+    pub fn synchronize(&self) -> Result<()> {
+        self.context.synchronize(self.home)
+    }
+
+    /// The bytes that new tensors could take.
+    ///
+    /// # Errors
+    /// If the driver fails.
+    pub fn free_memory(&self) -> Result<usize> {
+        self.context.free_memory()
+    }
+
+    /// Waits for queued work, then hands the memory of dropped tensors back to the driver. Until
+    /// then it is kept for new tensors, and other programs cannot use it.
+    ///
+    /// # Errors
+    /// If the driver fails.
+    pub fn release_unused_memory(&self) -> Result<()> {
+        self.context.trim(self.home)
+    }
+
+    /// `own` on a handle with streams of its own. An application's stream takes all work itself.
+    fn lane(&self, own: Lane) -> Lane {
+        if self.home.is_adopted() { self.home } else { own }
+    }
+}
+
+impl PartialEq for Cuda {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.context, &other.context)
+    }
+}
+
+impl Eq for Cuda {}
+
+impl Hash for Cuda {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.ordinal().hash(state);
+    }
+}
+
+impl fmt::Display for Cuda {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("cuda:{}", self.ordinal()))
+    }
+}
+
+impl fmt::Debug for Cuda {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+/// Locks a mutex whose data stays consistent even if a holder panicked.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

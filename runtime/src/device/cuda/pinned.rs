@@ -1,0 +1,128 @@
+//! Page-locked host memory, which the GPU copies to and from while it computes.
+
+use super::order::{Lane, Uses};
+use super::{Cuda, DeviceMemory, driver, lock};
+use crate::{Error, ErrorKind, Result};
+use std::mem::ManuallyDrop;
+use std::sync::Mutex;
+
+/// Copies of ordinary host memory go through pinned blocks of at most this size.
+pub const PIECE: usize = 4 << 20;
+/// The smallest block, so that few sizes serve all small copies.
+const SMALLEST: usize = 64 << 10;
+/// With this many blocks idle or in flight, a copy waits for one instead of pinning more.
+const BLOCKS: usize = 16;
+
+struct Block {
+    start: *mut u8,
+    len: usize,
+    uses: Uses,
+}
+
+// SAFETY: a block owns its bytes, and hands them out only through `&mut`.
+unsafe impl Send for Block {}
+// SAFETY: as above.
+unsafe impl Sync for Block {}
+
+/// The blocks that are kept between copies, oldest first. Pinning is slow.
+#[derive(Default)]
+pub struct Staging(Mutex<Vec<Block>>);
+
+impl Staging {
+    /// Frees every block. No copy may be in flight, and the context must be current.
+    pub fn free(&mut self) {
+        for block in lock(&self.0).drain(..) {
+            // SAFETY: the block is pinned memory that no copy uses.
+            unsafe { driver::free_pinned(block.start) };
+        }
+    }
+}
+
+/// Pinned bytes, which start out as zeros or as an earlier copy left them.
+pub(crate) struct PinnedMemory {
+    cuda: Cuda,
+    block: ManuallyDrop<Block>,
+    kept: bool,
+}
+
+impl PinnedMemory {
+    /// Pins new memory, which is freed on drop.
+    pub fn allocate(cuda: &Cuda, bytes: usize) -> Result<Self> {
+        let _current = cuda.context.raw.bind()?;
+        let len = bytes.max(1);
+        let start = driver::allocate_pinned(len).map_err(|error| match error.kind() {
+            ErrorKind::Allocation => Error::new(
+                ErrorKind::Allocation,
+                format!("cannot pin {bytes} bytes of host memory for {cuda}: free some memory"),
+            ),
+            _ => error,
+        })?;
+        // SAFETY: the driver has just allocated `len` bytes there.
+        unsafe { start.write_bytes(0, len) };
+        let block = ManuallyDrop::new(Block { start, len, uses: Uses::default() });
+        Ok(Self { cuda: cuda.clone(), block, kept: false })
+    }
+
+    /// Borrows a block of at least `bytes`, at most [`PIECE`], from those that the context keeps.
+    pub(super) fn staging(cuda: &Cuda, bytes: usize) -> Result<Self> {
+        let context = &cuda.context;
+        let mut kept = lock(&context.staging.0);
+        let fits = |block: &Block| block.len >= bytes;
+        let idle = kept.iter().position(|b| fits(b) && context.has_passed(&b.uses.marks()));
+        let reused = idle.or_else(|| kept.iter().position(fits).filter(|_| kept.len() >= BLOCKS));
+        if let Some(index) = reused {
+            let block = ManuallyDrop::new(kept.remove(index));
+            return Ok(Self { cuda: cuda.clone(), block, kept: true });
+        }
+        drop(kept);
+        let mut pinned = Self::allocate(cuda, bytes.next_power_of_two().max(SMALLEST))?;
+        pinned.kept = true;
+        Ok(pinned)
+    }
+
+    /// The bytes, once the copies that use them have ended.
+    pub fn bytes(&mut self) -> Result<&mut [u8]> {
+        self.cuda.context.wait(&self.block.uses.marks())?;
+        // SAFETY: the block is initialised and idle, and queueing a copy needs `&mut self`.
+        Ok(unsafe { std::slice::from_raw_parts_mut(self.block.start, self.block.len) })
+    }
+
+    /// Starts to copy the first `bytes` to `offset` of `target`.
+    pub fn send(&mut self, target: &DeviceMemory, offset: usize, bytes: usize) -> Result<()> {
+        assert!(bytes <= self.block.len && self.cuda == *target.cuda());
+        let (to, from) = (target.address_of(offset, bytes), self.block.start);
+        let (reads, writes) = ([&self.block.uses], [target.uses()]);
+        self.cuda.context.enter()?.queue(self.cuda.lane(Lane::UPLOAD), &reads, &writes, |stream| {
+            // SAFETY: both ranges were checked, and the noted uses keep them from being touched.
+            unsafe { stream.upload(to, from, bytes) }
+        })
+    }
+
+    /// Starts to copy `bytes` from `offset` of `source` to the start.
+    pub fn fetch(&mut self, source: &DeviceMemory, offset: usize, bytes: usize) -> Result<()> {
+        assert!(bytes <= self.block.len && self.cuda == *source.cuda());
+        let (to, from) = (self.block.start, source.address_of(offset, bytes));
+        let (reads, writes) = ([source.uses()], [&self.block.uses]);
+        let lane = self.cuda.lane(Lane::DOWNLOAD);
+        self.cuda.context.enter()?.queue(lane, &reads, &writes, |stream| {
+            // SAFETY: as in `send`.
+            unsafe { stream.download(to, from, bytes) }
+        })
+    }
+}
+
+impl Drop for PinnedMemory {
+    fn drop(&mut self) {
+        // SAFETY: the field is not used again.
+        let block = unsafe { ManuallyDrop::take(&mut self.block) };
+        let context = &self.cuda.context;
+        if self.kept {
+            lock(&context.staging.0).push(block);
+        } else if let (Ok(()), Ok(_current)) =
+            (context.wait(&block.uses.marks()), context.raw.bind())
+        {
+            // SAFETY: the last copy has ended.
+            unsafe { driver::free_pinned(block.start) };
+        }
+    }
+}

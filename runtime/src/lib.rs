@@ -1,9 +1,20 @@
 //! Tensor formulas, checked at compile time and fused into SIMD and CUDA kernels with gradients.
 
+mod autograd;
 mod device;
+mod element;
 mod error;
+mod operand;
+pub mod prelude;
+mod shape;
+mod storage;
+mod tensor;
 
 pub use device::{Cpu, Cuda, Device, Placement};
+pub use element::{Element, Float};
 pub use error::{Error, ErrorKind, Result};
 pub use half::{bf16, f16};
+pub use shape::{AnyShape, Broadcast, Const, Dim, Dyn, IntoShape, One, Shape};
+pub use storage::empty_cache;
+pub use tensor::{Tensor, View, ViewMut};
 pub use tensor_fn_kernels::DType;

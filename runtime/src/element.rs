@@ -1,0 +1,155 @@
+//! Element types.
+
+use half::{bf16, f16};
+use std::fmt::{Debug, Display};
+use std::ops::{Add, Div, Mul, Neg, Sub};
+use tensor_fn_kernels::Number;
+use tensor_fn_kernels::cpu::Stored;
+
+/// A type that a tensor can hold: `f16`, `bf16`, `f32`, `f64`, `i8` to `i64`, `u8` to `u64`, or
+/// `bool`.
+#[diagnostic::on_unimplemented(
+    message = "a tensor cannot hold `{Self}`",
+    note = "the element types are f16, bf16, f32, f64, i8 to i64, u8 to u64, and bool"
+)]
+pub trait Element:
+    Sealed + Stored + Copy + Debug + Display + Default + PartialOrd + Send + Sync + 'static
+{
+    /// [`Floats`], [`Integers`] or [`Bools`].
+    #[doc(hidden)]
+    type Family;
+    /// What `sum`, `prod` and `matmul` give: the type itself for floats, else `i64` or `u64`.
+    type Sum: Element;
+    /// What `mean` gives: the type itself for floats, else `f64`.
+    type Mean: Float;
+
+    #[doc(hidden)]
+    fn to_number(self) -> Number;
+
+    /// Converts as `as` does, from a number that fits.
+    #[doc(hidden)]
+    fn from_number(number: Number) -> Self;
+}
+
+/// A floating-point [`Element`]: `f16`, `bf16`, `f32` or `f64`.
+///
+/// ```
+/// use tensor_fn::prelude::*;
+///
+/// fn halves<T: Float>(n: usize) -> Tensor<T> {
+///     Tensor::full([n], T::from_f64(0.5))
+/// }
+/// assert_eq!(halves::<f32>(2).to_vec(), [0.5, 0.5]);
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a floating-point type",
+    note = "convert with `as f32` in a formula, or with `.cast::<f32>()`"
+)]
+pub trait Float:
+    Element<Family = Floats, Sum = Self, Mean = Self>
+    + Add<Output = Self>
+    + Sub<Output = Self>
+    + Mul<Output = Self>
+    + Div<Output = Self>
+    + Neg<Output = Self>
+{
+    /// The nearest value of this type, ties to even.
+    fn from_f64(value: f64) -> Self;
+
+    /// The same value as an `f64`.
+    fn to_f64(self) -> f64;
+}
+
+pub trait Sealed {}
+
+/// The family of the floating-point types.
+pub enum Floats {}
+/// The family of the integer types.
+pub enum Integers {}
+/// The family of `bool`.
+pub enum Bools {}
+
+macro_rules! floats {
+    ($($type:ty)*) => {$(
+        impl Sealed for $type {}
+
+        impl Element for $type {
+            type Family = Floats;
+            type Sum = Self;
+            type Mean = Self;
+
+            #[inline]
+            fn to_number(self) -> Number {
+                Number::Float(self.into())
+            }
+
+            #[inline]
+            fn from_number(number: Number) -> Self {
+                <Self as Float>::from_f64(match number {
+                    Number::Int(value) => value as f64,
+                    Number::Float(value) => value,
+                })
+            }
+        }
+
+        impl Float for $type {
+            #[inline]
+            fn from_f64(value: f64) -> Self {
+                Self::cast_from_lane(value)
+            }
+
+            #[inline]
+            fn to_f64(self) -> f64 {
+                self.into()
+            }
+        }
+    )*};
+}
+
+floats!(f16 bf16 f32 f64);
+
+macro_rules! integers {
+    ($sum:ty: $($type:ty)*) => {$(
+        impl Sealed for $type {}
+
+        impl Element for $type {
+            type Family = Integers;
+            type Sum = $sum;
+            type Mean = f64;
+
+            #[inline]
+            fn to_number(self) -> Number {
+                Number::Int(self.into())
+            }
+
+            #[inline]
+            fn from_number(number: Number) -> Self {
+                match number {
+                    Number::Int(value) => value as Self,
+                    Number::Float(value) => value as Self,
+                }
+            }
+        }
+    )*};
+}
+
+integers!(i64: i8 i16 i32 i64);
+integers!(u64: u8 u16 u32 u64);
+
+impl Sealed for bool {}
+
+impl Element for bool {
+    type Family = Bools;
+    type Sum = i64;
+    type Mean = f64;
+
+    #[inline]
+    fn to_number(self) -> Number {
+        Number::Int(self.into())
+    }
+
+    #[inline]
+    fn from_number(number: Number) -> Self {
+        number != Number::Int(0) && number != Number::Float(0.0)
+    }
+}

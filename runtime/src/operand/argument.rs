@@ -1,0 +1,110 @@
+//! An operand as the launch sees it: borrowed, and free of types.
+
+use crate::device::{Device, DeviceMemory};
+use crate::tensor::{RawTensor, RawView};
+use crate::{DType, Shape};
+use tensor_fn_kernels::Number;
+use tensor_fn_kernels::kernel::Buffer;
+
+/// One operand of one launch.
+pub struct Argument<'a> {
+    pub(crate) data: Data<'a>,
+    /// A bit for each axis that never stretches; the lowest is for the last axis.
+    pub(crate) rigid: u8,
+    /// Whether it goes with any device, as plain numbers and arrays do.
+    pub(crate) anywhere: bool,
+}
+
+/// Where an argument's elements are.
+pub(crate) enum Data<'a> {
+    Number(Number),
+    Tensor(&'a RawTensor),
+    /// It may be written in place only if it [is writable](RawTensor::is_writable).
+    TensorMut(&'a mut RawTensor),
+    /// Memory that is borrowed for `'a`.
+    View(RawView<'a>),
+    /// Memory that is borrowed exclusively for `'a`. No two positions share an element.
+    ViewMut(RawView<'a>),
+}
+
+impl<'a> Argument<'a> {
+    /// An argument whose axes may all stretch, and which lives on one device.
+    #[inline]
+    pub(crate) fn new(data: Data<'a>) -> Self {
+        Self { data, rigid: 0, anywhere: false }
+    }
+
+    #[inline]
+    pub(crate) fn shaped<S: Shape>(data: Data<'a>) -> Self {
+        Self { rigid: S::RIGID, ..Self::new(data) }
+    }
+
+    /// A plain number.
+    #[inline]
+    pub fn number(number: Number) -> Self {
+        Self { anywhere: true, ..Self::new(Data::Number(number)) }
+    }
+
+    /// Whether this axis, counted from the last, which is 0, keeps its size even if that is 1.
+    #[inline]
+    pub(crate) fn is_rigid(&self, axis: usize) -> bool {
+        axis < u8::BITS as usize && self.rigid >> axis & 1 == 1
+    }
+
+    /// The tensor, if the argument is one.
+    #[inline]
+    pub(crate) fn tensor(&self) -> Option<&RawTensor> {
+        match &self.data {
+            Data::Tensor(tensor) => Some(tensor),
+            Data::TensorMut(tensor) => Some(tensor),
+            _ => None,
+        }
+    }
+
+    /// The borrowed memory, if the argument is that.
+    #[inline]
+    pub(crate) fn view(&self) -> Option<&RawView<'a>> {
+        match &self.data {
+            Data::View(view) | Data::ViewMut(view) => Some(view),
+            _ => None,
+        }
+    }
+
+    /// A plain number has no axes.
+    #[inline]
+    pub(crate) fn shape(&self) -> &[usize] {
+        match &self.data {
+            Data::Number(_) => &[],
+            Data::Tensor(tensor) => tensor.shape(),
+            Data::TensorMut(tensor) => tensor.shape(),
+            Data::View(view) | Data::ViewMut(view) => &view.layout.shape,
+        }
+    }
+
+    /// None for a plain number.
+    #[inline]
+    pub(crate) fn dtype(&self) -> Option<DType> {
+        self.tensor().map(|tensor| tensor.dtype).or_else(|| Some(self.view()?.dtype))
+    }
+
+    /// The device that holds the elements; none for a plain number. An array is on the CPU.
+    #[inline]
+    pub(crate) fn device(&self) -> Option<Device> {
+        self.tensor().map(RawTensor::device).or_else(|| Some(self.view()?.device()))
+    }
+
+    /// The allocation on a GPU that holds the elements, if there is one.
+    #[inline]
+    pub(crate) fn device_memory(&self) -> Option<&DeviceMemory> {
+        match self.tensor() {
+            Some(tensor) => tensor.storage.device_memory(),
+            None => self.view()?.device_memory(),
+        }
+    }
+
+    /// The elements in memory; none for a plain number.
+    #[inline]
+    pub(crate) fn buffer(&self, name: &'static str) -> Option<Buffer> {
+        self.tensor().map(|tensor| tensor.buffer(name)).or_else(|| Some(self.view()?.buffer(name)))
+    }
+}

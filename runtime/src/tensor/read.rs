@@ -1,0 +1,110 @@
+//! Reading elements on the host.
+
+use super::copy::host_slice;
+use super::{Layout, RawView, Tensor};
+use crate::error::or_panic;
+use crate::shape::{Integers, find_position};
+use crate::storage::empty_vec;
+use crate::{Element, Error, ErrorKind, Result};
+use std::mem::MaybeUninit;
+use std::sync::Arc;
+
+impl RawView<'_> {
+    pub(super) fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
+        let len = self.layout.len();
+        let mut values = empty_vec(len)?;
+        let layout = Layout::contiguous(&self.layout.shape);
+        // SAFETY: the copy fills the vector's spare room with `len` elements of its type.
+        unsafe {
+            RawView::on_host(T::DTYPE, values.as_mut_ptr(), layout).copy_from(self)?;
+            values.set_len(len);
+        }
+        Ok(values)
+    }
+
+    fn at<T: Element>(&self, positions: &[isize]) -> Result<T> {
+        let Layout { mut offset, ref shape, ref strides } = self.layout;
+        if positions.len() != shape.len() {
+            let message = format!(
+                "`at` needs one position for each axis of shape {shape:?}, not {positions:?}"
+            );
+            return Err(Error::new(ErrorKind::Shape, message));
+        }
+        for (axis, &position) in positions.iter().enumerate() {
+            offset += find_position(position, axis, shape)? as isize * strides[axis];
+        }
+        let one = self.with_layout(Layout { offset, ..Layout::contiguous(&[]) });
+        let mut value = MaybeUninit::<T>::uninit();
+        // SAFETY: the copy writes one element of this type into `value`.
+        unsafe {
+            RawView::on_host(T::DTYPE, value.as_mut_ptr(), Layout::contiguous(&[]))
+                .copy_from(&one)?;
+            Ok(value.assume_init())
+        }
+    }
+}
+
+/// Reading from a GPU waits for the work that writes the tensor.
+impl<T: Element, S, D> Tensor<T, S, D> {
+    /// A copy of the elements, in row-major order.
+    #[track_caller]
+    pub fn to_vec(&self) -> Vec<T> {
+        or_panic(self.try_to_vec())
+    }
+
+    /// As [`to_vec`](Self::to_vec), with a failed allocation or device as an error.
+    pub fn try_to_vec(&self) -> Result<Vec<T>> {
+        self.raw.as_view().to_vec()
+    }
+
+    /// The elements, in row-major order. A contiguous host tensor that shares its storage with no
+    /// other hands it over, so a vector passes through [`from_vec`](Tensor::from_vec) and back
+    /// untouched.
+    #[track_caller]
+    pub fn into_vec(mut self) -> Vec<T> {
+        let (layout, len) = (&self.raw.layout, self.len());
+        if len > 0
+            && layout.is_contiguous()
+            && let Some(storage) = Arc::get_mut(&mut self.raw.storage)
+            // SAFETY: these are the tensor's elements, and it is dropped without another read.
+            && let Some(values) = unsafe { storage.take_vec(layout.offset as usize, len) }
+        {
+            return values;
+        }
+        self.to_vec()
+    }
+
+    /// The elements with no copy, if they are on the host and [contiguous](Self::is_contiguous).
+    pub fn as_slice(&self) -> Option<&[T]> {
+        // SAFETY: these are the tensor's elements, and no one writes while we borrow it.
+        (self.raw.is_on_host() && self.is_contiguous())
+            .then(|| unsafe { host_slice(self.raw.address(), self.len()) })
+    }
+
+    /// The element of a tensor that has exactly one.
+    #[track_caller]
+    pub fn item(&self) -> T {
+        assert!(
+            self.len() == 1,
+            "`item` needs a tensor of one element, not of shape {:?}: use `at` or `to_vec`",
+            self.shape()
+        );
+        self.at(&[0; crate::shape::MAX_RANK][..self.ndim()])
+    }
+
+    /// The element at these positions, one for each axis. A negative one counts from the end.
+    #[track_caller]
+    pub fn at(&self, positions: impl Integers) -> T {
+        or_panic(self.raw.as_view().at(&positions.to_list()))
+    }
+}
+
+/// Two tensors are equal if their shapes and elements are, wherever they live.
+impl<T: Element, S, D, OtherS, OtherD> PartialEq<Tensor<T, OtherS, OtherD>> for Tensor<T, S, D> {
+    fn eq(&self, other: &Tensor<T, OtherS, OtherD>) -> bool {
+        let on_host =
+            |raw: &super::RawTensor| Tensor::<T>::from_raw(or_panic(raw.to_contiguous_host()));
+        self.shape() == other.shape()
+            && on_host(&self.raw).as_slice() == on_host(&other.raw).as_slice()
+    }
+}

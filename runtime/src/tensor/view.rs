@@ -1,0 +1,90 @@
+//! Borrowed memory as an operand or a target.
+
+use super::{Layout, RawView, Types};
+use crate::device::Device;
+use crate::shape::{AnyShape, IntoShape, element_count};
+use crate::{DType, Element, Error, ErrorKind, Result};
+use std::marker::PhantomData;
+
+/// A caller's memory as an operand, with no copy.
+///
+/// ```
+/// use tensor_fn::prelude::*;
+///
+/// let pixels = [0u8, 51, 102, 255];
+/// let image = View::new(shape![2, 2], &pixels)?;
+/// assert_eq!(tensor_fn!(image as f32 / 255.0).to_vec(), [0.0, 0.2, 0.4, 1.0]);
+/// # tensor_fn::Result::Ok(())
+/// ```
+pub struct View<'a, T, S = AnyShape, D = Device> {
+    pub(crate) raw: RawView<'a>,
+    borrow: PhantomData<&'a [T]>,
+    types: Types<T, S, D>,
+}
+
+/// A caller's memory, or a part of a tensor, as the target of an update, with no copy.
+///
+/// ```
+/// use tensor_fn::prelude::*;
+///
+/// let mut samples = vec![1.0f32, 2.0, 3.0, 4.0];
+/// let mut frames = ViewMut::new(shape![2, 2], &mut samples)?;
+/// let gain = [1.0f32, 0.5];
+/// tensor_fn!(frames *= gain);
+/// assert_eq!(samples, [1.0, 1.0, 3.0, 2.0]);
+/// # tensor_fn::Result::Ok(())
+/// ```
+pub struct ViewMut<'a, T, S = AnyShape, D = Device> {
+    pub(crate) raw: RawView<'a>,
+    borrow: PhantomData<&'a mut [T]>,
+    types: Types<T, S, D>,
+}
+
+/// The row-major layout of `shape`, if it has `len` elements.
+pub(crate) fn layout_for(shape: &[usize], dtype: DType, len: usize) -> Result<Layout> {
+    let count = element_count(shape, dtype)?;
+    if count != len {
+        let message = format!("shape {shape:?} has {count} elements, but the data has {len}");
+        return Err(Error::new(ErrorKind::Shape, message));
+    }
+    Ok(Layout::contiguous(shape))
+}
+
+impl<'a, T: Element> View<'a, T> {
+    /// Reads `data` as a row-major tensor of this shape, which must have as many elements.
+    pub fn new<S: IntoShape>(shape: S, data: &'a [T]) -> Result<View<'a, T, S::Shape>> {
+        let layout = layout_for(&shape.into_sizes(), T::DTYPE, data.len())?;
+        Ok(View::from_raw(RawView::on_host(T::DTYPE, data.as_ptr(), layout)))
+    }
+}
+
+impl<'a, T: Element> ViewMut<'a, T> {
+    /// Treats `data` as a row-major tensor of this shape, which must have as many elements.
+    pub fn new<S: IntoShape>(shape: S, data: &'a mut [T]) -> Result<ViewMut<'a, T, S::Shape>> {
+        let layout = layout_for(&shape.into_sizes(), T::DTYPE, data.len())?;
+        Ok(ViewMut::from_raw(RawView::on_host(T::DTYPE, data.as_mut_ptr(), layout)))
+    }
+}
+
+impl<T: Element, S, D> Clone for View<'_, T, S, D> {
+    fn clone(&self) -> Self {
+        Self::from_raw(self.raw.clone())
+    }
+}
+
+macro_rules! views {
+    ($($view:ident)*) => {$(
+        impl<'a, T: Element, S, D> $view<'a, T, S, D> {
+            fn from_raw(raw: RawView<'a>) -> Self {
+                Self { raw, borrow: PhantomData, types: PhantomData }
+            }
+
+            /// The size of each axis.
+            pub fn shape(&self) -> &[usize] {
+                &self.raw.layout.shape
+            }
+        }
+    )*};
+}
+
+views!(View ViewMut);

@@ -1,18 +1,24 @@
 //! What all handles to one CUDA context share.
 
+use super::compile::Compiler;
+use super::cublas::Cublas;
 use super::driver::{self, Card, Current, Pool, Stream};
 use super::lock;
+use super::nvrtc::Nvrtc;
 use super::order::{Lane, Mark, Streams};
 use super::pinned::Staging;
 use crate::Result;
 use std::ops::{Deref, DerefMut};
-use std::sync::{Arc, Mutex, MutexGuard, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, Weak};
 
 pub struct Context {
     pub raw: driver::Context,
     pub card: Card,
     pub pool: Option<Pool>,
     pub staging: Staging,
+    pub compiler: Compiler,
+    driver_version: i32,
+    cublas: OnceLock<Option<Cublas>>,
     streams: Mutex<Streams>,
 }
 
@@ -53,14 +59,20 @@ impl Context {
     }
 
     fn new(raw: driver::Context) -> Result<Self> {
-        driver::load()?;
+        let driver_version = driver::load()?;
         let _current = raw.bind()?;
         let card = Card::current()?;
+        let compiler = Compiler::new(Nvrtc::load(driver_version, &card)?);
         let pool = card.has_pools.then(|| Pool::new(card.ordinal)).transpose()?;
-        let context =
-            Self { raw, card, pool, staging: Staging::default(), streams: Mutex::default() };
+        let (staging, streams, cublas) = Default::default();
+        let context = Self { raw, card, pool, staging, compiler, driver_version, cublas, streams };
         lock(&context.streams).create_own()?;
         Ok(context)
+    }
+
+    /// Loaded at the first matrix product, since that takes long.
+    pub fn cublas(&self) -> Option<&Cublas> {
+        self.cublas.get_or_init(|| Cublas::load(self.driver_version)).as_ref()
     }
 
     pub fn enter(&self) -> Result<Entered<'_>> {
@@ -109,6 +121,8 @@ impl Drop for Context {
         let Ok(_current) = self.raw.bind() else { return };
         if self.synchronize(Lane::MAIN).is_ok() {
             self.staging.free();
+            self.compiler.unload();
+            self.cublas.get().into_iter().flatten().for_each(Cublas::destroy);
         }
         lock(&self.streams).destroy();
         self.pool.into_iter().for_each(Pool::destroy);

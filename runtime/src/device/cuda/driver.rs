@@ -208,20 +208,20 @@ impl Stream {
     pub unsafe fn launch(
         self,
         function: Function,
-        [gx, gy, gz]: [u32; 3],
-        [bx, by, bz]: [u32; 3],
+        grid: u32,
+        block: u32,
         arguments: &mut [*mut c_void],
     ) -> Result<()> {
         let (function, stream) = (function.as_raw(), self.as_raw());
         let arguments = arguments.as_mut_ptr();
         call!(cuLaunchKernel(
             function.cast(),
-            gx,
-            gy,
-            gz,
-            bx,
-            by,
-            bz,
+            grid,
+            1,
+            1,
+            block,
+            1,
+            1,
             0,
             stream.cast(),
             arguments,

@@ -1,8 +1,14 @@
 //! NVIDIA GPUs, through a driver and a compiler that are loaded at run time.
 
+mod compile;
 mod context;
+mod cublas;
+mod disk_cache;
 mod driver;
+mod gemm;
+mod library;
 mod memory;
+mod nvrtc;
 mod order;
 mod pinned;
 mod run;

@@ -1,25 +1,181 @@
 //! Runs kernels on a GPU.
 
-use super::{Cuda, DeviceMemory};
-use crate::{Error, ErrorKind, Result};
-use tensor_fn_kernels::kernel::{Buffer, Kernel};
+use super::compile::Source;
+use super::driver::{Function, Stream};
+use super::gemm::{self, Gemm};
+use super::order::{Lane, Uses};
+use super::{Cuda, DeviceMemory, cublas};
+use crate::Result;
+use smallvec::SmallVec;
+use std::ffi::c_void;
+use tensor_fn_kernels::cuda::Plan;
+use tensor_fn_kernels::kernel::{Buffer, BufferId, Kernel, NodeKind};
+
+/// A kernel that is compiled and ready to queue.
+enum Work {
+    Generated(Plan, Vec<Function>),
+    Library { handle: usize, calls: Vec<Gemm>, repair: Option<Function> },
+}
+
+/// The memories that one kernel touches.
+struct Touched<'a> {
+    reads: SmallVec<[&'a Uses; 8]>,
+    writes: SmallVec<[&'a Uses; 8]>,
+}
 
 impl Cuda {
-    /// Queues the kernels of one call.
+    /// Queues the kernels of one call. All are compiled, and have their scratch memory, before the
+    /// first is queued. Those that do not depend on each other go to separate streams.
     ///
     /// # Safety
-    /// Each buffer that a kernel uses lies within the memory at its place in `memories`.
+    /// Each buffer that a kernel uses lies within the memory at its place in `memories`, which is
+    /// on this GPU.
     pub(crate) unsafe fn run(
         &self,
         kernels: &[Kernel],
         buffers: &[Buffer],
-        _memories: &[Option<&DeviceMemory>],
+        memories: &[Option<&DeviceMemory>],
     ) -> Result<()> {
-        kernels.iter().try_for_each(|kernel| self.compile(kernel, buffers))
+        let mut ready: Vec<(Work, Touched, Lane)> = Vec::with_capacity(kernels.len());
+        let mut scratch = Vec::with_capacity(kernels.len());
+        let mut lanes = Lane::COMPUTE.into_iter().cycle();
+        for kernel in kernels {
+            let work = self.prepare(kernel, buffers, usize::MAX)?;
+            let touched = Touched::by(kernel, memories);
+            let lane = match (&work, ready.iter().rfind(|earlier| touched.follows(&earlier.1))) {
+                (Work::Library { .. }, _) => self.home,
+                (_, Some(earlier)) => earlier.2,
+                (_, None) => self.lane(lanes.next().unwrap_or(Lane::MAIN)),
+            };
+            let bytes = if let Work::Generated(plan, _) = &work { plan.scratch_bytes } else { 0 };
+            scratch.push(DeviceMemory::allocate(self, bytes)?);
+            ready.push((work, touched, lane));
+        }
+
+        if ready.iter().any(|(.., lane)| *lane != self.home) {
+            // Other streams then wait for the allocations alone, not for the first kernel too.
+            let mut streams = self.context.enter()?;
+            let allocated = streams.now(self.home);
+            streams.event(allocated)?;
+        }
+        for ((work, touched, lane), scratch) in ready.into_iter().zip(&scratch) {
+            // SAFETY: the caller vouches for the buffers.
+            unsafe { self.queue(&work, touched, scratch, lane) }?;
+        }
+        Ok(())
+    }
+
+    /// Queues one kernel, and allocates nothing: it makes do with `scratch`, of 8 bytes or more.
+    ///
+    /// # Safety
+    /// As [`run`](Self::run).
+    pub(crate) unsafe fn run_within(
+        &self,
+        kernel: &Kernel,
+        buffers: &[Buffer],
+        memories: &[Option<&DeviceMemory>],
+        scratch: &DeviceMemory,
+    ) -> Result<()> {
+        let work = self.prepare(kernel, buffers, scratch.len())?;
+        // SAFETY: the caller vouches for the buffers.
+        unsafe { self.queue(&work, Touched::by(kernel, memories), scratch, self.home) }
     }
 
     /// Compiles a kernel ahead of its first use.
-    pub(crate) fn compile(&self, _kernel: &Kernel, _buffers: &[Buffer]) -> Result<()> {
-        Err(Error::new(ErrorKind::Device, "this build has no CUDA code generator"))
+    pub(crate) fn compile(&self, kernel: &Kernel, buffers: &[Buffer]) -> Result<()> {
+        self.prepare(kernel, buffers, usize::MAX).map(drop)
+    }
+
+    fn prepare(&self, kernel: &Kernel, buffers: &[Buffer], scratch_limit: usize) -> Result<Work> {
+        let _current = self.context.raw.bind()?;
+        if let Some(work) = self.library_product(kernel, buffers) {
+            return work;
+        }
+        let plan = Plan::new(kernel, buffers, scratch_limit);
+        let sources = plan.launches.iter().map(|launch| Source::Generated(launch.code.clone()));
+        let functions = sources.map(|source| self.context.compiler.function(&source));
+        let functions = functions.collect::<Result<_>>()?;
+        Ok(Work::Generated(plan, functions))
+    }
+
+    fn library_product(&self, kernel: &Kernel, buffers: &[Buffer]) -> Option<Result<Work>> {
+        if !kernel.nodes.iter().any(|node| matches!(node.kind, NodeKind::Reduce(_))) {
+            return None;
+        }
+        let product = kernel.nest(buffers).product(buffers)?;
+        let calls = gemm::calls(&product, buffers)?;
+        let handle = self.context.cublas()?.handle(self.context.stream(self.home))?;
+        let repair = product.masked.then(|| cublas::repair_source(product.dtype));
+        let repair = repair.map(|source| self.context.compiler.function(&source)).transpose();
+        Some(repair.map(|repair| Work::Library { handle, calls, repair }))
+    }
+
+    /// # Safety
+    /// `touched` holds every memory that the work's buffers lie in.
+    unsafe fn queue<'a>(
+        &self,
+        work: &Work,
+        mut touched: Touched<'a>,
+        scratch: &'a DeviceMemory,
+        lane: Lane,
+    ) -> Result<()> {
+        if scratch.len() > 0 {
+            touched.writes.push(scratch.uses());
+        }
+        let queue_on = |stream| match work {
+            Work::Generated(plan, functions) => {
+                let scratch = scratch.address_of(0, plan.scratch_bytes);
+                plan.launches.iter().zip(functions).try_for_each(|(each, &function)| {
+                    // SAFETY: the plan made the code and its arguments together, for the buffers.
+                    unsafe {
+                        launch(stream, function, each.grid, each.block, each.arguments(scratch))
+                    }
+                })
+            }
+            Work::Library { handle, calls, repair } => calls.iter().try_for_each(|call| {
+                let library = self.context.cublas().expect("it gave the handle");
+                // SAFETY: the call is within the buffers, and the streams' lock guards the handle.
+                unsafe { library.gemm(*handle, call) }?;
+                repair.map_or(Ok(()), |function| {
+                    let grid = 8 * self.context.card.processors as u32;
+                    // SAFETY: it touches what the call did, and these are its parameters.
+                    unsafe { launch(stream, function, grid, 256, cublas::repair_arguments(call)) }
+                })
+            }),
+        };
+        self.context.enter()?.queue(lane, &touched.reads, &touched.writes, queue_on)
+    }
+}
+
+/// # Safety
+/// As [`Stream::launch`], with one word for each parameter.
+unsafe fn launch(
+    stream: Stream,
+    function: Function,
+    grid: u32,
+    block: u32,
+    mut words: Vec<u64>,
+) -> Result<()> {
+    let mut pointers: SmallVec<[*mut c_void; 32]> =
+        words.iter_mut().map(|word| std::ptr::from_mut(word).cast()).collect();
+    // SAFETY: the caller vouches for the arguments, which the driver copies before it returns.
+    unsafe { stream.launch(function, grid, block, &mut pointers) }
+}
+
+impl<'a> Touched<'a> {
+    fn by(kernel: &Kernel, memories: &[Option<&'a DeviceMemory>]) -> Self {
+        let uses = |buffer: BufferId| memories[buffer].map(DeviceMemory::uses);
+        Self {
+            reads: kernel.loads().filter_map(|place| uses(place.buffer)).collect(),
+            writes: kernel.sinks.iter().filter_map(|sink| uses(sink.place.buffer)).collect(),
+        }
+    }
+
+    fn follows(&self, earlier: &Self) -> bool {
+        let meet =
+            |a: &[&Uses], b: &[&Uses]| a.iter().any(|&a| b.iter().any(|&b| std::ptr::eq(a, b)));
+        meet(&self.reads, &earlier.writes)
+            || meet(&self.writes, &earlier.writes)
+            || meet(&self.writes, &earlier.reads)
     }
 }

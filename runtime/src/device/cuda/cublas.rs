@@ -1,0 +1,136 @@
+//! cuBLAS, for matrix products, where it is installed.
+
+use super::compile::Source;
+use super::driver::Stream;
+use super::gemm::Gemm;
+use super::library::{self, entry_points};
+use super::lock;
+use crate::{DType, Error, ErrorKind, Result};
+use std::ffi::{c_int, c_void};
+use std::sync::Mutex;
+
+/// A `cublasHandle_t`.
+type Handle = usize;
+type Scalar = *const c_void;
+
+entry_points!(Api {
+    create = cublasCreate_v2(*mut Handle);
+    destroy = cublasDestroy_v2(Handle);
+    set_stream = cublasSetStream_v2(Handle, *mut c_void);
+    set_math_mode = cublasSetMathMode(Handle, c_int);
+    gemm = cublasGemmStridedBatchedEx(
+        Handle, c_int, c_int, c_int, c_int, c_int,
+        Scalar, u64, c_int, c_int, i64, u64, c_int, c_int, i64,
+        Scalar, u64, c_int, c_int, i64,
+        c_int, c_int, c_int,
+    );
+});
+
+/// The default mode, which never uses TF32, and no partial sums in a half.
+const DISALLOW_REDUCED_PRECISION_REDUCTION: c_int = 16;
+const COMPUTE_32F: c_int = 68;
+const COMPUTE_64F: c_int = 70;
+const DEFAULT_ALGORITHM: c_int = -1;
+
+/// The library's state in one context, which must be current for every call here.
+pub struct Cublas {
+    api: Api,
+    /// A handle owns a workspace, so results repeat only if each stream has its own.
+    handles: Mutex<Vec<(Stream, Handle)>>,
+}
+
+impl Cublas {
+    pub fn load(driver_version: i32) -> Option<Self> {
+        let open = |major| library::open("cublas", major).and_then(Api::find);
+        let api = library::majors(driver_version).find_map(open);
+        if api.is_none() {
+            log::info!("cuBLAS was not found: matrix products use a generated kernel");
+        }
+        Some(Self { api: api?, handles: Mutex::default() })
+    }
+
+    /// The handle for `stream`; none if cuBLAS cannot start, for want of memory or of this card.
+    pub fn handle(&self, stream: Stream) -> Option<Handle> {
+        let mut handles = lock(&self.handles);
+        if let Some(&(_, handle)) = handles.iter().find(|known| known.0 == stream) {
+            return Some(handle);
+        }
+        let mut handle = 0;
+        // SAFETY: the stream is live, and the handle is used only if it was created.
+        unsafe {
+            if (self.api.create)(&mut handle) != 0 {
+                return None;
+            }
+            if (self.api.set_stream)(handle, stream.as_raw()) != 0
+                || (self.api.set_math_mode)(handle, DISALLOW_REDUCED_PRECISION_REDUCTION) != 0
+            {
+                (self.api.destroy)(handle);
+                return None;
+            }
+        }
+        handles.push((stream, handle));
+        Some(handle)
+    }
+
+    /// # Safety
+    /// The three operands are allocated, and no other thread uses `handle`.
+    pub unsafe fn gemm(&self, handle: Handle, call: &Gemm) -> Result<()> {
+        static SINGLES: [f32; 2] = [0.0, 1.0];
+        static DOUBLES: [f64; 2] = [0.0, 1.0];
+        let Gemm { m, n, k, batch, a, b, c, .. } = *call;
+        let is_double = c.dtype == DType::F64;
+        let scalar = |one: bool| match is_double {
+            true => (&raw const DOUBLES[usize::from(one)]).cast(),
+            false => (&raw const SINGLES[usize::from(one)]).cast(),
+        };
+        #[rustfmt::skip]
+        // SAFETY: the caller vouches for the operands, and the scalars have the compute type.
+        let status = unsafe {
+            (self.api.gemm)(
+                handle, a.transposed.into(), b.transposed.into(), m, n, k,
+                scalar(true),
+                a.address, data_type(a.dtype), a.leading, a.stride,
+                b.address, data_type(b.dtype), b.leading, b.stride,
+                scalar(call.adds),
+                c.address, data_type(c.dtype), c.leading, c.stride,
+                batch, if is_double { COMPUTE_64F } else { COMPUTE_32F }, DEFAULT_ALGORITHM,
+            )
+        };
+        if status != 0 {
+            let message = format!("cuBLAS failed with status {status} in {call:?}");
+            return Err(Error::new(ErrorKind::Driver, message));
+        }
+        Ok(())
+    }
+
+    pub fn destroy(&self) {
+        for (_, handle) in lock(&self.handles).drain(..) {
+            // SAFETY: the handle is live, and is forgotten here.
+            unsafe { (self.api.destroy)(handle) };
+        }
+    }
+}
+
+/// The `cudaDataType` of a float.
+fn data_type(dtype: DType) -> c_int {
+    match dtype {
+        DType::F64 => 1,
+        DType::F16 => 2,
+        DType::BF16 => 14,
+        _ => 0,
+    }
+}
+
+/// The kernel that follows a masked product.
+pub fn repair_source(dtype: DType) -> Source {
+    let entry = if dtype == DType::F64 { "repair_f64" } else { "repair_f32" };
+    Source::Fixed { text: include_str!("repair.cu"), entry }
+}
+
+pub fn repair_arguments(call: &Gemm) -> Vec<u64> {
+    let Gemm { m, n, k, batch, a, b, c, swapped, .. } = *call;
+    let sizes = [m, n, k, batch, c.leading].map(i64::from);
+    let numbers = [&sizes[..], &[c.stride], &a.steps(), &[a.stride], &b.steps(), &[b.stride]];
+    let numbers = numbers.concat().into_iter().map(|number| number as u64);
+    [c.address, a.address, b.address].into_iter().chain(numbers).chain([swapped.into()]).collect()
+}

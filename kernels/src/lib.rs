@@ -10,6 +10,7 @@ mod dtype;
 pub mod kernel;
 mod number;
 mod op;
+pub mod plan;
 pub mod program;
 
 pub use dtype::DType;

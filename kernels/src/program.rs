@@ -22,7 +22,8 @@ pub type IndexName = usize;
 /// One call of the macro.
 #[derive(Debug)]
 pub struct Program {
-    /// Operands, then definitions. A definition reads only earlier tensors.
+    /// Operands, then definitions. A definition reads only earlier tensors. Those that belong
+    /// to gradients come last, from the first seed on.
     pub tensors: &'static [Tensor],
     /// A value uses only earlier values.
     pub values: &'static [Value],
@@ -155,6 +156,19 @@ pub enum Step {
     Convert(usize, TypeId),
     /// As [`Convert`](Self::Convert) between floats, and 0 otherwise: the gradient of a cast.
     ConvertGradient(usize, TypeId),
+}
+
+impl Step {
+    /// The type of its result.
+    pub const fn ty(&self) -> TypeId {
+        let (Self::Input(_, ty)
+        | Self::Literal(_, ty)
+        | Self::Op(_, _, ty)
+        | Self::Cast(_, ty)
+        | Self::Convert(_, ty)
+        | Self::ConvertGradient(_, ty)) = *self;
+        ty
+    }
 }
 
 /// The size of one index in one statement, or of one named axis in a signature.

@@ -179,6 +179,16 @@ impl<A: Locate> Kernel<A> {
         })
     }
 
+    /// Whether it loads from this buffer.
+    pub fn reads(&self, buffer: BufferId) -> bool {
+        self.loads().any(|place| place.buffer() == buffer)
+    }
+
+    /// Whether it stores to this buffer.
+    pub fn writes(&self, buffer: BufferId) -> bool {
+        self.sinks.iter().any(|sink| sink.place.buffer() == buffer)
+    }
+
     /// The reductions, grouped so that each group can share one loop: its members vary along the
     /// same axes, bind the same axes, and do not use each other.
     pub fn passes(&self) -> Vec<Vec<NodeId>> {

@@ -7,6 +7,7 @@
 mod axes;
 mod buffer;
 mod edit;
+mod function;
 mod nest;
 mod position;
 mod product;
@@ -97,7 +98,7 @@ pub struct Function {
     pub loops: Loops,
 }
 
-/// A node reduced over some axes, along which it need not vary.
+/// A node reduced over some axes. It need not vary along those, nor along all of the result's.
 ///
 /// An axis of `over` may also be an axis of the box or of a reduction further out. It is then
 /// shadowed: inside, it runs over its whole size. That lets softmax's sum and its output share one

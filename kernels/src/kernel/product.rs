@@ -1,7 +1,6 @@
 //! Recognises a kernel that is a matrix product, so that a device can hand it to a library.
 
-use super::{Address, Axis, AxisSet, Buffer, BufferId, Function, Nest, NodeKind, Reduce};
-use crate::program::Step;
+use super::{Address, Axis, AxisSet, Buffer, BufferId, Nest, NodeKind, Reduce};
 use crate::{DType, Op, Reduction};
 
 /// `out[row, column] = sum(|k| left[row, k] * right[k, column])`, for each point of `batches`.
@@ -55,40 +54,6 @@ pub struct Batch {
     pub right: i64,
     /// The step of `out`.
     pub out: i64,
-}
-
-impl Function {
-    /// The primitive and its two inputs, if the body does nothing but multiply them.
-    pub fn as_multiplication(&self) -> Option<(Op, [usize; 2])> {
-        let Some(&Step::Op(op @ (Op::Mul | Op::Chain), &[left, right], _)) = self.body.last()
-        else {
-            return None;
-        };
-        Some((op, [self.input_behind(left)?, self.input_behind(right)?]))
-    }
-
-    /// The input that a step passes on unchanged, with these dtypes.
-    pub fn input_behind(&self, step: usize) -> Option<usize> {
-        let compute = |step: &Step| {
-            let (Step::Input(_, ty)
-            | Step::Literal(_, ty)
-            | Step::Op(_, _, ty)
-            | Step::Cast(_, ty)
-            | Step::Convert(_, ty)
-            | Step::ConvertGradient(_, ty)) = *step;
-            self.dtypes[ty].compute()
-        };
-        let (from, to) = match self.body[step] {
-            Step::Input(input, _) => return Some(input),
-            Step::Cast(from, ty) => (from, self.dtypes[ty]),
-            Step::Convert(from, ty) => (from, self.dtypes[ty].compute()),
-            Step::ConvertGradient(from, ty) if self.dtypes[ty].is_float() => {
-                (from, self.dtypes[ty].compute())
-            }
-            _ => return None,
-        };
-        if compute(&self.body[from]) == to { self.input_behind(from) } else { None }
-    }
 }
 
 impl Nest {

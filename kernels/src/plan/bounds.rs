@@ -1,0 +1,152 @@
+//! Checks that positions are in range, before anything is written.
+//!
+//! An affine position outside any branch is checked here, from its two ends. Any other gets a
+//! kernel that finds its least and greatest value over the points where its branch is taken.
+
+use super::form::{Frame, Loop, OVERFLOWED};
+use super::jobs::JobKind;
+use super::lower::Lowering;
+use super::{Refusal, Slot};
+use crate::kernel::{Access, Affine, AxisSet, BufferId, NodeId, Position, Reduce, Sink};
+use crate::program::Bound;
+use crate::{Dims, Op, Reduction};
+
+/// How to judge the output of a kernel that measured a position.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Check {
+    /// Two integers: the least and the greatest value. The first is larger if there was none.
+    pub buffer: BufferId,
+    /// What the position adds to those values.
+    offset: i64,
+    axis: CheckedAxis,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+struct CheckedAxis {
+    tensor: &'static str,
+    shape: Dims,
+    axis: usize,
+}
+
+impl Check {
+    /// Refuses the launch unless these values, from [`buffer`](Self::buffer), are in range.
+    pub fn verify(&self, [least, greatest]: [i128; 2]) -> Result<(), Refusal> {
+        let offset = i128::from(self.offset);
+        if least > greatest { Ok(()) } else { self.axis.verify(least + offset, greatest + offset) }
+    }
+}
+
+impl CheckedAxis {
+    fn verify(&self, least: i128, greatest: i128) -> Result<(), Refusal> {
+        let Self { tensor, shape, axis } = self;
+        let size = shape[*axis];
+        let value = match (least < 0, greatest >= size as i128) {
+            (false, false) => return Ok(()),
+            (true, _) => least,
+            (false, true) => greatest,
+        };
+        let is_saturated = value == i128::from(OVERFLOWED) || value == i128::from(i64::MIN);
+        let note = if is_saturated { ", or one that overflows `i64`," } else { "" };
+        Err(Refusal::Position(format!(
+            "position {value}{note} is out of range for axis {axis} of `{tensor}` {shape:?}, \
+             which has size {size}: keep it in 0..{size}, or put it in a branch that is not taken"
+        )))
+    }
+}
+
+impl Lowering<'_> {
+    pub(super) fn check_bound(&mut self, bound: &Bound) -> Result<(), Refusal> {
+        if self.shapes.points(&bound.scope) == 0 {
+            return Ok(());
+        }
+        let shape = self.shapes.tensor(bound.tensor);
+        let (axis, tensor) =
+            (shape.len() - 1 - bound.axis, self.request.program.tensors[bound.tensor].name);
+        let size = shape[axis] as i128;
+        let axis = CheckedAxis { tensor, shape, axis };
+        let loops = self.shapes.loops(&bound.scope);
+        let Some(Position { affine, .. }) =
+            Frame::symbolic(&loops).affine(self.shapes, bound.position)
+        else {
+            self.measure(bound, &loops, axis);
+            return Ok(());
+        };
+
+        let lens: Dims = loops.iter().map(|axis| axis.len).collect();
+        let (least, greatest) = affine.range(&lens);
+        if bound.taken.is_none() {
+            return axis.verify(least, greatest);
+        }
+        // Only the corner of the scope in which the position can leave the axis needs a look.
+        if least < 0 {
+            self.measure(bound, &corner(&loops, &affine, -1, -1 - least), axis.clone());
+        }
+        if greatest >= size {
+            self.measure(bound, &corner(&loops, &affine, 1, greatest - size), axis);
+        }
+        Ok(())
+    }
+
+    fn measure(&mut self, bound: &Bound, loops: &[Loop], axis: CheckedAxis) {
+        let (mut frame, all) = self.new_frame(loops);
+        let site = self.open_job(AxisSet::EMPTY).inside(AxisSet::EMPTY, all);
+        let position = self.position(&mut frame, site, bound.position);
+        let taken = bound.taken.map(|taken| self.value(&mut frame, site, taken));
+        // A plain gather is measured in its own dtype, which is often narrower.
+        let (value, offset) = match (&position.lookups[..], &position.affine.steps[..]) {
+            (&[(node, 1)], []) => (node, position.affine.constant),
+            _ => (self.graph.position(position), 0),
+        };
+        let ends = [Reduction::Min, Reduction::Max].map(|end| self.extreme(end, value, taken));
+
+        let is_repeat = self.jobs.iter().any(|job| {
+            matches!(&job.kind, JobKind::Check(check) if check.offset == offset
+                && check.axis.shape[check.axis.axis] == axis.shape[axis.axis])
+                && job.sinks.iter().map(|sink| sink.value).eq(ends)
+        });
+        if is_repeat {
+            return;
+        }
+        let buffer = self.slots.len();
+        let dtype = self.graph.nodes[value].dtype;
+        self.slots.push(Slot {
+            name: "extremes",
+            dtype,
+            shape: Dims::from_elem(2, 1),
+            given: None,
+        });
+        let sink = |(at, value)| Sink {
+            axes: AxisSet::EMPTY,
+            place: Access { buffer, positions: vec![Position::at(at)] },
+            value,
+            adds: false,
+        };
+        let sinks = (0..).zip(ends).map(sink).collect();
+        self.add_job(sinks, JobKind::Check(Check { buffer, offset, axis }));
+    }
+
+    fn extreme(&mut self, reduction: Reduction, value: NodeId, taken: Option<NodeId>) -> NodeId {
+        let dtype = self.graph.nodes[value].dtype;
+        let input = taken.map_or(value, |taken| {
+            let nothing = self.graph.number(reduction.start(dtype), "", dtype);
+            self.graph.primitive(Op::Select, &[taken, value, nothing])
+        });
+        let over = self.graph.nodes[input].axes;
+        self.graph.reduce(Reduce { reduction, over, input, share: None }, AxisSet::EMPTY)
+    }
+}
+
+/// The part of `loops` in which `affine` is within `depth` of its least (`direction` -1) or
+/// greatest (1) value.
+fn corner(loops: &[Loop], affine: &Affine, direction: i64, depth: i128) -> Vec<Loop> {
+    let mut corner = loops.to_vec();
+    for &(at, step) in &affine.steps {
+        let axis = &mut corner[at];
+        let len = (depth / i128::from(step).abs()).saturating_add(1).min(axis.len as i128) as usize;
+        if step.signum() == direction {
+            axis.start += (axis.len - len) as i64;
+        }
+        axis.len = len;
+    }
+    corner
+}

@@ -1,0 +1,177 @@
+//! Loops and frames: a scope with its sizes filled in, and one with a position for each loop.
+
+use super::shapes::Shapes;
+use crate::kernel::{Affine, NodeId, Position};
+use crate::program::{self, IndexName, Program, Scope, Source, TensorId, Term, ValueId};
+use crate::{Number, Reduction};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+/// One axis of a scope.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Loop {
+    /// None for a leading axis.
+    pub index: Option<IndexName>,
+    /// The index's first value.
+    pub start: i64,
+    pub len: usize,
+}
+
+pub(super) type Loops = SmallVec<[Loop; 4]>;
+
+/// A tensor of which any element can be computed on its own, and therefore inlined.
+pub(super) struct Form {
+    pub loops: Loops,
+    /// For each loop, the axis of the tensor that it runs along; none if it is reduced.
+    pub axes: SmallVec<[Option<usize>; 4]>,
+    pub reduction: Reduction,
+    pub value: ValueId,
+}
+
+impl Form {
+    /// The number of points that make one element.
+    pub fn reduced_len(&self) -> usize {
+        let reduced = self.loops.iter().zip(&self.axes).filter(|pair| pair.1.is_none());
+        reduced.fold(1, |len, (axis, _)| len.saturating_mul(axis.len))
+    }
+
+    pub fn of(program: &Program, shapes: &Shapes<'_>, tensor: TensorId) -> Option<Self> {
+        let (reduction, scope, over, value) = match &program.tensors[tensor].source {
+            Source::Map(scope, value) => (Reduction::Sum, scope, None, *value),
+            Source::Reduce(reduction, scope, over, value) => {
+                (*reduction, scope, Some(over), *value)
+            }
+            Source::Spread(_, write) => return Self::of_spread(shapes, tensor, write),
+            Source::Operand | Source::Seed(_) | Source::Replace(..) | Source::Add(..) => {
+                return None;
+            }
+        };
+        let mut loops = shapes.loops(scope);
+        let rank = loops.len();
+        loops.extend(over.into_iter().flat_map(|over| shapes.loops(over)));
+        let axes = (0..loops.len()).map(|at| (at < rank).then_some(at)).collect();
+        Some(Self { loops, axes, reduction, value })
+    }
+
+    /// A spread is a plain sum if each axis of the tensor is exactly one loop.
+    fn of_spread(shapes: &Shapes<'_>, tensor: TensorId, write: &program::Write) -> Option<Self> {
+        let loops = shapes.loops(&write.scope);
+        let shape = shapes.tensor(tensor);
+        let frame = Frame::symbolic(&loops);
+        let named = write.place.iter().map(|position| frame.affine(shapes, position));
+        let positions = frame.place(&shape, named.collect::<Option<_>>()?);
+        let mut axes = SmallVec::<[_; 4]>::from_elem(None, loops.len());
+        for (axis, (position, &len)) in positions.iter().zip(&shape).enumerate() {
+            match (position.affine.constant, &position.affine.steps[..]) {
+                (0, []) if len == 1 => {}
+                (0, &[(at, 1)]) if loops[at].len == len && axes[at].is_none() => {
+                    axes[at] = Some(axis);
+                }
+                _ => return None,
+            }
+        }
+        Some(Self { loops, axes, reduction: Reduction::Sum, value: write.value })
+    }
+}
+
+impl Shapes<'_> {
+    pub fn loops(&self, scope: &Scope) -> Loops {
+        let leading = self.leading(scope).iter();
+        let leading = leading.map(|extent| Loop { index: None, start: 0, len: extent.len });
+        let named = scope.indices.iter().map(|&(index, size)| {
+            let span = self.span(size);
+            Loop { index: Some(index), start: span.start, len: span.extent.len }
+        });
+        leading.chain(named).collect()
+    }
+}
+
+/// What a position becomes when its arithmetic overflows: out of range of every axis.
+pub(super) const OVERFLOWED: i64 = i64::MAX;
+
+impl Position {
+    pub(super) fn at(constant: i64) -> Self {
+        Affine::constant(constant).into()
+    }
+
+    /// `self + factor * other`, or none on overflow.
+    pub(super) fn plus(mut self, factor: i64, other: &Self) -> Option<Self> {
+        self.affine = self.affine.plus(factor, &other.affine)?;
+        for &(node, own) in &other.lookups {
+            self.lookups.push((node, own.checked_mul(factor)?));
+        }
+        Some(self)
+    }
+}
+
+/// Where the loops of one definition stand.
+#[derive(Default)]
+pub(super) struct Frame {
+    pub leading: Vec<Position>,
+    indices: Vec<(IndexName, Position)>,
+    /// The values lowered so far.
+    pub nodes: FxHashMap<ValueId, NodeId>,
+}
+
+impl Frame {
+    /// Each loop is this far from its start.
+    pub fn new(loops: &[Loop], offsets: impl IntoIterator<Item = Position>) -> Self {
+        let mut frame = Self::default();
+        for (axis, offset) in loops.iter().zip(offsets) {
+            let position = offset.plus(1, &Position::at(axis.start));
+            let position = position.unwrap_or(Position::at(OVERFLOWED));
+            match axis.index {
+                Some(index) => frame.indices.push((index, position)),
+                None => frame.leading.push(position),
+            }
+        }
+        frame
+    }
+
+    /// Loop `k` stands at "axis" `k`. This is for looking at positions, not for lowering.
+    pub fn symbolic(loops: &[Loop]) -> Self {
+        let offset = |(at, axis): (usize, &Loop)| match axis.len {
+            1 => Position::at(0),
+            _ => Affine::axis(at).into(),
+        };
+        Self::new(loops, loops.iter().enumerate().map(offset))
+    }
+
+    pub fn index(&self, name: IndexName) -> &Position {
+        let found = self.indices.iter().rfind(|index| index.0 == name);
+        &found.expect("a value names only indices of its scope").1
+    }
+
+    /// A position for each axis of a tensor, given those of its last axes.
+    pub fn place(&self, shape: &[usize], named: Vec<Position>) -> Vec<Position> {
+        let implied = &shape[..shape.len() - named.len()];
+        let leading = &self.leading[self.leading.len() - implied.len()..];
+        let stretch = |(&len, at): (&usize, &Position)| match len {
+            1 => Position::at(0),
+            _ => at.clone(),
+        };
+        implied.iter().zip(leading).map(stretch).chain(named).collect()
+    }
+
+    /// A position, unless it depends on data.
+    pub fn affine(&self, shapes: &Shapes<'_>, terms: program::Position) -> Option<Position> {
+        let is_data = |term: &Term| term.1.is_some_and(|value| shapes.constant(value).is_none());
+        (!terms.iter().any(is_data)).then(|| self.sum_of(shapes, terms, Position::at(0)))
+    }
+
+    /// `start` plus the terms that do not depend on data.
+    pub fn sum_of(&self, shapes: &Shapes<'_>, terms: &[Term], start: Position) -> Position {
+        let one = Position::at(1);
+        let sum = terms.iter().try_fold(start, |sum, &Term(factor, value, index)| {
+            let factor = match value.map(|value| shapes.constant(value)) {
+                None => factor,
+                Some(Some(Number::Int(number))) => {
+                    i64::try_from(number.checked_mul(factor.into())?).ok()?
+                }
+                Some(_) => return Some(sum),
+            };
+            sum.plus(factor, index.map_or(&one, |index| self.index(index)))
+        });
+        sum.unwrap_or(Position::at(OVERFLOWED))
+    }
+}

@@ -1,0 +1,150 @@
+//! The nodes of all of a plan's kernels. Equal nodes are one node.
+//!
+//! An axis is known by its size and by how many axes of that size were taken before it. So loops
+//! of equal shapes get the same axes, and then share their nodes, whatever their indices were named.
+
+use crate::kernel::{
+    Access, Axis, AxisSet, Function, Input, Locate, Node, NodeId, NodeKind, Position, Reduce, Sink,
+};
+use crate::program::Step;
+use crate::{DType, Number, NumberBytes, Op};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+#[derive(Default)]
+pub(super) struct Graph {
+    pub sizes: Vec<usize>,
+    pub nodes: Vec<Node>,
+    /// Whether more axes were asked for than a set can hold, which makes the graph worthless.
+    pub is_out_of_axes: bool,
+    ids: FxHashMap<(DType, Key), NodeId>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum Key {
+    Number(NumberBytes, &'static str),
+    Position(Position),
+    Load(Access),
+    Apply(FunctionKey, SmallVec<[Input; 4]>),
+    Reduce(Reduce, AxisSet),
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum FunctionKey {
+    /// The same primitive is the same function, whichever types of the program it was written in.
+    Primitive(Op),
+    Body(*const [Step], *const [DType]),
+}
+
+impl FunctionKey {
+    fn of(function: &Function) -> Self {
+        if let [inputs @ .., Step::Op(op, arguments, _)] = function.body {
+            let is_input =
+                |(at, step): (usize, &Step)| matches!(step, Step::Input(k, _) if *k == at);
+            if arguments.iter().copied().eq(0..inputs.len())
+                && inputs.iter().enumerate().all(is_input)
+            {
+                return Self::Primitive(*op);
+            }
+        }
+        Self::Body(function.body, function.dtypes)
+    }
+}
+
+impl Graph {
+    /// The first axis of this size that is not taken.
+    pub fn axis(&mut self, size: usize, taken: AxisSet) -> Axis {
+        let free = |&axis: &Axis| self.sizes[axis] == size && !taken.contains(axis);
+        (0..self.sizes.len()).find(free).unwrap_or_else(|| {
+            if self.sizes.len() == AxisSet::CAPACITY {
+                self.is_out_of_axes = true;
+            } else {
+                self.sizes.push(size);
+            }
+            self.sizes.len() - 1
+        })
+    }
+
+    pub fn points(&self, axes: AxisSet) -> usize {
+        axes.points(&self.sizes)
+    }
+
+    /// The axes along which these positions vary.
+    pub fn axes_of<'a>(&self, positions: impl IntoIterator<Item = &'a Position>) -> AxisSet {
+        positions.into_iter().fold(AxisSet::EMPTY, |axes, position| {
+            let axes = axes | position.affine.axes();
+            position.inputs().fold(axes, |axes, node| axes | self.nodes[node].axes)
+        })
+    }
+
+    pub fn number(&mut self, number: Number, name: &'static str, dtype: DType) -> NodeId {
+        let key = Key::Number(number.bytes(dtype), name);
+        self.add(key, dtype, AxisSet::EMPTY, NodeKind::Number(number, name))
+    }
+
+    pub fn position(&mut self, position: Position) -> NodeId {
+        let axes = self.axes_of([&position]);
+        self.add(Key::Position(position.clone()), DType::I64, axes, NodeKind::Position(position))
+    }
+
+    pub fn load(&mut self, access: Access, dtype: DType) -> NodeId {
+        let axes = self.axes_of(&access.positions);
+        self.add(Key::Load(access.clone()), dtype, axes, NodeKind::Load(access))
+    }
+
+    pub fn apply(&mut self, function: Function, inputs: SmallVec<[Input; 4]>) -> NodeId {
+        let axes = inputs.iter().fold(AxisSet::EMPTY, |all, at| all | self.nodes[at.node].axes);
+        let key = Key::Apply(FunctionKey::of(&function), inputs.clone());
+        self.add(key, function.dtype(), axes, NodeKind::Apply(function, inputs))
+    }
+
+    /// A primitive from the library, in the dtype of its last argument.
+    pub fn primitive(&mut self, op: Op, arguments: &[NodeId]) -> NodeId {
+        let dtype = self.nodes[arguments[arguments.len() - 1]].dtype;
+        let inputs = arguments.iter().map(|&node| Input { node, uniform: false }).collect();
+        self.apply(crate::cpu::library::function(op, dtype), inputs)
+    }
+
+    pub fn reduce(&mut self, reduce: Reduce, axes: AxisSet) -> NodeId {
+        if reduce.over.is_empty() {
+            return reduce.input;
+        }
+        let dtype = self.nodes[reduce.input].dtype;
+        self.add(Key::Reduce(reduce.clone(), axes), dtype, axes, NodeKind::Reduce(reduce))
+    }
+
+    fn add(&mut self, key: Key, dtype: DType, axes: AxisSet, kind: NodeKind) -> NodeId {
+        let dtype = dtype.compute();
+        *self.ids.entry((dtype, key)).or_insert_with(|| {
+            self.nodes.push(Node { dtype, axes, kind });
+            self.nodes.len() - 1
+        })
+    }
+
+    /// The nodes that these use, themselves included, in rising order.
+    pub fn cone(&self, roots: impl IntoIterator<Item = NodeId>) -> Vec<NodeId> {
+        let mut used = vec![false; self.nodes.len()];
+        roots.into_iter().for_each(|root| used[root] = true);
+        for id in (0..self.nodes.len()).rev() {
+            if used[id] {
+                self.nodes[id].kind.inputs().into_iter().for_each(|input| used[input] = true);
+            }
+        }
+        (0..self.nodes.len()).filter(|&id| used[id]).collect()
+    }
+
+    /// The nodes that these sinks use, in rising order.
+    pub fn feeding(&self, sinks: &[Sink]) -> Vec<NodeId> {
+        let lookups =
+            sinks.iter().flat_map(|sink| sink.place.positions().flat_map(Position::inputs));
+        self.cone(lookups.chain(sinks.iter().map(|sink| sink.value)))
+    }
+
+    /// The places that these nodes load.
+    pub fn loads(&self, nodes: Vec<NodeId>) -> impl Iterator<Item = &Access> {
+        nodes.into_iter().filter_map(|id| match &self.nodes[id].kind {
+            NodeKind::Load(access) => Some(access),
+            _ => None,
+        })
+    }
+}

@@ -1,0 +1,143 @@
+//! Orders the jobs, and puts those that loop alike into one kernel.
+
+use super::jobs::{Job, JobKind, Work};
+use super::{Refusal, Step};
+use crate::kernel::{AxisSet, BufferId, Kernel, NodeKind, Sink};
+
+/// Jobs that will be one kernel.
+struct Group {
+    axes: AxisSet,
+    rows: AxisSet,
+    sinks: Vec<Sink>,
+    kind: JobKind,
+    /// Whether it has few long reductions, which a device splits only if they span the whole box.
+    is_starved: bool,
+}
+
+pub(super) fn kernels(work: &Work) -> Result<Vec<Step>, Refusal> {
+    if work.graph.is_out_of_axes {
+        return Err(Refusal::Shape(format!(
+            "the formula loops over more than {} different axes: split it into several calls",
+            AxisSet::CAPACITY
+        )));
+    }
+    let mut groups: Vec<Group> = Vec::new();
+    // For each buffer, how many groups must have run for it to be complete.
+    let mut ready = vec![0; work.slots.len()];
+    for job in order(work).into_iter().map(|job| &work.jobs[job]) {
+        let mut first = job.reads.iter().map(|&buffer| ready[buffer]).max().unwrap_or(0);
+        if work.updates.contains(&job.sinks[0].place.buffer) {
+            // An update can run in place only after the old value's last reader.
+            first = first.max(groups.len().saturating_sub(1));
+        }
+        let group = Group::of(job, work);
+        let home = match (first..groups.len()).rfind(|&at| groups[at].can_take(&group)) {
+            Some(at) => {
+                groups[at].take(group);
+                at
+            }
+            None => {
+                groups.push(group);
+                groups.len() - 1
+            }
+        };
+        job.sinks.iter().for_each(|sink| ready[sink.place.buffer] = home + 1);
+    }
+    Ok(groups.into_iter().map(|group| group.into_step(work)).collect())
+}
+
+/// Checks come first and updates last, each after the jobs that it needs.
+fn order(work: &Work) -> Vec<usize> {
+    let writers = |buffer: BufferId| {
+        let writes = move |job: &Job| job.sinks.iter().any(|sink| sink.place.buffer == buffer);
+        (0..work.jobs.len()).filter(move |&job| writes(&work.jobs[job]))
+    };
+    let checks =
+        (0..work.jobs.len()).filter(|&job| matches!(work.jobs[job].kind, JobKind::Check(_)));
+    let saved = work.saved.iter().map(|saved| &saved.1);
+    let kept = work.outputs.iter().chain(saved).chain(&work.updates);
+    let mut pending: Vec<_> = checks.chain(kept.flat_map(|&buffer| writers(buffer))).collect();
+    pending.reverse();
+
+    let mut is_placed = vec![false; work.jobs.len()];
+    let mut order = Vec::with_capacity(work.jobs.len());
+    while let Some(&next) = pending.last() {
+        let job = &work.jobs[next];
+        let own = job.sinks[0].place.buffer;
+        let inputs = job.reads.iter().filter(|&&buffer| buffer != own).flat_map(|&at| writers(at));
+        let mut needs = inputs.chain(writers(own).take_while(|&earlier| earlier < next));
+        match needs.find(|&need| !is_placed[need]) {
+            Some(need) => pending.push(need),
+            None => {
+                if !std::mem::replace(&mut is_placed[next], true) {
+                    order.push(next);
+                }
+                pending.pop();
+            }
+        }
+    }
+    order
+}
+
+impl Group {
+    fn of(job: &Job, work: &Work) -> Self {
+        let graph = &work.graph;
+        let is_long = |&id: &usize| match &graph.nodes[id].kind {
+            NodeKind::Reduce(reduce) => {
+                let len = graph.points(reduce.over);
+                len > work.limits.longest_row
+                    || (len > work.limits.long_row
+                        && graph.points(job.axes) < work.limits.many_rows)
+            }
+            _ => false,
+        };
+        Self {
+            axes: job.axes,
+            rows: job.rows,
+            sinks: job.sinks.clone(),
+            kind: job.kind.clone(),
+            is_starved: work.jobs.len() > 1 && graph.feeding(&job.sinks).iter().any(is_long),
+        }
+    }
+
+    fn has_rows(&self) -> bool {
+        self.rows != self.axes
+    }
+
+    /// Whether this group makes one value for each row of the other.
+    fn follows_rows_of(&self, other: &Self) -> bool {
+        other.has_rows() && self.axes == other.rows && !self.has_rows() && !self.is_starved
+    }
+
+    fn can_take(&self, other: &Self) -> bool {
+        let loops_alike = self.axes == other.axes
+            && (self.rows == other.rows || !self.has_rows() || !other.has_rows());
+        (self.kind == JobKind::Shareable && other.kind == JobKind::Shareable)
+            && (loops_alike || self.follows_rows_of(other) || other.follows_rows_of(self))
+    }
+
+    fn take(&mut self, other: Self) {
+        self.axes |= other.axes;
+        self.rows = self.rows & other.rows;
+        self.is_starved |= other.is_starved;
+        self.sinks.extend(other.sinks);
+    }
+
+    fn into_step(self, work: &Work) -> Step {
+        let ids = work.graph.feeding(&self.sinks);
+        let mut kernel = Kernel {
+            sizes: work.graph.sizes.clone(),
+            axes: self.axes,
+            rows: self.rows,
+            nodes: ids.iter().map(|&id| work.graph.nodes[id].clone()).collect(),
+            sinks: self.sinks,
+        };
+        kernel.rename_nodes(|id| ids.binary_search(&id).expect("inputs are in the cone"));
+        kernel.prune();
+        let check = match self.kind {
+            JobKind::Check(check) => Some(check),
+            JobKind::Shareable | JobKind::Alone => None,
+        };
+        Step { kernel, check }
+    }
+}

@@ -1,0 +1,278 @@
+//! Turns each tensor that must exist in memory into jobs: loops that fill one buffer.
+//!
+//! Every tensor gets a buffer of its own here, so jobs depend on each other only through what
+//! they load. Readers are lowered first, since they decide what else is stored.
+
+use super::bounds::Check;
+use super::form::{Form, Frame};
+use super::graph::Graph;
+use super::lower::{Lowering, OpenJob, Status};
+use super::saving::Saving;
+use super::shapes::Shapes;
+use super::{Goal, Refusal, Request, RowLimits, Slot};
+use crate::kernel::{Access, AxisSet, BufferId, NodeId, NodeKind, Position, Sink};
+use crate::program::{Source, TensorId, Write};
+use crate::{Number, Op, Reduction};
+
+pub(super) struct Job {
+    /// The axes of its first sink.
+    pub axes: AxisSet,
+    pub rows: AxisSet,
+    pub sinks: Vec<Sink>,
+    pub kind: JobKind,
+    /// The buffers that it loads.
+    pub reads: Vec<BufferId>,
+}
+
+#[derive(Clone, PartialEq)]
+pub(super) enum JobKind {
+    /// It may share a kernel with jobs that loop alike.
+    Shareable,
+    /// A product, a partial write, or a copy that may turn out needless.
+    Alone,
+    Check(Check),
+}
+
+/// The jobs of a request. The last fields are those of a plan.
+pub(super) struct Work {
+    pub graph: Graph,
+    pub jobs: Vec<Job>,
+    pub limits: RowLimits,
+    pub slots: Vec<Slot>,
+    pub outputs: Vec<BufferId>,
+    pub updates: Vec<BufferId>,
+    pub saved: Vec<(TensorId, BufferId)>,
+}
+
+pub(super) fn lower<'a>(
+    request: Request<'a>,
+    shapes: &'a Shapes<'a>,
+    saving: &Saving,
+) -> Result<Work, Refusal> {
+    let mut tensors = vec![Status::default(); request.program.tensors.len()];
+    saving.reductions.iter().for_each(|&tensor| tensors[tensor].is_saved = true);
+    loop {
+        let mut lowering = Lowering {
+            request,
+            shapes,
+            graph: Graph::default(),
+            tensors,
+            slots: Vec::new(),
+            jobs: Vec::new(),
+            spilled: Default::default(),
+            job: OpenJob::default(),
+        };
+        let (outputs, updates) = lowering.lower_goal()?;
+        tensors = lowering.tensors;
+        // A reduction that one reader computed and a later one had stored would run twice.
+        if tensors.iter().any(|status| status.is_stored && status.is_inlined) {
+            for status in &mut tensors {
+                (status.is_inlined, status.buffer) = (false, None);
+            }
+            continue;
+        }
+        let Lowering { graph, jobs, slots, .. } = lowering;
+        let is_filled = |buffer: BufferId| {
+            jobs.iter().flat_map(|job| &job.sinks).any(|sink| sink.place.buffer == buffer)
+        };
+        let buffer_of = |&tensor: &TensorId| Some((tensor, tensors[tensor].buffer?));
+        let stored = saving.if_stored.iter().filter_map(buffer_of).filter(|at| is_filled(at.1));
+        let saved = saving.reductions.iter().filter_map(buffer_of).chain(stored).collect();
+        return Ok(Work { graph, jobs, limits: request.limits, slots, outputs, updates, saved });
+    }
+}
+
+impl Lowering<'_> {
+    /// Gives the buffers of the outputs, and of the updates.
+    fn lower_goal(&mut self) -> Result<(Vec<BufferId>, Vec<BufferId>), Refusal> {
+        let Request { program, operands, goal, .. } = self.request;
+        let at_hand = match goal {
+            Goal::Results { .. } => &[],
+            Goal::Gradients { at_hand, .. } => at_hand,
+        };
+        for tensor in (0..operands.len()).chain(at_hand.iter().copied()) {
+            if self.shapes.number(tensor).is_none() {
+                let buffer = self.buffer(tensor);
+                self.slots[buffer].given = Some(tensor);
+                self.tensors[tensor].is_stored = true;
+            }
+        }
+
+        let (outputs, updates): (Vec<_>, Vec<_>) = match goal {
+            Goal::Results { .. } => {
+                program.bounds.iter().try_for_each(|bound| self.check_bound(bound))?;
+                (
+                    program.results.iter().map(|&result| self.buffer(result)).collect(),
+                    program.updates.iter().map(|update| self.buffer(update.1)).collect(),
+                )
+            }
+            Goal::Gradients { tracked, .. } => {
+                (tracked.iter().map(|&operand| self.gradient(operand)).collect(), Vec::new())
+            }
+        };
+        self.define_tensors(&[&outputs[..], &updates[..]].concat());
+        Ok((outputs, updates))
+    }
+
+    /// A gradient is summed unrounded, and gets its operand's dtype at the end.
+    fn gradient(&mut self, operand: TensorId) -> BufferId {
+        let gradient = self.request.program.gradient_of(operand).expect("it is tracked");
+        let name = self.request.program.tensors[gradient].name;
+        let (dtype, shape) = (self.dtype(operand), self.shapes.tensor(operand));
+        let buffer = self.slots.len();
+        self.slots.push(Slot { name, dtype, shape, given: None });
+        self.fill(buffer, Some(gradient));
+        buffer
+    }
+
+    fn define_tensors(&mut self, kept: &[BufferId]) {
+        let mut by_products = Vec::new();
+        for tensor in (0..self.tensors.len()).rev() {
+            let Status { buffer, is_saved, .. } = self.tensors[tensor];
+            let is_needed = buffer.is_some_and(|buffer| {
+                self.slots[buffer].given.is_none()
+                    && (kept.contains(&buffer)
+                        || self.jobs.iter().any(|j| j.reads.contains(&buffer)))
+            });
+            let by_product = by_products.iter().find(|(of, _, _)| *of == tensor);
+            if let Some((_, job, sink)) = by_product.filter(|_| !is_needed) {
+                let job: &mut Job = &mut self.jobs[*job];
+                job.sinks.push(Sink::clone(sink));
+            } else if is_needed || is_saved {
+                self.job = OpenJob::default();
+                self.define(tensor);
+                if self.jobs.last().is_some_and(|job| job.kind == JobKind::Shareable) {
+                    let job = self.jobs.len() - 1;
+                    let found = self.job.by_products.drain(..);
+                    by_products.extend(found.map(|(tensor, sink)| (tensor, job, sink)));
+                }
+            }
+        }
+    }
+
+    fn define(&mut self, tensor: TensorId) {
+        let buffer = self.buffer(tensor);
+        if self.shapes.len(tensor) == 0 {
+            return;
+        }
+        if let Some(form) = Form::of(self.request.program, self.shapes, tensor) {
+            let (positions, axes) = self.new_place(buffer);
+            let site = self.open_job(axes);
+            let value = self.instantiate(&form, &positions, site);
+            return self.store(Access { buffer, positions }, value);
+        }
+        let (base, write, adds) = match &self.request.program.tensors[tensor].source {
+            Source::Replace(base, write) => (Some(*base), write, false),
+            Source::Add(base, write) => (Some(*base), write, true),
+            Source::Spread(_, write) => (None, write, true),
+            _ => unreachable!("operands are given, and other definitions have forms"),
+        };
+        self.fill(buffer, base);
+        self.job = OpenJob::default();
+        if self.shapes.points(&write.scope) > 0 {
+            self.write(tensor, base, write, adds);
+        }
+    }
+
+    /// A new axis for each axis of a buffer.
+    fn new_place(&mut self, buffer: BufferId) -> (Vec<Position>, AxisSet) {
+        let mut axes = AxisSet::EMPTY;
+        let shape = self.slots[buffer].shape.clone();
+        (shape.iter().map(|&len| self.new_loop(len, &mut axes)).collect(), axes)
+    }
+
+    /// Fills a buffer with a tensor's elements, or with zeros.
+    fn fill(&mut self, buffer: BufferId, source: Option<TensorId>) {
+        if self.slots[buffer].shape.contains(&0) {
+            return;
+        }
+        let (positions, axes) = self.new_place(buffer);
+        let site = self.open_job(axes);
+        let value = match source {
+            Some(source) => self.read(source, positions.clone(), site),
+            None => self.graph.number(Number::Int(0), "", self.slots[buffer].dtype),
+        };
+        self.store(Access { buffer, positions }, value);
+    }
+
+    /// Ends the open job, which fills a whole buffer.
+    fn store(&mut self, place: Access, mut value: NodeId) {
+        let is_target = |tensor| self.request.program.updates.iter().any(|u| u.0 == tensor);
+        let mut kind = JobKind::Shareable;
+        if self.is_product(value, false) {
+            (value, kind) = (self.store_factors(value), JobKind::Alone);
+        } else if let NodeKind::Load(source) = &self.graph.nodes[value].kind
+            && source.positions == place.positions
+            && self.slots[source.buffer].given.is_none_or(is_target)
+        {
+            kind = JobKind::Alone;
+        }
+        self.add_job(vec![Sink { axes: self.job.axes, place, value, adds: false }], kind);
+    }
+
+    /// Changes some elements of a tensor's buffer, which already holds `base`.
+    fn write(&mut self, tensor: TensorId, base: Option<TensorId>, write: &Write, adds: bool) {
+        let buffer = self.buffer(tensor);
+        let loops = self.shapes.loops(&write.scope);
+        let mut all = AxisSet::EMPTY;
+        let offsets: Vec<_> = loops.iter().map(|axis| self.new_loop(axis.len, &mut all)).collect();
+        let place_within = |this: &mut Self, axes| {
+            let site = this.open_job(axes);
+            let mut frame = Frame::new(&loops, offsets.iter().cloned());
+            (this.place(&mut frame, site, tensor, write.place), site)
+        };
+        // Points that differ only along loops which the place ignores are summed first.
+        let (positions, _) = place_within(self, all);
+        let axes = if adds { self.graph.axes_of(&positions) } else { all };
+        let (positions, site) = place_within(self, axes);
+        let is_kept = |at: &usize| axes.covers(offsets[*at].affine.axes());
+        let kept: Vec<_> = (0..loops.len()).filter(is_kept).collect();
+        let form = Form {
+            axes: (0..loops.len()).map(|at| kept.iter().position(|&k| k == at)).collect(),
+            loops,
+            reduction: Reduction::Sum,
+            value: write.value,
+        };
+        let kept: Vec<_> = kept.into_iter().map(|at| offsets[at].clone()).collect();
+        let mut value = self.instantiate(&form, &kept, site.in_body());
+        if self.is_product(value, false) {
+            let product = self.store_factors(value);
+            value = self.spill(product, "product", JobKind::Alone);
+        }
+
+        let place = Access { buffer, positions };
+        let is_distinct = |at: &Position| at.lookups.is_empty() && at.affine.steps.len() <= 1;
+        let is_scatter = adds && !place.positions.iter().all(is_distinct);
+        let is_small =
+            self.graph.points(self.graph.nodes[value].axes) < self.shapes.len(tensor) / 2;
+        if is_small && base.is_some_and(|base| self.reads_elsewhere(value, base, &place)) {
+            // Setting a few values aside is cheaper than copying the whole target.
+            value = self.spill(value, "staged", JobKind::Alone);
+        }
+        if adds && !is_scatter && base.is_some() {
+            let old = self.graph.load(place.clone(), self.dtype(tensor));
+            value = self.graph.primitive(Op::Add, &[old, value]);
+        }
+        self.add_job(vec![Sink { axes, place, value, adds: is_scatter }], JobKind::Alone);
+    }
+
+    fn reads_elsewhere(&self, value: NodeId, tensor: TensorId, place: &Access) -> bool {
+        let buffer = self.tensors[tensor].buffer;
+        let mut loads = self.graph.loads(self.graph.cone([value]));
+        loads.any(|load| Some(load.buffer) == buffer && load.positions != place.positions)
+    }
+
+    /// Adds a job whose nodes were lowered in the open one.
+    pub(super) fn add_job(&mut self, sinks: Vec<Sink>, kind: JobKind) {
+        let axes = sinks[0].axes;
+        let nodes = self.graph.feeding(&sinks);
+        let is_reduced_along = |rows: &AxisSet| {
+            let mut nodes = nodes.iter().map(|&id| &self.graph.nodes[id]);
+            axes.covers(*rows)
+                && nodes.any(|node| node.axes == *rows && matches!(node.kind, NodeKind::Reduce(_)))
+        };
+        let rows = self.job.rows.filter(is_reduced_along).unwrap_or(axes);
+        let reads = self.graph.loads(nodes).map(|load| load.buffer).collect();
+        self.jobs.push(Job { axes, rows, sinks, kind, reads });
+    }
+}

@@ -1,0 +1,265 @@
+//! Lowers values to nodes. A read of a definition is inlined here unless the tensor is stored.
+
+use super::form::{Form, Frame, Loop, OVERFLOWED};
+use super::graph::Graph;
+use super::jobs::Job;
+use super::reductions::Site;
+use super::shapes::Shapes;
+use super::{Request, Slot};
+use crate::kernel::{Access, Affine, AxisSet, BufferId, Function, Input, NodeId, Position, Sink};
+use crate::program::{self, Scope, Source, TensorId, Term, Value, ValueId};
+use crate::{DType, Number};
+use rustc_hash::FxHashMap;
+
+/// Inlining recurses, so a longer chain of definitions is cut by storing one.
+const MAX_INLINING_DEPTH: usize = 48;
+
+/// What is known about one tensor.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Status {
+    /// Readers load it.
+    pub is_stored: bool,
+    /// The tape wants it.
+    pub is_saved: bool,
+    /// Some reader computes it.
+    pub is_inlined: bool,
+    pub buffer: Option<BufferId>,
+}
+
+pub(super) struct Lowering<'a> {
+    pub request: Request<'a>,
+    pub shapes: &'a Shapes<'a>,
+    pub graph: Graph,
+    pub tensors: Vec<Status>,
+    pub slots: Vec<Slot>,
+    pub jobs: Vec<Job>,
+    /// The nodes that were given buffers of their own, and their loads.
+    pub spilled: FxHashMap<NodeId, NodeId>,
+    pub job: OpenJob,
+}
+
+/// The job being lowered.
+#[derive(Default)]
+pub(super) struct OpenJob {
+    pub axes: AxisSet,
+    /// Set by the first reduction that is inlined along only some of `axes`.
+    pub rows: Option<AxisSet>,
+    /// Saved reductions that this job computes anyway, and could store on its way.
+    pub by_products: Vec<(TensorId, Sink)>,
+    inlined: FxHashMap<(TensorId, Vec<Position>, Site), NodeId>,
+    depth: usize,
+}
+
+impl Lowering<'_> {
+    /// Starts a job that loops over these axes.
+    pub fn open_job(&mut self, axes: AxisSet) -> Site {
+        self.job = OpenJob { axes, ..OpenJob::default() };
+        Site::top(axes)
+    }
+
+    /// A position along a new axis, which joins `taken`. A single point needs no axis.
+    pub fn new_loop(&mut self, len: usize, taken: &mut AxisSet) -> Position {
+        if len == 1 {
+            return Position::at(0);
+        }
+        let axis = self.graph.axis(len, *taken);
+        *taken |= AxisSet::of(axis);
+        Affine::axis(axis).into()
+    }
+
+    /// A frame with a new axis for each loop, and those axes.
+    pub fn new_frame(&mut self, loops: &[Loop]) -> (Frame, AxisSet) {
+        let mut axes = AxisSet::EMPTY;
+        let frame = Frame::new(loops, loops.iter().map(|axis| self.new_loop(axis.len, &mut axes)));
+        (frame, axes)
+    }
+
+    pub fn dtype(&self, tensor: TensorId) -> DType {
+        self.request.instance.dtypes[self.request.program.tensors[tensor].ty]
+    }
+
+    pub fn value_dtype(&self, value: ValueId) -> DType {
+        let Request { program, instance, .. } = self.request;
+        match program.values[value] {
+            Value::Literal(_, ty) | Value::Read(_, _, ty) => instance.dtypes[ty],
+            Value::Index(_) | Value::Len(_) | Value::Ordinal(_) => DType::I64,
+            Value::Apply(body, _) => {
+                instance.dtypes[program.bodies[body].last().expect("a body has a result").ty()]
+            }
+        }
+    }
+
+    pub fn value(&mut self, frame: &mut Frame, site: Site, root: ValueId) -> NodeId {
+        // A stack of our own, since a formula may be a chain of thousands of bodies.
+        let mut pending = vec![root];
+        while let Some(&value) = pending.last() {
+            if !frame.nodes.contains_key(&value) {
+                if let Value::Apply(_, inputs) = self.request.program.values[value] {
+                    pending.extend(inputs.iter().rev().filter(|&at| !frame.nodes.contains_key(at)));
+                    if pending.last() != Some(&value) {
+                        continue;
+                    }
+                }
+                let is_root = self.without_copies(root) == value;
+                let node = self.node(frame, if is_root { site } else { site.in_body() }, value);
+                frame.nodes.insert(value, node);
+            }
+            pending.pop();
+        }
+        frame.nodes[&root]
+    }
+
+    /// The value, less any bodies around it that these dtypes turn into plain copies.
+    fn without_copies(&self, mut value: ValueId) -> ValueId {
+        while let Value::Apply(body, inputs) = self.request.program.values[value]
+            && let Some(input) = self.function(body).and_then(|function| function.as_copy())
+        {
+            value = inputs[input];
+        }
+        value
+    }
+
+    fn function(&self, body: usize) -> Option<Function> {
+        let Request { program, instance, .. } = self.request;
+        let loops = instance.loops[body]?;
+        Some(Function { body: program.bodies[body], dtypes: instance.dtypes, loops })
+    }
+
+    fn node(&mut self, frame: &mut Frame, site: Site, value: ValueId) -> NodeId {
+        let Request { program, instance, .. } = self.request;
+        match program.values[value] {
+            Value::Literal(number, ty) => self.graph.number(number, "", instance.dtypes[ty]),
+            Value::Read(tensor, place, ty) => match self.shapes.number(tensor) {
+                Some(number) => {
+                    self.graph.number(number, program.tensors[tensor].name, instance.dtypes[ty])
+                }
+                None => {
+                    let positions = self.place(frame, site, tensor, place);
+                    self.read(tensor, positions, site)
+                }
+            },
+            Value::Index(index) => self.graph.position(frame.index(index).clone()),
+            Value::Len(ref scope) => {
+                self.graph.number(Number::Int(self.shapes.points(scope) as i128), "len", DType::I64)
+            }
+            Value::Ordinal(ref scope) => {
+                let ordinal = self.ordinal(frame, scope).unwrap_or(Position::at(OVERFLOWED));
+                self.graph.position(self.without_overflow(ordinal))
+            }
+            Value::Apply(body, inputs) => match self.function(body) {
+                Some(function) => self.apply(frame, function, inputs),
+                // These types leave the body out because no gradient flows through it.
+                None => self.graph.number(Number::Int(0), "", self.value_dtype(value)),
+            },
+        }
+    }
+
+    fn apply(&mut self, frame: &Frame, function: Function, inputs: &[ValueId]) -> NodeId {
+        let program = self.request.program;
+        if let Some(input) = function.as_copy() {
+            return frame.nodes[&inputs[input]];
+        }
+        let inputs = inputs.iter().map(|input| Input {
+            node: frame.nodes[input],
+            uniform: match program.values[*input] {
+                Value::Read(tensor, ..) => self.shapes.number(tensor).is_some(),
+                Value::Len(_) => true,
+                _ => false,
+            },
+        });
+        let inputs = inputs.collect();
+        self.graph.apply(function, inputs)
+    }
+
+    fn ordinal(&self, frame: &Frame, scope: &Scope) -> Option<Position> {
+        let loops = self.shapes.loops(scope);
+        let leading = &frame.leading[frame.leading.len() - self.shapes.leading(scope).len()..];
+        loops.iter().enumerate().try_fold(Position::at(0), |ordinal, (at, axis)| {
+            let position = axis.index.map_or_else(|| &leading[at], |index| frame.index(index));
+            let offset = position.clone().plus(-1, &Position::at(axis.start))?;
+            offset.plus(i64::try_from(axis.len).ok()?, &ordinal)
+        })
+    }
+
+    /// A position for each axis of `tensor`.
+    pub fn place(
+        &mut self,
+        frame: &mut Frame,
+        site: Site,
+        tensor: TensorId,
+        place: program::Place,
+    ) -> Vec<Position> {
+        let named = place.iter().map(|terms| self.position(frame, site, terms)).collect();
+        frame.place(&self.shapes.tensor(tensor), named)
+    }
+
+    pub fn position(&mut self, frame: &mut Frame, site: Site, terms: &[Term]) -> Position {
+        let mut data = Position::at(0);
+        for &Term(factor, value, _) in terms {
+            if let Some(value) = value.filter(|&value| self.shapes.constant(value).is_none()) {
+                data.lookups.push((self.value(frame, site.in_body(), value), factor));
+            }
+        }
+        self.without_overflow(frame.sum_of(self.shapes, terms, data))
+    }
+
+    fn without_overflow(&self, position: Position) -> Position {
+        let (least, greatest) = position.affine.range(&self.graph.sizes);
+        let fits = i64::try_from(least).is_ok() && i64::try_from(greatest).is_ok();
+        if fits { position } else { Position::at(OVERFLOWED) }
+    }
+
+    /// One element of a tensor.
+    pub fn read(&mut self, tensor: TensorId, positions: Vec<Position>, site: Site) -> NodeId {
+        let program = self.request.program;
+        let is_absent_seed = matches!(program.tensors[tensor].source, Source::Seed(_))
+            && !self.tensors[tensor].is_stored;
+        if is_absent_seed || self.shapes.len(tensor) == 0 {
+            return self.graph.number(Number::Int(0), "", self.dtype(tensor));
+        }
+        if self.tensors[tensor].is_stored {
+            return self.load(tensor, positions);
+        }
+        let key = (tensor, positions, site);
+        if let Some(&node) = self.job.inlined.get(&key) {
+            return node;
+        }
+        let form = Form::of(program, self.shapes, tensor);
+        let form = form.filter(|_| self.job.depth < MAX_INLINING_DEPTH);
+        self.job.depth += 1;
+        let node = form.and_then(|form| self.inline(tensor, &form, &key.1, site));
+        self.job.depth -= 1;
+        let node = node.unwrap_or_else(|| {
+            self.tensors[tensor].is_stored = true;
+            self.load(tensor, key.1.clone())
+        });
+        self.job.inlined.insert(key, node);
+        node
+    }
+
+    pub fn load(&mut self, tensor: TensorId, positions: Vec<Position>) -> NodeId {
+        let buffer = self.buffer(tensor);
+        self.graph.load(Access { buffer, positions }, self.dtype(tensor))
+    }
+
+    /// The tensor's buffer. What the user sees is kept in its dtype, the rest unrounded.
+    pub fn buffer(&mut self, tensor: TensorId) -> BufferId {
+        if let Some(buffer) = self.tensors[tensor].buffer {
+            return buffer;
+        }
+        let program = self.request.program;
+        let definition = &program.tensors[tensor];
+        let is_visible = match definition.source {
+            Source::Operand | Source::Seed(_) => true,
+            Source::Replace(..) | Source::Add(..) => tensor < program.forward_len(),
+            Source::Reduce(..) | Source::Spread(..) => false,
+            Source::Map(..) => {
+                program.results.contains(&tensor) || program.updates.iter().any(|u| u.1 == tensor)
+            }
+        };
+        let dtype = if is_visible { self.dtype(tensor) } else { self.dtype(tensor).compute() };
+        let shape = self.shapes.tensor(tensor);
+        self.slots.push(Slot { name: definition.name, dtype, shape, given: None });
+        *self.tensors[tensor].buffer.insert(self.slots.len() - 1)
+    }
+}

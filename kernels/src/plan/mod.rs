@@ -1,0 +1,201 @@
+//! The planner: from a [`Program`] and its operands' shapes to [`Kernel`]s.
+//!
+//! It runs at launch because what it decides depends on what the macro cannot see: ranks, sizes,
+//! which gradients are wanted, and who else holds a target. It touches no data. In order, it
+//!
+//! 1. resolves and checks all sizes (`shapes`);
+//! 2. picks what the tape keeps (`saving`);
+//! 3. lowers each stored tensor to jobs, inlining all that is not worth storing (`jobs`, `lower`);
+//! 4. puts jobs that loop alike into one kernel (`group`);
+//! 5. lets buffers share memory, which is how updates come to run in place (`coalesce`).
+
+mod bounds;
+mod coalesce;
+mod form;
+mod graph;
+mod group;
+mod jobs;
+mod lower;
+mod products;
+mod reductions;
+mod saving;
+mod shapes;
+
+pub use bounds::Check;
+
+use crate::kernel::{BufferId, Kernel};
+use crate::program::{Instance, Program, Source, TensorId};
+use crate::{DType, Dims, Number};
+
+/// What to plan.
+#[derive(Clone, Copy, Debug)]
+pub struct Request<'a> {
+    /// The formula.
+    pub program: &'static Program,
+    /// Its types.
+    pub instance: &'static Instance,
+    /// One for each operand.
+    pub operands: &'a [Operand],
+    /// What to compute.
+    pub goal: Goal<'a>,
+    /// What the device is good at.
+    pub limits: RowLimits,
+}
+
+/// An operand, without its data.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Operand {
+    /// A plain number.
+    Number(Number),
+    /// Anything else.
+    Tensor {
+        /// Its sizes.
+        shape: Dims,
+        /// Bit `k` is set if axis `k` never stretches.
+        rigid: u32,
+        /// How an update can reach it.
+        update: Update,
+    },
+}
+
+/// How an update can reach its target.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Update {
+    /// By a new buffer that replaces the old one, which others still see.
+    Replace,
+    /// In place, or by a new buffer where that saves a copy.
+    Either,
+    /// Only in place: the memory is someone else's.
+    InPlace,
+}
+
+/// What a plan computes.
+#[derive(Clone, Copy, Debug)]
+pub enum Goal<'a> {
+    /// The results and updates, and what the tape needs for the gradients of these operands.
+    Results {
+        /// The operands that require a gradient.
+        tracked: &'a [TensorId],
+    },
+    /// Gradients.
+    Gradients {
+        /// The operands whose gradients are wanted; each is in [`Program::gradients`].
+        tracked: &'a [TensorId],
+        /// The seeds and the saved tensors that are at hand.
+        at_hand: &'a [TensorId],
+    },
+}
+
+/// When a reduction gets a kernel of its own instead of running inside its reader's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RowLimits {
+    /// This many rows keep the device busy.
+    pub many_rows: usize,
+    /// With fewer rows, one longer than this is worth splitting.
+    pub long_row: usize,
+    /// No row may be longer than this, since a chunk holds whole rows.
+    pub longest_row: usize,
+}
+
+impl RowLimits {
+    /// For the CPU. They do not follow the thread count, so that results do not.
+    pub const CPU: Self = Self { many_rows: 16, long_row: 1 << 15, longest_row: usize::MAX };
+    /// For a GPU, where a row gets one block.
+    pub const CUDA: Self = Self { many_rows: 128, long_row: 1 << 14, longest_row: usize::MAX };
+}
+
+/// Kernels, and the buffers that they use.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    /// Indexed by [`BufferId`]. Some may be unused.
+    pub slots: Vec<Slot>,
+    /// To run in this order.
+    pub steps: Vec<Step>,
+    /// The results, or the gradients of the tracked operands, in order.
+    pub outputs: Vec<BufferId>,
+    /// Where each of [`Program::updates`] ends up: in the operand's own slot, or in a new one that
+    /// is to replace it.
+    pub updates: Vec<BufferId>,
+    /// The definitions that the tape keeps.
+    pub saved: Vec<(TensorId, BufferId)>,
+    /// The operands whose elements the gradients read.
+    pub saved_operands: Vec<TensorId>,
+}
+
+/// A buffer of a plan.
+#[derive(Clone, Debug)]
+pub struct Slot {
+    /// The tensor's name.
+    pub name: &'static str,
+    /// The type of its elements.
+    pub dtype: DType,
+    /// Its sizes.
+    pub shape: Dims,
+    /// The operand, seed or saved tensor that it is. Without one, it is to be allocated, row-major,
+    /// and the plan writes every element before any is read.
+    pub given: Option<TensorId>,
+}
+
+/// One kernel of a plan.
+#[derive(Clone, Debug)]
+pub struct Step {
+    /// The kernel.
+    pub kernel: Kernel,
+    /// If set, the kernel only measures positions, and this must pass before the next step runs.
+    /// No given buffer is written before the last check.
+    pub check: Option<Check>,
+}
+
+/// Why a formula cannot run on these operands.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Refusal {
+    /// Sizes or ranks do not fit.
+    Shape(String),
+    /// A number does not fit its tensor's dtype.
+    Number(String),
+    /// A position is out of range.
+    Position(String),
+}
+
+impl Plan {
+    /// Plans a request.
+    pub fn new(request: Request<'_>) -> Result<Self, Refusal> {
+        let shapes = shapes::Shapes::resolve(request)?;
+        let saving = saving::Saving::choose(request, &shapes);
+        let work = jobs::lower(request, &shapes, &saving)?;
+        let mut plan = Self {
+            steps: group::kernels(&work)?,
+            slots: work.slots,
+            outputs: work.outputs,
+            updates: work.updates,
+            saved: work.saved,
+            saved_operands: saving.operands,
+        };
+        coalesce::share_buffers(&mut plan, request);
+        Ok(plan)
+    }
+
+    /// The buffers that outlive the run.
+    pub fn kept(&self) -> impl Iterator<Item = BufferId> {
+        let saved = self.saved.iter().map(|saved| saved.1);
+        self.outputs.iter().chain(&self.updates).copied().chain(saved)
+    }
+}
+
+impl Program {
+    /// The number of tensors that come before the gradients' definitions.
+    fn forward_len(&self) -> usize {
+        let first_seed = self.tensors.iter().position(|t| matches!(t.source, Source::Seed(_)));
+        first_seed.unwrap_or(self.tensors.len())
+    }
+
+    /// The definition of an operand's gradient, if one can reach it.
+    pub fn gradient_of(&self, operand: TensorId) -> Option<TensorId> {
+        self.gradients.iter().find(|pair| pair.0 == operand).map(|pair| pair.1)
+    }
+
+    /// The seed of a result or last version, if its gradient reaches any operand.
+    pub fn seed_of(&self, tensor: TensorId) -> Option<TensorId> {
+        self.tensors.iter().position(|t| matches!(t.source, Source::Seed(of) if of == tensor))
+    }
+}

@@ -1,0 +1,99 @@
+//! Finds the sums that are worth a matrix-product routine, and gives them plain matrices to read.
+
+use super::Slot;
+use super::jobs::JobKind;
+use super::lower::Lowering;
+use crate::Reduction;
+use crate::kernel::{Access, Affine, Input, NodeId, NodeKind, Position, Reduce, Sink};
+
+/// With fewer rows, columns or terms than this, the fused loop is as fast.
+const SHORTEST_SIDE: usize = 4;
+/// The fewest multiplications in one product that pay for a routine's packing.
+const LEAST_WORK: usize = 4096;
+/// A product inside another reduction needs this many terms to pay for storing all pairs.
+const SHORTEST_NESTED_SUM: usize = 16;
+/// How many times larger than any operand a stored factor may be, as a convolution's patches are.
+const MOST_GROWTH: usize = 64;
+/// No factor or nested result that outgrows the operands has more elements than this.
+const LARGEST_TEMPORARY: usize = 1 << 28;
+
+impl Lowering<'_> {
+    /// The sum, and its two factors.
+    fn factors(&self, node: NodeId) -> Option<(&Reduce, [NodeId; 2])> {
+        let NodeKind::Reduce(sum @ Reduce { reduction: Reduction::Sum, .. }) =
+            &self.graph.nodes[node].kind
+        else {
+            return None;
+        };
+        let NodeKind::Apply(function, inputs) = &self.graph.nodes[sum.input].kind else {
+            return None;
+        };
+        Some((sum, function.as_multiplication()?.1.map(|input| inputs[input].node)))
+    }
+
+    pub(super) fn is_product(&self, node: NodeId, is_nested: bool) -> bool {
+        let Some((sum, factors)) = self.factors(node) else { return false };
+        let graph = &self.graph;
+        let [left, right] = factors.map(|factor| graph.nodes[factor].axes);
+        let [rows, columns, depth] =
+            [left - right, right - left, sum.over].map(|a| graph.points(a));
+        if !(left & right).covers(sum.over)
+            || rows.min(columns).min(depth) < SHORTEST_SIDE
+            || rows.saturating_mul(columns).saturating_mul(depth) < LEAST_WORK
+        {
+            return false;
+        }
+        let operands = 0..self.request.operands.len();
+        let largest = operands.map(|operand| self.shapes.len(operand)).max().unwrap_or(0);
+        let room = largest.saturating_mul(MOST_GROWTH).min(LARGEST_TEMPORARY).max(largest);
+        let result = graph.points(graph.nodes[node].axes);
+        let is_affordable = |factor: NodeId| {
+            self.is_matrix(factor) || graph.points(graph.nodes[factor].axes) <= room.max(result)
+        };
+        let is_all_pairs = is_nested && result > largest;
+        factors.into_iter().all(is_affordable)
+            && !(is_all_pairs && (depth < SHORTEST_NESTED_SUM || result > LARGEST_TEMPORARY))
+    }
+
+    /// Whether a routine can read this factor where it lies.
+    fn is_matrix(&self, node: NodeId) -> bool {
+        let NodeKind::Load(access) = &self.graph.nodes[node].kind else { return false };
+        access.positions.iter().zip(&self.slots[access.buffer].shape).all(|(position, &len)| {
+            let (least, greatest) = position.affine.range(&self.graph.sizes);
+            let is_inside = least >= 0 && greatest < len as i128;
+            is_inside && position.lookups.is_empty() && position.affine.steps.len() <= 1
+        })
+    }
+
+    /// The same product, reading stored factors.
+    pub(super) fn store_factors(&mut self, product: NodeId) -> NodeId {
+        let (sum, factors) = self.factors(product).expect("it was recognised as a product");
+        let sum = sum.clone();
+        let NodeKind::Apply(function, mut inputs) = self.graph.nodes[sum.input].kind.clone() else {
+            unreachable!("a product sums a multiplication")
+        };
+        for Input { node, .. } in &mut inputs {
+            if factors.contains(node) && !self.is_matrix(*node) {
+                *node = self.spill(*node, "factor", JobKind::Shareable);
+            }
+        }
+        let input = self.graph.apply(function, inputs);
+        self.graph.reduce(Reduce { input, ..sum }, self.graph.nodes[product].axes)
+    }
+
+    /// Stores a node of the open job by a job of its own, and gives its load.
+    pub(super) fn spill(&mut self, value: NodeId, name: &'static str, kind: JobKind) -> NodeId {
+        if let Some(&load) = self.spilled.get(&value) {
+            return load;
+        }
+        let (dtype, axes) = (self.graph.nodes[value].dtype, self.graph.nodes[value].axes);
+        let shape = axes.iter().map(|axis| self.graph.sizes[axis]).collect();
+        let positions = axes.iter().map(|axis| Position::from(Affine::axis(axis))).collect();
+        let place = Access { buffer: self.slots.len(), positions };
+        self.slots.push(Slot { name, dtype, shape, given: None });
+        self.add_job(vec![Sink { axes, place: place.clone(), value, adds: false }], kind);
+        let load = self.graph.load(place, dtype);
+        self.spilled.insert(value, load);
+        load
+    }
+}

@@ -1,0 +1,366 @@
+//! Resolves every size of a program, and checks its rules.
+
+use super::{Goal, Operand, Refusal, Request};
+use crate::program::{
+    LeadingAxes, LeadingId, Position, Program, Rule, Scope, SizeId, Source, TensorId, Term, TypeId,
+    Value, ValueId,
+};
+use crate::{DType, Dims, Number};
+
+/// The most axes that a tensor has.
+const MAX_RANK: usize = 32;
+
+/// The size of one axis.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Extent {
+    pub len: usize,
+    /// Whether its type fixes its size, so that it does not stretch even at 1.
+    rigid: bool,
+}
+
+impl Extent {
+    fn stretches(self) -> bool {
+        self.len == 1 && !self.rigid
+    }
+}
+
+type Extents = Dims<Extent>;
+
+/// The values that an index takes.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Span {
+    pub start: i64,
+    pub extent: Extent,
+}
+
+/// Each part is resolved when first needed, since parts depend on each other in any order.
+pub(super) struct Shapes<'a> {
+    program: &'static Program,
+    dtypes: &'static [DType],
+    operands: &'a [Operand],
+    tensors: Vec<Option<Extents>>,
+    spans: Vec<Option<Span>>,
+    leadings: Vec<Option<Extents>>,
+}
+
+type Checked<T = ()> = Result<T, Refusal>;
+
+fn lens(extents: &[Extent]) -> Dims {
+    extents.iter().map(|extent| extent.len).collect()
+}
+
+impl<'a> Shapes<'a> {
+    pub fn resolve(request: Request<'a>) -> Checked<Self> {
+        let program = request.program;
+        let mut shapes = Self {
+            program,
+            dtypes: request.instance.dtypes,
+            operands: request.operands,
+            tensors: vec![None; program.tensors.len()],
+            spans: vec![None; program.sizes.len()],
+            leadings: vec![None; program.leadings.len()],
+        };
+        program.rules.iter().try_for_each(|rule| shapes.check(rule))?;
+        let len = match request.goal {
+            Goal::Results { .. } => program.forward_len(),
+            Goal::Gradients { .. } => program.tensors.len(),
+        };
+        for tensor in 0..len {
+            shapes.resolve_tensor(tensor)?;
+        }
+        for bound in program.bounds {
+            shapes.resolve_scope(&bound.scope)?;
+        }
+        for value in program.values {
+            if let Value::Len(scope) | Value::Ordinal(scope) = value {
+                shapes.resolve_scope(scope)?;
+            }
+        }
+        Ok(shapes)
+    }
+
+    pub fn tensor(&self, tensor: TensorId) -> Dims {
+        lens(self.extents(tensor))
+    }
+
+    /// The number of elements, saturating.
+    pub fn len(&self, tensor: TensorId) -> usize {
+        self.extents(tensor).iter().fold(1, |len, extent| len.saturating_mul(extent.len))
+    }
+
+    pub fn span(&self, size: SizeId) -> Span {
+        self.spans[size].expect("sizes in use are resolved")
+    }
+
+    pub fn leading(&self, scope: &Scope) -> &[Extent] {
+        let resolved = |id: LeadingId| self.leadings[id].as_deref().expect("scopes are resolved");
+        scope.leading.map_or(&[], resolved)
+    }
+
+    /// The number of points in a scope, saturating.
+    pub fn points(&self, scope: &Scope) -> usize {
+        let named = scope.indices.iter().map(|&(_, size)| self.span(size).extent);
+        let extents = self.leading(scope).iter().copied().chain(named);
+        extents.fold(1, |points, extent| points.saturating_mul(extent.len))
+    }
+
+    /// A value that is known before any data is read.
+    pub fn constant(&self, value: ValueId) -> Option<Number> {
+        match &self.program.values[value] {
+            Value::Literal(number, _) => Some(*number),
+            Value::Read(tensor, ..) => self.number(*tensor),
+            Value::Len(scope) => Some(Number::Int(self.points(scope) as i128)),
+            Value::Index(_) | Value::Ordinal(_) | Value::Apply(..) => None,
+        }
+    }
+
+    pub fn number(&self, tensor: TensorId) -> Option<Number> {
+        match self.operands.get(tensor) {
+            Some(Operand::Number(number)) => Some(*number),
+            _ => None,
+        }
+    }
+
+    fn extents(&self, tensor: TensorId) -> &[Extent] {
+        self.tensors[tensor].as_deref().expect("tensors in use are resolved")
+    }
+
+    /// A tensor as messages show it.
+    pub fn describe(&self, tensor: TensorId) -> String {
+        format!("`{}` {:?}", self.program.tensors[tensor].name, self.tensor(tensor))
+    }
+
+    fn check(&mut self, rule: &Rule) -> Checked {
+        match *rule {
+            Rule::Rank(tensor, rank) => self.check_rank(tensor, rank, true),
+            Rule::RankAtLeast(tensor, rank) => self.check_rank(tensor, rank, false),
+            Rule::Size(size) => self.resolve_span(size).map(drop),
+            Rule::Broadcast(leading) => self.resolve_leading(leading).map(drop),
+            Rule::Fits(leading, target) => self.check_fit(leading, target),
+            Rule::NotEmpty(reduction, ref scope) => self.check_not_empty(reduction, scope),
+            Rule::OperandFits(operand, ty) => self.number(operand).map_or(Ok(()), |number| {
+                let name = self.program.tensors[operand].name;
+                self.check_number(number, ty, || format!("`{name}` is {number}, which"))
+            }),
+            Rule::LiteralFits(value, ty) => {
+                self.check_number(Number::Int(value), ty, || format!("the literal {value}"))
+            }
+        }
+    }
+
+    fn check_number(&self, number: Number, ty: TypeId, subject: impl Fn() -> String) -> Checked {
+        let dtype = self.dtypes[ty];
+        if number.fits(dtype) {
+            return Ok(());
+        }
+        Err(Refusal::Number(format!(
+            "{} does not fit `{dtype}`, the dtype that it meets: widen the tensor with `as`",
+            subject()
+        )))
+    }
+
+    fn check_rank(&mut self, tensor: TensorId, needed: usize, exactly: bool) -> Checked {
+        let rank = self.resolve_tensor(tensor)?.len();
+        if rank == needed || (rank > needed && !exactly) {
+            return Ok(());
+        }
+        let at_least = if exactly { "" } else { "at least " };
+        Err(Refusal::Shape(format!(
+            "{} has rank {rank}, but is used with rank {at_least}{needed}: give it one index for \
+             each axis, or reshape it",
+            self.describe(tensor)
+        )))
+    }
+
+    fn check_fit(&mut self, leading: LeadingId, target: LeadingAxes) -> Checked {
+        let room = self.leading_axes(target)?;
+        for &source in self.program.leadings[leading] {
+            let extents = self.leading_axes(source)?;
+            let mut pairs = extents.iter().rev().zip(room.iter().rev());
+            if extents.len() > room.len() || !pairs.all(|(a, b)| a.len == b.len || a.stretches()) {
+                return Err(Refusal::Shape(format!(
+                    "cannot update {} from {}: the right side must broadcast to the target's \
+                     shape, so each of its axes must be the target's size or 1",
+                    self.describe(target.0),
+                    self.describe(source.0)
+                )));
+            }
+        }
+        self.resolve_leading(leading).map(drop)
+    }
+
+    fn check_not_empty(&mut self, reduction: &str, scope: &Scope) -> Checked {
+        self.resolve_scope(scope)?;
+        if self.points(scope) > 0 {
+            return Ok(());
+        }
+        let empty = scope.indices.iter().find(|&&(_, size)| self.span(size).extent.len == 0);
+        let cause = match empty.map(|&(_, size)| &self.program.sizes[size]) {
+            Some(size) => match size.axes.first() {
+                Some(axis) => format!("`{}` has size 0 in {}", size.name, self.describe(axis.0)),
+                None => format!("the range of `{}` is empty", size.name),
+            },
+            None => {
+                let sources = scope.leading.map_or(&[][..], |id| self.program.leadings[id]);
+                let empty = sources.iter().find(|source| self.len(source.0) == 0);
+                format!("{} is empty", empty.map_or("it".into(), |at| self.describe(at.0)))
+            }
+        };
+        Err(Refusal::Shape(format!(
+            "cannot take `{reduction}` over nothing: {cause}; it needs at least one element"
+        )))
+    }
+
+    fn resolve_tensor(&mut self, tensor: TensorId) -> Checked<&[Extent]> {
+        if self.tensors[tensor].is_none() {
+            let definition = &self.program.tensors[tensor];
+            let extents = match &definition.source {
+                Source::Operand => match &self.operands[tensor] {
+                    Operand::Number(_) => Extents::new(),
+                    Operand::Tensor { shape, rigid, .. } => (shape.iter().enumerate())
+                        .map(|(axis, &len)| Extent { len, rigid: rigid >> axis & 1 == 1 })
+                        .collect(),
+                },
+                Source::Seed(like) => self.resolve_tensor(*like)?.into(),
+                Source::Map(scope, _) => self.resolve_scope(scope)?,
+                Source::Reduce(_, scope, over, _) => {
+                    self.resolve_scope(over)?;
+                    self.resolve_scope(scope)?
+                }
+                Source::Replace(like, write)
+                | Source::Add(like, write)
+                | Source::Spread(like, write) => {
+                    self.resolve_scope(&write.scope)?;
+                    self.resolve_tensor(*like)?.into()
+                }
+            };
+            if extents.len() > MAX_RANK {
+                return Err(Refusal::Shape(format!(
+                    "`{}` would have rank {}, and the most is {MAX_RANK}: merge some axes first",
+                    definition.name,
+                    extents.len()
+                )));
+            }
+            self.tensors[tensor] = Some(extents);
+        }
+        Ok(self.extents(tensor))
+    }
+
+    fn resolve_scope(&mut self, scope: &Scope) -> Checked<Extents> {
+        let mut extents = match scope.leading {
+            Some(leading) => self.resolve_leading(leading)?,
+            None => Extents::new(),
+        };
+        for &(_, size) in scope.indices {
+            extents.push(self.resolve_span(size)?.extent);
+        }
+        Ok(extents)
+    }
+
+    fn leading_axes(&mut self, (tensor, skipped): LeadingAxes) -> Checked<Extents> {
+        self.check_rank(tensor, skipped, false)?;
+        let extents = self.extents(tensor);
+        Ok(extents[..extents.len() - skipped].into())
+    }
+
+    fn resolve_leading(&mut self, leading: LeadingId) -> Checked<Extents> {
+        if let Some(extents) = &self.leadings[leading] {
+            return Ok(extents.clone());
+        }
+        // From the last axis on, each with the tensor that gave it.
+        let mut joined: Dims<(Extent, TensorId)> = Dims::new();
+        for &source in self.program.leadings[leading] {
+            for (at, &extent) in self.leading_axes(source)?.iter().rev().enumerate() {
+                match joined.get_mut(at) {
+                    None => joined.push((extent, source.0)),
+                    Some(held) if held.0.len == extent.len => held.0.rigid |= extent.rigid,
+                    Some(held) if held.0.stretches() => *held = (extent, source.0),
+                    Some(_) if extent.stretches() => {}
+                    Some(&mut held) => return Err(self.mismatch(held, (extent, source.0))),
+                }
+            }
+        }
+        let extents: Extents = joined.iter().rev().map(|pair| pair.0).collect();
+        self.leadings[leading] = Some(extents.clone());
+        Ok(extents)
+    }
+
+    fn mismatch(&self, first: (Extent, TensorId), second: (Extent, TensorId)) -> Refusal {
+        let advice = if first.0.len == 1 || second.0.len == 1 {
+            "an axis whose type is a const does not stretch; convert it with `into_shaped`"
+        } else {
+            "aligned from the right, each pair of axes must be equal or hold a 1"
+        };
+        Refusal::Shape(format!(
+            "cannot broadcast {} with {}: sizes {} and {} differ, and {advice}",
+            self.describe(first.1),
+            self.describe(second.1),
+            first.0.len,
+            second.0.len
+        ))
+    }
+
+    fn resolve_span(&mut self, id: SizeId) -> Checked<Span> {
+        if let Some(span) = self.spans[id] {
+            return Ok(span);
+        }
+        let size = &self.program.sizes[id];
+        let mut span = match size.range {
+            Some((start, end)) => Some(self.resolve_range(size.name, start, end)?),
+            None => None,
+        };
+        let mut origin = None;
+        for &(tensor, from_end) in size.axes {
+            self.check_rank(tensor, from_end + 1, false)?;
+            let axis = self.extents(tensor).len() - 1 - from_end;
+            let extent = self.extents(tensor)[axis];
+            let Some(held) = &mut span else {
+                span = Some(Span { start: 0, extent });
+                origin = Some((tensor, axis));
+                continue;
+            };
+            held.extent.rigid |= extent.rigid;
+            if held.extent.len != extent.len {
+                let place = |tensor, axis| format!("axis {axis} of {}", self.describe(tensor));
+                let (here, len, held) = (place(tensor, axis), extent.len, held.extent.len);
+                return Err(Refusal::Shape(match origin {
+                    Some((tensor, axis)) => format!(
+                        "`{}` has size {held} in {}, but size {len} in {here}: an index has one \
+                         size wherever it appears, so make them equal",
+                        size.name,
+                        place(tensor, axis)
+                    ),
+                    None => format!("{here} has size {len}, but must have size {held}"),
+                }));
+            }
+        }
+        self.spans[id] = span;
+        Ok(span.expect("the macro gives each index a range or an axis"))
+    }
+
+    fn resolve_range(&mut self, index: &str, start: Position, end: Position) -> Checked<Span> {
+        let (start, end) = (self.range_end(index, start)?, self.range_end(index, end)?);
+        let len = isize::try_from((i128::from(end) - i128::from(start)).max(0))
+            .map_err(|_| Refusal::Shape(format!("the range of `{index}` is too long")))?;
+        Ok(Span { start, extent: Extent { len: len as usize, rigid: false } })
+    }
+
+    fn range_end(&mut self, index: &str, terms: Position) -> Checked<i64> {
+        let mut sum = Some(0i128);
+        for &Term(factor, value, _) in terms {
+            if let Some(Value::Len(scope)) = value.map(|value| &self.program.values[value]) {
+                self.resolve_scope(scope)?;
+            }
+            let Some(Number::Int(number)) =
+                value.map_or(Some(Number::Int(1)), |v| self.constant(v))
+            else {
+                return Err(Refusal::Shape(format!(
+                    "the range of `{index}` needs plain integers: read a tensor with `item()`"
+                )));
+            };
+            sum = sum.and_then(|sum| sum.checked_add(number.checked_mul(factor.into())?));
+        }
+        sum.and_then(|sum| i64::try_from(sum).ok())
+            .ok_or_else(|| Refusal::Shape(format!("the range of `{index}` overflows `i64`")))
+    }
+}

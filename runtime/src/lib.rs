@@ -4,6 +4,7 @@ mod autograd;
 mod device;
 mod element;
 mod error;
+pub mod io;
 mod operand;
 pub mod prelude;
 mod shape;

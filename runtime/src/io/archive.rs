@@ -1,0 +1,148 @@
+//! Files of named tensors.
+
+use super::fault::{self, Format};
+use super::{Fault, TensorInfo, npy, npz, safetensors};
+use crate::tensor::RawTensor;
+use crate::{DType, Element, ErrorKind, Result, Tensor};
+use std::collections::HashSet;
+use std::fmt;
+use std::fs::File;
+use std::io::{Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+/// An open `.npz` or safetensors file. Opening it reads only the headers.
+pub struct Archive {
+    path: PathBuf,
+    tensors: Vec<TensorInfo>,
+    source: Mutex<Source>,
+}
+
+enum Source {
+    Npz(npz::Members),
+    Safetensors(File),
+}
+
+impl Archive {
+    /// Opens a file, whose format is told by its content.
+    ///
+    /// # Errors
+    /// If the file is missing, damaged or of another format.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let archive =
+            fault::open(path).and_then(|(file, len, format)| Self::read(file, len, format, path));
+        archive.map_err(|fault| fault.reading(path))
+    }
+
+    pub(super) fn read(
+        mut file: File,
+        len: u64,
+        format: Format,
+        path: &Path,
+    ) -> Result<Self, Fault> {
+        let (tensors, source) = match format {
+            Format::Npy => {
+                return Err(Fault::format(
+                    "it is a .npy file, not an archive: load it with `Tensor::load_npy`",
+                ));
+            }
+            Format::Npz => npz::Members::open(file, len)
+                .map(|(tensors, members)| (tensors, Source::Npz(members)))?,
+            Format::Safetensors => {
+                (safetensors::read_header(&mut file, len)?, Source::Safetensors(file))
+            }
+        };
+        Ok(Self { path: path.to_owned(), tensors, source: Mutex::new(source) })
+    }
+
+    /// Every tensor in the file, in the order of their data.
+    pub fn tensors(&self) -> &[TensorInfo] {
+        &self.tensors
+    }
+
+    /// The dtype and shape of one tensor.
+    ///
+    /// # Errors
+    /// If there is none of this name.
+    pub fn info(&self, name: &str) -> Result<&TensorInfo> {
+        Ok(&self.tensors[self.find(name)?])
+    }
+
+    /// Loads one tensor onto the host.
+    ///
+    /// # Errors
+    /// If there is none of this name, if its dtype is not `T`, or if its data is damaged.
+    pub fn load<T: Element>(&self, name: &str) -> Result<Tensor<T>> {
+        let raw = self.load_raw(self.find(name)?, T::DTYPE);
+        raw.map(Tensor::from_raw).map_err(|fault| fault.of_tensor(name).reading(&self.path))
+    }
+
+    fn load_raw(&self, place: usize, dtype: DType) -> Result<RawTensor, Fault> {
+        let info = &self.tensors[place];
+        match &mut *self.source.lock().unwrap_or_else(PoisonError::into_inner) {
+            Source::Npz(members) => members.read(place, info, dtype),
+            Source::Safetensors(file) => {
+                file.seek(SeekFrom::Start(info.start))?;
+                info.read(dtype, file)
+            }
+        }
+    }
+
+    fn find(&self, name: &str) -> Result<usize> {
+        const LISTED: usize = 8;
+        self.tensors.iter().position(|info| info.name == name).ok_or_else(|| {
+            let names: Vec<&str> = self.tensors.iter().take(LISTED).map(TensorInfo::name).collect();
+            let others = match self.tensors.len() - names.len() {
+                0 => String::new(),
+                others => format!(" and {others} more, which `tensors()` lists"),
+            };
+            Fault::format(format!("it has no tensor {name:?}, but {names:?}{others}"))
+                .reading(&self.path)
+        })
+    }
+}
+
+impl fmt::Debug for Archive {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Archive").field("path", &self.path).field("tensors", &self.tensors).finish()
+    }
+}
+
+/// The names, dtypes and shapes in a `.npy`, `.npz` or safetensors file, without loading its data.
+///
+/// # Errors
+/// If the file is missing, damaged or of another format.
+pub fn inspect(path: impl AsRef<Path>) -> Result<Vec<TensorInfo>> {
+    let path = path.as_ref();
+    let tensors = fault::open(path).and_then(|(mut file, len, format)| match format {
+        Format::Npy => Ok(vec![npy::read_header(&mut file, len)?]),
+        _ => Ok(Archive::read(file, len, format, path)?.tensors),
+    });
+    tensors.map_err(|fault| fault.reading(path))
+}
+
+/// A [`Tensor`] of any dtype, shape and device, so that one list can hold several kinds.
+pub trait AnyTensor: Sealed {}
+
+pub trait Sealed {
+    fn raw(&self) -> &RawTensor;
+}
+
+impl<T: Element, S, D> AnyTensor for Tensor<T, S, D> {}
+
+impl<T: Element, S, D> Sealed for Tensor<T, S, D> {
+    fn raw(&self) -> &RawTensor {
+        &self.raw
+    }
+}
+
+pub(super) fn check_names(tensors: &[(&str, &dyn AnyTensor)]) -> Result<(), Fault> {
+    let mut seen = HashSet::new();
+    match tensors.iter().find(|(name, _)| !seen.insert(name)) {
+        Some((name, _)) => {
+            Err(Fault::new(ErrorKind::Format, format!("two tensors are named {name:?}")))
+        }
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,121 @@
+//! What a header says of one tensor, and how its bytes become that tensor.
+
+use super::Fault;
+use crate::device::Device;
+use crate::shape::element_count;
+use crate::tensor::{Layout, RawTensor};
+use crate::{DType, ErrorKind};
+use std::io::Read;
+
+/// The name, dtype and shape of a tensor in a file.
+#[derive(Clone, Debug)]
+pub struct TensorInfo {
+    pub(super) name: String,
+    pub(super) dtype: Option<DType>,
+    pub(super) stored_as: String,
+    pub(super) shape: Vec<usize>,
+    /// Whether the bytes of each element are in the other order than this machine's.
+    pub(super) swapped: bool,
+    /// Whether the first axis is the innermost.
+    pub(super) fortran_order: bool,
+    /// Where the elements start, in bytes: in the file, or in a member of an `.npz`.
+    pub(crate) start: u64,
+}
+
+impl TensorInfo {
+    /// Its name in an archive. The tensor of a `.npy` file has an empty name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Its dtype; none if it is one that a tensor cannot hold, such as a complex one.
+    pub fn dtype(&self) -> Option<DType> {
+        self.dtype
+    }
+
+    /// The size of each axis.
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    /// Where each element lies in the stored data.
+    pub(crate) fn layout(&self) -> Layout {
+        match self.fortran_order {
+            true => Layout::in_order(&self.shape, (0..self.shape.len()).rev()),
+            false => Layout::contiguous(&self.shape),
+        }
+    }
+
+    /// The size of the data in bytes; none for a dtype that we do not know.
+    pub(super) fn bytes(&self) -> Result<Option<u64>, Fault> {
+        let bytes = |dtype| match element_count(&self.shape, dtype) {
+            Ok(len) => Ok((len * dtype.size()) as u64),
+            Err(error) => Err(Fault::format(format!("its header is impossible: {error}"))),
+        };
+        self.dtype.map(bytes).transpose()
+    }
+
+    /// Checks that the data lies within `len` bytes, before anything is allocated for it.
+    pub(super) fn check_within(&self, len: u64) -> Result<(), Fault> {
+        let held = len.saturating_sub(self.start);
+        match self.bytes()?.zip(self.dtype) {
+            Some((needed, dtype)) if needed > held => Err(Fault::format(format!(
+                "the file is cut short or damaged: its header claims {dtype} {:?}, which takes \
+                 {needed} bytes, but it holds {held}",
+                self.shape
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn check_dtype(&self, wanted: DType) -> Result<(), Fault> {
+        match self.dtype {
+            Some(held) if held == wanted => Ok(()),
+            Some(held) => Err(Fault::new(
+                ErrorKind::DType,
+                format!(
+                    "it holds {held}, not {wanted}: load it as {held}, then convert with \
+                     `.cast::<{wanted}>()`, or with `as {wanted}` in a formula"
+                ),
+            )),
+            None if self.stored_as.trim_start_matches(['|', '<', '>']).starts_with('O') => {
+                Err(Fault::format(
+                    "it holds pickled Python objects, and loading those can run code: save an array of numbers",
+                ))
+            }
+            None => Err(Fault::new(
+                ErrorKind::DType,
+                format!(
+                    "it holds {:?}, not {wanted}, and no tensor can hold that dtype: convert it \
+                     before saving, as with NumPy's `astype`",
+                    self.stored_as
+                ),
+            )),
+        }
+    }
+
+    /// Turns whole stored elements into valid ones in this machine's byte order.
+    pub(crate) fn decode(&self, bytes: &mut [u8]) {
+        match self.dtype {
+            Some(DType::Bool) => bytes.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0)),
+            Some(dtype) if self.swapped => {
+                bytes.chunks_exact_mut(dtype.size()).for_each(<[u8]>::reverse)
+            }
+            _ => {}
+        }
+    }
+
+    /// Reads the tensor from a source that is at its first element.
+    pub(super) fn read(&self, dtype: DType, source: &mut dyn Read) -> Result<RawTensor, Fault> {
+        self.check_dtype(dtype)?;
+        let mut tensor = RawTensor::zeros(dtype, &self.shape, &Device::cpu())?;
+        // SAFETY: the tensor is new and zeroed. It is dropped unread unless `decode` has made every
+        // element valid.
+        let bytes =
+            unsafe { &mut *(tensor.as_view().host_elements_mut::<u8>() as *mut [_] as *mut [u8]) };
+        source.read_exact(bytes)?;
+        self.decode(bytes);
+        tensor.layout = self.layout();
+        Ok(tensor)
+    }
+}

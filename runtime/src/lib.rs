@@ -15,7 +15,10 @@ pub use device::{Cpu, Cuda, Device, Placement};
 pub use element::{Element, Float};
 pub use error::{Error, ErrorKind, Result};
 pub use half::{bf16, f16};
-pub use shape::{AnyShape, Broadcast, Const, Dim, Dyn, IntoShape, One, Shape};
+pub use shape::{
+    AnyShape, Axis, AxisOf, Broadcast, BroadcastTo, Const, Dim, Dyn, IntoShape, MatMul, NewAxisOf,
+    NewShape, One, Permutation, Selection, Shape, Step,
+};
 pub use storage::empty_cache;
 pub use tensor::{Tensor, View, ViewMut};
 pub use tensor_fn_kernels::DType;

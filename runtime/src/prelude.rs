@@ -1,6 +1,6 @@
 //! Everything that most programs use: `use tensor_fn::prelude::*;`.
 
-pub use crate::{AnyShape, Broadcast, Const, Dim, Dyn, One, Shape, shape};
+pub use crate::{AnyShape, Axis, Broadcast, Const, Dim, Dyn, One, Shape, Step, shape};
 pub use crate::{Cpu, Cuda, Device, Placement};
 pub use crate::{DType, Element, Float, bf16, f16};
 pub use crate::{Tensor, View, ViewMut, tensor};

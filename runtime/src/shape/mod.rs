@@ -1,16 +1,22 @@
 //! Shapes as types, and the checks on them that `cargo check` makes.
 
+mod axis;
 mod dim;
 mod integer;
+mod product;
 mod relations;
+mod selection;
 mod value;
 
+pub use axis::{Axis, AxisNumber, AxisOf, MayBeOne, NewAxisOf, Permutation, SameShape, Swapped};
 pub use dim::{Const, Dim, Dyn, One, SameDim};
 pub use integer::{Integer, Integers};
 pub(crate) use integer::{find_axis, find_position};
-pub use relations::{Accepts, Broadcast, Rank, RankAtLeast};
-pub use value::IntoShape;
-pub(crate) use value::{check_sizes, element_count};
+pub use product::MatMul;
+pub use relations::{Accepts, Broadcast, BroadcastTo, Rank, RankAtLeast};
+pub use selection::{Selection, Selector, Step};
+pub use value::{IntoShape, NewShape};
+pub(crate) use value::{check_sizes, counts_can_agree, element_count};
 
 use std::fmt::Debug;
 use tensor_fn_kernels::Dims;
@@ -94,6 +100,8 @@ pub trait Shape:
     /// The shape with one more axis at its start; past six axes, `AnyShape`.
     #[doc(hidden)]
     type Prepend<D: Dim>: Shape;
+    /// The shape with its axes in the opposite order.
+    type Reversed: Shape;
 
     #[doc(hidden)]
     fn sizes(&self) -> Dims;
@@ -105,6 +113,7 @@ impl Shape for AnyShape {
     type Last = Dyn;
     type Append<D: Dim> = Self;
     type Prepend<D: Dim> = Self;
+    type Reversed = Self;
 
     fn sizes(&self) -> Dims {
         self.0.clone()
@@ -117,6 +126,7 @@ impl Shape for () {
     type Last = Dyn;
     type Append<D: Dim> = (D,);
     type Prepend<D: Dim> = (D,);
+    type Reversed = Self;
 
     fn sizes(&self) -> Dims {
         Dims::new()
@@ -136,6 +146,7 @@ impl<S: Shape> Shape for Lacking<S> {
     type Last = Dyn;
     type Append<D: Dim> = S;
     type Prepend<D: Dim> = S;
+    type Reversed = Self;
 
     fn sizes(&self) -> Dims {
         Dims::new()
@@ -147,6 +158,8 @@ macro_rules! at_most_six {
     ($($axis:ty),*) => { ($($axis,)*) };
 }
 
+use at_most_six;
+
 macro_rules! tuples {
     ($([$($init:ident $place:tt)*] $last:ident $last_place:tt;)*) => {$(
         impl<$($init: Dim,)* $last: Dim> Shape for ($($init,)* $last,) {
@@ -156,6 +169,7 @@ macro_rules! tuples {
             type Last = $last;
             type Append<New: Dim> = at_most_six!($($init,)* $last, New);
             type Prepend<New: Dim> = at_most_six!(New, $($init,)* $last);
+            type Reversed = <<Self::Init as Shape>::Reversed as Shape>::Prepend<$last>;
 
             fn sizes(&self) -> Dims {
                 Dims::from_slice(&[$(self.$place.size(),)* self.$last_place.size()])

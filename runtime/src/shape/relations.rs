@@ -162,3 +162,13 @@ tuples! {
     5: [A0 B0 A1 B1 A2 B2 A3 B3 A4 B4] [2 3 4 5];
     6: [A0 B0 A1 B1 A2 B2 A3 B3 A4 B4 A5 B5] [2 3 4 5 6];
 }
+
+/// A shape that broadcasts to exactly `S`.
+#[diagnostic::on_unimplemented(
+    message = "shape `{Self}` does not broadcast to `{S}`",
+    note = "aligned from the right, each size must be the new one, or `1` or `dyn`"
+)]
+pub trait BroadcastTo<S>: Sealed<S> {}
+
+#[diagnostic::do_not_recommend]
+impl<A: Shape, S: Shape + Accepts<A>> BroadcastTo<S> for A {}

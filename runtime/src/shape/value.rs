@@ -1,6 +1,6 @@
 //! Shapes as values.
 
-use super::{AnyShape, MAX_RANK, Shape};
+use super::{AnyShape, Dim, Integers, MAX_RANK, Shape};
 use crate::{DType, Error, ErrorKind, Result};
 use tensor_fn_kernels::Dims;
 
@@ -103,4 +103,72 @@ pub(crate) fn check_sizes<S: Shape>(
         Err(Error::new(ErrorKind::Shape, message))
     }
     S::SIZES.map_or(Ok(()), |wanted| check(wanted, shape, subject))
+}
+
+/// The argument of `reshape`: a [`shape!`](crate::shape), or a list of sizes, of which one may be
+/// -1 for "whatever is left".
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a shape",
+    note = "write `shape![3, dyn n]` for a static shape, or sizes as `[3, -1]`"
+)]
+pub trait NewShape: SignedSizes {
+    /// The shape's type.
+    type Shape: Shape;
+}
+
+/// Seals [`NewShape`].
+pub trait SignedSizes {
+    /// The sizes as they were given.
+    fn signed_sizes(&self) -> Dims<isize>;
+}
+
+impl<L: Integers> SignedSizes for L {
+    fn signed_sizes(&self) -> Dims<isize> {
+        self.to_list()
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<L: Integers> NewShape for L {
+    type Shape = AnyShape;
+}
+
+macro_rules! static_shapes {
+    ($(($($axis:ident)*))*) => {$(
+        impl<$($axis: Dim),*> SignedSizes for ($($axis,)*) {
+            fn signed_sizes(&self) -> Dims<isize> {
+                (&self.sizes()[..]).to_list()
+            }
+        }
+
+        impl<$($axis: Dim),*> NewShape for ($($axis,)*) {
+            type Shape = Self;
+        }
+    )*};
+}
+
+static_shapes!(() (A) (A B) (A B C) (A B C D) (A B C D E) (A B C D E F));
+
+/// Whether tensors of these two shape types can have as many elements as each other.
+pub(crate) const fn counts_can_agree<A: Shape, B: Shape>() -> bool {
+    /// The product of the static axes, and whether there are no others.
+    const fn known(sizes: Option<&[Option<usize>]>) -> (usize, bool) {
+        let Some(mut sizes) = sizes else { return (1, false) };
+        let (mut product, mut whole) = (1usize, true);
+        while let [size, rest @ ..] = sizes {
+            match size {
+                Some(size) => product = product.saturating_mul(*size),
+                None => whole = false,
+            }
+            sizes = rest;
+        }
+        (product, whole)
+    }
+    match (known(A::SIZES), known(B::SIZES)) {
+        ((a, true), (b, true)) => a == b,
+        ((count, true), (factor, false)) | ((factor, false), (count, true)) => {
+            count.is_multiple_of(factor)
+        }
+        _ => true,
+    }
 }

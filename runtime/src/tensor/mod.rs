@@ -2,9 +2,17 @@
 
 mod copy;
 mod create;
+mod digits;
+mod display;
 mod layout;
+#[cfg(feature = "ndarray")]
+mod ndarray;
 mod raw;
 mod read;
+mod rearrange;
+mod relayout;
+mod slice;
+mod transfer;
 mod view;
 
 pub(crate) use layout::Layout;

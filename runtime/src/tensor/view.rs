@@ -2,6 +2,7 @@
 
 use super::{Layout, RawView, Types};
 use crate::device::Device;
+use crate::error::or_panic;
 use crate::shape::{AnyShape, IntoShape, element_count};
 use crate::{DType, Element, Error, ErrorKind, Result};
 use std::marker::PhantomData;
@@ -75,13 +76,19 @@ impl<T: Element, S, D> Clone for View<'_, T, S, D> {
 macro_rules! views {
     ($($view:ident)*) => {$(
         impl<'a, T: Element, S, D> $view<'a, T, S, D> {
-            fn from_raw(raw: RawView<'a>) -> Self {
+            pub(super) fn from_raw(raw: RawView<'a>) -> Self {
                 Self { raw, borrow: PhantomData, types: PhantomData }
             }
 
             /// The size of each axis.
             pub fn shape(&self) -> &[usize] {
                 &self.raw.layout.shape
+            }
+
+            /// A copy of the elements, in row-major order.
+            #[track_caller]
+            pub fn to_vec(&self) -> Vec<T> {
+                or_panic(self.raw.to_vec())
             }
         }
     )*};

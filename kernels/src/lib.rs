@@ -4,6 +4,7 @@
 //! The macro describes a formula as a [`program::Program`]. Given sizes, the planner turns that
 //! into [`kernel::Kernel`]s, which [`cpu`] runs and [`cuda`] writes source for.
 
+pub mod chunk;
 pub mod cpu;
 pub mod cuda;
 mod dtype;

@@ -1,0 +1,190 @@
+//! Cuts kernels into chunks that fit a memory budget. It sees sizes and layouts, never data.
+//!
+//! A chunk is a box of a kernel's axes. Each load and sink then needs only a [`Window`] of its
+//! buffer. `search` picks the box that moves the fewest bytes, and a [`Stage`] gives the kernels of
+//! each chunk. Where no box will do, or a second pass over the data is cheaper, `peel` first moves
+//! a part of the kernel into one of its own.
+
+mod accumulate;
+mod peel;
+mod search;
+mod stage;
+mod task;
+mod window;
+
+pub use stage::{Chunk, Stage};
+pub use window::{Region, Window};
+
+use crate::kernel::{Buffer, BufferId, Kernel};
+use task::Task;
+
+/// Where a buffer's elements are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Home {
+    /// On the GPU that runs the chunks.
+    Device,
+    /// In the host's memory.
+    Host,
+    /// In a file.
+    File,
+}
+
+/// What chunks do with the host's memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HostData {
+    /// They run on a GPU, which needs a copy.
+    Copied,
+    /// They use it in place, and are as small as if they copied it, where that is possible.
+    Counted,
+    /// They use it in place.
+    Free,
+}
+
+/// What a run may use.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// The most bytes that a stage may take.
+    pub budget: usize,
+    /// A stage takes more than this only to move clearly fewer bytes.
+    pub preferred: usize,
+    /// How many copies of a moving window are in flight at once.
+    pub slots: usize,
+    /// Whether the host's memory takes part of the budget.
+    pub host: HostData,
+}
+
+/// Kernels, cut into chunks.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    /// For each kernel, the stages that replace it, in order.
+    pub stages: Vec<Vec<Stage>>,
+    /// The given buffers, then temporaries. Those that a stage uses are to be allocated on the
+    /// host, row-major.
+    pub buffers: Vec<Buffer>,
+}
+
+/// A kernel does not fit the budget, however it is cut.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TooSmall {
+    /// The smallest budget under which all the kernels can run.
+    pub smallest: usize,
+}
+
+impl Plan {
+    /// Cuts each kernel. `homes` has an entry for each buffer, and no kernel has two sinks to one.
+    pub fn new(
+        kernels: &[&Kernel],
+        buffers: &[Buffer],
+        homes: &[Home],
+        limits: Limits,
+    ) -> Result<Self, TooSmall> {
+        let within = |budget| {
+            let mut planner = Planner { buffers: buffers.into(), homes: homes.into() };
+            let stages =
+                kernels.iter().map(|kernel| planner.plan(kernel, Limits { budget, ..limits }));
+            let stages = stages.collect::<Option<_>>()?;
+            Some(Self { stages, buffers: planner.buffers })
+        };
+        within(limits.budget).ok_or_else(|| {
+            let (mut refused, mut enough) = (limits.budget, limits.budget.max(1));
+            while enough < usize::MAX && within(enough).is_none() {
+                (refused, enough) = (enough, enough.saturating_mul(2));
+            }
+            while enough - refused > 1 {
+                let middle = refused + (enough - refused) / 2;
+                *if within(middle).is_some() { &mut enough } else { &mut refused } = middle;
+            }
+            TooSmall { smallest: enough }
+        })
+    }
+}
+
+/// Stages, and what they cost, counted in bytes moved.
+struct Candidate {
+    stages: Vec<Stage>,
+    cost: f64,
+}
+
+/// The buffers so far, with the temporaries of every rewrite that was tried.
+struct Planner {
+    buffers: Vec<Buffer>,
+    homes: Vec<Home>,
+}
+
+impl Planner {
+    fn plan(&mut self, kernel: &Kernel, limits: Limits) -> Option<Vec<Stage>> {
+        let best = self.thrifty(kernel, limits).or_else(|| match limits.host {
+            HostData::Counted => self.thrifty(kernel, Limits { host: HostData::Free, ..limits }),
+            HostData::Copied | HostData::Free => None,
+        });
+        Some(best?.stages)
+    }
+
+    /// Takes more of the budget, step by step, for as long as that pays.
+    fn thrifty(&mut self, kernel: &Kernel, limits: Limits) -> Option<Candidate> {
+        let mut budget = limits.preferred.min(limits.budget);
+        let mut best = self.cheapest(kernel, Limits { budget, ..limits });
+        while budget < limits.budget && !best.as_ref().is_some_and(Candidate::is_whole) {
+            budget = budget.saturating_mul(4).clamp(1, limits.budget);
+            match (self.cheapest(kernel, Limits { budget, ..limits }), &best) {
+                (Some(larger), Some(smaller)) if larger.cost > 0.9 * smaller.cost => break,
+                (larger, _) => best = larger.or(best),
+            }
+        }
+        best
+    }
+
+    /// The cheaper of cutting the kernel as it is and cutting what a rewrite makes of it.
+    fn cheapest(&mut self, kernel: &Kernel, limits: Limits) -> Option<Candidate> {
+        let mut best = search::cut(&Task::new(kernel, &self.buffers, &self.homes, limits));
+        if best.as_ref().is_some_and(Candidate::is_whole) {
+            return best;
+        }
+        if best.as_ref().is_some_and(|direct| direct.stages[0].rounds_often())
+            && let Some(kernels) = self.widen_scatter(kernel, limits)
+        {
+            return self.in_sequence(&kernels, limits).or(best);
+        }
+        let peeled = self.peel_reductions(kernel).or_else(|| self.peel_gather(kernel, limits));
+        if let Some(other) = peeled.and_then(|kernels| self.in_sequence(&kernels, limits))
+            && best.as_ref().is_none_or(|best| other.cost < 0.8 * best.cost)
+        {
+            best = Some(other);
+        }
+        best
+    }
+
+    fn in_sequence(&mut self, kernels: &[Kernel], limits: Limits) -> Option<Candidate> {
+        let mut all = Candidate { stages: Vec::new(), cost: 0.0 };
+        for kernel in kernels {
+            let part = self.cheapest(kernel, limits)?;
+            all.stages.extend(part.stages);
+            all.cost += part.cost;
+        }
+        Some(all)
+    }
+
+    fn add_temporary(&mut self, buffer: Buffer) -> BufferId {
+        self.buffers.push(buffer);
+        self.homes.push(Home::Host);
+        self.buffers.len() - 1
+    }
+}
+
+impl Candidate {
+    fn is_whole(&self) -> bool {
+        matches!(&self.stages[..], [stage] if stage.chunk_count() == 1)
+    }
+}
+
+impl Limits {
+    /// Whether a chunk works on a copy of its part of a buffer.
+    fn stages(&self, home: Home) -> bool {
+        home == Home::File || (home == Home::Host && self.host == HostData::Copied)
+    }
+
+    /// Whether that part counts against the budget.
+    fn counts(&self, home: Home) -> bool {
+        self.stages(home) || (home == Home::Host && self.host == HostData::Counted)
+    }
+}

@@ -1,0 +1,136 @@
+//! Rewrites that turn one kernel into several, joined by temporaries on the host.
+
+use super::accumulate::whole_box;
+use super::task::{bits, has_lookup, is_bare_gather, outermost_passes};
+use super::{Limits, Planner};
+use crate::cpu::library;
+use crate::kernel::{
+    AxisSet, Buffer, BufferId, Input, Kernel, Locate, Node, NodeId, NodeKind, Sink,
+};
+use crate::{DType, Dims};
+
+/// A scatter's target is kept in `f64` if that takes no more than this, or than the budget.
+const SMALL_TARGET: usize = 64 << 20;
+
+impl Planner {
+    /// Stores some reductions first, which frees their axes to be cut: the earliest outermost
+    /// ones, or, if they are all that the kernel does, the last ones inside them.
+    pub(super) fn peel_reductions(&mut self, kernel: &Kernel) -> Option<Vec<Kernel>> {
+        let outermost = outermost_passes(kernel);
+        let first = outermost.first()?;
+        let axes = kernel.nodes[first[0]].axes;
+        if outermost.len() > 1 || axes != kernel.axes || kernel.rows != kernel.axes {
+            return Some(self.peel(kernel, first, None));
+        }
+        let mut inner = kernel.passes().into_iter().rev().filter(|pass| !pass.contains(&first[0]));
+        let pass = inner.find(|pass| self.is_modest(kernel, pass[0]))?;
+        Some(self.peel(kernel, &pass, None))
+    }
+
+    /// Stores what the largest gather reads first, since a bare gather can take its table in pieces.
+    pub(super) fn peel_gather(&mut self, kernel: &Kernel, limits: Limits) -> Option<Vec<Kernel>> {
+        let tables = kernel.nodes.iter().enumerate().filter_map(|(id, node)| match &node.kind {
+            NodeKind::Load(access) if has_lookup(access) => Some((id, access.buffer)),
+            _ => None,
+        });
+        // A bare gather's own table is in pieces already; its positions may be gathered too.
+        let is_done = |id| is_bare_gather(kernel) && id == kernel.nodes.len() - 1;
+        let (id, table) = tables
+            .filter(|&(id, table)| limits.stages(self.homes[table]) && !is_done(id))
+            .filter(|&(id, _)| self.is_modest(kernel, id))
+            .max_by_key(|&(_, table)| self.bytes(table))?;
+        let kernels = self.peel(kernel, &[id], Some(self.buffers[table].dtype));
+        if is_bare_gather(&kernels[0]) {
+            return Some(kernels);
+        }
+        // Its position is a reduction, such as `argmax`. That goes first.
+        let position = outermost_passes(&kernels[0]).into_iter().next()?;
+        let mut all = self.peel(&kernels[0], &position, None);
+        all.extend(kernels.into_iter().skip(1));
+        Some(all)
+    }
+
+    /// Adds a scatter up in `f64`, so that the many chunks do not each round it.
+    pub(super) fn widen_scatter(&mut self, kernel: &Kernel, limits: Limits) -> Option<Vec<Kernel>> {
+        let target = kernel.sinks[0].place.buffer;
+        let Buffer { name, shape, .. } = self.buffers[target].clone();
+        let len: usize = shape.iter().product();
+        if len == 0 || len > limits.budget.max(SMALL_TARGET) / DType::F64.size() {
+            return None;
+        }
+        let wide = self.add_temporary(Buffer::contiguous(name, DType::F64, 0, &shape));
+        let converting = |from: (BufferId, DType), to: (BufferId, DType)| {
+            let axes: AxisSet = (0..shape.len()).collect();
+            let load = Node { dtype: from.1, axes, kind: NodeKind::Load(whole_box(from.0, axes)) };
+            let sink = Sink { axes, place: whole_box(to.0, axes), value: 0, adds: false };
+            let (nodes, sinks) = (vec![load], vec![sink]);
+            storing_as(Kernel { sizes: shape.to_vec(), axes, rows: axes, nodes, sinks }, to.1)
+        };
+        let mut scatter = storing_as(kernel.clone(), DType::F64);
+        scatter.sinks[0].place.buffer = wide;
+        let (narrow, wide) = ((target, DType::F32), (wide, DType::F64));
+        Some(vec![converting(narrow, wide), scatter, converting(wide, narrow)])
+    }
+
+    /// A kernel that stores `nodes`, which vary along the same axes, then what is left to do.
+    /// `copied` is the stored dtype of a lone load, whose bits are then moved as they are.
+    fn peel(&mut self, kernel: &Kernel, nodes: &[NodeId], copied: Option<DType>) -> Vec<Kernel> {
+        let axes = kernel.nodes[nodes[0]].axes;
+        let shape: Dims = axes.iter().map(|axis| kernel.sizes[axis]).collect();
+        let mut first = Kernel { axes, rows: axes, sinks: Vec::new(), ..kernel.clone() };
+        let mut rest = kernel.clone();
+        for &id in nodes {
+            let dtype = copied.unwrap_or(kernel.nodes[id].dtype);
+            let temporary = self.add_temporary(Buffer::contiguous("stored", dtype, 0, &shape));
+            let place = whole_box(temporary, axes);
+            rest.nodes[id].kind = NodeKind::Load(place.clone());
+            first.nodes[id].dtype = copied.map_or(dtype, bits);
+            first.sinks.push(Sink { axes, place, value: id, adds: false });
+        }
+        first.prune();
+        rest.prune();
+        [first].into_iter().chain(without_rows(rest)).collect()
+    }
+
+    /// Whether storing a node takes no more than the data that the kernel touches anyway.
+    fn is_modest(&self, kernel: &Kernel, id: NodeId) -> bool {
+        let places = kernel.loads().chain(kernel.sinks.iter().map(|sink| &sink.place));
+        let data = places.map(|place| self.bytes(place.buffer())).fold(0, usize::saturating_add);
+        let node = &kernel.nodes[id];
+        node.axes.points(&kernel.sizes) <= data / node.dtype.size()
+    }
+
+    fn bytes(&self, buffer: BufferId) -> usize {
+        let Buffer { shape, dtype, .. } = &self.buffers[buffer];
+        shape.iter().copied().fold(dtype.size(), usize::saturating_mul)
+    }
+}
+
+/// Once no reduction varies along the rows, the sinks along them become a kernel of their own. It
+/// goes last, since the others may read what it replaces.
+fn without_rows(kernel: Kernel) -> Vec<Kernel> {
+    let along_rows = |pass: &Vec<NodeId>| kernel.nodes[pass[0]].axes != kernel.axes;
+    if kernel.rows == kernel.axes || outermost_passes(&kernel).iter().any(along_rows) {
+        return vec![kernel];
+    }
+    let part = |axes: AxisSet| {
+        let mut part = Kernel { axes, rows: axes, ..kernel.clone() };
+        part.sinks.retain(|sink| sink.axes == axes);
+        part.prune();
+        Some(part).filter(|part| !part.sinks.is_empty())
+    };
+    [kernel.axes, kernel.rows].into_iter().filter_map(part).collect()
+}
+
+/// Converts the float that the kernel's one sink stores.
+fn storing_as(mut kernel: Kernel, dtype: DType) -> Kernel {
+    let value = std::mem::replace(&mut kernel.sinks[0].value, kernel.nodes.len());
+    let Node { dtype: from, axes, .. } = kernel.nodes[value];
+    let inputs = smallvec::smallvec![Input { node: value, uniform: false }];
+    kernel.nodes.push(Node {
+        dtype,
+        axes,
+        kind: NodeKind::Apply(library::convert(from, dtype), inputs),
+    });
+    kernel
+}

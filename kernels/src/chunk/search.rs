@@ -1,0 +1,150 @@
+//! Picks the extents of a chunk, and the order of the chunks.
+//!
+//! It starts from single points, and keeps growing the axis that saves the most for the room that
+//! it takes. Costs are in bytes moved.
+
+use super::accumulate::Accumulators;
+use super::task::Task;
+use super::{Candidate, Home, HostData, Stage, Window};
+use crate::kernel::{Axis, AxisSet};
+
+/// What starting a chunk costs.
+const CHUNK_COST: f64 = 4096.0;
+/// What starting a run of neighbouring elements costs: a system call, or a cache line.
+const FILE_RUN_COST: f64 = 4096.0;
+const HOST_RUN_COST: f64 = 64.0;
+/// A byte that stays on the device, against one that moves.
+const DEVICE_BYTE_COST: f64 = 0.1;
+const MOST_SCRATCH: usize = 8 << 20;
+
+/// One way to cut a task.
+pub(super) struct Cut {
+    pub extents: Vec<usize>,
+    /// The cut axes, from the outermost loop to the innermost.
+    pub order: Vec<Axis>,
+    pub bytes: usize,
+    cost: f64,
+}
+
+/// The best stage for the task as it is, if any fits the budget.
+pub(super) fn cut(task: &Task) -> Option<Candidate> {
+    let fitting =
+        |extents| Some(Cut::new(task, extents)).filter(|cut| cut.bytes <= task.limits.budget);
+    let best = fitting(task.sizes.clone()).or_else(|| {
+        let mut extents = task.sizes.clone();
+        task.cuttable.iter().for_each(|&axis| extents[axis] = 1);
+        let mut best = fitting(extents)?;
+        // Doubling keeps chunks aligned. Smaller steps then use up the budget.
+        for grown in [|extent| 2 * extent, |extent: usize| extent + quarter(extent)] {
+            while let Some(larger) = (task.cuttable.iter())
+                .filter(|&&axis| best.extents[axis] < task.sizes[axis])
+                .flat_map(|&axis| [(axis, grown(best.extents[axis])), (axis, usize::MAX)])
+                .filter_map(|(axis, extent)| {
+                    let mut extents = best.extents.clone();
+                    extents[axis] = extent.min(task.sizes[axis]);
+                    fitting(extents).filter(|larger| larger.cost < best.cost)
+                })
+                .max_by(|a, b| best.gain(a).total_cmp(&best.gain(b)))
+            {
+                best = larger;
+            }
+        }
+        Some(best)
+    })?;
+    Some(Candidate { cost: best.cost, stages: vec![Stage::new(task, best)] })
+}
+
+/// A power of two, at most a quarter of `extent`, or 1.
+fn quarter(extent: usize) -> usize {
+    1 << extent.ilog2().saturating_sub(2)
+}
+
+/// The room that a block of `bytes` takes. A large one keeps the alignment of a GPU's allocations.
+pub(super) fn padded(bytes: usize) -> usize {
+    let alignment = if bytes < 4096 { 16 } else { 256 };
+    bytes.max(1).checked_next_multiple_of(alignment).unwrap_or(usize::MAX)
+}
+
+/// The scratch memory for a GPU's kernels.
+pub(super) fn scratch_bytes(task: &Task) -> usize {
+    let kernel = task.kernel;
+    match task.limits.host {
+        HostData::Counted | HostData::Free => 0,
+        HostData::Copied if kernel.passes().is_empty() && !kernel.sinks[0].adds => 16,
+        HostData::Copied => 1 << (task.limits.budget / 16).clamp(16, MOST_SCRATCH).ilog2(),
+    }
+}
+
+impl Cut {
+    fn new(task: &Task, extents: Vec<usize>) -> Self {
+        let (windows, _) = Window::all(task, &extents, |id| task.limits.counts(task.homes[id]));
+        let moving: Vec<(AxisSet, f64)> = (windows.iter())
+            .map(|window| (window.moves(), copy_cost(task, window, &extents)))
+            .collect();
+        let order = order(task, &extents, &moving);
+        let mut cut = Self { extents, order, bytes: scratch_bytes(task), cost: 0.0 };
+
+        // Fractions of chunks keep the cost smooth.
+        let count = |axes: &[Axis], extents: &[usize]| -> f64 {
+            axes.iter().map(|&axis| task.sizes[axis] as f64 / extents[axis] as f64).product()
+        };
+        for (window, (moves, cost)) in windows.iter().zip(moving) {
+            cut.cost += cost * count(cut.loops_around(moves), &cut.extents);
+            let room = padded(window.bytes).saturating_mul(cut.slots(task, window));
+            cut.bytes = cut.bytes.saturating_add(room);
+        }
+        let merged = Accumulators::new(task, &cut.extents).map_or(0, |sums| sums.room());
+        cut.bytes = cut.bytes.saturating_add(merged);
+        cut.cost +=
+            count(&cut.order, &cut.extents) * (CHUNK_COST + DEVICE_BYTE_COST * merged as f64);
+        cut
+    }
+
+    /// The loops in each of whose turns a window that moves along these axes is copied.
+    fn loops_around(&self, moves: AxisSet) -> &[Axis] {
+        let innermost = self.order.iter().rposition(|&axis| moves.contains(axis));
+        &self.order[..innermost.map_or(0, |at| at + 1)]
+    }
+
+    pub fn slots(&self, task: &Task, window: &Window) -> usize {
+        let turns = |&axis: &Axis| task.sizes[axis].div_ceil(self.extents[axis]);
+        let copies =
+            self.loops_around(window.moves()).iter().map(turns).fold(1, usize::saturating_mul);
+        window.slots * copies.min(task.limits.slots)
+    }
+
+    /// The share of the cost that `larger` saves, for each share of room that it adds.
+    fn gain(&self, larger: &Self) -> f64 {
+        let growth = (larger.bytes.max(1) as f64 / self.bytes.max(1) as f64).ln();
+        (self.cost / larger.cost).ln() / growth.max(1e-3)
+    }
+}
+
+fn copy_cost(task: &Task, window: &Window, extents: &[usize]) -> f64 {
+    let run = window.run_bytes(&task.buffers[window.buffer], extents) as f64;
+    let run_cost =
+        if task.homes[window.buffer] == Home::File { FILE_RUN_COST } else { HOST_RUN_COST };
+    let ways = f64::from(u8::from(window.reads) + u8::from(window.writes));
+    ways * window.bytes as f64 * (1.0 + run_cost / run)
+}
+
+/// Partial results merge in the innermost loops. Otherwise the inner loop is the one during which
+/// the most stays on the device, or else the one that walks memory in order.
+fn order(task: &Task, extents: &[usize], moving: &[(AxisSet, f64)]) -> Vec<Axis> {
+    let mut left = task.cuttable.clone();
+    left.retain(|&axis| extents[axis] < task.sizes[axis]);
+    let mut order = Vec::with_capacity(left.len());
+    let mut inner = AxisSet::EMPTY;
+    loop {
+        let merit = |&axis: &Axis| {
+            let loops = inner | AxisSet::of(axis);
+            let stays = |moves: AxisSet| !moves.is_empty() && (moves & loops).is_empty();
+            let saved: f64 = moving.iter().filter(|window| stays(window.0)).map(|w| w.1).sum();
+            (task.summed.contains(axis), saved as u64)
+        };
+        let Some(axis) = left.iter().copied().max_by_key(merit) else { return order };
+        left.retain(|&other| other != axis);
+        inner |= AxisSet::of(axis);
+        order.insert(0, axis);
+    }
+}

@@ -1,0 +1,27 @@
+//! The numbers in the workloads' formulas. `python_peers/constants.py` has the same.
+
+/// Black-Scholes: the interest rate.
+pub const RATE: f32 = 0.02;
+/// Black-Scholes: the volatility.
+pub const SIGMA: f32 = 0.3;
+/// Black-Scholes: the drift of the log price.
+pub const DRIFT: f32 = RATE + SIGMA * SIGMA / 2.0;
+
+/// Layer norm: added to the variance.
+pub const NORM_EPS: f32 = 1e-5;
+
+/// Adam: the learning rate.
+pub const LR: f32 = 1e-3;
+/// Adam: the decay of the first moment.
+pub const BETA1: f32 = 0.9;
+/// Adam: the decay of the second moment.
+pub const BETA2: f32 = 0.999;
+/// Adam: added to the divisor.
+pub const ADAM_EPS: f32 = 1e-8;
+/// Adam: the first moment's bias correction at step 10.
+pub const CORRECTION1: f32 = 0.651_321_56;
+/// Adam: the second moment's bias correction at step 10.
+pub const CORRECTION2: f32 = 0.009_955_12;
+
+/// Scatter-add: the number of bins.
+pub const BINS: usize = 1000;

@@ -1,0 +1,62 @@
+//! The command line of every benchmark binary.
+
+use std::path::PathBuf;
+
+use strum::VariantArray;
+
+use crate::{Bench, Case, Result, Scale, WallClock, Workload};
+
+const USAGE: &str = "\
+arguments: [WORKLOAD ..] [--seconds 0.15] [--scale cpu|gpu|smoke] [--data FOLDER] [--json]";
+
+/// What to run, and for how long.
+pub struct Options {
+    /// The workloads named, or else all.
+    pub workloads: Vec<Workload>,
+    /// How long to take samples of each.
+    pub seconds: f64,
+    pub scale: Scale,
+    /// A folder of saved cases. Without one, they are generated.
+    pub data: Option<PathBuf>,
+    /// Whether to print JSON lines.
+    pub json: bool,
+}
+
+impl Options {
+    pub(crate) fn from_command_line() -> Result<Self> {
+        let mut arguments = pico_args::Arguments::from_env();
+        let seconds = arguments.opt_value_from_str("--seconds")?.unwrap_or(0.15);
+        let scale = arguments.opt_value_from_str("--scale")?.unwrap_or(Scale::Cpu);
+        let data = arguments.opt_value_from_str("--data")?;
+        let json = arguments.contains("--json");
+        let mut workloads = Vec::new();
+        while let Some(name) = arguments.opt_free_from_str::<String>()? {
+            workloads.push(name.parse().map_err(|_| unknown(&name))?);
+        }
+        if workloads.is_empty() {
+            workloads = Workload::VARIANTS.to_vec();
+        }
+        Ok(Self { workloads, seconds, scale, data, json })
+    }
+
+    /// Hands each chosen workload to a contender that runs on the host.
+    pub fn run_each(&self, contender: impl Fn(Workload, &Case, &Bench) -> Result) -> Result {
+        self.workloads.iter().try_for_each(|&workload| {
+            let case = self.case(workload)?;
+            contender(workload, &case, &Bench::new(&case, self, &WallClock))
+        })
+    }
+
+    /// Loads or generates a workload's case.
+    pub fn case(&self, workload: Workload) -> Result<Case> {
+        match &self.data {
+            Some(folder) => Case::load(folder, &workload.to_string()),
+            None => Ok(Case::generate(workload, self.scale)),
+        }
+    }
+}
+
+fn unknown(argument: &str) -> String {
+    let names: Vec<_> = Workload::VARIANTS.iter().map(Workload::to_string).collect();
+    format!("unknown argument `{argument}`\n{USAGE}\nworkloads: {}", names.join(" "))
+}

@@ -1,0 +1,106 @@
+//! Each workload's outputs, by plain `f64` loops that share nothing with any contender.
+
+use std::f64::consts::{PI, SQRT_2};
+
+use rayon::prelude::*;
+
+use crate::constants::BINS;
+use crate::{Array, Workload};
+
+pub(crate) fn outputs(workload: Workload, inputs: &[Array]) -> Vec<Vec<f64>> {
+    let [a, b, c, d] = [0, 1, 2, 3].map(|k| move |i: usize| f64::from(inputs[k].data[i]));
+    let (len, columns) = (inputs[0].data.len(), inputs[0].shape[inputs[0].shape.len() - 1]);
+    let rows = len / columns;
+    let row_sums = |term: &(dyn Fn(usize) -> f64 + Sync)| {
+        each(rows, |row| (row * columns..(row + 1) * columns).map(term).sum())
+    };
+    let column_sums = |term: &dyn Fn(usize) -> f64| bin_sums(columns, len, |i| i % columns, term);
+    let biased = |i| a(i) + b(i % columns);
+
+    let only_output = match workload {
+        Workload::Muldiv | Workload::MuldivCache | Workload::MuldivTiny => {
+            each(len, |i| a(i) * b(i) / c(i))
+        }
+        Workload::Broadcast => each(len, |i| a(i) * b(i % columns) / c(i / columns % columns)),
+        Workload::ImageNorm => each(len, |i| (a(i) / 255.0 - b(i % 3)) / c(i % 3)),
+        Workload::TransposeAdd => each(len, |i| a(i) + b(i % columns * rows + i / columns)),
+        Workload::BiasGelu => each(len, |i| gelu(biased(i))),
+        Workload::SwigluBf16 => each(len, |i| a(i) / (1.0 + (-a(i)).exp()) * b(i)),
+        Workload::BlackScholes => each(len, |i| call_price(a(i), b(i), c(i))),
+        Workload::Softmax => {
+            let totals = row_sums(&|i| a(i).exp());
+            each(len, |i| a(i).exp() / totals[i / columns])
+        }
+        Workload::LayerNorm => {
+            let mean = row_sums(&|i| a(i) / columns as f64);
+            let centred = |i| a(i) - mean[i / columns];
+            let variance = row_sums(&|i| centred(i).powi(2) / columns as f64);
+            let normal = |i| centred(i) / (variance[i / columns] + 1e-5).sqrt();
+            each(len, |i| normal(i) * b(i % columns) + c(i % columns))
+        }
+        Workload::ColumnSum => column_sums(&|i| a(i) * b(i)),
+        Workload::GaussSum => each(rows, |i| {
+            let square = |j| (0..3).map(|k| (a(3 * i + k) - b(3 * j + k)).powi(2)).sum::<f64>();
+            (0..rows).map(|j| (-square(j)).exp() * c(j)).sum()
+        }),
+        Workload::Adam => {
+            let m = each(len, |i| 0.9 * b(i) + 0.1 * d(i));
+            let v = each(len, |i| 0.999 * c(i) + 0.001 * d(i) * d(i));
+            let [c1, c2] = [0.9f64, 0.999].map(|beta| 1.0 - beta.powi(10));
+            let p = each(len, |i| a(i) - 1e-3 * (m[i] / c1) / ((v[i] / c2).sqrt() + 1e-8));
+            return vec![p, m, v];
+        }
+        Workload::BiasGeluGrad => {
+            // A central difference, which checks the peers' hand-written derivatives too.
+            let dx = each(len, |i| c(i) * (gelu(biased(i) + 1e-5) - gelu(biased(i) - 1e-5)) / 2e-5);
+            let loss = row_sums(&|i| gelu(biased(i)) * c(i)).iter().sum();
+            let db = column_sums(&|i| dx[i]);
+            return vec![vec![loss], dx, db];
+        }
+        Workload::Matmul => {
+            let transposed = each(len, |i| b(i % columns * columns + i / columns));
+            each(len, |i| {
+                let (row, column) = (i / columns * columns, i % columns * columns);
+                (0..columns).map(|k| a(row + k) * transposed[column + k]).sum()
+            })
+        }
+        Workload::Stencil => each(len, |at| {
+            let u = |i, j| if i < rows && j < columns { a(i * columns + j) } else { 0.0 };
+            let (i, j) = (at / columns, at % columns);
+            u(i.wrapping_sub(1), j) + u(i + 1, j) + u(i, j.wrapping_sub(1)) + u(i, j + 1)
+                - 4.0 * u(i, j)
+        }),
+        Workload::Embedding => each(inputs[1].data.len() * columns, |i| {
+            a(b(i / columns) as usize * columns + i % columns)
+        }),
+        Workload::ScatterAdd => bin_sums(BINS, len, |i| b(i) as usize, a),
+    };
+    vec![only_output]
+}
+
+fn each(len: usize, element: impl Fn(usize) -> f64 + Sync + Send) -> Vec<f64> {
+    (0..len).into_par_iter().map(element).collect()
+}
+
+fn bin_sums(
+    bins: usize,
+    terms: usize,
+    bin: impl Fn(usize) -> usize,
+    term: impl Fn(usize) -> f64,
+) -> Vec<f64> {
+    let mut sums = vec![0.0; bins];
+    (0..terms).for_each(|i| sums[bin(i)] += term(i));
+    sums
+}
+
+fn gelu(z: f64) -> f64 {
+    0.5 * z * (1.0 + ((2.0 / PI).sqrt() * (z + 0.044715 * z * z * z)).tanh())
+}
+
+fn call_price(spot: f64, strike: f64, years: f64) -> f64 {
+    let (rate, sigma) = (0.02, 0.3);
+    let cdf = |d: f64| 0.5 * libm::erfc(-d / SQRT_2);
+    let spread = sigma * years.sqrt();
+    let d1 = ((spot / strike).ln() + (rate + sigma * sigma / 2.0) * years) / spread;
+    spot * cdf(d1) - strike * (-rate * years).exp() * cdf(d1 - spread)
+}

@@ -1,0 +1,158 @@
+//! The workloads, and the shapes and ranges of their inputs.
+
+use std::ops::Range;
+
+use half::bf16;
+use strum::{Display, EnumString, VariantArray};
+
+use crate::constants::BINS;
+use crate::{Array, Dtype};
+
+/// A formula at a size. `docs/performance.md` describes each.
+#[derive(Clone, Copy, Debug, Display, EnumString, PartialEq, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum Workload {
+    Muldiv,
+    MuldivCache,
+    MuldivTiny,
+    Broadcast,
+    ImageNorm,
+    TransposeAdd,
+    BiasGelu,
+    SwigluBf16,
+    BlackScholes,
+    Softmax,
+    LayerNorm,
+    ColumnSum,
+    GaussSum,
+    Adam,
+    BiasGeluGrad,
+    Matmul,
+    Stencil,
+    Embedding,
+    ScatterAdd,
+}
+
+/// How large the inputs are.
+#[derive(Clone, Copy, Debug, EnumString, PartialEq)]
+#[strum(serialize_all = "snake_case")]
+pub enum Scale {
+    /// A few thousand elements, which are checked and not timed.
+    Smoke,
+    /// Several times a CPU's last cache.
+    Cpu,
+    /// Several times a GPU's L2 cache.
+    Gpu,
+}
+
+impl Scale {
+    /// The size of an axis that has `size` at the CPU's scale.
+    pub fn axis(self, size: usize) -> usize {
+        match self {
+            Self::Smoke => size.isqrt().next_multiple_of(8),
+            Self::Cpu => size,
+            Self::Gpu => 2 * size,
+        }
+    }
+}
+
+const POSITIVE: Range<f32> = 0.5..1.5;
+const SIGNED: Range<f32> = -1.0..1.0;
+const WIDE: Range<f32> = -3.0..3.0;
+
+impl Workload {
+    /// The largest error allowed, as a fraction of an output's largest value.
+    pub(crate) fn tolerance(self) -> f32 {
+        if self == Self::SwigluBf16 { 2e-2 } else { 1e-4 }
+    }
+
+    pub(crate) fn inputs(self, scale: Scale) -> Vec<Array> {
+        let n = |size| scale.axis(size);
+        let (square, rows) = ([n(4096), n(4096)], [n(16384), n(1024)]);
+        let mut draw = Uniform { state: 1 };
+        match self {
+            Self::Muldiv => draw.each(&square, [POSITIVE; 3]),
+            Self::MuldivCache => draw.each(&[128, 256], [POSITIVE; 3]),
+            Self::MuldivTiny => draw.each(&[8, 8], [POSITIVE; 3]),
+            Self::Broadcast => vec![
+                draw.floats(&[n(256); 3], POSITIVE),
+                draw.floats(&[n(256)], POSITIVE),
+                draw.floats(&[n(256), 1], POSITIVE),
+            ],
+            Self::ImageNorm => vec![
+                draw.array(Dtype::Uint8, &[n(2160), n(3840), 3], 1.0..255.0),
+                draw.floats(&[3], 0.4..0.5),
+                draw.floats(&[3], 0.2..0.3),
+            ],
+            Self::TransposeAdd | Self::ColumnSum => draw.each(&square, [POSITIVE; 2]),
+            Self::BiasGelu => vec![draw.floats(&square, WIDE), draw.floats(&[n(4096)], SIGNED)],
+            Self::SwigluBf16 => {
+                [WIDE; 2].map(|range| draw.array(Dtype::Bfloat16, &square, range)).into()
+            }
+            Self::BlackScholes => {
+                draw.each(&[n(2048) * n(2048)], [50.0..150.0, 50.0..150.0, 0.25..2.0])
+            }
+            Self::Softmax => draw.each(&rows, [WIDE]),
+            Self::LayerNorm => vec![
+                draw.floats(&rows, -2.0..4.0),
+                draw.floats(&[n(1024)], POSITIVE),
+                draw.floats(&[n(1024)], SIGNED),
+            ],
+            Self::GaussSum => vec![
+                draw.floats(&[n(8192), 3], SIGNED),
+                draw.floats(&[n(8192), 3], SIGNED),
+                draw.floats(&[n(8192)], POSITIVE),
+            ],
+            Self::Adam => draw.each(&[n(4096) * n(2048)], [SIGNED, SIGNED, POSITIVE, SIGNED]),
+            Self::BiasGeluGrad => vec![
+                draw.floats(&square, WIDE),
+                draw.floats(&[n(4096)], SIGNED),
+                draw.floats(&square, POSITIVE),
+            ],
+            Self::Matmul => draw.each(&[n(1024), n(1024)], [SIGNED; 2]),
+            Self::Stencil => draw.each(&square, [SIGNED]),
+            Self::Embedding => vec![
+                draw.floats(&[n(50_000), n(768)], SIGNED),
+                draw.positions(n(65_536), n(50_000)),
+            ],
+            Self::ScatterAdd => vec![
+                draw.floats(&[n(4096) * n(4096)], POSITIVE),
+                draw.positions(n(4096) * n(4096), BINS),
+            ],
+        }
+    }
+}
+
+/// A linear congruential generator, so that every machine draws the same inputs.
+struct Uniform {
+    state: u64,
+}
+
+impl Uniform {
+    fn array(&mut self, dtype: Dtype, shape: &[usize], range: Range<f32>) -> Array {
+        let draw = |_| {
+            self.state = self.state.wrapping_mul(6364136223846793005).wrapping_add(1);
+            let fraction = (self.state >> 40) as f32 / (1 << 24) as f32;
+            let value = range.start + (range.end - range.start) * fraction;
+            match dtype {
+                Dtype::Float32 => value,
+                Dtype::Bfloat16 => bf16::from_f32(value).to_f32(),
+                Dtype::Uint8 | Dtype::Int32 => value.floor().min(range.end - 1.0),
+            }
+        };
+        let data = (0..shape.iter().product()).map(draw).collect();
+        Array { dtype, shape: shape.to_vec(), data }
+    }
+
+    fn floats(&mut self, shape: &[usize], range: Range<f32>) -> Array {
+        self.array(Dtype::Float32, shape, range)
+    }
+
+    fn each<const N: usize>(&mut self, shape: &[usize], ranges: [Range<f32>; N]) -> Vec<Array> {
+        ranges.map(|range| self.floats(shape, range)).into()
+    }
+
+    fn positions(&mut self, count: usize, end: usize) -> Array {
+        self.array(Dtype::Int32, &[count], 0.0..end as f32)
+    }
+}

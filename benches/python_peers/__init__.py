@@ -1,0 +1,1 @@
+"""The workloads in the Python peers, each written as an expert would."""

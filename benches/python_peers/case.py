@@ -1,0 +1,66 @@
+"""A workload's inputs and expected outputs, in the files that `harness/src/case.rs` defines."""
+
+import json
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+DTYPES = {"float32": np.float32, "bfloat16": ml_dtypes.bfloat16, "uint8": np.uint8, "int32": np.int32}
+
+# Comparing in pieces that fit the cache is several times as fast.
+PIECE = 1 << 16
+
+
+@dataclass(frozen=True)
+class Case:
+    """What a peer is given, and what it must answer."""
+
+    inputs: list[Array]
+    expected: list[Array]
+    tolerance: float
+
+    @staticmethod
+    def load(folder: Path, name: str) -> "Case":
+        def floats(suffix: str) -> Array:
+            return np.asarray(np.memmap(folder / f"{name}.{suffix}", np.float32, "r"))
+
+        manifest = json.loads((folder / f"{name}.json").read_text())
+        inputs = [
+            floats(f"input{k}").reshape(entry["shape"]).astype(DTYPES[entry["dtype"]], copy=False)
+            for k, entry in enumerate(manifest["inputs"])
+        ]
+        expected = [floats(f"output{k}") for k in range(len(manifest["outputs"]))]
+        return Case(inputs, expected, manifest["tolerance"])
+
+    def save(self, folder: Path, name: str) -> None:
+        for kind, arrays in (("input", self.inputs), ("output", self.expected)):
+            for k, array in enumerate(arrays):
+                array.astype(np.float32).tofile(folder / f"{name}.{kind}{k}")
+        manifest = {
+            "inputs": [{"dtype": array.dtype.name, "shape": array.shape} for array in self.inputs],
+            "outputs": [array.size for array in self.expected],
+            "tolerance": self.tolerance,
+        }
+        (folder / f"{name}.json").write_text(json.dumps(manifest))
+
+    def error(self, outputs: Sequence[Array]) -> float:
+        """The worst output's largest error, as a fraction of its largest expected value."""
+        errors = [_error(got, want) for got, want in zip(outputs, self.expected, strict=True)]
+        return float(np.max(errors))
+
+
+def _error(got: Array, want: Array) -> float:
+    if got.size != want.size or not got.flags.c_contiguous:
+        return math.inf
+    flat = got.reshape(-1)
+    pieces = [slice(start, start + PIECE) for start in range(0, want.size, PIECE)]
+    differences = [np.abs(flat[piece].astype(np.float32) - want[piece]).max() for piece in pieces]
+    return float(np.max(differences) / max(want.max(), -want.min()))

@@ -1,0 +1,104 @@
+"""What eager and compiled PyTorch share. `BENCH_DEVICE=cuda` moves both to the GPU."""
+
+import os
+from collections.abc import Sequence
+from functools import partial
+
+import ml_dtypes
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from . import constants as k
+from .case import Array
+from .peer import Call, Formula, Peer
+
+DEVICE = torch.device(os.environ.get("BENCH_DEVICE", "cpu"))
+
+
+class Torch(Peer):
+    """Starts with the workloads that are written the same way in both modes."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        for formula in (
+            transpose_add,
+            bias_gelu,
+            softmax,
+            layer_norm,
+            column_sum,
+            bias_gelu_grad,
+            matmul,
+            embedding,
+            scatter_add,
+        ):
+            self.runs(formula.__name__)(formula)
+
+    def bind(self, workload: str, formula: Formula, inputs: Sequence[Array]) -> Call:
+        tensors = [to_tensor(array) for array in inputs]
+        if workload != "bias_gelu_grad":
+            return partial(formula, *tensors)
+        leaves = [tensor.requires_grad_() for tensor in tensors[:2]]
+
+        def loss_and_gradients() -> tuple[Tensor, ...]:
+            loss = formula(*tensors)
+            return loss, *torch.autograd.grad(loss, leaves)
+
+        return loss_and_gradients
+
+    def read(self, output: Tensor) -> Array:
+        return output.detach().float().cpu().numpy()
+
+    def seconds(self, call: Call, repeats: int) -> float:
+        if DEVICE.type != "cuda":
+            return super().seconds(call, repeats)
+        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+        start.record()
+        for _ in range(repeats):
+            call()
+        end.record()
+        end.synchronize()
+        return start.elapsed_time(end) / 1e3
+
+
+def to_tensor(array: Array) -> Tensor:
+    if array.dtype == ml_dtypes.bfloat16:
+        return torch.tensor(array.view(np.int16), device=DEVICE).view(torch.bfloat16)
+    return torch.tensor(array, device=DEVICE)
+
+
+def transpose_add(a: Tensor, b: Tensor) -> Tensor:
+    return (a + b.T).contiguous()
+
+
+def bias_gelu(x: Tensor, bias: Tensor) -> Tensor:
+    return functional.gelu(x + bias, approximate="tanh")
+
+
+def softmax(x: Tensor) -> Tensor:
+    return functional.softmax(x, -1)
+
+
+def layer_norm(x: Tensor, gain: Tensor, bias: Tensor) -> Tensor:
+    return functional.layer_norm(x, gain.shape, gain, bias, k.NORM_EPS)
+
+
+def column_sum(a: Tensor, b: Tensor) -> Tensor:
+    return (a * b).sum(0)
+
+
+def bias_gelu_grad(x: Tensor, bias: Tensor, w: Tensor) -> Tensor:
+    return (bias_gelu(x, bias) * w).sum()
+
+
+def matmul(a: Tensor, b: Tensor) -> Tensor:
+    return a @ b
+
+
+def embedding(table: Tensor, ids: Tensor) -> Tensor:
+    return table.index_select(0, ids)
+
+
+def scatter_add(values: Tensor, bins: Tensor) -> Tensor:
+    return values.new_zeros(k.BINS).index_add_(0, bins, values)

@@ -1,0 +1,75 @@
+"""Runs the contenders on the CPU, each in a process of its own."""
+
+import os
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from . import tools
+from .catalogue import OURS, PYTHON_PEERS, ROOFLINE, THREADS
+from .results import DEFAULT, ONE_THREAD, TUNED, Measurement
+
+THREAD_VARIABLES = ("RAYON", "MATMUL", "CANDLE", "OMP", "MKL", "OPENBLAS", "NUMEXPR", "NUMBA")
+
+# A fresh 64 MiB result costs more in page faults than in arithmetic. These settings make glibc's
+# malloc use huge pages and keep freed memory.
+TUNED_MALLOC = {"hugetlb": 1, "mmap_max": 0, "arena_max": 1, "trim_threshold": 16 << 30}
+
+
+def pin() -> None:
+    """Keeps this process and its children on the CPUs that are measured. XLA counts them."""
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:THREADS])
+
+
+def measure(
+    contenders: Sequence[str], workloads: Sequence[str], runs: int, seconds: float, scratch: Path
+) -> Iterator[Measurement]:
+    tools.log("building")
+    commands = {name: commands_of(name, workloads) for name in contenders}
+    tools.log("computing the references")
+    tools.save_cases(scratch, "cpu", workloads)
+    pin()
+    for run in range(runs):
+        for setup in (DEFAULT, TUNED, ONE_THREAD):
+            for contender in filter(lambda name: takes_part(name, setup), contenders):
+                start = time.monotonic()
+                for command in commands[contender]:
+                    arguments = [*command, "--data", str(scratch), "--seconds", str(seconds)]
+                    for row in tools.json_lines(tools.run(arguments, environment(setup, scratch))):
+                        yield Measurement(run=run, setup=setup, contender=contender, **row)
+                took = time.monotonic() - start
+                tools.log(f"run {run + 1} of {runs}, {setup}: {contender} took {took:.0f} s")
+
+
+def takes_part(contender: str, setup: str) -> bool:
+    return contender == OURS or setup == DEFAULT or (setup == TUNED and contender != ROOFLINE)
+
+
+def commands_of(contender: str, workloads: Sequence[str]) -> list[tools.Command]:
+    if contender in PYTHON_PEERS:
+        return [[tools.python(), "-m", "python_peers", contender, *workloads]]
+    formulas = [name for name in workloads if name != "minilm"]
+    if contender == ROOFLINE:
+        formulas = [name for name in formulas if name == "muldiv"]
+    commands: list[tools.Command] = []
+    if formulas:
+        package, name = ("bench-ours", "workloads") if contender == OURS else ("bench-peers", contender)
+        commands.append([tools.binary(package, name), "--json", *formulas])
+    if contender == OURS and "minilm" in workloads:
+        commands.append([tools.binary("bench-ours", "minilm", "minilm"), "--json"])
+    return commands
+
+
+def environment(setup: str, scratch: Path) -> dict[str, str]:
+    threads = 1 if setup == ONE_THREAD else THREADS
+    malloc = TUNED_MALLOC if setup == TUNED else {}
+    return {f"{library}_NUM_THREADS": str(threads) for library in THREAD_VARIABLES} | {
+        "GLIBC_TUNABLES": ":".join(f"glibc.malloc.{key}={value}" for key, value in malloc.items()),
+        "CUDA_VISIBLE_DEVICES": "",
+        "JAX_PLATFORMS": "cpu",
+        "HF_HUB_DISABLE_PROGRESS_BARS": "1",
+        "TRANSFORMERS_VERBOSITY": "error",
+        # Empty for the first run, whose first calls are the ones reported, and reused after it.
+        "NUMBA_CACHE_DIR": str(scratch / "numba"),
+        "TORCHINDUCTOR_CACHE_DIR": str(scratch / "inductor"),
+    }

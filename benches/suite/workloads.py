@@ -1,0 +1,35 @@
+"""The main part: the workloads on the CPU, beside the peers."""
+
+import json
+from argparse import Namespace
+from dataclasses import asdict
+from pathlib import Path
+
+from . import chart, machine, tables, tools
+from .markdown import table
+from .measure import measure
+from .results import Measurement, Results
+
+SAVED = tools.TARGET / "measurements.json"
+CHART = tools.ROOT / "docs" / "performance.svg"
+
+
+def run(options: Namespace, scratch: Path) -> dict[str, str]:
+    if options.replay:
+        saved = json.loads(options.replay.read_text())
+        description = saved["machine"]
+        measurements = [Measurement(**row) for row in saved["measurements"]]
+    else:
+        measurements = list(
+            measure(options.peers, options.workloads, options.runs, options.seconds, scratch)
+        )
+        description = machine.describe(options.runs)
+        saved = {"machine": description, "measurements": list(map(asdict, measurements))}
+        SAVED.write_text(json.dumps(saved))
+        tools.log(f"saved the measurements in {SAVED}")
+    results = Results(
+        m for m in measurements if m.contender in options.peers and m.workload in options.workloads
+    )
+    if options.publish:
+        CHART.write_text(chart.render(results, description["Processor"]))
+    return tables.sections(results) | {"machine": table(["", ""], description.items(), 2)}

@@ -52,6 +52,14 @@ pub struct Point<'a> {
 }
 
 impl Point<'_> {
+    /// # Safety
+    ///
+    /// `inputs` is as for a [`Loop`] of more than `index` elements.
+    #[inline(always)]
+    pub(super) unsafe fn new(inputs: *const *const u8, index: usize) -> Self {
+        Self { inputs, index, call: PhantomData }
+    }
+
     /// This element of the input at `place`.
     #[inline(always)]
     pub fn input<L: Lane>(self, place: usize) -> L {

@@ -61,7 +61,7 @@ TF f32 div(f32 a, f32 b) { return a / b; }
 TF f64 div(f64 a, f64 b) { return a / b; }
 TF f32 fma(f32 a, f32 b, f32 c) { return ::fmaf(a, b, c); }
 TF f64 fma(f64 a, f64 b, f64 c) { return ::fma(a, b, c); }
-template <class T> TF T sigmoid(T x) { T e = exp(-abs(x)); return (x < T(0) ? e : T(1)) / (T(1) + e); }
+template <class T> TF T sigmoid(T x) { return T(1) / (T(1) + exp(-x)); }
 template <class T> TF T normal_cdf(T x) { return fma(erf(x * T(0.7071067811865476)), T(0.5), T(0.5)); }
 
 // Squaring in f64 keeps an f32's accuracy for any exponent with a finite result.

@@ -5,12 +5,16 @@ use super::{Lane, primitives};
 /// `$x as Self` for a float. On x86, `as` itself does not vectorise.
 macro_rules! saturate {
     ($x:ident: $float:ty) => {{
-        let (low, high) = ($x <= Self::MIN as $float, $x >= Self::MAX as $float);
-        let inside = <$float>::select(low | high | $x.is_nan(), 0.0, $x);
-        // SAFETY: `inside` is 0 or lies strictly between the bounds. `MIN` converts exactly, and
-        // `MAX` exactly or to `MAX + 1`.
+        // `MIN` converts exactly, and `MAX` exactly or to `MAX + 1`.
+        let (least, most) = (Self::MIN as $float, Self::MAX as $float);
+        let is_exact = Self::BITS < <$float>::MANTISSA_DIGITS;
+        let limit = if is_exact { most } else { const { (Self::MAX as $float).next_down() } };
+        let inside = <$float>::select($x.is_nan(), 0.0, $x);
+        let inside = <$float>::select(inside < least, least, inside);
+        let inside = <$float>::select(inside > limit, limit, inside);
+        // SAFETY: `inside` is a number from `MIN` to `MAX`.
         let truncated = unsafe { inside.to_int_unchecked() };
-        Self::select(low, Self::MIN, Self::select(high, Self::MAX, truncated))
+        Self::select(!is_exact & ($x >= most), Self::MAX, truncated)
     }};
 }
 

@@ -8,6 +8,8 @@ mod boolean;
 mod float;
 mod halves;
 mod integer;
+#[cfg(test)]
+mod tests;
 
 use super::maths;
 use crate::DType;

@@ -1,44 +1,126 @@
 //! The primitives that are too large or too rare to inline into users' code.
 
 use super::philox;
-use crate::cpu::{Lane, Loops, Point, ScalarBody};
+use crate::cpu::loops::fill;
+use crate::cpu::simd::{BASELINE_HAS_FMA, at_level};
+use crate::cpu::{Lane, Loops, Point, ScalarBody, convert, maths};
 use crate::{DType, Op};
+use std::mem::MaybeUninit;
 
-macro_rules! body {
-    ($out:ty, |$point:ident| $value:expr) => {{
+/// The loops of a body. They are not generic, or each crate that names them would compile them.
+macro_rules! precompiled {
+    ($body:ty, $mend:expr) => {{
+        precompiled!(@ $body, $mend, baseline, Baseline, BASELINE_HAS_FMA);
+        precompiled!(@ $body, $mend, avx2, Avx2, true);
+        precompiled!(@ $body, $mend, avx512, Avx512, true);
+        let is_x86 = cfg!(target_arch = "x86_64");
+        Some(Loops(if is_x86 { [baseline, avx2, avx512] } else { [baseline, baseline, baseline] }))
+    }};
+    (@ $body:ty, $mend:expr, $name:ident, $level:ident, $fma:expr) => {
+        at_level!(
+            $level,
+            #[inline(never)]
+            unsafe fn $name(len: usize, inputs: *const *const u8, out: *mut u8) {
+                // SAFETY: the caller keeps the contract of `Loop`, and `fill` initialises `out`.
+                unsafe {
+                    let out = std::slice::from_raw_parts_mut(out.cast(), len);
+                    fill::<$body, { $fma }>(inputs, out);
+                    if $mend && $fma {
+                        mend::<$body>(inputs, out);
+                    }
+                }
+            }
+        );
+    };
+}
+
+/// A function of [`maths`] where there is FMA, and the system's, in `f64`, where there is none.
+macro_rules! float_function {
+    ($float:ty, $ours:ident, $system:path, $mend:expr, $($place:literal $type:ty),*) => {{
+        type F = $float;
         struct Body;
+
         impl ScalarBody for Body {
-            type Out = $out;
-            fn at<const FMA: bool>($point: Point<'_>) -> $out {
-                $value
+            type Out = F;
+
+            #[inline(always)]
+            fn at<const FMA: bool>(point: Point<'_>) -> F {
+                if FMA {
+                    maths::$ours($(point.input::<$type>($place)),*)
+                } else {
+                    convert::<f64, F>($system($(convert(point.input::<$type>($place))),*))
+                }
             }
         }
-        Some(Loops::of::<Body>())
+
+        precompiled!(Body, $mend)
     }};
 }
 
 /// The loops of a primitive that is never inlined, for a result of this dtype; none if it has no
 /// such result. Call it in a constant, so that only the loops that are named get linked.
 pub const fn loops(op: Op, dtype: DType) -> Option<Loops> {
-    macro_rules! floats {
-        ($($op:ident $function:ident($($place:literal: $type:ty),*),)*) => {
+    macro_rules! table {
+        ($($op:ident: $ours:ident($($place:literal $type:ty),*), $system:path, $mend:expr;)*) => {
             match (op, dtype.compute()) {
-                $((Op::$op, DType::F32) => floats!(@f32 $function $($place $type)*),
-                (Op::$op, DType::F64) => floats!(@f64 $function $($place $type)*),)*
-                (Op::RandomBits, DType::U64) => {
-                    body!(u64, |point| philox::random_bits(point.input(0), point.input(1)))
-                }
+                $((Op::$op, DType::F32) => float_function!(f32, $ours, $system, $mend, $($place $type),*),
+                (Op::$op, DType::F64) => float_function!(f64, $ours, $system, $mend, $($place $type),*),)*
+                (Op::RandomBits, DType::U64) => precompiled!(RandomBits, false),
                 _ => None,
             }
         };
-        (@$float:ident $function:ident $($place:literal $type:ty)*) => {{
-            type F = $float;
-            body!(F, |point| f64::$function($(Lane::convert(point.input::<$type>($place))),*) as F)
-        }};
     }
-    floats! {
-        Expm1 exp_m1(0: F), Log2 log2(0: F), Log10 log10(0: F), Pow powf(0: F, 1: F),
-        Powi powf(0: F, 1: i64), Sin sin(0: F), Cos cos(0: F), Tan tan(0: F), Asin asin(0: F),
-        Acos acos(0: F), Atan atan(0: F), Atan2 atan2(0: F, 1: F), Sinh sinh(0: F), Cosh cosh(0: F),
+
+    // The last column tells whether ours gives up on rare arguments.
+    table! {
+        Expm1: expm1(0 F), f64::exp_m1, false;
+        Log2: log2(0 F), f64::log2, false;
+        Log10: log10(0 F), f64::log10, false;
+        Pow: pow(0 F, 1 F), f64::powf, true;
+        Powi: powi(0 F, 1 i64), system_powi, true;
+        Sin: sin(0 F), f64::sin, true;
+        Cos: cos(0 F), f64::cos, true;
+        Tan: tan(0 F), f64::tan, true;
+        Asin: asin(0 F), f64::asin, false;
+        Acos: acos(0 F), f64::acos, false;
+        Atan: atan(0 F), f64::atan, false;
+        Atan2: atan2(0 F, 1 F), f64::atan2, false;
+        Sinh: sinh(0 F), f64::sinh, false;
+        Cosh: cosh(0 F), f64::cosh, false;
+    }
+}
+
+/// Computes each NaN again, with the system's function.
+///
+/// # Safety
+///
+/// As for [`fill`], and `out` is initialised.
+#[inline(always)]
+unsafe fn mend<B: ScalarBody>(inputs: *const *const u8, out: &mut [MaybeUninit<B::Out>]) {
+    // SAFETY: `out` is initialised.
+    let is_nan = |value: &MaybeUninit<B::Out>| Lane::is_nan(unsafe { value.assume_init() });
+    // Unlike `any`, which stops early, a fold vectorises.
+    if out.iter().fold(false, |found, value| found | is_nan(value)) {
+        for (index, value) in out.iter_mut().enumerate().filter(|(_, value)| is_nan(value)) {
+            // SAFETY: `inputs` covers every index of `out`.
+            value.write(B::at::<false>(unsafe { Point::new(inputs, index) }));
+        }
+    }
+}
+
+/// `f64::powi` loses accuracy as `n` grows. An `n` that no `f64` holds is split into two that do.
+fn system_powi(x: f64, n: i64) -> f64 {
+    let rest = if n.unsigned_abs() > 1 << 53 { n % 2048 } else { 0 };
+    x.powf((n - rest) as f64) * x.powf(rest as f64)
+}
+
+struct RandomBits;
+
+impl ScalarBody for RandomBits {
+    type Out = u64;
+
+    #[inline(always)]
+    fn at<const FMA: bool>(point: Point<'_>) -> u64 {
+        philox::random_bits(point.input(0), point.input(1))
     }
 }

@@ -6,3 +6,5 @@ mod philox;
 
 pub use functions::loops;
 pub use glue::{convert, function};
+#[cfg(test)]
+pub(super) use philox::random_bits;

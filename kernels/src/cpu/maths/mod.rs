@@ -1,17 +1,26 @@
-//! The maths functions.
+//! The maths functions, for `f32` and `f64`, as scalar code that vectorises.
+//!
+//! Each reduces its argument to a short interval, evaluates a polynomial there, and chooses among
+//! results with `select` where other libraries branch. Only correctly rounded operations are used,
+//! so an element's result is the same in any lane of a vector, or outside one.
+//!
+//! A function with an `FMA` parameter is inlined into formulas. The others need a fused
+//! multiply-add, and run in the [`library`](super::library). Some of those give NaN for arguments
+//! too rare to be worth the instructions, which the library then passes to the system's libm.
 
-use super::Lane;
+mod coefficients;
+mod exponential;
+mod logarithm;
+mod power;
+mod real;
+mod sigmoidal;
+mod trigonometric;
 
-macro_rules! through_f64 {
-    ($($name:ident $function:expr,)*) => {$(
-        pub fn $name<F: Lane, const FMA: bool>(x: F) -> F {
-            F::from_f64($function(F::convert::<f64>(x)))
-        }
-    )*};
-}
+#[cfg(test)]
+mod tests;
 
-through_f64! {
-    exp f64::exp, exp2 f64::exp2, ln f64::ln, ln_1p f64::ln_1p, tanh f64::tanh, erf libm::erf,
-    sigmoid |x: f64| 1.0 / (1.0 + (-x).exp()),
-    normal_cdf |x: f64| 0.5 * libm::erfc(-x * std::f64::consts::FRAC_1_SQRT_2),
-}
+pub(super) use exponential::{cosh, exp, exp2, expm1, sinh};
+pub(super) use logarithm::{ln, ln_1p, log2, log10};
+pub(super) use power::{pow, powi};
+pub(super) use sigmoidal::{erf, normal_cdf, sigmoid, tanh};
+pub(super) use trigonometric::{acos, asin, atan, atan2, cos, sin, tan};

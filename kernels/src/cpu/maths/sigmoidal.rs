@@ -1,0 +1,45 @@
+//! The S-shaped functions.
+
+use super::exponential::{exp_near_zero, expm1_damped, reduce};
+use super::real::{Real, horner};
+use std::f64::consts::{FRAC_1_SQRT_2, LN_2};
+
+#[inline(always)]
+pub fn sigmoid<F: Real, const FMA: bool>(x: F) -> F {
+    // At the upper limit 2^n is infinite, which gives 0 just where the result turns subnormal.
+    let (n, r) = reduce::<F, FMA>((-x).at_least(-40.0).at_most((F::BIAS + 1.0) * LN_2), F::BIAS);
+    F::ONE / exp_near_zero::<F, FMA>(r).times_plus::<FMA>(n.as_exponent(), F::ONE)
+}
+
+#[inline(always)]
+pub fn tanh<F: Real, const FMA: bool>(x: F) -> F {
+    let magnitude = F::abs(x).at_most(20.0);
+    let t = expm1_damped::<F, FMA>(magnitude + magnitude);
+    (t / (t + F::TWO)).copysign(x)
+}
+
+/// `-ln(erfc(x)) / x` is smooth enough for one polynomial to cover the whole domain.
+#[inline(always)]
+pub fn erf<F: Real, const FMA: bool>(x: F) -> F {
+    let magnitude = F::abs(x).at_most(if F::IS_F32 { 4.0 } else { 6.0 });
+    let ln_erfc = (-magnitude).times_plus::<FMA>(magnitude.polynomial::<FMA>(F::ERF), -magnitude);
+    expm1_damped::<F, FMA>(ln_erfc).copysign(x)
+}
+
+/// Its error is small beside 1, and beside `1 / |x|`, but not beside the result.
+#[inline(always)]
+pub fn normal_cdf<F: Real, const FMA: bool>(x: F) -> F {
+    if !F::IS_F32 {
+        return erf::<F, FMA>(x * F::of(FRAC_1_SQRT_2)).times_plus::<FMA>(F::HALF, F::HALF);
+    }
+    // Four squarings cost far less than an exponential. Far out they overflow, which gives 0.
+    let magnitude = F::abs(x);
+    // One chain, since two could overflow to infinities of opposite sign.
+    let excess = magnitude * horner::<F, FMA>(magnitude, F::NORMAL, 0, 1);
+    // Squaring 1 + excess before it is rounded halves the error that the other three amplify.
+    let second = excess.times_plus::<FMA>(excess + F::TWO, F::ONE);
+    let fourth = second * second;
+    let eighth = fourth * fourth;
+    let tail = F::HALF / (eighth * eighth);
+    F::select(x > F::ZERO, F::ONE - tail, tail)
+}

@@ -1,4 +1,18 @@
 //! CUDA source for kernels, and how to launch it. Nothing here needs a driver or a compiler.
+//!
+//! `stages` cuts a kernel into launches, `layout` deals each launch's points to threads, and
+//! `describe` separates what the source depends on, a [`Code`], from the arguments. Those three run
+//! at every launch. `write` turns a `Code` into text, which is needed only to compile it.
+
+mod code;
+mod describe;
+mod layout;
+mod scatter;
+mod stages;
+mod traffic;
+mod write;
+
+pub use code::Code;
 
 use crate::kernel::{Buffer, Kernel};
 
@@ -21,44 +35,64 @@ pub struct Launch {
     pub grid: u32,
     /// The number of threads in a block.
     pub block: u32,
-    arguments: Vec<u64>,
+    arguments: Vec<Argument>,
 }
 
-/// All that the source of a launch depends on: the key of a cache of compiled code.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Code(String);
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Argument {
+    Word(u64),
+    /// An address, as its distance from the scratch block's.
+    Scratch(u64),
+}
 
-impl Code {
-    /// The name of the `extern "C"` entry point.
-    pub fn entry(&self) -> String {
-        self.0.clone()
+impl Plan {
+    /// Plans `kernel`. Of the buffers' addresses, only the alignment to 16 bytes affects the code.
+    ///
+    /// The plan takes at most `scratch_limit` bytes of scratch, beyond which it may need 16 bytes
+    /// for a scatter, and a table for arguments that pass CUDA's limit of 4,096 bytes. A low limit
+    /// costs time, and may change the order of a float sum.
+    pub fn new(kernel: &Kernel, buffers: &[Buffer], scratch_limit: usize) -> Self {
+        let mut stages = stages::Stages::new(buffers, scratch_limit);
+        if kernel.sinks.iter().any(|sink| sink.adds) {
+            stages.scatter(kernel);
+        } else {
+            stages.run(kernel.nest(buffers), code::Effect::Assign);
+        }
+        stages.finish()
     }
 
-    /// The source. It includes no header, and must be compiled with `--fmad=false`.
+    /// The source of all its launches, as one self-contained text.
     pub fn source(&self) -> String {
-        self.0.clone()
+        let mut codes = Vec::new();
+        for launch in &self.launches {
+            if !codes.contains(&&launch.code) {
+                codes.push(&launch.code);
+            }
+        }
+        write::source(&codes)
     }
 }
 
 impl Launch {
     /// One word for each parameter, given the scratch block's address. A narrower parameter is in
     /// its word's first bytes, so the driver takes a pointer to each word.
-    pub fn arguments(&self, _scratch: u64) -> Vec<u64> {
-        self.arguments.clone()
+    pub fn arguments(&self, scratch: u64) -> Vec<u64> {
+        let word = |argument: &Argument| match *argument {
+            Argument::Word(word) => word,
+            Argument::Scratch(offset) => scratch.wrapping_add(offset),
+        };
+        self.arguments.iter().map(word).collect()
     }
 }
 
-impl Plan {
-    /// Plans `kernel`. Of the buffers' addresses, only the alignment to 16 bytes affects the code.
-    ///
-    /// The plan takes at most `scratch_limit` bytes of scratch, or 8 if that is more. A low limit
-    /// costs time, and may change the order of a float sum.
-    pub fn new(_kernel: &Kernel, _buffers: &[Buffer], _scratch_limit: usize) -> Self {
-        Self::default()
+impl Code {
+    /// The name of the `extern "C"` entry point.
+    pub fn entry(&self) -> String {
+        write::entry(self)
     }
 
-    /// The source of all its launches, as one self-contained text.
+    /// The source. It includes no header, and must be compiled as C++17 with `--fmad=false`.
     pub fn source(&self) -> String {
-        String::new()
+        write::source(&[self])
     }
 }

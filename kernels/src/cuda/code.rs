@@ -1,0 +1,291 @@
+//! A launch without its sizes, strides, addresses and numbers, which are all parameters.
+
+use crate::kernel::{Axis, AxisSet, NodeId};
+use crate::program::Body;
+use crate::{DType, Reduction};
+use smallvec::SmallVec;
+use std::hash::{Hash, Hasher};
+
+/// The most threads in a block. Tiled kinds have exactly this many.
+pub const BLOCK: usize = 256;
+/// The most bins that a block keeps in shared memory during a scatter.
+pub const SHARED_BINS: usize = 2048;
+/// The number of words that one launch of [`Text::FillTable`] writes.
+pub const TABLE_WORDS: usize = 256;
+
+/// A place in [`Routine::params`]. The size of an axis is at the axis's own number.
+pub type ParamId = usize;
+/// A place in [`Routine::walks`].
+pub type WalkId = usize;
+/// A place in [`Routine::passes`].
+pub type PassId = usize;
+
+/// All that the source of a launch depends on: the key of a cache of compiled code.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Code(pub(super) Text);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Text {
+    Routine(Box<Routine>),
+    /// Copies its arguments to a table, for a routine that has too many.
+    FillTable,
+}
+
+/// One `__global__` function.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Routine {
+    pub kind: Kind,
+    /// Whether coordinates and offsets take 64 bits.
+    pub wide: bool,
+    pub axis_count: usize,
+    pub params: Vec<Param>,
+    /// Whether it takes the address of a table of its parameters, in their place.
+    pub params_in_table: bool,
+    /// The loop that is spread over the grid.
+    pub grid: Walk,
+    /// The loops that are spread over a team.
+    pub walks: Vec<Walk>,
+    pub team: Option<Team>,
+    pub passes: Vec<Pass>,
+    pub nodes: Vec<Node>,
+    pub sinks: Vec<Sink>,
+    pub effect: Effect,
+    /// For [`Effect::AddInBins`], the number of bins and the constant part of the sink's offset.
+    pub bins: Option<(ParamId, ParamId)>,
+}
+
+/// How points are dealt to threads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Kind {
+    /// Each thread takes a few packs of points.
+    Map,
+    /// A block takes a square of points, and turns transposed operands in shared memory.
+    Transpose,
+    /// A team of neighbouring threads takes a row, whose elements are neighbours too.
+    Rows,
+    /// Neighbouring threads take neighbouring rows, and a team's members lie apart.
+    Columns,
+    /// A block takes a run of points, and keeps what they all reduce in shared memory.
+    Pairs,
+    /// A block takes a square of points, and keeps strips of both sides in shared memory.
+    Product,
+}
+
+impl Kind {
+    /// The side of a block's tile along each of the grid's last axes; none if it has no tiles.
+    pub const fn tile(self) -> &'static [usize] {
+        match self {
+            Self::Map | Self::Rows | Self::Columns => &[],
+            Self::Transpose => &[32, 32],
+            Self::Pairs => &[4 * BLOCK],
+            Self::Product => &[64, 64],
+        }
+    }
+}
+
+/// What a sink does at its place.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Effect {
+    Assign,
+    /// Adds atomically.
+    Add,
+    /// Adds atomically to the block's own copy of a small buffer, which is added in at the end.
+    AddInBins,
+    /// Adds a wider value, rounding once. No two points share a place.
+    Fold,
+}
+
+/// A parameter, whose name joins the parts that it has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Param {
+    pub ty: ParamType,
+    pub owner: &'static str,
+    pub role: &'static str,
+    pub axis: Option<Axis>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ParamType {
+    /// Unsigned, of 32 or 64 bits. Arithmetic wraps, so a stride may be negative.
+    Index,
+    Number(DType),
+    Input(DType),
+    Output(DType),
+}
+
+/// The threads that share a row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Team {
+    /// The logarithm of their number.
+    pub size_bits: ParamId,
+    /// The logarithm of the distance between them.
+    pub spacing_bits: ParamId,
+    /// The loop over a row's points, if some sink has more than one.
+    pub row: Option<WalkId>,
+}
+
+/// How many points a thread holds in each round of a loop.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Lanes {
+    /// The number of packs, whose accesses are in flight together.
+    pub packs: usize,
+    /// The number of consecutive points in a pack.
+    pub width: usize,
+}
+
+impl Lanes {
+    pub const ONE: Self = Self { packs: 1, width: 1 };
+
+    pub const fn count(self) -> usize {
+        self.packs * self.width
+    }
+}
+
+/// A loop over several axes by one counter, so that any number of threads can share it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Walk {
+    /// From the outermost.
+    pub digits: SmallVec<[Digit; 2]>,
+    /// Where the counter ends.
+    pub count: ParamId,
+    pub lanes: Lanes,
+    pub edge: Edge,
+    pub share: Option<Share>,
+    /// Whether a team covers it in one round, so that its values stay in registers.
+    pub resident: bool,
+}
+
+/// One axis of a walk.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Digit {
+    pub axis: Axis,
+    /// How far one count moves along the axis.
+    pub unit: usize,
+    /// The number of counts, and the multiplier and shift that divide by it; none if outermost.
+    pub base: Option<[ParamId; 3]>,
+}
+
+/// What becomes of a pack at the end of the innermost axis.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Edge {
+    /// It always ends there too.
+    Even,
+    /// It may be cut short.
+    Ragged,
+    /// It runs on into the next row, up to this many points in all.
+    Wraps(ParamId),
+}
+
+/// As [`kernel::Share`](crate::kernel::Share).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Share {
+    pub axis: Axis,
+    pub part: Axis,
+    pub len: ParamId,
+}
+
+/// Reductions that share one loop.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Pass {
+    pub members: Vec<NodeId>,
+    /// From the outermost.
+    pub over: SmallVec<[Axis; 4]>,
+    pub share: Option<Share>,
+    pub method: Method,
+}
+
+/// How a pass loops. Where a pass is needed inside another's loop, each thread loops alone.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Method {
+    Alone,
+    /// Written out for these sizes, so that what does not vary with outer loops moves out of them.
+    Unrolled(SmallVec<[usize; 4]>),
+    Team(WalkId),
+    /// The innermost axis goes strip by strip through shared memory.
+    Strips,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Node {
+    pub dtype: DType,
+    pub axes: AxisSet,
+    pub kind: NodeKind,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum NodeKind {
+    Number(ParamId),
+    Position(Position),
+    Load(Place),
+    Apply(Function, SmallVec<[NodeId; 4]>),
+    Reduce(Reduction, NodeId, PassId),
+}
+
+/// A body and its types. Bodies are static, so an address stands for the steps.
+#[derive(Clone, Copy, Debug)]
+pub struct Function {
+    pub body: Body,
+    pub dtypes: &'static [DType],
+}
+
+impl PartialEq for Function {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self.body, other.body) && self.dtypes == other.dtypes
+    }
+}
+
+impl Eq for Function {}
+
+impl Hash for Function {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        std::ptr::hash(self.body, state);
+        self.dtypes.hash(state);
+    }
+}
+
+/// A multiplier: a parameter, or none for 1.
+pub type Factor = Option<ParamId>;
+/// A multiple of each of some axes.
+pub type Steps = SmallVec<[(Axis, Factor); 2]>;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Position {
+    pub constant: Option<ParamId>,
+    pub steps: Steps,
+    pub lookups: Vec<(NodeId, Factor)>,
+    pub arithmetic: Arithmetic,
+}
+
+/// The narrowest arithmetic in which a position cannot overflow.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Arithmetic {
+    Index,
+    Bits64,
+    Saturating,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Place {
+    /// It includes the offset's constant.
+    pub pointer: ParamId,
+    pub steps: Steps,
+    pub guards: Vec<Guard>,
+    /// The axis along which a pack is one aligned access. In a walk that wraps, the innermost.
+    pub packs_along: Option<Axis>,
+    /// Whether [`Kind::Transpose`] takes it through shared memory.
+    pub transposed: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Guard {
+    pub position: Position,
+    pub size: ParamId,
+    pub stride: Factor,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Sink {
+    pub axes: AxisSet,
+    pub place: Place,
+    pub value: NodeId,
+}

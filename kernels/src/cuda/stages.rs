@@ -1,0 +1,194 @@
+//! Cuts a kernel into launches, so that few long reductions still fill the machine.
+
+use super::code::{Code, Effect, TABLE_WORDS, Text};
+use super::describe::describe;
+use super::layout::{FULL_MACHINE, Layout, reduce_at};
+use super::{Argument, Launch, Plan};
+use crate::DType;
+use crate::kernel::{Address, Affine, AxisSet, Buffer, BufferId, Nest, NodeId, NodeKind, Sink};
+use std::borrow::Cow;
+
+pub const SCRATCH_ALIGNMENT: usize = 16;
+
+/// A plan in the making.
+pub struct Stages<'a> {
+    /// The kernel's buffers, then those in scratch, whose addresses are offsets.
+    pub buffers: Cow<'a, [Buffer]>,
+    first_scratch: BufferId,
+    pub scratch_used: usize,
+    pub scratch_limit: usize,
+    plan: Plan,
+}
+
+impl<'a> Stages<'a> {
+    pub fn new(buffers: &'a [Buffer], scratch_limit: usize) -> Self {
+        Self {
+            buffers: buffers.into(),
+            first_scratch: buffers.len(),
+            scratch_used: 0,
+            scratch_limit,
+            plan: Plan::default(),
+        }
+    }
+
+    pub fn finish(self) -> Plan {
+        self.plan
+    }
+
+    /// Takes a row-major buffer from scratch.
+    pub fn allocate(&mut self, name: &'static str, dtype: DType, shape: &[usize]) -> BufferId {
+        let buffer = Buffer::contiguous(name, dtype, self.scratch_used as u64, shape);
+        self.scratch_used += scratch_bytes(dtype, shape.iter().product());
+        self.plan.scratch_bytes = self.plan.scratch_bytes.max(self.scratch_used);
+        self.buffers.to_mut().push(buffer);
+        self.buffers.len() - 1
+    }
+
+    fn scratch_left(&self) -> usize {
+        self.scratch_limit.saturating_sub(self.scratch_used)
+    }
+
+    /// Adds the launches that run `nest`.
+    pub fn run(&mut self, mut nest: Nest, effect: Effect) {
+        loop {
+            if nest.rows != nest.axes && row_passes(&nest).is_empty() {
+                return self.run_box_then_rows(&nest, effect);
+            }
+            let layout = Layout::choose(&nest, &self.buffers);
+            let idle = FULL_MACHINE / layout.threads(&nest.sizes);
+            if idle < 4 || layout.passes.is_empty() {
+                return self.launch(&nest, &layout, effect);
+            }
+            // A shorter share would spend more on merging than on its own elements.
+            let least_share =
+                if layout.kind.tile().is_empty() { 32 * layout.team_size } else { 256 };
+            match pass_to_store(&nest, 2 * least_share) {
+                Some(pass) if self.store_pass(&mut nest, &pass) => {}
+                Some(_) => return self.launch(&nest, &layout, effect),
+                None => {
+                    return self.split(&nest, &layout, effect, |len| idle.min(len / least_share));
+                }
+            }
+        }
+    }
+
+    /// With no reduction to share, a row's points need not stay together. The sinks of the box go
+    /// first, as they may read what those of the rows overwrite.
+    fn run_box_then_rows(&mut self, nest: &Nest, effect: Effect) {
+        for axes in [nest.axes, nest.rows] {
+            let sinks: Vec<_> =
+                nest.sinks.iter().filter(|sink| sink.axes == axes).cloned().collect();
+            if !sinks.is_empty() {
+                self.run(stage_of(nest, axes, sinks), effect);
+            }
+        }
+    }
+
+    /// Gives a pass launches of its own, and has `nest` load its results; false if they do not fit.
+    fn store_pass(&mut self, nest: &mut Nest, pass: &[NodeId]) -> bool {
+        let axes = nest.nodes[pass[0]].axes;
+        let points = axes.points(&nest.sizes);
+        let bytes: usize = pass.iter().map(|&id| scratch_bytes(nest.nodes[id].dtype, points)).sum();
+        if bytes > self.scratch_left() {
+            return false;
+        }
+        let mut offset = Affine::default();
+        let mut step = points;
+        for axis in axes.iter() {
+            step /= nest.sizes[axis];
+            offset.steps.push((axis, step as i64));
+        }
+        let mut sinks = Vec::new();
+        for &id in pass {
+            let name = reduce_at(nest, id).reduction.name();
+            let buffer = self.allocate(name, nest.nodes[id].dtype, &[points]);
+            let place = Address { buffer, offset: offset.clone(), guarded: Vec::new() };
+            sinks.push(Sink { axes, place, value: id, adds: false });
+        }
+        self.run(stage_of(nest, axes, sinks.clone()), Effect::Assign);
+        for sink in sinks {
+            nest.nodes[sink.value].kind = NodeKind::Load(sink.place);
+        }
+        nest.prune();
+        true
+    }
+
+    /// Runs `nest` in two stages, with as many of the wanted parts as scratch has room for.
+    fn split(
+        &mut self,
+        nest: &Nest,
+        layout: &Layout,
+        effect: Effect,
+        parts: impl Fn(usize) -> usize,
+    ) {
+        let reductions = layout.passes.iter().flat_map(|pass| &pass.0);
+        let points = nest.axes.points(&nest.sizes);
+        let each: usize = reductions.map(|&id| scratch_bytes(nest.nodes[id].dtype, points)).sum();
+        let room = self.scratch_left() / each;
+        let split = (nest.rows == nest.axes)
+            .then(|| nest.split(self.buffers.len(), |_, len| parts(len).min(room)));
+        let Some(split) = split.flatten() else { return self.launch(nest, layout, effect) };
+        for (dtype, len) in split.partials {
+            self.allocate("partial", dtype, &[len]);
+        }
+        let first = split.first.iter().map(|stage| (stage, Effect::Assign));
+        for (stage, effect) in first.chain([(&split.second, effect)]) {
+            self.launch(stage, &Layout::choose(stage, &self.buffers), effect);
+        }
+    }
+
+    fn launch(&mut self, nest: &Nest, layout: &Layout, effect: Effect) {
+        let mut launch = describe(nest, layout, effect, &self.buffers, self.first_scratch);
+        if matches!(&launch.code.0, Text::Routine(routine) if routine.params_in_table) {
+            launch.arguments = vec![self.fill_table(&launch.arguments)];
+        }
+        self.plan.launches.push(launch);
+    }
+
+    /// Adds launches that write `words` to scratch, and gives their address.
+    fn fill_table(&mut self, words: &[Argument]) -> Argument {
+        let table =
+            self.allocate("table", DType::U64, &[words.len().next_multiple_of(TABLE_WORDS)]);
+        let table = self.buffers[table].address;
+        for (at, words) in words.chunks(TABLE_WORDS).enumerate() {
+            let mut arguments = vec![Argument::Scratch(table + (8 * at * TABLE_WORDS) as u64)];
+            arguments.extend(words);
+            arguments.resize(1 + TABLE_WORDS, Argument::Word(0));
+            let code = Code(Text::FillTable);
+            self.plan.launches.push(Launch { code, grid: 1, block: 1, arguments });
+        }
+        Argument::Scratch(table)
+    }
+}
+
+fn scratch_bytes(dtype: DType, len: usize) -> usize {
+    (len * dtype.size()).next_multiple_of(SCRATCH_ALIGNMENT)
+}
+
+/// The passes that have one result for each row, or fewer.
+fn row_passes(nest: &Nest) -> Vec<Vec<NodeId>> {
+    let mut passes = nest.passes();
+    passes.retain(|pass| nest.rows.covers(nest.nodes[pass[0]].axes));
+    passes
+}
+
+/// The earliest pass that keeps long rows from being shared out: every part of a row would have to
+/// repeat it.
+fn pass_to_store(nest: &Nest, long: usize) -> Option<Vec<NodeId>> {
+    let mut passes = row_passes(nest);
+    if (nest.axes - nest.rows).points(&nest.sizes) < long {
+        passes.retain(|pass| reduce_at(nest, pass[0]).over.points(&nest.sizes) >= long);
+        let splits = |pass: &Vec<NodeId>| nest.nodes[pass[0]].axes == nest.axes;
+        if matches!(&passes[..], [only] if splits(only)) {
+            return None;
+        }
+    }
+    passes.into_iter().min_by_key(|pass| pass.last().copied())
+}
+
+/// The part of `nest` that feeds these sinks, over a box of `axes`.
+fn stage_of(nest: &Nest, axes: AxisSet, sinks: Vec<Sink<Address>>) -> Nest {
+    let mut stage = Nest { axes, rows: axes, sinks, ..nest.clone() };
+    stage.prune();
+    stage
+}

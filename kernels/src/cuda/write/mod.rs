@@ -1,0 +1,67 @@
+//! Writes CUDA C++ for a [`Code`].
+//!
+//! All kinds share one scheme. A loop binds axes, and a node is written in the outermost scope
+//! where its axes are bound, once for each binding of them (`scope`, `node`). The kinds differ in
+//! how they open their loops (`walk`, `tile`) and in who shares a reduction (`reduce`).
+
+mod body;
+mod names;
+mod node;
+mod place;
+mod reduce;
+mod routine;
+mod scope;
+mod tile;
+mod walk;
+
+use super::code::{Code, Kind, Routine, TABLE_WORDS, Text};
+
+const OPS: &str = include_str!("../ops.cuh");
+const LANES: &str = include_str!("../include/lanes.cuh");
+/// The other helpers, each after the words that show that a routine needs it.
+const HELPERS: [(&[&str], &str); 5] = [
+    (&["tf::Team"], include_str!("../include/team.cuh")),
+    (&["tf::Total"], include_str!("../include/total.cuh")),
+    (&["tf::Exact"], include_str!("../include/exact.cuh")),
+    (&["tf::scatter", "tf::fold"], include_str!("../include/scatter.cuh")),
+    (&["tf::parameter"], include_str!("../include/table.cuh")),
+];
+
+/// The name of the entry point: the kind, and the first sink.
+pub fn entry(code: &Code) -> String {
+    let Text::Routine(routine) = &code.0 else { return "fill_table".into() };
+    let Routine { kind, params, sinks, .. } = &**routine;
+    let kind = match kind {
+        Kind::Map => "map",
+        Kind::Transpose => "transpose",
+        Kind::Rows => "rows",
+        Kind::Columns => "columns",
+        Kind::Pairs => "pairs",
+        Kind::Product => "product",
+    };
+    names::identifier(&format!("{kind}_{}", params[sinks[0].place.pointer].owner))
+}
+
+/// One text with the helpers that `codes` need, and then each of them.
+pub fn source(codes: &[&Code]) -> String {
+    let mut entries = names::Names::default();
+    let routines = codes.iter().map(|code| {
+        let entry = entries.fresh(&entry(code));
+        match &code.0 {
+            Text::Routine(routine) => routine::write(routine, &entry),
+            Text::FillTable => fill_table(&entry),
+        }
+    });
+    let routines = routines.collect::<Vec<_>>().join("\n");
+    let needed =
+        HELPERS.iter().filter(|helper| helper.0.iter().any(|word| routines.contains(word)));
+    let parts = [OPS, LANES].into_iter().chain(needed.map(|helper| helper.1));
+    parts.chain([routines.as_str()]).collect::<Vec<_>>().join("\n")
+}
+
+fn fill_table(entry: &str) -> String {
+    let params: String = (0..TABLE_WORDS).map(|at| format!(",\n    tf::u64 word_{at}")).collect();
+    let stores: String =
+        (0..TABLE_WORDS).map(|at| format!("    table[{at}] = word_{at};\n")).collect();
+    format!("extern \"C\" __global__ void {entry}(\n    tf::u64* table{params}\n) {{\n{stores}}}\n")
+}

@@ -1,0 +1,145 @@
+//! Positions, loads and stores.
+
+use super::names::type_name;
+use super::scope::{Site, Value, Writer, all, when};
+use crate::cuda::code::{Arithmetic, Effect, Factor, Lanes, Place, Position, Sink};
+use crate::kernel::NodeId;
+
+/// An element, for lane `l`.
+struct Located {
+    /// The statements that compute its guarded positions.
+    steps: Vec<String>,
+    pointer: String,
+    /// The conditions under which those are in range.
+    in_range: Vec<String>,
+}
+
+/// A store whose operands have been computed.
+pub struct Store<'a> {
+    sink: &'a Sink,
+    located: Located,
+    value: Value,
+    site: Site,
+}
+
+impl<'a> Writer<'a> {
+    fn times(&self, text: String, factor: Factor) -> String {
+        match factor {
+            Some(factor) => format!("{text} * {}", self.params[factor]),
+            None => text,
+        }
+    }
+
+    /// A position's value in lane `l`. Its type is unsigned, unless it saturates.
+    pub fn position(&mut self, position: &Position) -> String {
+        let mut terms = Vec::new();
+        for &(axis, step) in &position.steps {
+            terms.push((self.coordinate(axis).text.clone(), step));
+        }
+        for &(node, factor) in &position.lookups {
+            terms.push((self.value(node).text(), factor));
+        }
+        let constant = position.constant.map(|constant| self.params[constant].clone());
+        if position.arithmetic == Arithmetic::Saturating {
+            let mut sum = format!("tf::Exact({})", constant.as_deref().unwrap_or("0"));
+            for (text, factor) in terms {
+                sum += &format!(".plus({text}, {})", factor.map_or("1", |at| &self.params[at]));
+            }
+            return sum + ".saturated()";
+        }
+        let terms = terms.into_iter().map(|(text, factor)| match position.arithmetic {
+            Arithmetic::Index => self.times(text, factor),
+            _ => self.times(format!("tf::u64({text})"), factor),
+        });
+        constant.into_iter().chain(terms).collect::<Vec<_>>().join(" + ")
+    }
+
+    fn locate(&mut self, place: &Place, data: &str, first: Option<String>) -> Located {
+        let (mut steps, mut in_range) = (Vec::new(), Vec::new());
+        let mut terms = Vec::from_iter(first);
+        for &(axis, step) in &place.steps {
+            terms.push(self.times(self.coordinate(axis).text.clone(), step));
+        }
+        for guard in &place.guards {
+            let position = self.position(&guard.position);
+            let name = self.names.fresh("position");
+            let is_index = guard.position.arithmetic == Arithmetic::Index;
+            let ty = if is_index { "Index" } else { "tf::u64" };
+            steps.push(format!("const {ty} {name} = {position};"));
+            in_range.push(format!("{name} < {}", self.params[guard.size]));
+            terms.push(
+                self.times(if is_index { name } else { format!("Index({name})") }, guard.stride),
+            );
+        }
+        let pointer = if terms.is_empty() {
+            data.into()
+        } else {
+            format!("tf::at({data}, {})", terms.join(" + "))
+        };
+        Located { steps, pointer, in_range }
+    }
+
+    pub fn load(&mut self, id: NodeId, place: &Place, site: &Site) -> Value {
+        let data = self.params[place.pointer].clone();
+        let Located { mut steps, pointer, in_range } = self.locate(place, &data, None);
+        let (dtype, wish) = (self.routine.nodes[id].dtype, format!("{} value", self.word_for(id)));
+        let Some((lanes, live)) = packs(place, site) else {
+            let read =
+                format!("tf::read({pointer}, {})", all(&[site.conditions(), in_range].concat()));
+            return self.define(dtype, &wish, site.lanes(), steps, &read);
+        };
+        let value = self.declare(&type_name(dtype), &wish, Some(lanes));
+        let (width, wanted) = (lanes.width, all(&[site.live.clone(), in_range].concat()));
+        let values = &value.name;
+        steps.push(format!(
+            "tf::read_pack<{width}>({values} + l, {pointer}, {live} + l, {wanted});"
+        ));
+        self.repeat(&format!("TF_PACKS({}, {width})", lanes.count()), steps);
+        value
+    }
+
+    /// Computes all that a sink needs, at a site that includes its axes.
+    pub fn prepare(&mut self, sink: &'a Sink, site: Site) -> Store<'a> {
+        let value = self.value(sink.value);
+        let (data, first) = match self.routine.bins {
+            Some((_, first)) => (self.bins.clone(), Some(self.params[first].clone())),
+            None => (self.params[sink.place.pointer].clone(), None),
+        };
+        Store { sink, located: self.locate(&sink.place, &data, first), value, site }
+    }
+
+    pub fn store(&mut self, store: Store) {
+        let Store { sink, located: Located { mut steps, pointer, in_range }, mut value, site } =
+            store;
+        let effect = self.routine.effect;
+        let Some((lanes, live)) = packs(&sink.place, &site).filter(|_| effect == Effect::Assign)
+        else {
+            let function = match effect {
+                Effect::Assign => "write",
+                Effect::Add | Effect::AddInBins => "scatter",
+                Effect::Fold => "fold",
+            };
+            let statement = format!("tf::{function}({pointer}, {});", value.text());
+            steps.push(when(&[site.conditions(), in_range].concat(), &statement));
+            return self.each_lane(site.lanes(), steps);
+        };
+        if !value.laned {
+            let dtype = self.routine.nodes[sink.value].dtype;
+            value = self.define(dtype, "copies", Some(lanes), Vec::new(), &value.name);
+        }
+        let (width, wanted) = (lanes.width, all(&[site.live.clone(), in_range].concat()));
+        let values = &value.name;
+        steps.push(format!(
+            "tf::write_pack<{width}>({pointer}, {values} + l, {live} + l, {wanted});"
+        ));
+        self.repeat(&format!("TF_PACKS({}, {width})", lanes.count()), steps);
+    }
+}
+
+/// The site's lanes and their `live`, if each pack of them is one access at `place`.
+fn packs(place: &Place, site: &Site) -> Option<(Lanes, String)> {
+    let frame = site.laned.as_ref()?;
+    let lanes = frame.lanes.filter(|lanes| lanes.width > 1)?;
+    let along = frame.coordinates.last()?.axis;
+    (place.packs_along == Some(along)).then_some((lanes, frame.live.clone()?))
+}

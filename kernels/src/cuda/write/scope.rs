@@ -1,0 +1,301 @@
+//! The state of a routine that is being written: open scopes, bound axes and known values.
+
+use super::names::{Names, axis_name, type_name};
+use super::tile::Strip;
+use crate::DType;
+use crate::cuda::code::{Lanes, ParamType, Routine};
+use crate::kernel::{Axis, AxisSet, NodeId};
+use std::collections::HashMap;
+use std::rc::Rc;
+
+/// The coordinates that one loop gives to some axes.
+#[derive(Clone, Default)]
+pub struct Frame {
+    pub id: FrameId,
+    /// The scope that declares them. Scope 0 is the body of the grid's loop.
+    pub depth: usize,
+    /// Packs lie along the last.
+    pub coordinates: Vec<Coordinate>,
+    /// The variable that tells whether the coordinates are in range; none if they always are. With
+    /// lanes, it is an array.
+    pub live: Option<String>,
+    /// None if each thread has one point.
+    pub lanes: Option<Lanes>,
+    /// Whether all threads of a block have the same coordinates.
+    pub uniform: bool,
+    /// Whether it is the grid's, whose scope all threads of a team or tile go through together.
+    pub of_grid: bool,
+}
+
+/// Equal in frames that give an axis the same coordinate.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub enum FrameId {
+    #[default]
+    None,
+    Loop(usize),
+    /// One position of an axis that is written out.
+    Literal(usize),
+}
+
+#[derive(Clone)]
+pub struct Coordinate {
+    pub axis: Axis,
+    pub text: String,
+    /// Whether it differs between lanes; `text` then means lane `l`.
+    pub laned: bool,
+}
+
+/// Where something that varies along certain axes is computed.
+#[derive(Default)]
+pub struct Site {
+    pub depth: usize,
+    /// The frame along whose lanes it varies. There is never more than one.
+    pub laned: Option<Rc<Frame>>,
+    /// The conditions under which its other coordinates are in range.
+    pub live: Vec<String>,
+}
+
+impl Site {
+    pub fn lanes(&self) -> Option<Lanes> {
+        self.laned.as_ref().and_then(|frame| frame.lanes)
+    }
+
+    /// Adds a frame, along whose lanes it may or may not vary.
+    pub fn include(&mut self, frame: &Rc<Frame>, laned: bool) {
+        self.depth = self.depth.max(frame.depth);
+        let Some(live) = &frame.live else { return };
+        let first_lane = if frame.lanes.is_some() { format!("{live}[0]") } else { live.clone() };
+        if laned {
+            self.live.retain(|other| *other != first_lane);
+            self.laned = Some(frame.clone());
+        } else if !self.live.contains(&first_lane)
+            && self.laned.as_ref().is_none_or(|laned| laned.id != frame.id)
+        {
+            self.live.push(first_lane);
+        }
+    }
+
+    /// All conditions for lane `l`.
+    pub fn conditions(&self) -> Vec<String> {
+        let lane = self.laned.iter().flat_map(|frame| &frame.live).map(|live| format!("{live}[l]"));
+        lane.chain(self.live.iter().cloned()).collect()
+    }
+}
+
+/// A variable, which is an array if it has lanes.
+#[derive(Clone)]
+pub struct Value {
+    pub name: String,
+    pub laned: bool,
+}
+
+impl Value {
+    /// Its value in lane `l`.
+    pub fn text(&self) -> String {
+        if self.laned { format!("{}[l]", self.name) } else { self.name.clone() }
+    }
+}
+
+pub struct Writer<'a> {
+    pub routine: &'a Routine,
+    pub entry: &'a str,
+    pub names: Names,
+    pub params: Vec<String>,
+    /// The name and definition of each node's body.
+    pub bodies: Vec<(NodeId, String, String)>,
+    /// The lines of each open scope. An outer scope can still grow: a scope's text joins its
+    /// parent's only when it closes.
+    pub scopes: Vec<Vec<String>>,
+    /// The frame that binds each axis now.
+    pub bindings: Vec<Option<Rc<Frame>>>,
+    pub values: HashMap<(NodeId, Vec<FrameId>), Value>,
+    /// The frame of each resident walk that has been opened.
+    pub residents: Vec<Option<Rc<Frame>>>,
+    /// In a tiled kind, the frame of the first point of the block's tile.
+    pub corner: Rc<Frame>,
+    pub strip: Option<Strip>,
+    pub shared_bytes: usize,
+    /// The name of the `tf::Team`.
+    pub team: String,
+    /// The name of the block's own bins.
+    pub bins: String,
+    frames: usize,
+}
+
+impl<'a> Writer<'a> {
+    pub fn new(routine: &'a Routine, entry: &'a str) -> Self {
+        // The user's own names are given out first, so that they stay as they are.
+        let mut names = Names::default();
+        let mut params = vec![String::new(); routine.params.len()];
+        let is_read = |owner| {
+            routine
+                .params
+                .iter()
+                .any(|at| at.owner == owner && matches!(at.ty, ParamType::Input(_)))
+        };
+        for users in [true, false] {
+            for (name, param) in params.iter_mut().zip(&routine.params) {
+                if param.role.is_empty() == users {
+                    let axis = param.axis.map(axis_name).unwrap_or_default();
+                    let updates = matches!(param.ty, ParamType::Output(_)) && is_read(param.owner);
+                    let role = if updates { "new" } else { param.role };
+                    *name = names.fresh(&format!("{} {role} {axis}", param.owner));
+                }
+            }
+        }
+        Self {
+            routine,
+            entry,
+            team: names.fresh("team"),
+            bins: names.fresh("bins"),
+            names,
+            params,
+            bodies: Vec::new(),
+            scopes: vec![Vec::new()],
+            bindings: vec![None; routine.axis_count],
+            values: HashMap::new(),
+            residents: vec![None; routine.walks.len()],
+            corner: Rc::default(),
+            strip: None,
+            shared_bytes: 0,
+            frames: 0,
+        }
+    }
+
+    pub fn depth(&self) -> usize {
+        self.scopes.len() - 1
+    }
+
+    pub fn line(&mut self, line: impl Into<String>) {
+        let depth = self.depth();
+        self.scopes[depth].push(line.into());
+    }
+
+    pub fn open(&mut self) {
+        self.scopes.push(Vec::new());
+    }
+
+    /// Ends the innermost scope, as the body of a loop. If it holds no other loop it is unrolled,
+    /// so that the loads of several rounds are in flight.
+    pub fn close_loop(&mut self, head: &str, unroll: usize) {
+        let lines = self.scopes.pop().expect("a scope is open");
+        let innermost = !lines.iter().any(|line| line.starts_with("for ("));
+        self.line(format!("#pragma unroll {}", if innermost { unroll } else { 1 }));
+        self.block(head, lines);
+    }
+
+    pub fn block(&mut self, head: &str, lines: Vec<String>) {
+        self.line(format!("{head} {{"));
+        lines.into_iter().for_each(|line| self.line(format!("    {line}")));
+        self.line("}");
+    }
+
+    /// Runs `statements` for each lane `l`, or once if there are no lanes.
+    pub fn each_lane(&mut self, lanes: Option<Lanes>, statements: Vec<String>) {
+        match lanes {
+            Some(lanes) => self.repeat(&format!("TF_LANES({})", lanes.count()), statements),
+            None => statements.into_iter().for_each(|statement| self.line(statement)),
+        }
+    }
+
+    pub fn repeat(&mut self, head: &str, statements: Vec<String>) {
+        match &statements[..] {
+            [only] => self.line(format!("{head} {only}")),
+            _ => self.block(head, statements),
+        }
+    }
+
+    /// Declares a variable, with a value for each lane if there are lanes.
+    pub fn declare(&mut self, ty: &str, wish: &str, lanes: Option<Lanes>) -> Value {
+        let name = self.names.fresh(wish);
+        let len = lanes.map(|lanes| format!("[{}]", lanes.count())).unwrap_or_default();
+        self.line(format!("{ty} {name}{len};"));
+        Value { name, laned: lanes.is_some() }
+    }
+
+    /// Declares a variable with its value. In each lane, `steps` come before `expression`.
+    pub fn define(
+        &mut self,
+        dtype: DType,
+        wish: &str,
+        lanes: Option<Lanes>,
+        mut steps: Vec<String>,
+        expression: &str,
+    ) -> Value {
+        let ty = type_name(dtype);
+        let (value, prefix) = match lanes {
+            Some(_) => (self.declare(&ty, wish, lanes), String::new()),
+            None => (Value { name: self.names.fresh(wish), laned: false }, format!("{ty} ")),
+        };
+        steps.push(format!("{prefix}{} = {expression};", value.text()));
+        self.each_lane(lanes, steps);
+        value
+    }
+
+    /// Declares a constant of the index type, and gives its name.
+    pub fn index(&mut self, wish: &str, expression: &str) -> String {
+        let name = self.names.fresh(wish);
+        self.line(format!("const Index {name} = {expression};"));
+        name
+    }
+
+    /// A frame with no coordinates yet, in the innermost scope.
+    pub fn frame(&mut self) -> Frame {
+        self.frames += 1;
+        Frame { id: FrameId::Loop(self.frames), depth: self.depth(), ..Frame::default() }
+    }
+
+    pub fn bind(&mut self, frame: impl Into<Rc<Frame>>) -> Rc<Frame> {
+        let frame = frame.into();
+        for coordinate in &frame.coordinates {
+            self.bindings[coordinate.axis] = Some(frame.clone());
+        }
+        frame
+    }
+
+    /// Binds one axis to a coordinate that is in range, and the same in all lanes.
+    pub fn bind_axis(&mut self, frame: Frame, axis: Axis, text: &str) {
+        let coordinates = vec![Coordinate { axis, text: text.into(), laned: false }];
+        self.bind(Frame { coordinates, ..frame });
+    }
+
+    pub fn frame_of(&self, axis: Axis) -> &Rc<Frame> {
+        self.bindings[axis].as_ref().expect("a node's axes are bound where it is used")
+    }
+
+    pub fn coordinate(&self, axis: Axis) -> &Coordinate {
+        let coordinates = &self.frame_of(axis).coordinates;
+        coordinates.iter().find(|at| at.axis == axis).expect("a frame has its axes")
+    }
+
+    pub fn site(&self, axes: AxisSet) -> Site {
+        let mut site = Site::default();
+        axes.iter().for_each(|axis| site.include(self.frame_of(axis), self.coordinate(axis).laned));
+        site
+    }
+
+    /// Has `write` add to the scope at `depth`, ahead of the scopes that are open inside it. What
+    /// it binds does not last.
+    pub fn at_depth<T>(&mut self, depth: usize, write: impl FnOnce(&mut Self) -> T) -> T {
+        let inner = self.scopes.split_off(depth + 1);
+        let bindings = self.bindings.clone();
+        let result = write(self);
+        self.bindings = bindings;
+        self.scopes.extend(inner);
+        result
+    }
+}
+
+/// `conditions`, all together.
+pub fn all(conditions: &[String]) -> String {
+    if conditions.is_empty() { "true".into() } else { conditions.join(" && ") }
+}
+
+/// `statement`, under `conditions`.
+pub fn when(conditions: &[String], statement: &str) -> String {
+    if conditions.is_empty() {
+        statement.into()
+    } else {
+        format!("if ({}) {statement}", all(conditions))
+    }
+}

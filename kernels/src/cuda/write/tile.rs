@@ -1,0 +1,195 @@
+//! Tiles: a block's points, and the operands that it passes through shared memory.
+
+use super::names::{axis_name, type_name};
+use super::scope::{Coordinate, Frame, FrameId, Site, Value, Writer};
+use super::walk::Span;
+use crate::cuda::code::{BLOCK, Kind, Lanes, NodeKind, Place};
+use crate::kernel::{Axis, NodeId};
+
+/// A block may declare 48 KiB, bins included. Operands that do not fit are read directly.
+const SHARED_BYTES: usize = 32 << 10;
+/// The length of a strip of [`Kind::Product`], which gives each thread one pack of it.
+const PRODUCT_STRIP: usize = 16;
+
+/// A tile's extent along one axis.
+#[derive(Clone)]
+struct Side {
+    axis: Axis,
+    start: String,
+    /// Where the axis ends, which may be inside the tile.
+    end: String,
+    len: usize,
+}
+
+/// The part of a reduction's axis whose operands are in shared memory.
+pub struct Strip {
+    side: Side,
+    /// The scope that fills it.
+    depth: usize,
+    /// The loop that runs along it.
+    pub reader: FrameId,
+}
+
+impl Writer<'_> {
+    /// The sides of the block's tile.
+    fn sides(&self) -> Vec<Side> {
+        let (lens, corners) = (self.routine.kind.tile(), &self.corner.coordinates);
+        let side = |(corner, &len): (&Coordinate, _)| Side {
+            axis: corner.axis,
+            start: corner.text.clone(),
+            end: self.params[corner.axis].clone(),
+            len,
+        };
+        corners[corners.len() - lens.len()..].iter().zip(lens).map(side).collect()
+    }
+
+    /// Deals the block's tile to its threads.
+    pub fn enter_tile(&mut self) -> Frame {
+        Frame { of_grid: true, ..self.tile_frame(&self.sides()) }
+    }
+
+    /// Deals one or two sides to the block's threads, with packs along the last.
+    fn tile_frame(&mut self, sides: &[Side]) -> Frame {
+        let count = sides.iter().map(|side| side.len).product::<usize>() / BLOCK;
+        let width = count.min(4);
+        let lanes = Lanes { packs: count / width, width };
+        let across = sides[sides.len() - 1].len / width;
+        let mut frame = self.frame();
+        let (mut steps, mut limits) = (Vec::new(), Vec::new());
+        for (at, Side { axis, start, end, .. }) in sides.iter().enumerate() {
+            let text = self.declare("Index", &axis_name(*axis), Some(lanes)).text();
+            steps.push(if at + 1 == sides.len() {
+                format!("{text} = {start} + threadIdx.x % {across} * {width} + l % {width};")
+            } else {
+                format!(
+                    "{text} = {start} + threadIdx.x / {across} * {} + l / {width};",
+                    lanes.packs
+                )
+            });
+            limits.push(format!("{text} < {end}"));
+            frame.coordinates.push(Coordinate { axis: *axis, text, laned: true });
+        }
+        let live = self.declare("bool", "live", Some(lanes));
+        steps.push(format!("{} = {};", live.text(), limits.join(" && ")));
+        self.each_lane(Some(lanes), steps);
+        Frame { live: Some(live.name), lanes: Some(lanes), ..frame }
+    }
+
+    /// Has the block copy a load into shared memory, whose rows get `padding` more elements against
+    /// bank conflicts. Gives the array's name, or none if it does not fit.
+    fn stage(
+        &mut self,
+        id: NodeId,
+        place: &Place,
+        sides: &[Side],
+        padding: usize,
+    ) -> Option<String> {
+        let dtype = self.routine.nodes[id].dtype;
+        let mut lens: Vec<usize> = sides.iter().map(|side| side.len).collect();
+        lens[sides.len() - 1] += padding;
+        let bytes = self.shared_bytes + lens.iter().product::<usize>() * dtype.size();
+        if bytes > SHARED_BYTES {
+            return None;
+        }
+        self.shared_bytes = bytes;
+        let tile = self.names.fresh(&format!("{} tile", self.word_for(id)));
+        let lens: String = lens.iter().map(|len| format!("[{len}]")).collect();
+        self.line(format!("__shared__ __align__(16) {} {tile}{lens};", type_name(dtype)));
+
+        let mut contiguous_last = sides.to_vec();
+        contiguous_last.sort_by_key(|side| place.steps.contains(&(side.axis, None)));
+        self.at_depth(self.depth(), |writer| {
+            let frame = writer.tile_frame(&contiguous_last);
+            writer.bind(frame);
+            let site = writer.site(writer.routine.nodes[id].axes);
+            let value = writer.load(id, place, &site);
+            let copy = format!("{} = {};", writer.element(&tile, sides), value.text());
+            writer.each_lane(site.lanes(), vec![copy]);
+        });
+        Some(tile)
+    }
+
+    /// The element of `tile` at the present coordinates.
+    fn element(&self, tile: &str, sides: &[Side]) -> String {
+        let subscript =
+            |side: &Side| format!("[{} - {}]", self.coordinate(side.axis).text, side.start);
+        sides.iter().map(subscript).fold(tile.into(), |element, subscript| element + &subscript)
+    }
+
+    fn unstage(&mut self, id: NodeId, tile: &str, sides: &[Side], site: &Site) -> Value {
+        let (wish, element) = (format!("{} value", self.word_for(id)), self.element(tile, sides));
+        self.define(self.routine.nodes[id].dtype, &wish, site.lanes(), Vec::new(), &element)
+    }
+
+    /// Reads the transposed operands along their own rows, and hands them over in shared memory.
+    pub fn turn_transposed(&mut self) {
+        let mut sides = self.sides();
+        sides.reverse();
+        // Direct loads go first, to be in flight while the others are staged.
+        let mut transposed = Vec::new();
+        for (id, node) in self.routine.nodes.iter().enumerate() {
+            match &node.kind {
+                NodeKind::Load(place) if place.transposed => transposed.push((id, place)),
+                NodeKind::Load(place) if place.guards.is_empty() => drop(self.value(id)),
+                _ => {}
+            }
+        }
+        let stage = |(id, place)| Some((id, self.stage(id, place, &sides, 1)?));
+        let staged: Vec<_> = transposed.into_iter().filter_map(stage).collect();
+        self.line("__syncthreads();");
+        for (id, tile) in staged {
+            let value = self.unstage(id, &tile, &sides, &self.site(self.routine.nodes[id].axes));
+            self.remember(id, value);
+        }
+        self.line("__syncthreads();");
+    }
+
+    /// A loop over the strips of `axis`. `body` writes the loop along one strip.
+    pub fn strip_loop(&mut self, axis: Axis, span: &Span, body: impl FnOnce(&mut Self, &Span)) {
+        let len = if self.routine.kind == Kind::Product { PRODUCT_STRIP } else { BLOCK };
+        let start = self.names.fresh("strip");
+        self.open();
+        let end = self.index("strip_end", &format!("tf::min({start} + {len}, {})", span.end));
+        let side = Side { axis, start: start.clone(), end: end.clone(), len };
+        let outer = self.strip.replace(Strip { side, depth: self.depth(), reader: FrameId::None });
+        // The operands turn up while this scope is written, and are staged ahead of it.
+        self.open();
+        body(self, &Span { start: Some(start.clone()), end });
+        let reading = self.scopes.pop().expect("a scope is open");
+        self.line("__syncthreads();");
+        reading.into_iter().for_each(|line| self.line(line));
+        self.line("__syncthreads();");
+        self.strip = outer;
+        let (first, end) = (span.first(), &span.end);
+        self.close_loop(
+            &format!("for (Index {start} = {first}; {start} < {end}; {start} += {len})"),
+            1,
+        );
+    }
+
+    /// Reads a load through the open strip, if several of the block's threads need each element.
+    pub fn read_from_strip(&mut self, id: NodeId, site: &Site) -> Option<Value> {
+        let node = &self.routine.nodes[id];
+        let NodeKind::Load(place) = &node.kind else { return None };
+        let Strip { side, depth, reader } = self.strip.as_ref()?;
+        let looks_up = place.guards.iter().any(|guard| !guard.position.lookups.is_empty());
+        if looks_up || !node.axes.contains(side.axis) || self.frame_of(side.axis).id != *reader {
+            return None;
+        }
+        let (depth, mut sides) = (*depth, vec![side.clone()]);
+        for axis in node.axes.iter().filter(|&axis| axis != side.axis) {
+            let frame = self.frame_of(axis);
+            if !frame.uniform {
+                sides.push(
+                    self.sides().into_iter().find(|side| frame.of_grid && side.axis == axis)?,
+                );
+            }
+        }
+        if sides.len() != self.routine.kind.tile().len() {
+            return None;
+        }
+        let padding = if sides.len() > 1 { 4 } else { 0 };
+        let tile = self.at_depth(depth, |writer| writer.stage(id, place, &sides, padding))?;
+        Some(self.unstage(id, &tile, &sides, site))
+    }
+}

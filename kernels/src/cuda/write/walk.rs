@@ -1,0 +1,148 @@
+//! Turns a loop's counter into coordinates.
+
+use super::names::axis_name;
+use super::scope::{Coordinate, Frame, Value, Writer};
+use crate::cuda::code::{Digit, Edge, Lanes, Share, Walk};
+use crate::kernel::Axis;
+
+/// The values that a loop gives to an axis.
+pub struct Span {
+    /// None for 0.
+    pub start: Option<String>,
+    pub end: String,
+}
+
+impl Span {
+    pub fn first(&self) -> &str {
+        self.start.as_deref().unwrap_or("0")
+    }
+}
+
+impl Writer<'_> {
+    /// The span of `axis`, of which `share` may take a part.
+    pub fn span(&mut self, axis: Axis, share: Option<Share>) -> Span {
+        let size = self.params[axis].clone();
+        let Some(Share { part, len, .. }) = share.filter(|share| share.axis == axis) else {
+            return Span { start: None, end: size };
+        };
+        let len = self.params[len].clone();
+        let start = self.index("share_start", &format!("{} * {len}", self.coordinate(part).text));
+        let end = self.index("share_end", &format!("tf::min({start} + {len}, {size})"));
+        Span { start: Some(start), end }
+    }
+
+    pub fn spans(&mut self, walk: &Walk) -> Vec<Span> {
+        walk.digits.iter().map(|digit| self.span(digit.axis, walk.share)).collect()
+    }
+
+    /// The coordinates of a thread whose packs are at counts `first`, `first + stride` and so on.
+    /// If `checked`, `first` is known to be below the walk's count.
+    pub fn walk_frame(
+        &mut self,
+        walk: &Walk,
+        spans: &[Span],
+        (first, stride): (&str, &str),
+        checked: bool,
+    ) -> Frame {
+        let Lanes { packs, width } = walk.lanes;
+        let lanes = (walk.lanes.count() > 1).then_some(walk.lanes);
+        let declare = |digit: &Digit| self.declare("Index", &axis_name(digit.axis), lanes);
+        let axes: Vec<Value> = walk.digits.iter().map(declare).collect();
+        let needs_live = lanes.is_some() || !checked || walk.share.is_some();
+        let live = needs_live.then(|| self.declare("bool", "live", lanes));
+
+        let counter = self.names.fresh("counter");
+        let mut steps = vec![match (packs, width) {
+            (1, _) => format!("Index {counter} = {first};"),
+            (_, 1) => format!("Index {counter} = {first} + l * {stride};"),
+            _ => format!("Index {counter} = {first} + l / {width} * {stride};"),
+        }];
+        if let Some(live) = &live {
+            let counted = match walk.edge {
+                Edge::Wraps(points) => {
+                    format!("{counter} * {width} + l % {width} < {}", self.params[points])
+                }
+                _ if checked && packs == 1 => "true".into(),
+                _ => format!("{counter} < {}", self.params[walk.count]),
+            };
+            steps.push(format!("{} = {counted};", live.text()));
+        }
+        let wraps = matches!(walk.edge, Edge::Wraps(_));
+        steps.extend(match wraps {
+            true => self.wrapping_digits(walk, &axes, &counter),
+            false => self.digits(walk, spans, &axes, &counter, live.as_ref()),
+        });
+        self.each_lane(lanes, steps);
+
+        let mut frame = Frame { lanes, live: live.map(|live| live.name), ..self.frame() };
+        for (at, (digit, axis)) in walk.digits.iter().zip(&axes).enumerate() {
+            let laned = axis.laned && (packs > 1 || wraps || at + 1 == axes.len());
+            let text = if axis.laned && !laned { format!("{}[0]", axis.name) } else { axis.text() };
+            frame.coordinates.push(Coordinate { axis: digit.axis, text, laned });
+        }
+        frame
+    }
+
+    /// Takes the last digit off the variable `number`.
+    fn digit(&self, digit: &Digit, number: &str) -> String {
+        match digit.base.map(|base| base.map(|param| &self.params[param])) {
+            Some([base, multiplier, shift]) => {
+                format!("tf::peel({number}, {base}, {multiplier}, {shift})")
+            }
+            None => number.into(),
+        }
+    }
+
+    /// Statements that set lane `l`'s coordinates. A pack's lanes have the same counter, so the
+    /// compiler divides once for all of them.
+    fn digits(
+        &self,
+        walk: &Walk,
+        spans: &[Span],
+        axes: &[Value],
+        counter: &str,
+        live: Option<&Value>,
+    ) -> Vec<String> {
+        let mut steps = Vec::new();
+        for (at, (digit, span)) in walk.digits.iter().zip(spans).enumerate().rev() {
+            let in_pack = walk.lanes.width > 1 && at + 1 == spans.len();
+            let mut text =
+                span.start.as_ref().map(|start| format!("{start} + ")).unwrap_or_default();
+            text += &self.digit(digit, counter);
+            if digit.unit > 1 {
+                text += &format!(" * {}", digit.unit);
+            }
+            if in_pack {
+                text += &format!(" + l % {}", walk.lanes.width);
+            }
+            steps.push(format!("{} = {text};", axes[at].text()));
+            let overruns = span.start.is_some() || (in_pack && walk.edge == Edge::Ragged);
+            if let Some(live) = live.filter(|_| overruns) {
+                steps.push(format!("{} &= {} < {};", live.text(), axes[at].text(), span.end));
+            }
+        }
+        steps
+    }
+
+    /// The same for packs that run on from row to row: each lane counts on from the one before.
+    fn wrapping_digits(&mut self, walk: &Walk, axes: &[Value], counter: &str) -> Vec<String> {
+        let (width, carry) = (walk.lanes.width, self.names.fresh("carry"));
+        let digits = || walk.digits.iter().zip(axes).rev();
+        let mut steps =
+            vec![format!("if (l % {width} == 0) {{"), format!("    {counter} *= {width};")];
+        for (digit, axis) in digits() {
+            steps.push(format!("    {} = {};", axis.text(), self.digit(digit, counter)));
+        }
+        steps.extend(["} else {".into(), format!("    bool {carry} = true;")]);
+        for (digit, Value { name, .. }) in digits() {
+            steps.push(match digit.base.map(|base| &self.params[base[0]]) {
+                Some(base) => {
+                    format!("    {name}[l] = tf::advance({name}[l - 1], {base}, {carry});")
+                }
+                None => format!("    {name}[l] = {name}[l - 1] + {carry};"),
+            });
+        }
+        steps.push("}".into());
+        steps
+    }
+}

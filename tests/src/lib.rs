@@ -1,1 +1,8 @@
 //! What the tests share.
+
+use tensor_fn::Device;
+
+/// The device that the behaviour tests run on: a GPU if there is a driver, else the CPU.
+pub fn device() -> Device {
+    Device::best()
+}

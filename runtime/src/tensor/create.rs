@@ -38,7 +38,6 @@ macro_rules! __literal_shape {
     ([$($axes:tt)*] [$($row:tt)*] $(, $others:expr)+ $(,)?) => {
         $crate::__literal_shape!([$($axes)* 1 + [$(stringify!($others)),+].len(),] $($row)*)
     };
-    ([$($axes:tt)*]) => { $crate::shape![$($axes)* 0] };
     ([$($axes:tt)*] $only:expr $(,)?) => { $crate::shape![$($axes)* 1] };
     ([$($axes:tt)*] $each:expr; $($len:tt)+) => { $crate::shape![$($axes)* $($len)+] };
     ([$($axes:tt)*] $($each:expr),+ $(,)?) => {

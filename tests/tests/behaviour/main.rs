@@ -1,0 +1,4 @@
+//! What users see of tensor-fn, a module for each topic. All of it runs on either device.
+
+mod files;
+mod tensors;

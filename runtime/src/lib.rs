@@ -4,16 +4,21 @@ mod autograd;
 mod device;
 mod element;
 mod error;
+mod explain;
 pub mod io;
+mod launch;
 mod operand;
 pub mod prelude;
+mod scope;
 mod shape;
 mod storage;
 mod tensor;
 
+pub use autograd::no_grad;
 pub use device::{Cpu, Cuda, Device, Placement};
 pub use element::{Element, Float};
 pub use error::{Error, ErrorKind, Result};
+pub use explain::{KernelReport, Report, explain};
 pub use half::{bf16, f16};
 pub use shape::{
     AnyShape, Axis, AxisOf, Broadcast, BroadcastTo, Const, Dim, Dyn, IntoShape, MatMul, NewAxisOf,

@@ -10,6 +10,7 @@ mod edit;
 mod function;
 mod nest;
 mod position;
+mod print;
 mod product;
 mod split;
 

@@ -14,8 +14,8 @@ use crate::{Dims, Op, Reduction};
 /// How to judge the output of a kernel that measured a position.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Check {
-    /// Two integers: the least and the greatest value. The first is larger if there was none.
-    pub buffer: BufferId,
+    /// One integer each: the least and the greatest value. The first is larger if there was none.
+    pub buffers: [BufferId; 2],
     /// What the position adds to those values.
     offset: i64,
     axis: CheckedAxis,
@@ -29,7 +29,7 @@ struct CheckedAxis {
 }
 
 impl Check {
-    /// Refuses the launch unless these values, from [`buffer`](Self::buffer), are in range.
+    /// Refuses the launch unless these values, from [`buffers`](Self::buffers), are in range.
     pub fn verify(&self, [least, greatest]: [i128; 2]) -> Result<(), Refusal> {
         let offset = i128::from(self.offset);
         if least > greatest { Ok(()) } else { self.axis.verify(least + offset, greatest + offset) }
@@ -107,22 +107,16 @@ impl Lowering<'_> {
         if is_repeat {
             return;
         }
-        let buffer = self.slots.len();
+        let buffers = [self.slots.len(), self.slots.len() + 1];
         let dtype = self.graph.nodes[value].dtype;
-        self.slots.push(Slot {
-            name: "extremes",
-            dtype,
-            shape: Dims::from_elem(2, 1),
-            given: None,
-        });
-        let sink = |(at, value)| Sink {
-            axes: AxisSet::EMPTY,
-            place: Access { buffer, positions: vec![Position::at(at)] },
-            value,
-            adds: false,
+        let slot = |name| Slot { name, dtype, shape: Dims::new(), given: None };
+        self.slots.extend(["least", "greatest"].map(slot));
+        let sink = |(buffer, value)| {
+            let place = Access { buffer, positions: Vec::new() };
+            Sink { axes: AxisSet::EMPTY, place, value, adds: false }
         };
-        let sinks = (0..).zip(ends).map(sink).collect();
-        self.add_job(sinks, JobKind::Check(Check { buffer, offset, axis }));
+        let sinks = buffers.into_iter().zip(ends).map(sink).collect();
+        self.add_job(sinks, JobKind::Check(Check { buffers, offset, axis }));
     }
 
     fn extreme(&mut self, reduction: Reduction, value: NodeId, taken: Option<NodeId>) -> NodeId {

@@ -9,6 +9,11 @@ pub(super) fn share_buffers(plan: &mut Plan, request: Request<'_>) {
         .map(|&(operand, _)| Target {
             buffer: plan.slot_of(operand),
             update: match request.operands[operand] {
+                Operand::Tensor { update: Update::Either, .. }
+                    if plan.saved_operands.contains(&operand) =>
+                {
+                    Update::Replace
+                }
                 Operand::Tensor { update, .. } => update,
                 Operand::Number(_) => unreachable!("a plain number is no target"),
             },

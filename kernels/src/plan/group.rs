@@ -84,10 +84,8 @@ impl Group {
         let graph = &work.graph;
         let is_long = |&id: &usize| match &graph.nodes[id].kind {
             NodeKind::Reduce(reduce) => {
-                let len = graph.points(reduce.over);
-                len > work.limits.longest_row
-                    || (len > work.limits.long_row
-                        && graph.points(job.axes) < work.limits.many_rows)
+                graph.points(reduce.over) > work.limits.long_row
+                    && graph.points(job.axes) < work.limits.many_rows
             }
             _ => false,
         };

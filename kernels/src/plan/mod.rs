@@ -51,8 +51,8 @@ pub enum Operand {
     Tensor {
         /// Its sizes.
         shape: Dims,
-        /// Bit `k` is set if axis `k` never stretches.
-        rigid: u32,
+        /// A bit for each axis that never stretches; the lowest is for the last axis.
+        rigid: u8,
         /// How an update can reach it.
         update: Update,
     },
@@ -93,15 +93,13 @@ pub struct RowLimits {
     pub many_rows: usize,
     /// With fewer rows, one longer than this is worth splitting.
     pub long_row: usize,
-    /// No row may be longer than this, since a chunk holds whole rows.
-    pub longest_row: usize,
 }
 
 impl RowLimits {
     /// For the CPU. They do not follow the thread count, so that results do not.
-    pub const CPU: Self = Self { many_rows: 16, long_row: 1 << 15, longest_row: usize::MAX };
+    pub const CPU: Self = Self { many_rows: 16, long_row: 1 << 15 };
     /// For a GPU, where a row gets one block.
-    pub const CUDA: Self = Self { many_rows: 128, long_row: 1 << 14, longest_row: usize::MAX };
+    pub const CUDA: Self = Self { many_rows: 128, long_row: 1 << 14 };
 }
 
 /// Kernels, and the buffers that they use.
@@ -120,6 +118,8 @@ pub struct Plan {
     pub saved: Vec<(TensorId, BufferId)>,
     /// The operands whose elements the gradients read.
     pub saved_operands: Vec<TensorId>,
+    /// The results and last versions from which a gradient reaches a tracked operand.
+    pub differentiable: Vec<TensorId>,
 }
 
 /// A buffer of a plan.
@@ -170,6 +170,7 @@ impl Plan {
             updates: work.updates,
             saved: work.saved,
             saved_operands: saving.operands,
+            differentiable: saving.seeded,
         };
         coalesce::share_buffers(&mut plan, request);
         Ok(plan)

@@ -101,7 +101,7 @@ impl Lowering<'_> {
 
     /// Whether reducing `len` points for each point of `axes` suits the device at this site.
     fn suits_row(&self, axes: AxisSet, len: usize, site: Site) -> bool {
-        let RowLimits { many_rows, long_row, longest_row } = self.request.limits;
+        let RowLimits { many_rows, long_row } = self.request.limits;
         if site.within.is_none() && axes == self.job.axes {
             // A device splits such a reduction by itself.
             return true;
@@ -116,7 +116,7 @@ impl Lowering<'_> {
             && len > LONGEST_COLUMN
             && self.graph.points(self.job.axes) > long_row;
         let is_starved = row > long_row && self.graph.points(axes) < many_rows;
-        row <= longest_row && !is_starved && !is_column
+        !is_starved && !is_column
     }
 
     /// An element of a form.

@@ -8,6 +8,8 @@ use crate::program::{Place, Program, Source, TensorId, Value, ValueId};
 #[derive(Default)]
 pub(super) struct Saving {
     pub operands: Vec<TensorId>,
+    /// The results and last versions whose seeds are read.
+    pub seeded: Vec<TensorId>,
     /// The reductions to store for the tape.
     pub reductions: Vec<TensorId>,
     /// Larger ones, which are kept only if they are stored anyway, as matrix products are.
@@ -33,6 +35,7 @@ impl Saving {
             }
             match program.tensors[tensor].source {
                 Source::Operand => saving.operands.push(tensor),
+                Source::Seed(of) => saving.seeded.push(of),
                 Source::Reduce(..) if tensor < forward_len => {
                     if shapes.len(tensor) <= largest {
                         saving.reductions.push(tensor);
@@ -49,7 +52,7 @@ impl Saving {
 }
 
 /// Marks the tensors that some definitions read.
-pub(super) struct Reads {
+struct Reads {
     program: &'static Program,
     pub tensors: Vec<bool>,
     values: Vec<bool>,

@@ -49,6 +49,10 @@ fn lens(extents: &[Extent]) -> Dims {
     extents.iter().map(|extent| extent.len).collect()
 }
 
+fn is_set(bits: u8, bit: usize) -> bool {
+    bit < u8::BITS as usize && bits >> bit & 1 == 1
+}
+
 impl<'a> Shapes<'a> {
     pub fn resolve(request: Request<'a>) -> Checked<Self> {
         let program = request.program;
@@ -218,7 +222,10 @@ impl<'a> Shapes<'a> {
                 Source::Operand => match &self.operands[tensor] {
                     Operand::Number(_) => Extents::new(),
                     Operand::Tensor { shape, rigid, .. } => (shape.iter().enumerate())
-                        .map(|(axis, &len)| Extent { len, rigid: rigid >> axis & 1 == 1 })
+                        .map(|(axis, &len)| Extent {
+                            len,
+                            rigid: is_set(*rigid, shape.len() - 1 - axis),
+                        })
                         .collect(),
                 },
                 Source::Seed(like) => self.resolve_tensor(*like)?.into(),

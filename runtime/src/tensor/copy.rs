@@ -3,13 +3,13 @@
 use super::{Layout, RawTensor, RawView};
 use crate::device::{Device, DeviceMemory};
 use crate::shape::element_count;
-use crate::storage::{Storage, out_of_memory};
+use crate::storage::Storage;
 use crate::{DType, Element, Result};
 use std::mem::MaybeUninit;
 use std::sync::Arc;
 use std::{ptr, slice};
+use tensor_fn_kernels::Number;
 use tensor_fn_kernels::kernel::{Access, Affine, AxisSet, Buffer, Kernel, Node, NodeKind, Sink};
-use tensor_fn_kernels::{Number, cpu};
 
 /// Up to this size a plain copy or fill is over before other threads could help.
 const SERIAL_BYTES: usize = 1 << 20;
@@ -200,9 +200,7 @@ impl RawView<'_> {
         unsafe {
             match self.device_memory() {
                 Some(memory) => memory.cuda().run(&[kernel], &buffers, &memories),
-                None => {
-                    cpu::run(&kernel, &buffers).map(drop).map_err(|full| out_of_memory(full.bytes))
-                }
+                None => crate::launch::run_on_cpu(&kernel, &buffers).map(drop),
             }
         }
     }

@@ -1,7 +1,7 @@
 //! Tensors between devices, and between us and an application's own CUDA code.
 
 use super::{Layout, Memory, RawTensor, RawView, Tensor, View, ViewMut};
-use crate::autograd::derive;
+use crate::autograd::{History, derive};
 use crate::device::{Cuda, Device, DeviceMemory, Join, Placement};
 use crate::error::or_panic;
 use crate::shape::{IntoShape, element_count};
@@ -29,7 +29,15 @@ impl RawTensor {
     }
 
     fn move_to(&mut self, device: &Device) -> Result<()> {
-        *self = self.to_device_and_wait(device)?;
+        let Some(leaf) = self.history.as_ref().and_then(History::leaf) else {
+            *self = self.to_device_and_wait(device)?;
+            return Ok(());
+        };
+        let moved = self.detached().to_device_and_wait(device)?;
+        if let Some(gradient) = &mut *leaf.gradient() {
+            *gradient = gradient.to_device(device)?;
+        }
+        self.replace_data(moved);
         Ok(())
     }
 }

@@ -1,0 +1,200 @@
+//! Writes a kernel back as a formula, in the language's own notation.
+
+use super::{Access, Axis, AxisSet, Buffer, Function, Kernel, NodeId, NodeKind, Position};
+use crate::program::Step;
+use crate::{DType, Number, Op};
+
+/// An expression, and how tightly its outermost operator binds.
+#[derive(Clone)]
+struct Text(String, u8);
+
+const ATOM: u8 = 9;
+const PREFIX: u8 = 8;
+const CAST: u8 = 7;
+
+impl Text {
+    fn binding_at_least(&self, strength: u8) -> String {
+        if self.1 >= strength { self.0.clone() } else { format!("({})", self.0) }
+    }
+}
+
+fn infix(op: Op) -> Option<(&'static str, u8)> {
+    Some(match op {
+        Op::Mul => ("*", 6),
+        Op::Div => ("/", 6),
+        Op::Rem => ("%", 6),
+        Op::Add => ("+", 5),
+        Op::Sub => ("-", 5),
+        Op::Eq => ("==", 4),
+        Op::Ne => ("!=", 4),
+        Op::Lt => ("<", 4),
+        Op::Le => ("<=", 4),
+        Op::Gt => (">", 4),
+        Op::Ge => (">=", 4),
+        Op::And => ("&&", 3),
+        Op::Or => ("||", 2),
+        _ => return None,
+    })
+}
+
+fn operation(op: Op, arguments: &[&Text]) -> Text {
+    match (op, infix(op), arguments) {
+        (_, Some((symbol, strength)), [left, right]) => {
+            let sides = (left.binding_at_least(strength), right.binding_at_least(strength + 1));
+            Text(format!("{} {symbol} {}", sides.0, sides.1), strength)
+        }
+        (Op::Neg, _, [x]) => Text(format!("-{}", x.binding_at_least(ATOM)), PREFIX),
+        (Op::Not, _, [x]) => Text(format!("!{}", x.binding_at_least(ATOM)), PREFIX),
+        (Op::Select, _, [condition, yes, no]) => {
+            Text(format!("if {} {{ {} }} else {{ {} }}", condition.0, yes.0, no.0), 0)
+        }
+        _ => Text(format!("{}({})", op.name(), list(arguments.iter().map(|x| x.0.clone()))), ATOM),
+    }
+}
+
+fn literal(number: Number, dtype: DType) -> Text {
+    let text = match (number, dtype) {
+        (Number::Int(value), DType::Bool) => (value != 0).to_string(),
+        (Number::Int(value), _) if dtype.is_float() => format!("{value}.0"),
+        (Number::Float(value), _) if dtype.compute() == DType::F32 => format!("{:?}", value as f32),
+        _ => number.to_string(),
+    };
+    let strength = if text.starts_with('-') { PREFIX } else { ATOM };
+    Text(text, strength)
+}
+
+fn list(items: impl Iterator<Item = String>) -> String {
+    items.collect::<Vec<_>>().join(", ")
+}
+
+fn index(axis: Axis) -> String {
+    ["i", "j", "k", "l", "m", "n"].get(axis).map_or_else(|| format!("i{axis}"), |&name| name.into())
+}
+
+fn indexed(name: &str, positions: String) -> String {
+    if positions.is_empty() { name.into() } else { format!("{name}[{positions}]") }
+}
+
+struct Printer<'a> {
+    kernel: &'a Kernel,
+    buffers: &'a [Buffer],
+    nodes: Vec<Text>,
+    statements: Vec<String>,
+}
+
+impl Kernel {
+    /// What it computes, one statement a line.
+    pub fn formula(&self, buffers: &[Buffer]) -> String {
+        let mut uses = vec![0; self.nodes.len()];
+        let inputs = self.nodes.iter().flat_map(|node| node.kind.inputs());
+        inputs.chain(self.roots()).for_each(|input| uses[input] += 1);
+
+        let mut printer = Printer { kernel: self, buffers, nodes: vec![], statements: vec![] };
+        for (id, node) in self.nodes.iter().enumerate() {
+            let mut text = printer.node(id);
+            if uses[id] > 1 && matches!(node.kind, NodeKind::Apply(..) | NodeKind::Reduce(_)) {
+                text = printer.temporary(text, node.axes);
+            }
+            printer.nodes.push(text);
+        }
+        for sink in &self.sinks {
+            let (place, value) = (printer.access(&sink.place), &printer.nodes[sink.value].0);
+            let statement = format!("{place} {} {value}", if sink.adds { "+=" } else { "=" });
+            printer.statements.push(statement);
+        }
+        printer.statements.join(";\n")
+    }
+
+    /// For each node, what it does to its inputs, which are written `#0`, `#1` and so on.
+    pub fn node_labels(&self, buffers: &[Buffer]) -> Vec<String> {
+        let blank = vec![Text(String::new(), ATOM); self.nodes.len()];
+        let mut printer = Printer { kernel: self, buffers, nodes: blank, statements: vec![] };
+        let label = |id: NodeId| {
+            for (at, input) in self.nodes[id].kind.inputs().into_iter().enumerate() {
+                printer.nodes[input].0 = format!("#{at}");
+            }
+            let text = printer.node(id).0;
+            printer.statements.drain(..).chain([text]).collect::<Vec<_>>().join(";\n")
+        };
+        (0..self.nodes.len()).map(label).collect()
+    }
+}
+
+impl Printer<'_> {
+    fn node(&mut self, id: NodeId) -> Text {
+        let node = &self.kernel.nodes[id];
+        match &node.kind {
+            NodeKind::Number(number, "" | "len") => literal(*number, node.dtype),
+            NodeKind::Number(_, name) => Text(name.to_string(), ATOM),
+            NodeKind::Position(position) => self.position(position),
+            NodeKind::Load(access) => Text(self.access(access), ATOM),
+            NodeKind::Apply(function, _) => self.body(function, &node.kind.inputs(), node.axes),
+            NodeKind::Reduce(reduce) => {
+                let (name, over) = (reduce.reduction.name(), list(reduce.over.iter().map(index)));
+                Text(format!("{name}(|{over}| {})", self.nodes[reduce.input].0), ATOM)
+            }
+        }
+    }
+
+    fn temporary(&mut self, text: Text, axes: AxisSet) -> Text {
+        let name = indexed(&format!("t{}", self.statements.len()), list(axes.iter().map(index)));
+        self.statements.push(format!("let {name} = {}", text.0));
+        Text(name, ATOM)
+    }
+
+    fn body(&mut self, function: &Function, inputs: &[NodeId], axes: AxisSet) -> Text {
+        let mut uses = vec![0; function.body.len()];
+        for step in function.body {
+            if let Step::Op(_, arguments, _) = step {
+                arguments.iter().for_each(|&argument| uses[function.origin(argument)] += 1);
+            }
+        }
+        let mut steps: Vec<Text> = Vec::with_capacity(function.body.len());
+        for (at, step) in function.body.iter().enumerate() {
+            let dtype = function.dtypes[step.ty()];
+            let cast =
+                |from: &Text, to| Text(format!("{} as {to}", from.binding_at_least(CAST)), CAST);
+            let mut text = match *step {
+                _ if function.origin(at) != at => steps[function.origin(at)].clone(),
+                Step::Input(input, _) => self.nodes[inputs[input]].clone(),
+                Step::Literal(number, _) => literal(number, dtype),
+                Step::Op(op, arguments, _) => {
+                    operation(op, &arguments.iter().map(|&at| &steps[at]).collect::<Vec<_>>())
+                }
+                Step::Cast(from, _) => cast(&steps[from], dtype),
+                Step::Convert(from, _) | Step::ConvertGradient(from, _) => {
+                    cast(&steps[from], dtype.compute())
+                }
+            };
+            if uses[at] > 1 && text.0.contains(['(', '*', '/', '+', '-', '%', '{', '<', '>', '=']) {
+                text = self.temporary(text, axes);
+            }
+            steps.push(text);
+        }
+        steps.pop().expect("a body has a result")
+    }
+
+    fn access(&self, access: &Access) -> String {
+        let positions = list(access.positions.iter().map(|position| self.position(position).0));
+        indexed(self.buffers[access.buffer].name, positions)
+    }
+
+    fn position(&self, position: &Position) -> Text {
+        let steps =
+            position.affine.steps.iter().map(|&(axis, step)| (Text(index(axis), ATOM), step));
+        let lookups =
+            position.lookups.iter().map(|&(node, factor)| (self.nodes[node].clone(), factor));
+        let integer = |value: i128| literal(Number::Int(value), DType::I64);
+        let terms = lookups.chain(steps).map(|(term, factor)| match factor {
+            1 => term,
+            _ => operation(Op::Mul, &[&integer(factor.into()), &term]),
+        });
+        let constant = i128::from(position.affine.constant);
+        match terms.reduce(|sum, term| operation(Op::Add, &[&sum, &term])) {
+            None => integer(constant),
+            Some(sum) if constant == 0 => sum,
+            Some(sum) if constant < 0 => operation(Op::Sub, &[&sum, &integer(-constant)]),
+            Some(sum) => operation(Op::Add, &[&sum, &integer(constant)]),
+        }
+    }
+}

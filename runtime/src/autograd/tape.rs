@@ -1,0 +1,133 @@
+//! The tape entry of a formula: what it keeps, and how it runs backward.
+
+use super::{History, enabled};
+use crate::launch::{Call, Route};
+use crate::operand::{Argument, Data};
+use crate::tensor::RawTensor;
+use crate::{Error, ErrorKind, Result};
+use tensor_fn_kernels::plan::{Goal, Operand, Plan};
+use tensor_fn_kernels::program::{Instance, Program, TensorId};
+
+pub(crate) struct Tape {
+    program: &'static Program,
+    instance: &'static Instance,
+    operands: Vec<Operand>,
+    route: Route,
+    tracked: Vec<TensorId>,
+    /// The results and last versions that get a history, in the order of the entry's outputs.
+    outputs: Vec<TensorId>,
+    kept_operands: Vec<(TensorId, RawTensor)>,
+    saved: Vec<(TensorId, RawTensor)>,
+}
+
+/// The operands whose gradients this call must be able to give.
+pub(crate) fn tracked_operands(
+    program: &Program,
+    arguments: &[Argument<'_>],
+) -> Result<Vec<TensorId>> {
+    if !enabled() {
+        return Ok(Vec::new());
+    }
+    let is_leaf = |target: &TensorId| arguments[*target].tensor().is_some_and(RawTensor::is_leaf);
+    if let Some(target) = program.updates.iter().map(|update| update.0).find(is_leaf) {
+        let name = program.tensors[target].name;
+        return Err(Error::new(
+            ErrorKind::Gradient,
+            format!("cannot update `{name}`, a leaf that requires a gradient: do it in `no_grad`"),
+        ));
+    }
+    let operands = program.gradients.iter().map(|gradient| gradient.0);
+    Ok(operands
+        .filter(|&at| arguments[at].tensor().is_some_and(RawTensor::requires_grad))
+        .collect())
+}
+
+impl Tape {
+    /// Keeps the operands that the gradients read; none if no gradient can flow.
+    pub(crate) fn begin(call: &Call<'_>, plan: &Plan) -> Result<Option<Self>> {
+        let Call { program, instance, goal: Goal::Results { tracked }, .. } = *call else {
+            return Ok(None);
+        };
+        let is_float = |&tensor: &TensorId| instance.dtypes[program.tensors[tensor].ty].is_float();
+        let outputs: Vec<_> = plan.differentiable.iter().copied().filter(is_float).collect();
+        if outputs.is_empty() {
+            return Ok(None);
+        }
+        let mut kept_operands = Vec::new();
+        for &operand in &plan.saved_operands {
+            let argument = call.argument(operand).expect("a forward pass has every operand");
+            if let Some(tensor) = argument.tensor() {
+                kept_operands.push((operand, tensor.detached()));
+            } else if let Some(view) = argument.view() {
+                kept_operands.push((operand, view.copy_to(&view.device())?));
+            }
+        }
+        Ok(Some(Self {
+            program,
+            instance,
+            operands: call.operands.to_vec(),
+            route: call.route.clone(),
+            tracked: tracked.to_vec(),
+            outputs,
+            kept_operands,
+            saved: Vec::new(),
+        }))
+    }
+
+    pub(crate) fn with_saved(self, saved: Vec<(TensorId, RawTensor)>) -> Self {
+        Self { saved, ..self }
+    }
+
+    fn backward(&self, seeds: &[Option<RawTensor>]) -> Result<Vec<RawTensor>> {
+        let seeds =
+            self.outputs.iter().zip(seeds).filter_map(|(&output, seed)| {
+                Some((self.program.seed_of(output)?, seed.as_ref()?))
+            });
+        let saved = self.saved.iter().map(|(tensor, data)| (*tensor, data));
+        let at_hand: Vec<_> = seeds.chain(saved).collect();
+        let operands = self.kept_operands.iter().map(|(operand, data)| (*operand, data));
+        let arguments: Vec<_> = (operands.chain(at_hand.iter().copied()))
+            .map(|(tensor, data)| (tensor, Argument::new(Data::Tensor(data))))
+            .collect();
+        let at_hand: Vec<_> = at_hand.iter().map(|given| given.0).collect();
+        let call = Call {
+            program: self.program,
+            instance: self.instance,
+            operands: &self.operands,
+            goal: Goal::Gradients { tracked: &self.tracked, at_hand: &at_hand },
+            given: arguments.iter().map(|(tensor, argument)| (*tensor, argument)).collect(),
+            route: &self.route,
+        };
+        Ok(call.run(&call.plan()?)?.outputs)
+    }
+}
+
+/// Gives a finished call's results and targets their histories.
+pub(crate) fn record(
+    tape: Option<Tape>,
+    program: &Program,
+    arguments: &mut [Argument<'_>],
+    results: &mut [RawTensor],
+) {
+    let entry = tape.map(|tape| {
+        let history = |&operand: &TensorId| arguments[operand].tensor()?.history.clone();
+        let (sources, outputs) =
+            (tape.tracked.iter().filter_map(history).collect(), tape.outputs.clone());
+        (History::entry(sources, outputs.len(), move |seeds| tape.backward(seeds)), outputs)
+    });
+    let history_of = |tensor: TensorId| {
+        let (first, outputs) = entry.as_ref()?;
+        Some(first.sibling(outputs.iter().position(|&output| output == tensor)?))
+    };
+    for (result, &tensor) in results.iter_mut().zip(program.results) {
+        result.history = history_of(tensor);
+    }
+    for &(target, last) in program.updates {
+        // An update is a new value under an old name, but a leaf stays a leaf.
+        if let Data::TensorMut(tensor) = &mut arguments[target].data
+            && !tensor.is_leaf()
+        {
+            tensor.history = history_of(last);
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! What `explain` gives.
+
+use super::Counts;
+use crate::{Placement, Result};
+use std::fmt;
+use std::time::Duration;
+use tensor_fn_kernels::cuda;
+use tensor_fn_kernels::kernel::{Access, Buffer, Kernel, Locate};
+
+/// What ran inside [`explain`](crate::explain). It prints as a table.
+///
+/// Its texts and counts are diagnostic, and may change as the optimiser improves.
+#[derive(Clone, Debug)]
+pub struct Report {
+    pub(super) kernels: Vec<KernelReport>,
+    pub(super) counts: Counts,
+}
+
+/// One fused kernel that ran.
+#[derive(Clone)]
+pub struct KernelReport {
+    pub(super) kernel: Kernel,
+    /// Layouts and alignments only: the memory may be gone.
+    pub(super) buffers: Vec<Buffer>,
+    pub(super) device: String,
+    pub(super) time: Duration,
+}
+
+impl Report {
+    pub(super) fn empty() -> Self {
+        Self { kernels: Vec::new(), counts: Counts::default() }
+    }
+
+    /// One entry for each fused kernel, in the order in which they ran. A kernel's chunks, the
+    /// stages of its reductions and the checks of its positions are not entries of their own.
+    pub fn kernels(&self) -> &[KernelReport] {
+        &self.kernels
+    }
+
+    /// The most bytes that a formula held at once beyond its inputs and outputs.
+    pub fn temporary_bytes(&self) -> usize {
+        self.counts.temporary_bytes
+    }
+
+    /// The number of chunks, over all kernels. A kernel that was not cut is one chunk.
+    pub fn chunks(&self) -> usize {
+        self.counts.chunks
+    }
+
+    /// The most bytes of device buffers that a formula had allocated at once.
+    pub fn peak_device_bytes(&self) -> usize {
+        self.counts.peak_device_bytes
+    }
+
+    /// The bytes copied from the host to a GPU.
+    pub fn bytes_uploaded(&self) -> usize {
+        self.counts.bytes_uploaded
+    }
+
+    /// The bytes copied from a GPU to the host.
+    pub fn bytes_downloaded(&self) -> usize {
+        self.counts.bytes_downloaded
+    }
+
+    /// The bytes read from files that were operands.
+    pub fn bytes_read(&self) -> usize {
+        self.counts.bytes_read
+    }
+
+    /// Compiles these kernels for a device, ahead of their first use there. For the CPU they are
+    /// compiled already.
+    pub fn compile(&self, device: &impl Placement) -> Result<()> {
+        let device = device.device();
+        let Some(gpu) = device.as_cuda() else { return Ok(()) };
+        self.kernels.iter().try_for_each(|entry| gpu.compile(&entry.kernel, &entry.buffers))
+    }
+}
+
+impl KernelReport {
+    /// The optimised formula, in index notation.
+    pub fn formula(&self) -> String {
+        self.kernel.formula(&self.buffers)
+    }
+
+    /// Self-contained CUDA source for these dtypes and layouts, also if the kernel ran on the CPU.
+    pub fn cuda_source(&self) -> String {
+        cuda::Plan::new(&self.kernel, &self.buffers, usize::MAX).source()
+    }
+
+    /// The bytes that it must read and write, counting each element once.
+    pub fn bytes(&self) -> usize {
+        let stores = self.kernel.sinks.iter().map(|sink| &sink.place);
+        self.bytes_of(self.kernel.loads()) + self.bytes_of(stores)
+    }
+
+    /// How long it took. A kernel's first run on a GPU includes compiling it.
+    pub fn time(&self) -> Duration {
+        self.time
+    }
+
+    fn bytes_of<'a>(&self, places: impl Iterator<Item = &'a Access>) -> usize {
+        let mut touched = vec![0usize; self.buffers.len()];
+        for place in places {
+            let own = place.positions.iter().map(|position| position.affine.axes());
+            let lookups = place.positions().flat_map(|position| position.inputs());
+            let axes = own.chain(lookups.map(|node| self.kernel.nodes[node].axes));
+            let points = axes.reduce(|a, b| a | b).unwrap_or_default().points(&self.kernel.sizes);
+            touched[place.buffer] = touched[place.buffer].saturating_add(points);
+        }
+        let bytes = |(buffer, touched): (&Buffer, usize)| {
+            let stored = buffer.shape.iter().zip(&buffer.strides).filter(|axis| *axis.1 != 0);
+            let len = stored.fold(1, |len: usize, axis| len.saturating_mul(*axis.0));
+            touched.min(len).saturating_mul(buffer.dtype.size())
+        };
+        self.buffers.iter().zip(touched).map(bytes).sum()
+    }
+}
+
+impl fmt::Debug for KernelReport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("KernelReport")
+            .field("formula", &self.formula())
+            .field("device", &self.device)
+            .field("time", &self.time)
+            .finish_non_exhaustive()
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut row = |number: &str, device: &str, bytes: &str, time: &str, formula: &str| {
+            writeln!(f, "{number:>6}  {device:<7} {bytes:>12} {time:>10}  {formula}")
+        };
+        row("kernel", "device", "bytes", "time", "formula")?;
+        for (number, entry) in self.kernels.iter().enumerate() {
+            let (bytes, time) = (entry.bytes().to_string(), format!("{:.1?}", entry.time));
+            let formula = entry.formula();
+            let mut lines = formula.lines();
+            row(&number.to_string(), &entry.device, &bytes, &time, lines.next().unwrap_or(""))?;
+            lines.try_for_each(|line| row("", "", "", "", line))?;
+        }
+        write!(f, "temporaries: {} bytes, chunks: {}", self.temporary_bytes(), self.chunks())?;
+        let transfers = [
+            ("device peak", self.peak_device_bytes()),
+            ("uploaded", self.bytes_uploaded()),
+            ("downloaded", self.bytes_downloaded()),
+            ("read", self.bytes_read()),
+        ];
+        let mut made = transfers.into_iter().filter(|transfer| transfer.1 > 0);
+        made.try_for_each(|(what, bytes)| write!(f, ", {what}: {bytes} bytes"))
+    }
+}

@@ -1,0 +1,264 @@
+//! Gives a plan its memory, and runs its kernels.
+
+use super::{Route, refusal};
+use crate::device::{Device, DeviceMemory};
+use crate::explain::Recorder;
+use crate::operand::Argument;
+use crate::storage::out_of_memory;
+use crate::tensor::RawTensor;
+use crate::{DType, Result, scope};
+use std::sync::Arc;
+use std::time::Instant;
+use tensor_fn_kernels::cpu;
+use tensor_fn_kernels::kernel::{Buffer, BufferId, Kernel};
+use tensor_fn_kernels::plan::{Check, Goal, Operand, Plan, Request, Step};
+use tensor_fn_kernels::program::{Instance, Program, TensorId};
+
+/// A forward or a backward pass of one program.
+pub(crate) struct Call<'a> {
+    pub(crate) program: &'static Program,
+    pub(crate) instance: &'static Instance,
+    pub(crate) operands: &'a [Operand],
+    pub(crate) goal: Goal<'a>,
+    /// The data of each operand, seed and saved tensor that the pass reads or writes.
+    pub(crate) given: Vec<(TensorId, &'a Argument<'a>)>,
+    pub(crate) route: &'a Route,
+}
+
+/// What a pass leaves behind.
+pub(crate) struct Computed {
+    /// The results, or the gradients.
+    pub(crate) outputs: Vec<RawTensor>,
+    /// For each update, its new elements, unless they were written in place.
+    pub(crate) replacements: Vec<Option<RawTensor>>,
+    pub(crate) saved: Vec<(TensorId, RawTensor)>,
+}
+
+impl<'a> Call<'a> {
+    pub(crate) fn plan(&self) -> Result<Plan> {
+        let Self { program, instance, operands, goal, .. } = *self;
+        Plan::new(Request { program, instance, operands, goal, limits: self.route.limits() })
+            .map_err(refusal)
+    }
+
+    pub(crate) fn argument(&self, tensor: TensorId) -> Option<&'a Argument<'a>> {
+        self.given.iter().find(|given| given.0 == tensor).map(|given| given.1)
+    }
+
+    pub(crate) fn run(&self, plan: &Plan) -> Result<Computed> {
+        let mut run = Run::new(self, plan)?;
+        run.all_steps()?;
+        let tensor = |buffer: BufferId| run.owned[buffer].clone();
+        let kept = |buffer| tensor(buffer).expect("kept buffers are allocated");
+        Ok(Computed {
+            outputs: plan.outputs.iter().map(|&buffer| kept(buffer)).collect(),
+            replacements: plan.updates.iter().map(|&buffer| tensor(buffer)).collect(),
+            saved: plan.saved.iter().map(|&(tensor, buffer)| (tensor, kept(buffer))).collect(),
+        })
+    }
+}
+
+/// A plan under way. The lists are indexed by [`BufferId`].
+struct Run<'a> {
+    plan: &'a Plan,
+    device: &'a Device,
+    given: Vec<Option<&'a Argument<'a>>>,
+    owned: Vec<Option<RawTensor>>,
+    buffers: Vec<Buffer>,
+    recorder: Option<Arc<Recorder>>,
+}
+
+impl<'a> Run<'a> {
+    fn new(call: &'a Call<'a>, plan: &'a Plan) -> Result<Self> {
+        let given: Vec<_> = plan.slots.iter().map(|slot| call.argument(slot.given?)).collect();
+        let buffers = plan.slots.iter().zip(&given).map(|(slot, given)| {
+            let buffer = given.and_then(|argument| argument.buffer(slot.name));
+            buffer.unwrap_or_else(|| Buffer::contiguous(slot.name, slot.dtype, 0, &slot.shape))
+        });
+        let mut run = Self {
+            plan,
+            device: &call.route.device,
+            buffers: buffers.collect(),
+            owned: vec![None; given.len()],
+            given,
+            recorder: scope::current().recorder,
+        };
+        if run.device.is_cuda() {
+            run.upload_arrays()?;
+        }
+        Ok(run)
+    }
+
+    /// Arrays go with any device.
+    fn upload_arrays(&mut self) -> Result<()> {
+        for buffer in 0..self.given.len() {
+            let Some(array) = self.given[buffer].filter(|at| at.device_memory().is_none()) else {
+                continue;
+            };
+            let view = array.view().cloned().or_else(|| Some(array.tensor()?.as_view()));
+            let copy = view.expect("a plain number has no buffer").copy_to(self.device)?;
+            self.hold(buffer, copy);
+        }
+        Ok(())
+    }
+
+    fn hold(&mut self, buffer: BufferId, tensor: RawTensor) {
+        self.buffers[buffer] = tensor.buffer(self.plan.slots[buffer].name);
+        self.owned[buffer] = Some(tensor);
+    }
+
+    fn all_steps(&mut self) -> Result<()> {
+        let plan = self.plan;
+        // From the first write to a target on, nothing may be refused, so the rest goes as one.
+        let writes_target = |step: &Step| {
+            step.kernel.sinks.iter().any(|sink| plan.slots[sink.place.buffer].given.is_some())
+        };
+        let last_batch = plan.steps.iter().position(writes_target).unwrap_or(plan.steps.len());
+        plan.kept().try_for_each(|buffer| self.allocate(buffer))?;
+
+        let mut next = 0;
+        while next < plan.steps.len() {
+            let rest = &plan.steps[next..];
+            let count = match self.device.is_cuda() {
+                // A GPU overlaps the kernels that it is given together.
+                true => rest.iter().take_while(|step| step.check.is_none()).count().max(1),
+                false if next < last_batch => 1,
+                false => rest.len(),
+            };
+            let (batch, later) = rest.split_at(count);
+            match &batch[0].check {
+                Some(check) => self.check(&batch[0], check)?,
+                None => self.batch(batch)?,
+            }
+            self.release_all_but(later);
+            next += count;
+        }
+        Ok(())
+    }
+
+    fn allocate(&mut self, buffer: BufferId) -> Result<()> {
+        self.allocate_on(buffer, self.device)
+    }
+
+    fn allocate_on(&mut self, buffer: BufferId, device: &Device) -> Result<()> {
+        let slot = &self.plan.slots[buffer];
+        if slot.given.is_none() && self.owned[buffer].is_none() {
+            // SAFETY: a plan fills a buffer before reading it, and a failed run hands nothing out.
+            self.hold(buffer, unsafe { RawTensor::uninit(slot.dtype, &slot.shape, device)? });
+        }
+        Ok(())
+    }
+
+    fn is_temporary(&self, buffer: BufferId) -> bool {
+        self.plan.slots[buffer].given.is_none() && self.plan.kept().all(|kept| kept != buffer)
+    }
+
+    fn release_all_but(&mut self, later: &[Step]) {
+        for buffer in 0..self.owned.len() {
+            let is_used = |step: &Step| step.kernel.reads(buffer) || step.kernel.writes(buffer);
+            if self.is_temporary(buffer) && !later.iter().any(is_used) {
+                self.owned[buffer] = None;
+            }
+        }
+    }
+
+    fn check(&mut self, step: &Step, check: &Check) -> Result<()> {
+        // One that reads no tensor runs on the host, so that a GPU need not be waited for.
+        if step.kernel.loads().next().is_some() {
+            check.buffers.iter().try_for_each(|&buffer| self.allocate(buffer))?;
+            self.steps(std::slice::from_ref(step))?;
+        } else {
+            check
+                .buffers
+                .iter()
+                .try_for_each(|&buffer| self.allocate_on(buffer, &Device::cpu()))?;
+            // SAFETY: the kernel's only buffers were just allocated on the host.
+            unsafe { run_on_cpu(&step.kernel, &self.buffers)? };
+        }
+        let [least, greatest] = check
+            .buffers
+            .map(|buffer| read_integer(self.owned[buffer].as_ref().expect("the kernel wrote it")));
+        check.verify([least?, greatest?]).map_err(refusal)
+    }
+
+    fn batch(&mut self, steps: &[Step]) -> Result<()> {
+        for sink in steps.iter().flat_map(|step| &step.kernel.sinks) {
+            self.allocate(sink.place.buffer)?;
+        }
+        let Some(recorder) = &self.recorder else { return self.steps(steps).map(drop) };
+        let bytes = |buffer: BufferId| {
+            self.owned[buffer].as_ref().map_or(0, |tensor| tensor.len() * tensor.dtype.size())
+        };
+        let is_output = |buffer| self.plan.outputs.contains(&buffer);
+        let intermediate = (0..self.owned.len()).filter(|&buffer| !is_output(buffer));
+        let temporary_bytes: usize = intermediate.map(bytes).sum();
+        for step in steps {
+            self.device.synchronize()?;
+            let start = Instant::now();
+            let scratch = self.steps(std::slice::from_ref(step))?;
+            self.device.synchronize()?;
+            recorder.kernel(&step.kernel, self.reported_buffers(), self.device, start.elapsed());
+            recorder.count(|counts| {
+                counts.chunks += 1;
+                counts.reach_temporary_bytes(temporary_bytes + scratch);
+                if self.device.is_cuda() {
+                    counts.reach_device_bytes((0..self.owned.len()).map(bytes).sum());
+                }
+            });
+        }
+        Ok(())
+    }
+
+    /// The buffers, aligned as they would be in a GPU's allocations.
+    fn reported_buffers(&self) -> Vec<Buffer> {
+        let mut buffers = self.buffers.clone();
+        if !self.device.is_cuda() {
+            for (buffer, given) in buffers.iter_mut().zip(&self.given) {
+                let offset = given.and_then(Argument::tensor).map_or(0, |at| at.layout.offset);
+                buffer.address = offset as u64 * buffer.dtype.size() as u64;
+            }
+        }
+        buffers
+    }
+
+    /// Gives the peak bytes that the device took for itself.
+    fn steps(&self, steps: &[Step]) -> Result<usize> {
+        let Some(gpu) = self.device.as_cuda() else {
+            return steps.iter().try_fold(0, |peak: usize, step| {
+                // SAFETY: the kernel was planned for these buffers, which are alive and on the
+                // host. It writes only new buffers and targets that are borrowed exclusively.
+                Ok(peak.max(unsafe { run_on_cpu(&step.kernel, &self.buffers)? }))
+            });
+        };
+        let memory = |buffer: BufferId| match &self.owned[buffer] {
+            Some(tensor) => tensor.storage.device_memory(),
+            None => self.given[buffer]?.device_memory(),
+        };
+        let memories: Vec<Option<&DeviceMemory>> = (0..self.buffers.len()).map(memory).collect();
+        let kernels: Vec<Kernel> = steps.iter().map(|step| step.kernel.clone()).collect();
+        // SAFETY: as above, with each buffer inside its memory on this GPU.
+        unsafe { gpu.run(&kernels, &self.buffers, &memories)? };
+        Ok(0)
+    }
+}
+
+/// The one element of an integer tensor.
+fn read_integer(tensor: &RawTensor) -> Result<i128> {
+    let mut bytes = tensor.to_contiguous_host()?.host_bytes().to_vec();
+    if cfg!(target_endian = "little") {
+        bytes.reverse();
+    }
+    let is_signed = matches!(tensor.dtype, DType::I8 | DType::I16 | DType::I32 | DType::I64);
+    let sign = if is_signed && bytes[0] >= 0x80 { -1 } else { 0 };
+    Ok(bytes.into_iter().fold(sign, |high, byte| high << 8 | i128::from(byte)))
+}
+
+/// Runs a kernel on host memory, and gives the peak bytes of its partial results.
+///
+/// # Safety
+/// As for [`cpu::run`].
+pub(crate) unsafe fn run_on_cpu(kernel: &Kernel, buffers: &[Buffer]) -> Result<usize> {
+    // SAFETY: passed on to the caller.
+    scope::suspended(|| unsafe { cpu::run(kernel, buffers) })
+        .map_err(|refused| out_of_memory(refused.bytes))
+}

@@ -47,6 +47,16 @@ ops! {
     RandomBits random_bits,
 }
 
+impl Op {
+    /// Whether it is too large to inline. It is then a body of its own, whose loops are the
+    /// library's and read no input uniformly.
+    pub const fn is_precompiled(self) -> bool {
+        use Op::*;
+        matches!(self, Expm1 | Log2 | Log10 | Pow | Powi | RandomBits)
+            || matches!(self, Sin | Cos | Tan | Asin | Acos | Atan | Atan2 | Sinh | Cosh)
+    }
+}
+
 /// A primitive reduction. `mean`, `logsumexp`, `argmax` and the rest are defined from these.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Reduction {

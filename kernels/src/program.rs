@@ -159,6 +159,11 @@ pub enum Step {
 }
 
 impl Step {
+    /// Whether it is a primitive whose loops are [precompiled](Op::is_precompiled).
+    pub const fn is_precompiled(&self) -> bool {
+        matches!(self, Self::Op(op, ..) if op.is_precompiled())
+    }
+
     /// The type of its result.
     pub const fn ty(&self) -> TypeId {
         let (Self::Input(_, ty)

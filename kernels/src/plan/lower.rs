@@ -159,13 +159,15 @@ impl Lowering<'_> {
         if let Some(input) = function.as_copy() {
             return frame.nodes[&inputs[input]];
         }
+        let is_inlined = !function.body[function.body.len() - 1].is_precompiled();
         let inputs = inputs.iter().map(|input| Input {
             node: frame.nodes[input],
-            uniform: match program.values[*input] {
-                Value::Read(tensor, ..) => self.shapes.number(tensor).is_some(),
-                Value::Len(_) => true,
-                _ => false,
-            },
+            uniform: is_inlined
+                && match program.values[*input] {
+                    Value::Read(tensor, ..) => self.shapes.number(tensor).is_some(),
+                    Value::Len(_) => true,
+                    _ => false,
+                },
         });
         let inputs = inputs.collect();
         self.graph.apply(function, inputs)

@@ -60,6 +60,9 @@ pub(super) fn run(
         let Value::Read(operand, [], ty) = program.values[input] else { return Ok(false) };
         let Some(argument) = arguments.get(operand) else { return Ok(false) };
         if let Data::Number(value) = argument.data {
+            if program.bodies[body].last().is_some_and(Step::is_precompiled) {
+                return Ok(false);
+            }
             *number = value.bytes(instance.dtypes[ty]);
             call.pointers[at] = number.0.as_ptr();
         } else {

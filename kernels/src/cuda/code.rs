@@ -93,6 +93,9 @@ pub enum Effect {
     AddInBins,
     /// Adds a wider value, rounding once. No two points share a place.
     Fold,
+    /// As `Fold`, where points may share a place. The value is a load, which the first point to come
+    /// exchanges for 0.
+    Drain,
 }
 
 /// A parameter, whose name joins the parts that it has.

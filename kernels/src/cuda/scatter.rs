@@ -10,6 +10,8 @@ use crate::{DType, Dims, Number};
 const TOTALS_BYTES: usize = 512 << 20;
 /// With this many points for each place, threads contend enough to want bins of their own block.
 const CROWDED: usize = 16;
+/// With this many places for each point, most totals are never reached.
+const SPARSE: usize = 4;
 
 impl Stages<'_> {
     /// Adds the launches that run a kernel whose one sink adds.
@@ -58,22 +60,30 @@ impl Stages<'_> {
         let target = kernel.sinks[0].place.buffer;
         let wide = if self.buffers[target].dtype.is_float() { DType::F64 } else { DType::I64 };
         let totals = self.allocate("totals", wide, shape);
-        let whole = |buffer| element(buffer, &Dims::from_elem(0, shape.len()));
-
-        let zero = NodeKind::Number(Number::Int(0), "zero");
-        let clear = map_of(shape, wide, zero, whole(totals));
-        self.run(clear.nest(&self.buffers), Effect::Assign);
-
         let mut add = kernel.clone();
         let place = &mut add.sinks[0].place;
         place.buffer = totals;
         for (position, &start) in place.positions.iter_mut().zip(start) {
             position.affine.constant = position.affine.constant.saturating_sub(start as i64);
         }
-        self.run(add.nest(&self.buffers), effect);
 
-        let fold = map_of(shape, wide, NodeKind::Load(whole(totals)), element(target, start));
-        self.run(fold.nest(&self.buffers), Effect::Fold);
+        // Clearing and folding visit either the window or the points, whichever is far less work.
+        let points = kernel.sinks[0].axes.points(&kernel.sizes);
+        let reduces = kernel.nodes.iter().any(|node| matches!(node.kind, NodeKind::Reduce(_)));
+        let (clear, fold, fold_effect) =
+            if !reduces && shape.iter().product::<usize>() / SPARSE > points {
+                (add.clone(), kernel.clone(), Effect::Drain)
+            } else {
+                let corner = Dims::from_elem(0, shape.len());
+                (box_of(shape, totals, &corner), box_of(shape, target, start), Effect::Fold)
+            };
+        let total = NodeKind::Load(clear.sinks[0].place.clone());
+        let total = Node { dtype: wide, axes: fold.sinks[0].axes, kind: total };
+        let zero = NodeKind::Number(Number::Int(0), "zero");
+        let zero = Node { dtype: wide, axes: AxisSet::EMPTY, kind: zero };
+        self.run(sending(clear, zero).nest(&self.buffers), Effect::Assign);
+        self.run(add.nest(&self.buffers), effect);
+        self.run(sending(fold, total).nest(&self.buffers), fold_effect);
     }
 }
 
@@ -87,21 +97,19 @@ fn window_of(shape: &[usize], mut room: usize) -> Dims {
     window
 }
 
-/// The element that lies `start` past each point.
-fn element(buffer: BufferId, start: &[usize]) -> Access {
+/// A kernel with no value yet, whose sink is the box of `buffer` that begins at `start`.
+fn box_of(shape: &[usize], buffer: BufferId, start: &[usize]) -> Kernel {
+    let axes: AxisSet = (0..shape.len()).collect();
     let position = |(axis, &start)| Affine { constant: start as i64, ..Affine::axis(axis) }.into();
-    Access { buffer, positions: start.iter().enumerate().map(position).collect() }
+    let place = Access { buffer, positions: start.iter().enumerate().map(position).collect() };
+    let sinks = vec![Sink { axes, place, value: 0, adds: false }];
+    Kernel { sizes: shape.to_vec(), axes, rows: axes, nodes: Vec::new(), sinks }
 }
 
-/// Sends one node to `place` at each point of `shape`.
-fn map_of(shape: &[usize], dtype: DType, kind: NodeKind, place: Access) -> Kernel {
-    let axes: AxisSet = (0..shape.len()).collect();
-    let varies = if matches!(kind, NodeKind::Load(_)) { axes } else { AxisSet::EMPTY };
-    Kernel {
-        sizes: shape.to_vec(),
-        axes,
-        rows: axes,
-        nodes: vec![Node { dtype, axes: varies, kind }],
-        sinks: vec![Sink { axes, place, value: 0, adds: false }],
-    }
+/// `kernel`, with `value` as what goes to its sink.
+fn sending(mut kernel: Kernel, value: Node) -> Kernel {
+    kernel.sinks[0].value = kernel.nodes.len();
+    kernel.nodes.push(value);
+    kernel.prune();
+    kernel
 }

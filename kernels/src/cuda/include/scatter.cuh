@@ -10,4 +10,11 @@ template <class T, class Value> TF_INLINE void scatter(T* total, Value value) {
 template <class T, class Wide> TF_INLINE void fold(T* place, Wide total) {
     if (total != 0) *place = cast<T>(add(Wide(widen(*place)), total));
 }
+
+// Gives a total to one of the threads that ask for it, and 0 to the others.
+template <class Wide> TF_INLINE Wide take(const Wide* total) {
+    const u64 bits = atomicExch(reinterpret_cast<u64*>(const_cast<Wide*>(total)), 0ull);
+    if constexpr (is_float<Wide>) return __longlong_as_double(bits);
+    else return bits;
+}
 }  // namespace tf

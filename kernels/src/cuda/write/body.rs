@@ -3,13 +3,19 @@
 use super::names::{Names, literal, type_name};
 use crate::cuda::code::Function;
 use crate::program::Step;
-use crate::{DType, Number};
+use crate::{DType, Number, Op};
 
 /// A longer expression gets a line of its own.
 const LONGEST_EXPRESSION: usize = 60;
 
-/// The definition of `function`. Each input has a wished name and a type.
-pub fn define(name: &str, function: Function, inputs: &[(&str, DType)]) -> String {
+/// Whether `function` ends in a multiplication, which can fuse with the addition of a sum.
+pub fn ends_in_product(function: Function) -> bool {
+    matches!(function.body.last(), Some(Step::Op(Op::Mul, ..)))
+}
+
+/// The definition of `function`. Each input has a wished name and a type. If it `adds`, it ends in
+/// a product, and adds that to its last input with one rounding.
+pub fn define(name: &str, function: Function, inputs: &[(&str, DType)], adds: bool) -> String {
     let Function { body, dtypes } = function;
     let mut names = Names::default();
     let params: Vec<String> = inputs.iter().map(|input| names.fresh(input.0)).collect();
@@ -28,7 +34,10 @@ pub fn define(name: &str, function: Function, inputs: &[(&str, DType)]) -> Strin
         }
         steps.push((text, dtype));
     }
-    let (result, dtype) = steps.pop().expect("a body has a step");
+    let (mut result, dtype) = steps.pop().expect("a body has a step");
+    if let (true, &[a, b], Some(sum)) = (adds, arguments(&body[steps.len()]), params.last()) {
+        result = format!("tf::fma({}, {}, {sum})", steps[a].0, steps[b].0);
+    }
     let params =
         params.iter().zip(inputs).map(|(param, at)| format!("{} {param}", type_name(at.1)));
     let params = params.collect::<Vec<_>>().join(", ");

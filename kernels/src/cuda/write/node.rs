@@ -1,7 +1,7 @@
 //! The value of a node under the present bindings.
 
 use super::body;
-use super::scope::{FrameId, Site, Value, Writer};
+use super::scope::{FrameId, Value, Writer};
 use crate::cuda::code::{Function, NodeKind};
 use crate::kernel::NodeId;
 
@@ -23,7 +23,11 @@ impl Writer<'_> {
             NodeKind::Load(place) => {
                 writer.read_from_strip(id, &site).unwrap_or_else(|| writer.load(id, place, &site))
             }
-            NodeKind::Apply(function, inputs) => writer.apply(id, *function, inputs, &site),
+            NodeKind::Apply(function, inputs) => {
+                let call = writer.call(id, *function, inputs, None);
+                let wish = format!("{} value", writer.word_for(id));
+                writer.define(node.dtype, &wish, site.lanes(), Vec::new(), &call)
+            }
             NodeKind::Reduce(_, _, pass) => {
                 writer.pass(&routine.passes[*pass], &site);
                 writer.values[&writer.key(id)].clone()
@@ -55,24 +59,36 @@ impl Writer<'_> {
         }
     }
 
-    fn apply(&mut self, id: NodeId, function: Function, inputs: &[NodeId], site: &Site) -> Value {
-        let arguments: Vec<String> = inputs.iter().map(|&input| self.value(input).text()).collect();
-        let call = format!("{}({})", self.body(id, function, inputs), arguments.join(", "));
-        let wish = format!("{} value", self.word_for(id));
-        self.define(self.routine.nodes[id].dtype, &wish, site.lanes(), Vec::new(), &call)
+    /// The statement that adds `id` to `sum` with a fused multiply-add, if `id` is a product.
+    pub fn add_product(&mut self, id: NodeId, sum: &str) -> Option<String> {
+        match &self.routine.nodes[id].kind {
+            NodeKind::Apply(function, inputs) if body::ends_in_product(*function) => {
+                Some(format!("{sum} = {};", self.call(id, *function, inputs, Some(sum))))
+            }
+            _ => None,
+        }
     }
 
-    /// The name of the function that computes `id`.
-    fn body(&mut self, id: NodeId, function: Function, inputs: &[NodeId]) -> String {
-        if let Some(body) = self.bodies.iter().find(|body| body.0 == id) {
-            return body.1.clone();
+    /// A call of the body of `id`, which may add its result to `sum`.
+    fn call(
+        &mut self,
+        id: NodeId,
+        function: Function,
+        inputs: &[NodeId],
+        sum: Option<&str>,
+    ) -> String {
+        let arguments = inputs.iter().map(|&input| self.value(input).text());
+        let arguments = arguments.chain(sum.map(String::from)).collect::<Vec<_>>().join(", ");
+        let key = (id, sum.is_some());
+        if !self.body_names.contains_key(&key) {
+            // The entry's name tells the routines of one text apart.
+            let name = format!("{}_of_{}", self.names.fresh("formula"), self.entry);
+            let nodes = &self.routine.nodes;
+            let inputs = inputs.iter().map(|&input| (self.word_for(input), nodes[input].dtype));
+            let inputs: Vec<_> = inputs.chain(sum.map(|_| ("sum", nodes[id].dtype))).collect();
+            self.bodies += &(body::define(&name, function, &inputs, sum.is_some()) + "\n");
+            self.body_names.insert(key, name);
         }
-        // The entry's name tells the routines of one text apart.
-        let name = format!("{}_of_{}", self.names.fresh("formula"), self.entry);
-        let input = |&input: &NodeId| (self.word_for(input), self.routine.nodes[input].dtype);
-        let definition =
-            body::define(&name, function, &inputs.iter().map(input).collect::<Vec<_>>());
-        self.bodies.push((id, name.clone(), definition));
-        name
+        format!("{}({arguments})", self.body_names[&key])
     }
 }

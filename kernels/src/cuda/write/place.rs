@@ -2,7 +2,7 @@
 
 use super::names::type_name;
 use super::scope::{Site, Value, Writer, all, when};
-use crate::cuda::code::{Arithmetic, Effect, Factor, Lanes, Place, Position, Sink};
+use crate::cuda::code::{Arithmetic, Effect, Factor, Lanes, NodeKind, Place, Position, Sink};
 use crate::kernel::NodeId;
 
 /// An element, for lane `l`.
@@ -100,12 +100,21 @@ impl<'a> Writer<'a> {
 
     /// Computes all that a sink needs, at a site that includes its axes.
     pub fn prepare(&mut self, sink: &'a Sink, site: Site) -> Store<'a> {
-        let value = self.value(sink.value);
         let (data, first) = match self.routine.bins {
             Some((_, first)) => (self.bins.clone(), Some(self.params[first].clone())),
             None => (self.params[sink.place.pointer].clone(), None),
         };
-        Store { sink, located: self.locate(&sink.place, &data, first), value, site }
+        let mut located = self.locate(&sink.place, &data, first);
+        let value = match &self.routine.nodes[sink.value].kind {
+            NodeKind::Load(place) if self.routine.effect == Effect::Drain => {
+                let total = self.locate(place, &self.params[place.pointer].clone(), None);
+                located.steps.extend(total.steps);
+                located.in_range.extend(total.in_range);
+                Value { name: format!("tf::take({})", total.pointer), laned: false }
+            }
+            _ => self.value(sink.value),
+        };
+        Store { sink, located, value, site }
     }
 
     pub fn store(&mut self, store: Store) {
@@ -117,7 +126,7 @@ impl<'a> Writer<'a> {
             let function = match effect {
                 Effect::Assign => "write",
                 Effect::Add | Effect::AddInBins => "scatter",
-                Effect::Fold => "fold",
+                Effect::Fold | Effect::Drain => "fold",
             };
             let statement = format!("tf::{function}({pointer}, {});", value.text());
             steps.push(when(&[site.conditions(), in_range].concat(), &statement));

@@ -88,9 +88,14 @@ impl Writer<'_> {
         let mut site = Site::default();
         frame.inspect(|frame| site.include(frame, frame.lanes.is_some()));
         for Running { reduction, input, value, .. } in &sums.members {
-            let (input, value) = (self.value(*input).text(), value.text());
+            let value = value.text();
+            // Tiled kinds are bound by arithmetic. In the others, a product is often needed again.
+            let fuses = *reduction == Reduction::Sum && !self.routine.kind.tile().is_empty();
             let statement =
-                format!("{value} = tf::{}({value}, {input});", reduction.merge().name());
+                fuses.then(|| self.add_product(*input, &value)).flatten().unwrap_or_else(|| {
+                    let input = self.value(*input).text();
+                    format!("{value} = tf::{}({value}, {input});", reduction.merge().name())
+                });
             self.each_lane(site.lanes().or(sums.lanes), vec![when(&site.conditions(), &statement)]);
         }
     }

@@ -24,9 +24,10 @@ pub fn write(routine: &Routine, entry: &str) -> String {
         writer.block(&head, round);
     });
 
-    let bodies: String = writer.bodies.iter().map(|body| body.2.clone() + "\n").collect();
+    let bodies = &writer.bodies;
     let lines: String = writer.scopes[0].iter().map(|line| format!("    {line}\n")).collect();
-    let head = format!("extern \"C\" __global__ void __launch_bounds__({BLOCK}) {entry}");
+    // Without the 1, the compiler may spill a few registers to fit one more block.
+    let head = format!("extern \"C\" __global__ void __launch_bounds__({BLOCK}, 1) {entry}");
     format!("{bodies}// {}\n{head}(\n    {params}\n) {{\n{lines}}}\n", summary(routine.kind))
 }
 

@@ -101,8 +101,10 @@ pub struct Writer<'a> {
     pub entry: &'a str,
     pub names: Names,
     pub params: Vec<String>,
-    /// The name and definition of each node's body.
-    pub bodies: Vec<(NodeId, String, String)>,
+    /// The definitions of the bodies.
+    pub bodies: String,
+    /// The name of each node's body, by whether it adds to a sum.
+    pub body_names: HashMap<(NodeId, bool), String>,
     /// The lines of each open scope. An outer scope can still grow: a scope's text joins its
     /// parent's only when it closes.
     pub scopes: Vec<Vec<String>>,
@@ -150,7 +152,8 @@ impl<'a> Writer<'a> {
             bins: names.fresh("bins"),
             names,
             params,
-            bodies: Vec::new(),
+            bodies: String::new(),
+            body_names: HashMap::new(),
             scopes: vec![Vec::new()],
             bindings: vec![None; routine.axis_count],
             values: HashMap::new(),

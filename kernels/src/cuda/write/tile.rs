@@ -58,7 +58,9 @@ impl Writer<'_> {
         let (mut steps, mut limits) = (Vec::new(), Vec::new());
         for (at, Side { axis, start, end, .. }) in sides.iter().enumerate() {
             let text = self.declare("Index", &axis_name(*axis), Some(lanes)).text();
-            steps.push(if at + 1 == sides.len() {
+            steps.push(if sides.len() == 1 {
+                format!("{text} = {start} + threadIdx.x * {width} + l;")
+            } else if at + 1 == sides.len() {
                 format!("{text} = {start} + threadIdx.x % {across} * {width} + l % {width};")
             } else {
                 format!(

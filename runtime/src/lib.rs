@@ -25,5 +25,5 @@ pub use shape::{
     NewShape, One, Permutation, Selection, Shape, Step,
 };
 pub use storage::empty_cache;
-pub use tensor::{Tensor, View, ViewMut};
+pub use tensor::{Concatenable, Stackable, Tensor, View, ViewMut, cat, stack};
 pub use tensor_fn_kernels::DType;

@@ -43,6 +43,18 @@ impl History {
         Self::Output(Arc::new(Entry { outputs, record }), 0)
     }
 
+    /// An entry with one output. `backward` is told which source's gradient is wanted.
+    pub(crate) fn derived(
+        sources: Vec<Self>,
+        backward: impl Fn(usize, RawTensor) -> Result<RawTensor> + Send + Sync + 'static,
+    ) -> Self {
+        let count = sources.len();
+        Self::entry(sources, 1, move |seeds| {
+            let seed = seeds[0].as_ref().expect("an entry runs only once a gradient reaches it");
+            (0..count).map(|source| backward(source, seed.clone())).collect()
+        })
+    }
+
     /// Another output of the same entry.
     pub(super) fn sibling(&self, output: usize) -> Self {
         match self {

@@ -55,11 +55,7 @@ pub(crate) fn derive_all(
     let (which, histories): (Vec<usize>, Vec<History>) = (sources.iter().enumerate())
         .filter_map(|(at, source)| Some((at, source.history.clone()?)))
         .unzip();
-    let entry = History::entry(histories, 1, move |seeds| {
-        let seed = seeds[0].as_ref().expect("an entry runs only once a gradient reaches it");
-        which.iter().map(|&source| backward(source, seed.clone())).collect()
-    });
-    result.history = Some(entry);
+    result.history = Some(History::derived(histories, move |at, seed| backward(which[at], seed)));
 }
 
 impl RawTensor {

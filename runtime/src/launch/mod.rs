@@ -8,7 +8,7 @@ pub(crate) use execute::{Call, Computed, run_on_cpu};
 pub(crate) use route::Route;
 
 use crate::autograd::{self, Tape};
-use crate::operand::{Argument, Data};
+use crate::operand::{Argument, Data, with_parts};
 use crate::tensor::RawTensor;
 use crate::{Error, ErrorKind, Result};
 use tensor_fn_kernels::plan::{Goal, Operand, Refusal, Update};
@@ -22,10 +22,27 @@ pub fn launch<const N: usize>(
     arguments: &mut [Argument<'_>],
 ) -> Result<[RawTensor; N]> {
     let mut results = [const { None }; N];
-    if !direct::run(program, instance, arguments, &mut results)? {
-        plan_and_run(program, instance, arguments, &mut results)?;
+    if arguments.iter().any(|argument| argument.whole.is_some()) {
+        with_parts(program, arguments, &mut |arguments| {
+            run(program, instance, arguments, &mut results)
+        })?;
+    } else {
+        run(program, instance, arguments, &mut results)?;
     }
     Ok(results.map(|result| result.expect("a program gives each of its results")))
+}
+
+#[inline]
+fn run(
+    program: &'static Program,
+    instance: &'static Instance,
+    arguments: &mut [Argument<'_>],
+    results: &mut [Option<RawTensor>],
+) -> Result<()> {
+    if !direct::run(program, instance, arguments, results)? {
+        plan_and_run(program, instance, arguments, results)?;
+    }
+    Ok(())
 }
 
 fn plan_and_run(

@@ -1,5 +1,6 @@
 //! An operand as the launch sees it: borrowed, and free of types.
 
+use super::Whole;
 use crate::device::{Device, DeviceMemory};
 use crate::tensor::{RawTensor, RawView};
 use crate::{DType, Shape};
@@ -13,6 +14,8 @@ pub struct Argument<'a> {
     pub(crate) rigid: u8,
     /// Whether it goes with any device, as plain numbers and arrays do.
     pub(crate) anywhere: bool,
+    /// The tensor that the view is a part of, if it came from `slice_mut`.
+    pub(crate) whole: Option<Whole<'a>>,
 }
 
 /// Where an argument's elements are.
@@ -31,7 +34,7 @@ impl<'a> Argument<'a> {
     /// An argument whose axes may all stretch, and which lives on one device.
     #[inline]
     pub(crate) fn new(data: Data<'a>) -> Self {
-        Self { data, rigid: 0, anywhere: false }
+        Self { data, rigid: 0, anywhere: false, whole: None }
     }
 
     #[inline]
@@ -43,6 +46,18 @@ impl<'a> Argument<'a> {
     #[inline]
     pub fn number(number: Number) -> Self {
         Self { anywhere: true, ..Self::new(Data::Number(number)) }
+    }
+
+    /// The same argument for a shorter time, as a view of no whole.
+    pub(super) fn reborrow(&mut self) -> Argument<'_> {
+        let data = match &mut self.data {
+            Data::Number(number) => Data::Number(*number),
+            Data::Tensor(tensor) => Data::Tensor(tensor),
+            Data::TensorMut(tensor) => Data::TensorMut(tensor),
+            Data::View(view) => Data::View(view.clone()),
+            Data::ViewMut(view) => Data::ViewMut(view.clone()),
+        };
+        Argument { data, rigid: self.rigid, anywhere: self.anywhere, whole: None }
     }
 
     /// Whether this axis, counted from the last, which is 0, keeps its size even if that is 1.

@@ -4,10 +4,12 @@ mod argument;
 mod borrowed;
 #[cfg(feature = "ndarray")]
 mod ndarray;
+mod part;
 
 pub use argument::Argument;
 pub(crate) use argument::Data;
 pub use borrowed::Nested;
+pub(crate) use part::{Whole, Window, with_parts};
 
 use crate::device::{Anywhere, Placement, Site};
 use crate::{Element, Shape, Tensor, View, ViewMut};
@@ -194,13 +196,15 @@ impl<T: Element, S: Shape, D: Placement> Operand for ViewMut<'_, T, S, D> {
 
     #[inline]
     fn __argument(&self) -> Argument<'_> {
-        Argument::shaped::<S>(Data::View(self.raw.clone()))
+        let whole = self.whole.as_ref().map(|(history, window)| Whole::Read(history, window));
+        Argument { whole, ..Argument::shaped::<S>(Data::View(self.raw.clone())) }
     }
 }
 
 impl<T: Element, S: Shape, D: Placement> Target for ViewMut<'_, T, S, D> {
     #[inline]
     fn __target(&mut self) -> Argument<'_> {
-        Argument::shaped::<S>(Data::ViewMut(self.raw.clone()))
+        let whole = self.whole.as_mut().map(|(history, window)| Whole::Updated(history, window));
+        Argument { whole, ..Argument::shaped::<S>(Data::ViewMut(self.raw.clone())) }
     }
 }

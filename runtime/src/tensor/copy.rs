@@ -2,11 +2,14 @@
 
 use super::{Layout, RawTensor, RawView};
 use crate::device::{Device, DeviceMemory};
+use crate::explain::Recorder;
+use crate::launch::run_on_cpu;
 use crate::shape::element_count;
 use crate::storage::Storage;
-use crate::{DType, Element, Result};
+use crate::{DType, Element, Result, scope};
 use std::mem::MaybeUninit;
 use std::sync::Arc;
+use std::time::Instant;
 use std::{ptr, slice};
 use tensor_fn_kernels::Number;
 use tensor_fn_kernels::kernel::{Access, Affine, AxisSet, Buffer, Kernel, Node, NodeKind, Sink};
@@ -43,6 +46,16 @@ impl RawTensor {
         match self.layout.is_contiguous() {
             true => Ok(self.with_layout(self.layout.clone())),
             false => self.as_view().copy_to(&self.device()),
+        }
+    }
+
+    /// A row-major copy with no history, which `explain` lists.
+    pub(super) fn rearranged(&self) -> Result<Self> {
+        // SAFETY: the copy writes every element of the new tensor, which has no other owner.
+        unsafe {
+            let copy = Self::uninit(self.dtype, self.shape(), &self.device())?;
+            copy.as_view().rearrange_from(&self.as_view())?;
+            Ok(copy)
         }
     }
 
@@ -127,7 +140,22 @@ impl RawView<'_> {
                 (Some(to), Some(from)) if flat => {
                     to.copy_from(self.place_in(to), from, source.place_in(from), bytes)
                 }
-                _ => self.store(NodeKind::Load(self.every_position(1)), Some(source)),
+                _ => self.store(NodeKind::Load(self.every_position(1)), Some(source), None),
+            }
+        }
+    }
+
+    /// As [`copy_from`](Self::copy_from) on one device, for a method whose work `explain` lists.
+    pub(super) unsafe fn rearrange_from(&self, source: &RawView<'_>) -> Result<()> {
+        // SAFETY: passed on to the caller.
+        unsafe {
+            match scope::current().recorder.filter(|_| self.bytes() > 0) {
+                None => self.copy_from(source),
+                Some(recorder) => self.store(
+                    NodeKind::Load(self.every_position(1)),
+                    Some(source),
+                    Some(&recorder),
+                ),
             }
         }
     }
@@ -141,7 +169,7 @@ impl RawView<'_> {
             return Ok(());
         }
         // SAFETY: passed on to the caller.
-        unsafe { self.store(NodeKind::Number(Number::Int(bits.into()), "bits"), None) }
+        unsafe { self.store(NodeKind::Number(Number::Int(bits.into()), "bits"), None, None) }
     }
 
     /// The memory of a contiguous view on the host, as `T`s.
@@ -174,7 +202,12 @@ impl RawView<'_> {
 
     /// Runs the kernel that stores one node to every element. It treats elements as unsigned
     /// integers, so that no half is widened and no NaN loses its payload.
-    unsafe fn store(&self, kind: NodeKind, source: Option<&RawView<'_>>) -> Result<()> {
+    unsafe fn store(
+        &self,
+        kind: NodeKind,
+        source: Option<&RawView<'_>>,
+        recorder: Option<&Recorder>,
+    ) -> Result<()> {
         let dtype = match self.dtype.size() {
             1 => DType::U8,
             2 => DType::U16,
@@ -197,12 +230,20 @@ impl RawView<'_> {
             memories.push(source.device_memory());
         }
         // SAFETY: the kernel touches only the views' elements, and the caller lends us the target.
-        unsafe {
+        let run = || unsafe {
             match self.device_memory() {
-                Some(memory) => memory.cuda().run(&[kernel], &buffers, &memories),
-                None => crate::launch::run_on_cpu(&kernel, &buffers).map(drop),
+                Some(memory) => memory.cuda().run(slice::from_ref(&kernel), &buffers, &memories),
+                None => run_on_cpu(&kernel, &buffers).map(drop),
             }
-        }
+        };
+        let Some(recorder) = recorder else { return run() };
+        let device = self.device();
+        device.synchronize()?;
+        let start = Instant::now();
+        run().and_then(|()| device.synchronize())?;
+        recorder.kernel(&kernel, buffers, &device, start.elapsed());
+        recorder.count(|counts| counts.chunks += 1);
+        Ok(())
     }
 }
 

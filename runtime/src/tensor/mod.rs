@@ -4,6 +4,7 @@ mod copy;
 mod create;
 mod digits;
 mod display;
+mod join;
 mod layout;
 #[cfg(feature = "ndarray")]
 mod ndarray;
@@ -15,6 +16,7 @@ mod slice;
 mod transfer;
 mod view;
 
+pub use join::{Concatenable, Stackable, cat, stack};
 pub(crate) use layout::Layout;
 pub use raw::RawTensor;
 pub(crate) use raw::{Memory, RawView};

@@ -107,9 +107,7 @@ impl RawTensor {
     }
 
     pub(crate) fn as_view(&self) -> RawView<'_> {
-        let memory = self.storage.device_memory().map_or(Memory::Host, Memory::Tensor);
-        let (base, layout) = (self.storage.address(), self.layout.clone());
-        RawView { dtype: self.dtype, base, layout, memory }
+        RawView::of(&self.storage, self.dtype, self.layout.clone())
     }
 }
 
@@ -133,7 +131,12 @@ pub(crate) enum Memory<'a> {
     Foreign(Arc<DeviceMemory>),
 }
 
-impl RawView<'_> {
+impl<'a> RawView<'a> {
+    pub(super) fn of(storage: &'a Storage, dtype: DType, layout: Layout) -> Self {
+        let memory = storage.device_memory().map_or(Memory::Host, Memory::Tensor);
+        Self { dtype, base: storage.address(), layout, memory }
+    }
+
     #[inline]
     pub(crate) fn on_host<T>(dtype: DType, base: *const T, layout: Layout) -> Self {
         Self { dtype, base: base.expose_provenance() as u64, layout, memory: Memory::Host }

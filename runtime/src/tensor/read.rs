@@ -1,12 +1,11 @@
 //! Reading elements on the host.
 
 use super::copy::host_slice;
-use super::{Layout, RawView, Tensor};
+use super::{Layout, RawTensor, RawView, Tensor};
 use crate::error::or_panic;
 use crate::shape::{Integers, find_position};
 use crate::storage::empty_vec;
 use crate::{Element, Error, ErrorKind, Result};
-use std::mem::MaybeUninit;
 use std::sync::Arc;
 
 impl RawView<'_> {
@@ -21,7 +20,10 @@ impl RawView<'_> {
         }
         Ok(values)
     }
+}
 
+impl RawTensor {
+    #[inline]
     fn at<T: Element>(&self, positions: &[isize]) -> Result<T> {
         let Layout { mut offset, ref shape, ref strides } = self.layout;
         if positions.len() != shape.len() {
@@ -33,14 +35,12 @@ impl RawView<'_> {
         for (axis, &position) in positions.iter().enumerate() {
             offset += find_position(position, axis, shape)? as isize * strides[axis];
         }
-        let one = self.with_layout(Layout { offset, ..Layout::contiguous(&[]) });
-        let mut value = MaybeUninit::<T>::uninit();
-        // SAFETY: the copy writes one element of this type into `value`.
-        unsafe {
-            RawView::on_host(T::DTYPE, value.as_mut_ptr(), Layout::contiguous(&[]))
-                .copy_from(&one)?;
-            Ok(value.assume_init())
+        if self.is_on_host() {
+            let address = self.storage.address() + (offset as usize * size_of::<T>()) as u64;
+            // SAFETY: the positions are in range, and no one writes while we borrow the tensor.
+            return Ok(unsafe { host_slice(address, 1) }[0]);
         }
+        Ok(self.as_view().with_layout(Layout { offset, ..Layout::contiguous(&[]) }).to_vec()?[0])
     }
 }
 
@@ -95,15 +95,14 @@ impl<T: Element, S, D> Tensor<T, S, D> {
     /// The element at these positions, one for each axis. A negative one counts from the end.
     #[track_caller]
     pub fn at(&self, positions: impl Integers) -> T {
-        or_panic(self.raw.as_view().at(&positions.to_list()))
+        or_panic(self.raw.at(&positions.to_list()))
     }
 }
 
 /// Two tensors are equal if their shapes and elements are, wherever they live.
 impl<T: Element, S, D, OtherS, OtherD> PartialEq<Tensor<T, OtherS, OtherD>> for Tensor<T, S, D> {
     fn eq(&self, other: &Tensor<T, OtherS, OtherD>) -> bool {
-        let on_host =
-            |raw: &super::RawTensor| Tensor::<T>::from_raw(or_panic(raw.to_contiguous_host()));
+        let on_host = |raw: &RawTensor| Tensor::<T>::from_raw(or_panic(raw.to_contiguous_host()));
         self.shape() == other.shape()
             && on_host(&self.raw).as_slice() == on_host(&other.raw).as_slice()
     }

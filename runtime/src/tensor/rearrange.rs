@@ -36,10 +36,7 @@ impl RawTensor {
         }
         let mut result = match self.layout.reshaped(shape) {
             Some(layout) => self.with_layout(layout),
-            None => Self {
-                layout: Layout::contiguous(shape),
-                ..self.as_view().copy_to(&self.device())?
-            },
+            None => Self { layout: Layout::contiguous(shape), ..self.rearranged()? },
         };
         let old = self.layout.shape.clone();
         derive(self, &mut result, move |gradient| gradient.reshaped(&old));
@@ -126,7 +123,7 @@ impl RawTensor {
         if self.layout.is_contiguous() {
             return Ok(self.clone());
         }
-        let mut result = self.to_contiguous()?;
+        let mut result = self.rearranged()?;
         derive(self, &mut result, Ok);
         Ok(result)
     }

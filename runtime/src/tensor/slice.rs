@@ -1,8 +1,9 @@
 //! Parts of tensors.
 
-use super::{Layout, RawTensor, Tensor, View, ViewMut};
-use crate::autograd::derive;
+use super::{Layout, RawTensor, RawView, Tensor, View, ViewMut};
+use crate::autograd::{History, derive};
 use crate::error::or_panic;
+use crate::operand::Window;
 use crate::shape::{Selection, Selector};
 use crate::{Element, Result};
 
@@ -24,7 +25,7 @@ impl RawTensor {
     }
 
     /// Row-major zeros of `shape`, with this tensor's elements in `window`.
-    pub(super) fn among_zeros(&self, shape: &[usize], window: &Layout) -> Result<Self> {
+    pub(crate) fn among_zeros(&self, shape: &[usize], window: &Layout) -> Result<Self> {
         let whole = Self::zeros(self.dtype, shape, &self.device())?;
         // SAFETY: the window is a part of the new tensor, which has no other owner.
         unsafe { whole.as_view().with_layout(window.clone()).copy_from(&self.as_view())? };
@@ -73,9 +74,11 @@ impl<T: Element, S, D> Tensor<T, S, D> {
     #[track_caller]
     pub fn slice_mut<P: Selection<S>>(&mut self, part: P) -> ViewMut<'_, T, P::Out, D> {
         or_panic(self.raw.make_writable());
-        let whole = self.raw.as_view();
-        let layout = or_panic(whole.layout.select(&part.selectors()));
-        ViewMut::from_raw(whole.with_layout(layout))
+        let RawTensor { storage, dtype, layout, history } = &mut self.raw;
+        let window =
+            Window { whole: layout.shape.clone(), part: Layout::contiguous(&layout.shape) };
+        let whole = RawView::of(storage, *dtype, layout.clone());
+        or_panic(ViewMut::part_of(&whole, Some((history, &window)), &part.selectors()))
     }
 }
 
@@ -87,10 +90,25 @@ impl<'a, T: Element, S, D> View<'a, T, S, D> {
     }
 }
 
-impl<T: Element, S, D> ViewMut<'_, T, S, D> {
+impl<'a, T: Element, S, D> ViewMut<'a, T, S, D> {
     /// A part of the view, as [`Tensor::slice`] selects it, to update in a formula.
     #[track_caller]
     pub fn slice_mut<P: Selection<S>>(&mut self, part: P) -> ViewMut<'_, T, P::Out, D> {
-        ViewMut::from_raw(self.raw.with_layout(or_panic(self.raw.layout.select(&part.selectors()))))
+        let whole = self.whole.as_mut().map(|(history, window)| (&mut **history, &*window));
+        or_panic(ViewMut::part_of(&self.raw, whole, &part.selectors()))
+    }
+
+    fn part_of(
+        view: &RawView<'a>,
+        whole: Option<(&'a mut Option<History>, &Window)>,
+        selectors: &[Selector],
+    ) -> Result<Self> {
+        let mut part = Self::from_raw(view.with_layout(view.layout.select(selectors)?));
+        if let Some((history, window)) = whole {
+            let window =
+                Window { whole: window.whole.clone(), part: window.part.select(selectors)? };
+            part.whole = Some((history, window));
+        }
+        Ok(part)
     }
 }

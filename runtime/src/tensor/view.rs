@@ -1,8 +1,10 @@
 //! Borrowed memory as an operand or a target.
 
 use super::{Layout, RawView, Types};
+use crate::autograd::History;
 use crate::device::Device;
 use crate::error::or_panic;
+use crate::operand::Window;
 use crate::shape::{AnyShape, IntoShape, element_count};
 use crate::{DType, Element, Error, ErrorKind, Result};
 use std::marker::PhantomData;
@@ -37,6 +39,8 @@ pub struct View<'a, T, S = AnyShape, D = Device> {
 /// ```
 pub struct ViewMut<'a, T, S = AnyShape, D = Device> {
     pub(crate) raw: RawView<'a>,
+    /// The history of the tensor that this is a part of, and where in it the part lies.
+    pub(crate) whole: Option<(&'a mut Option<History>, Window)>,
     borrow: PhantomData<&'a mut [T]>,
     types: Types<T, S, D>,
 }
@@ -67,6 +71,18 @@ impl<'a, T: Element> ViewMut<'a, T> {
     }
 }
 
+impl<'a, T, S, D> View<'a, T, S, D> {
+    pub(super) fn from_raw(raw: RawView<'a>) -> Self {
+        Self { raw, borrow: PhantomData, types: PhantomData }
+    }
+}
+
+impl<'a, T, S, D> ViewMut<'a, T, S, D> {
+    pub(super) fn from_raw(raw: RawView<'a>) -> Self {
+        Self { raw, whole: None, borrow: PhantomData, types: PhantomData }
+    }
+}
+
 impl<T: Element, S, D> Clone for View<'_, T, S, D> {
     fn clone(&self) -> Self {
         Self::from_raw(self.raw.clone())
@@ -75,11 +91,7 @@ impl<T: Element, S, D> Clone for View<'_, T, S, D> {
 
 macro_rules! views {
     ($($view:ident)*) => {$(
-        impl<'a, T: Element, S, D> $view<'a, T, S, D> {
-            pub(super) fn from_raw(raw: RawView<'a>) -> Self {
-                Self { raw, borrow: PhantomData, types: PhantomData }
-            }
-
+        impl<T: Element, S, D> $view<'_, T, S, D> {
             /// The size of each axis.
             pub fn shape(&self) -> &[usize] {
                 &self.raw.layout.shape

@@ -11,6 +11,7 @@ from .peer import Call, Peer
 WARM_UP = 0.05
 SHORTEST_SAMPLE = 1e-3
 FEWEST_SAMPLES = 3
+PATIENCE = 0.6
 
 
 def check(peer: Peer, call: Call, case: Case) -> tuple[float, float]:
@@ -32,7 +33,10 @@ def median(peer: Peer, call: Call, seconds: float) -> float:
     samples: list[float] = []
     gc.disable()
     start = time.perf_counter()
-    while len(samples) < FEWEST_SAMPLES or time.perf_counter() - start < seconds:
+    while True:
         samples.append(peer.seconds(call, repeats) / repeats)
+        spent = time.perf_counter() - start
+        if spent >= seconds and (len(samples) >= FEWEST_SAMPLES or spent >= PATIENCE):
+            break
     gc.enable()
     return statistics.median(samples)

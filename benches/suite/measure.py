@@ -16,9 +16,13 @@ THREAD_VARIABLES = ("RAYON", "MATMUL", "CANDLE", "OMP", "MKL", "OPENBLAS", "NUME
 TUNED_MALLOC = {"hugetlb": 1, "mmap_max": 0, "arena_max": 1, "trim_threshold": 16 << 30}
 
 
-def pin() -> None:
-    """Keeps this process and its children on the CPUs that are measured. XLA counts them."""
+def level_the_field() -> None:
+    """Sets what the contenders inherit from this process."""
+    # XLA sizes its pool by the CPUs that it may use.
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:THREADS])
+    # These would keep NumPy's BLAS from choosing its best kernels.
+    for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
+        os.environ.pop(variable, None)
 
 
 def measure(
@@ -28,7 +32,7 @@ def measure(
     commands = {name: commands_of(name, workloads) for name in contenders}
     tools.log("computing the references")
     tools.save_cases(scratch, "cpu", workloads)
-    pin()
+    level_the_field()
     for run in range(runs):
         for setup in (DEFAULT, TUNED, ONE_THREAD):
             for contender in filter(lambda name: takes_part(name, setup), contenders):

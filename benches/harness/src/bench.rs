@@ -12,6 +12,8 @@ const WARM_UP: f64 = 0.05;
 /// Fast calls are batched until a sample takes this many seconds.
 const SHORTEST_SAMPLE: f64 = 1e-3;
 const FEWEST_SAMPLES: usize = 3;
+/// After this many seconds, fewer samples will do.
+const PATIENCE: f64 = 0.6;
 
 /// A way to measure time.
 pub trait Clock {
@@ -89,14 +91,17 @@ impl<'a> Bench<'a> {
             fastest = fastest.min(sample(1));
         }
         let (start, mut samples) = (Instant::now(), Vec::new());
-        while samples.len() < FEWEST_SAMPLES || start.elapsed().as_secs_f64() < self.options.seconds
-        {
+        loop {
             let seconds = sample(((SHORTEST_SAMPLE / fastest) as usize).clamp(1, 100_000));
             fastest = fastest.min(seconds);
             samples.push(seconds);
+            let spent = start.elapsed().as_secs_f64();
+            if spent >= self.options.seconds && (samples.len() >= FEWEST_SAMPLES || spent >= PATIENCE) {
+                break;
+            }
         }
         samples.sort_by(f64::total_cmp);
-        samples[samples.len() / 2]
+        samples[(samples.len() - 1) / 2].midpoint(samples[samples.len() / 2])
     }
 
     fn print(&self, row: &Row) -> Result {

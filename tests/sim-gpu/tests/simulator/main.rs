@@ -1,0 +1,13 @@
+//! Tests of the simulated driver, through cudarc and real NVRTC:
+//! `tests/with-sim-gpu cargo test -p tensor-fn-sim-gpu -- --ignored`.
+
+mod counts;
+mod gpu;
+mod instructions;
+mod kernel_faults;
+mod limits;
+mod script;
+#[path = "../../../src/sim.rs"]
+mod sim;
+mod stream_faults;
+mod threads;

@@ -13,8 +13,16 @@ pub(crate) struct DeviceMemory {
     cuda: Cuda,
     address: u64,
     len: usize,
-    owned: bool,
+    owner: Owner,
     uses: Uses,
+}
+
+/// Who frees the memory.
+enum Owner {
+    This,
+    /// The memory that this is a part of.
+    Whole,
+    Other,
 }
 
 impl DeviceMemory {
@@ -49,10 +57,20 @@ impl DeviceMemory {
     pub unsafe fn foreign(cuda: &Cuda, address: u64, bytes: usize) -> Self {
         let uses = Uses::default();
         uses.share_on(cuda.home);
-        Self { cuda: cuda.clone(), address, len: bytes, owned: false, uses }
+        Self { cuda: cuda.clone(), address, len: bytes, owner: Owner::Other, uses }
     }
 
-    pub(super) fn allocate_on(cuda: &Cuda, lane: Lane, len: usize) -> Result<Self> {
+    /// A range with an order of its own, so that work on other parts does not wait for it. Dropping
+    /// it waits for its work.
+    ///
+    /// # Safety
+    /// While the part lives, `self` does too, and nothing else uses the range.
+    pub unsafe fn part(&self, offset: usize, len: usize) -> Self {
+        let (address, uses) = (self.address_of(offset, len), self.uses.inherited());
+        Self { cuda: self.cuda.clone(), address, len, owner: Owner::Whole, uses }
+    }
+
+    fn allocate_on(cuda: &Cuda, lane: Lane, len: usize) -> Result<Self> {
         let context = &cuda.context;
         let attempt = || {
             let mut streams = context.enter()?;
@@ -75,7 +93,8 @@ impl DeviceMemory {
                 })
                 .map_err(|error| if is_full(&error) { out_of_memory(cuda, len) } else { error })?,
         };
-        Ok(Self { cuda: cuda.clone(), address, len, owned: len > 0, uses })
+        let owner = if len > 0 { Owner::This } else { Owner::Other };
+        Ok(Self { cuda: cuda.clone(), address, len, owner, uses })
     }
 
     /// The GPU that it is on.
@@ -169,9 +188,12 @@ impl DeviceMemory {
 
 impl Drop for DeviceMemory {
     fn drop(&mut self) {
-        if self.owned
-            && let Err(error) = self.free()
-        {
+        let released = match self.owner {
+            Owner::This => self.free(),
+            Owner::Whole => self.wait(),
+            Owner::Other => Ok(()),
+        };
+        if let Err(error) = released {
             log::warn!("{} bytes on {} were not freed: {error}", self.len, self.cuda);
         }
     }

@@ -43,7 +43,7 @@ pub struct Mark {
 #[derive(Default)]
 pub struct Uses(Mutex<Pending>);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Pending {
     write: Option<Mark>,
     /// The last use on each stream since that write, itself included.
@@ -66,6 +66,11 @@ impl Uses {
         let uses = Self::default();
         uses.note(mark, true);
         uses
+    }
+
+    /// The uses of a part of this memory, which so far are its own.
+    pub fn inherited(&self) -> Self {
+        Self(Mutex::new(lock(&self.0).clone()))
     }
 
     fn note(&self, mark: Mark, writes: bool) {

@@ -42,7 +42,16 @@ impl Staging {
 pub(crate) struct PinnedMemory {
     cuda: Cuda,
     block: ManuallyDrop<Block>,
-    kept: bool,
+    owner: Owner,
+}
+
+/// Who frees the block.
+#[derive(PartialEq)]
+enum Owner {
+    This,
+    Context,
+    /// The memory that this is a part of.
+    Whole,
 }
 
 impl PinnedMemory {
@@ -60,7 +69,7 @@ impl PinnedMemory {
         // SAFETY: the driver has just allocated `len` bytes there.
         unsafe { start.write_bytes(0, len) };
         let block = ManuallyDrop::new(Block { start, len, uses: Uses::default() });
-        Ok(Self { cuda: cuda.clone(), block, kept: false })
+        Ok(Self { cuda: cuda.clone(), block, owner: Owner::This })
     }
 
     /// Borrows a block of at least `bytes`, at most [`PIECE`], from those that the context keeps.
@@ -72,12 +81,28 @@ impl PinnedMemory {
         let reused = idle.or_else(|| kept.iter().position(fits).filter(|_| kept.len() >= BLOCKS));
         if let Some(index) = reused {
             let block = ManuallyDrop::new(kept.remove(index));
-            return Ok(Self { cuda: cuda.clone(), block, kept: true });
+            return Ok(Self { cuda: cuda.clone(), block, owner: Owner::Context });
         }
         drop(kept);
         let mut pinned = Self::allocate(cuda, bytes.next_power_of_two().max(SMALLEST))?;
-        pinned.kept = true;
+        pinned.owner = Owner::Context;
         Ok(pinned)
+    }
+
+    /// A range with an order of its own. Dropping it waits for its copies.
+    ///
+    /// # Safety
+    /// While the part lives, `self` does too, and nothing else uses the range.
+    pub unsafe fn part(&self, offset: usize, len: usize) -> Self {
+        assert!(offset + len <= self.block.len);
+        let (start, uses) = (self.block.start.wrapping_add(offset), self.block.uses.inherited());
+        let block = ManuallyDrop::new(Block { start, len, uses });
+        Self { cuda: self.cuda.clone(), block, owner: Owner::Whole }
+    }
+
+    /// Its size in bytes.
+    pub fn len(&self) -> usize {
+        self.block.len
     }
 
     /// The bytes, once the copies that use them have ended.
@@ -116,10 +141,13 @@ impl Drop for PinnedMemory {
         // SAFETY: the field is not used again.
         let block = unsafe { ManuallyDrop::take(&mut self.block) };
         let context = &self.cuda.context;
-        if self.kept {
-            lock(&context.staging.0).push(block);
-        } else if let (Ok(()), Ok(_current)) =
-            (context.wait(&block.uses.marks()), context.raw.bind())
+        if self.owner == Owner::Context {
+            return lock(&context.staging.0).push(block);
+        }
+        let is_idle = context.wait(&block.uses.marks()).is_ok();
+        if is_idle
+            && self.owner == Owner::This
+            && let Ok(_current) = context.raw.bind()
         {
             // SAFETY: the last copy has ended.
             unsafe { driver::free_pinned(block.start) };

@@ -1,0 +1,108 @@
+//! The settings of a streamed run.
+
+use crate::device::{Device, PinnedMemory, Placement};
+use crate::scope;
+use std::fmt;
+use std::sync::{Arc, Mutex, PoisonError};
+
+type Progress = Arc<Mutex<dyn FnMut(usize, usize) + Send>>;
+
+/// Runs formulas on host data and files in chunks, within a memory budget.
+///
+/// ```
+/// use tensor_fn::prelude::*;
+///
+/// let x = Tensor::from_fn([1000, 1000], |i| i as f32);
+/// let executor = Executor::new(&Device::best()).memory_budget(1 << 20);
+/// let (y, report) = explain(|| executor.install(|| tensor_fn!(x * 0.5)));
+/// assert_eq!(y.at([999, 999]), 499_999.5);
+/// assert!(report.chunks() > 1 && report.peak_device_bytes() <= 1 << 20);
+/// ```
+#[derive(Clone)]
+pub struct Executor {
+    device: Device,
+    budget: Option<usize>,
+    pub(super) verbose: bool,
+    pub(super) progress: Option<Progress>,
+    /// The last run's staging memory, since pinning takes longer than a copy.
+    pub(super) staging: Arc<Mutex<Option<PinnedMemory>>>,
+}
+
+impl Executor {
+    /// An executor for a device, whose budget follows the free memory.
+    pub fn new(device: &impl Placement) -> Self {
+        let (device, staging) = (device.device(), Arc::default());
+        Self { device, budget: None, verbose: false, progress: None, staging }
+    }
+
+    /// Bounds all the buffers that a formula allocates on the GPU, together. Pinned memory on the
+    /// host may take as much again. On the CPU it bounds the buffers that files take.
+    #[must_use]
+    pub fn memory_budget(self, bytes: usize) -> Self {
+        Self { budget: Some(bytes), staging: Arc::default(), ..self }
+    }
+
+    /// Whether to log each formula's plan, chunks, times and bandwidth to stderr.
+    #[must_use]
+    pub fn verbose(self, verbose: bool) -> Self {
+        Self { verbose, ..self }
+    }
+
+    /// Calls `report(done, total)` after each chunk of a formula, on the formula's thread. When
+    /// `done` reaches `total`, the results are written.
+    #[must_use]
+    pub fn on_progress(self, report: impl FnMut(usize, usize) + Send + 'static) -> Self {
+        Self { progress: Some(Arc::new(Mutex::new(report))), ..self }
+    }
+
+    /// Shows each formula's progress as a bar on stderr, in place of any
+    /// [`on_progress`](Self::on_progress).
+    #[cfg(feature = "progress")]
+    #[must_use]
+    pub fn progress_bar(self) -> Self {
+        let mut current = None;
+        self.on_progress(move |done, total| {
+            let bar = current.get_or_insert_with(|| indicatif::ProgressBar::new(0));
+            bar.set_length(total as u64);
+            bar.set_position(done as u64);
+            if let Some(bar) = current.take_if(|_| done == total) {
+                bar.finish_and_clear();
+            }
+        })
+    }
+
+    /// Runs a closure in which this thread's formulas on host data and files stream through the
+    /// executor's device. Their new outputs are on the host.
+    ///
+    /// Operands that are on that device already may join. An update or a gradient lives where its
+    /// tensor does, and a backward pass uses the executor of its forward pass.
+    pub fn install<R>(&self, work: impl FnOnce() -> R) -> R {
+        scope::with(|settings| settings.executor = Some(self.clone()), work)
+    }
+
+    /// The device that runs the chunks.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// The budget in bytes, if one was stated.
+    pub fn budget(&self) -> Option<usize> {
+        self.budget
+    }
+
+    pub(super) fn report_progress(&self, done: usize, total: usize) {
+        if let Some(progress) = &self.progress {
+            // A formula in the callback must not come back here.
+            scope::suspended(|| progress.lock().unwrap_or_else(PoisonError::into_inner)(done, total));
+        }
+    }
+}
+
+impl fmt::Debug for Executor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Executor")
+            .field("device", &self.device)
+            .field("budget", &self.budget)
+            .finish_non_exhaustive()
+    }
+}

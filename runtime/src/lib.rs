@@ -12,6 +12,7 @@ pub mod prelude;
 mod scope;
 mod shape;
 mod storage;
+mod streaming;
 mod tensor;
 
 pub use autograd::no_grad;
@@ -25,5 +26,6 @@ pub use shape::{
     NewShape, One, Permutation, Selection, Shape, Step,
 };
 pub use storage::empty_cache;
+pub use streaming::{Executor, NpyFile, padded};
 pub use tensor::{Concatenable, Stackable, Tensor, View, ViewMut, cat, stack};
 pub use tensor_fn_kernels::DType;

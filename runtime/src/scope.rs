@@ -1,6 +1,7 @@
 //! The settings that `explain`, `no_grad` and `Executor::install` give the calling thread.
 
 use crate::explain::Recorder;
+use crate::streaming::Executor;
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
@@ -8,11 +9,15 @@ use std::sync::Arc;
 pub(crate) struct Settings {
     pub(crate) no_grad: bool,
     pub(crate) recorder: Option<Arc<Recorder>>,
+    pub(crate) executor: Option<Executor>,
 }
 
 impl Settings {
     fn summary(&self) -> Summary {
-        Summary { no_grad: self.no_grad, is_watched: self.recorder.is_some() }
+        Summary {
+            no_grad: self.no_grad,
+            is_watched: self.recorder.is_some() || self.executor.is_some(),
+        }
     }
 }
 

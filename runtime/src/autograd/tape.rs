@@ -3,8 +3,10 @@
 use super::{History, enabled};
 use crate::launch::{Call, Route};
 use crate::operand::{Argument, Data};
+use crate::streaming::{Executor, FileView};
 use crate::tensor::RawTensor;
 use crate::{Error, ErrorKind, Result};
+use tensor_fn_kernels::Dims;
 use tensor_fn_kernels::plan::{Goal, Operand, Plan};
 use tensor_fn_kernels::program::{Instance, Program, TensorId};
 
@@ -17,6 +19,9 @@ pub(crate) struct Tape {
     /// The results and last versions that get a history, in the order of the entry's outputs.
     outputs: Vec<TensorId>,
     kept_operands: Vec<(TensorId, RawTensor)>,
+    kept_files: Vec<(TensorId, FileView)>,
+    /// The shape of each padded operand's data.
+    unpadded: Vec<(TensorId, Dims)>,
     saved: Vec<(TensorId, RawTensor)>,
 }
 
@@ -53,15 +58,19 @@ impl Tape {
         if outputs.is_empty() {
             return Ok(None);
         }
-        let mut kept_operands = Vec::new();
+        check_copies(call, plan)?;
+        let (mut kept_operands, mut kept_files) = (Vec::new(), Vec::new());
         for &operand in &plan.saved_operands {
             let argument = call.argument(operand).expect("a forward pass has every operand");
             if let Some(tensor) = argument.tensor() {
                 kept_operands.push((operand, tensor.detached()));
             } else if let Some(view) = argument.view() {
                 kept_operands.push((operand, view.copy_to(&view.device())?));
+            } else if let Some(file) = argument.file() {
+                kept_files.push((operand, file.for_tape()));
             }
         }
+        let padded = call.given.iter().filter(|given| given.1.padded.is_some());
         Ok(Some(Self {
             program,
             instance,
@@ -70,6 +79,8 @@ impl Tape {
             tracked: tracked.to_vec(),
             outputs,
             kept_operands,
+            kept_files,
+            unpadded: padded.map(|&(at, argument)| (at, argument.stored_shape().into())).collect(),
             saved: Vec::new(),
         }))
     }
@@ -88,6 +99,7 @@ impl Tape {
         let operands = self.kept_operands.iter().map(|(operand, data)| (*operand, data));
         let arguments: Vec<_> = (operands.chain(at_hand.iter().copied()))
             .map(|(tensor, data)| (tensor, Argument::new(Data::Tensor(data))))
+            .chain(self.kept_files.iter().map(|(at, file)| (*at, Argument::new(Data::File(file)))))
             .collect();
         let at_hand: Vec<_> = at_hand.iter().map(|given| given.0).collect();
         let call = Call {
@@ -96,10 +108,39 @@ impl Tape {
             operands: &self.operands,
             goal: Goal::Gradients { tracked: &self.tracked, at_hand: &at_hand },
             given: arguments.iter().map(|(tensor, argument)| (*tensor, argument)).collect(),
-            route: &self.route,
+            route: &self.route.backward(),
         };
-        Ok(call.run(&call.plan()?)?.outputs)
+        let mut gradients = call.run(&call.plan()?)?.outputs;
+        for (gradient, operand) in gradients.iter_mut().zip(&self.tracked) {
+            if let Some((_, shape)) = self.unpadded.iter().find(|padded| padded.0 == *operand) {
+                gradient.layout.shape = shape.clone();
+                *gradient = gradient.to_contiguous()?;
+            }
+        }
+        Ok(gradients)
     }
+}
+
+/// Refuses to copy more borrowed memory onto the tape than the executor's budget.
+fn check_copies(call: &Call<'_>, plan: &Plan) -> Result<()> {
+    let Some(budget) = call.route.executor.as_ref().and_then(Executor::budget) else {
+        return Ok(());
+    };
+    let mut bytes = 0;
+    for &operand in &plan.saved_operands {
+        let view = call.argument(operand).and_then(Argument::view);
+        bytes += view.map_or(0, |view| view.layout.len() * view.dtype.size());
+        if bytes > budget {
+            let message = format!(
+                "the gradient needs `{}`, which is borrowed, and {bytes} bytes of copies would \
+                 pass the budget of {budget}: make it a `Tensor` or an `NpyFile`, which are kept \
+                 without a copy",
+                call.program.tensors[operand].name
+            );
+            return Err(Error::new(ErrorKind::Budget, message));
+        }
+    }
+    Ok(())
 }
 
 /// Gives a finished call's results and targets their histories.

@@ -121,6 +121,8 @@ fn common_layout<'a>(arguments: &'a [Argument<'_>]) -> Option<&'a Layout> {
     for argument in arguments {
         let (layout, dtype, is_plain) = match &argument.data {
             Data::Number(_) => continue,
+            Data::File(_) => return None,
+            _ if argument.padded.is_some() => return None,
             Data::Tensor(tensor) => {
                 let is_idle = tensor.history.is_none() || scope::summary().no_grad;
                 (&tensor.layout, tensor.dtype, tensor.is_on_host() && is_idle)

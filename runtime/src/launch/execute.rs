@@ -46,6 +46,9 @@ impl<'a> Call<'a> {
     }
 
     pub(crate) fn run(&self, plan: &Plan) -> Result<Computed> {
+        if let Some(executor) = &self.route.executor {
+            return super::streamed::run(self, plan, executor);
+        }
         let mut run = Run::new(self, plan)?;
         run.all_steps()?;
         let tensor = |buffer: BufferId| run.owned[buffer].clone();
@@ -243,7 +246,7 @@ impl<'a> Run<'a> {
 }
 
 /// The one element of an integer tensor.
-fn read_integer(tensor: &RawTensor) -> Result<i128> {
+pub(super) fn read_integer(tensor: &RawTensor) -> Result<i128> {
     let mut bytes = tensor.to_contiguous_host()?.host_bytes().to_vec();
     if cfg!(target_endian = "little") {
         bytes.reverse();

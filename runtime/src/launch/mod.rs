@@ -3,6 +3,7 @@
 mod direct;
 mod execute;
 mod route;
+mod streamed;
 
 pub(crate) use execute::{Call, Computed, run_on_cpu};
 pub(crate) use route::Route;
@@ -87,7 +88,7 @@ impl Argument<'_> {
             Data::Number(number) => return Operand::Number(*number),
             Data::TensorMut(tensor) if tensor.is_writable() => Update::Either,
             Data::Tensor(_) | Data::TensorMut(_) | Data::View(_) => Update::Replace,
-            Data::ViewMut(_) => Update::InPlace,
+            Data::ViewMut(_) | Data::File(_) => Update::InPlace,
         };
         Operand::Tensor { shape: self.shape().into(), rigid: self.rigid, update }
     }

@@ -2,6 +2,7 @@
 
 use super::Whole;
 use crate::device::{Device, DeviceMemory};
+use crate::streaming::FileView;
 use crate::tensor::{RawTensor, RawView};
 use crate::{DType, Shape};
 use tensor_fn_kernels::Number;
@@ -14,6 +15,8 @@ pub struct Argument<'a> {
     pub(crate) rigid: u8,
     /// Whether it goes with any device, as plain numbers and arrays do.
     pub(crate) anywhere: bool,
+    /// Its shape, if that is larger than its data's. It reads as zeros past the data.
+    pub(crate) padded: Option<&'a [usize]>,
     /// The tensor that the view is a part of, if it came from `slice_mut`.
     pub(crate) whole: Option<Whole<'a>>,
 }
@@ -28,13 +31,15 @@ pub(crate) enum Data<'a> {
     View(RawView<'a>),
     /// Memory that is borrowed exclusively for `'a`. No two positions share an element.
     ViewMut(RawView<'a>),
+    /// Only an executor reads and writes it, on any device.
+    File(&'a FileView),
 }
 
 impl<'a> Argument<'a> {
     /// An argument whose axes may all stretch, and which lives on one device.
     #[inline]
     pub(crate) fn new(data: Data<'a>) -> Self {
-        Self { data, rigid: 0, anywhere: false, whole: None }
+        Self { data, rigid: 0, anywhere: false, padded: None, whole: None }
     }
 
     #[inline]
@@ -56,8 +61,15 @@ impl<'a> Argument<'a> {
             Data::TensorMut(tensor) => Data::TensorMut(tensor),
             Data::View(view) => Data::View(view.clone()),
             Data::ViewMut(view) => Data::ViewMut(view.clone()),
+            Data::File(file) => Data::File(file),
         };
-        Argument { data, rigid: self.rigid, anywhere: self.anywhere, whole: None }
+        Argument {
+            data,
+            rigid: self.rigid,
+            anywhere: self.anywhere,
+            padded: self.padded,
+            whole: None,
+        }
     }
 
     /// Whether this axis, counted from the last, which is 0, keeps its size even if that is 1.
@@ -85,11 +97,24 @@ impl<'a> Argument<'a> {
         }
     }
 
+    /// The file, if the argument is one.
+    #[inline]
+    pub(crate) fn file(&self) -> Option<&'a FileView> {
+        if let Data::File(file) = self.data { Some(file) } else { None }
+    }
+
     /// A plain number has no axes.
     #[inline]
     pub(crate) fn shape(&self) -> &[usize] {
+        self.padded.unwrap_or_else(|| self.stored_shape())
+    }
+
+    /// The shape without any padding.
+    #[inline]
+    pub(crate) fn stored_shape(&self) -> &[usize] {
         match &self.data {
             Data::Number(_) => &[],
+            Data::File(file) => &file.layout.shape,
             Data::Tensor(tensor) => tensor.shape(),
             Data::TensorMut(tensor) => tensor.shape(),
             Data::View(view) | Data::ViewMut(view) => &view.layout.shape,
@@ -99,10 +124,13 @@ impl<'a> Argument<'a> {
     /// None for a plain number.
     #[inline]
     pub(crate) fn dtype(&self) -> Option<DType> {
-        self.tensor().map(|tensor| tensor.dtype).or_else(|| Some(self.view()?.dtype))
+        self.tensor()
+            .map(|tensor| tensor.dtype)
+            .or_else(|| Some(self.view()?.dtype))
+            .or_else(|| Some(self.file()?.dtype))
     }
 
-    /// The device that holds the elements; none for a plain number. An array is on the CPU.
+    /// The device that holds the elements; none for a plain number or a file. An array is on the CPU.
     #[inline]
     pub(crate) fn device(&self) -> Option<Device> {
         self.tensor().map(RawTensor::device).or_else(|| Some(self.view()?.device()))
@@ -117,9 +145,12 @@ impl<'a> Argument<'a> {
         }
     }
 
-    /// The elements in memory; none for a plain number.
+    /// The stored elements; none for a plain number.
     #[inline]
     pub(crate) fn buffer(&self, name: &'static str) -> Option<Buffer> {
-        self.tensor().map(|tensor| tensor.buffer(name)).or_else(|| Some(self.view()?.buffer(name)))
+        self.tensor()
+            .map(|tensor| tensor.buffer(name))
+            .or_else(|| Some(self.view()?.buffer(name)))
+            .or_else(|| Some(self.file()?.buffer(name)))
     }
 }

@@ -93,7 +93,9 @@ impl Executor {
     pub(super) fn report_progress(&self, done: usize, total: usize) {
         if let Some(progress) = &self.progress {
             // A formula in the callback must not come back here.
-            scope::suspended(|| progress.lock().unwrap_or_else(PoisonError::into_inner)(done, total));
+            scope::suspended(|| {
+                progress.lock().unwrap_or_else(PoisonError::into_inner)(done, total)
+            });
         }
     }
 }

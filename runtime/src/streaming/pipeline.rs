@@ -24,7 +24,11 @@ impl<'a> Pipeline<'a> {
     /// # Safety
     /// The buffers are alive at their homes, those that are written are borrowed exclusively, and
     /// the blocks were divided for this stage.
-    pub unsafe fn run(self, mut blocks: Blocks<'a>, after_chunk: &mut dyn FnMut(usize)) -> Result<Traffic> {
+    pub unsafe fn run(
+        self,
+        mut blocks: Blocks<'a>,
+        after_chunk: &mut dyn FnMut(usize),
+    ) -> Result<Traffic> {
         let mut slots: Vec<Slot> = blocks.slots.drain(..).map(Slot::new).collect();
         // However this ends, the scope waits for the workers before the slots go.
         std::thread::scope(|scope| {
@@ -63,7 +67,12 @@ impl<'a> Pipeline<'a> {
 
     /// # Safety
     /// As [`run`](Self::run), and the tracks hold the chunk's regions.
-    unsafe fn compute(&self, chunk: &Chunk, tracks: &[Option<Track>], blocks: &Blocks) -> Result<()> {
+    unsafe fn compute(
+        &self,
+        chunk: &Chunk,
+        tracks: &[Option<Track>],
+        blocks: &Blocks,
+    ) -> Result<()> {
         let windows = self.stage.windows.iter().zip(tracks).map(|(window, track)| {
             let whole = || Buffer { dtype: window.dtype, ..self.buffers[window.buffer].clone() };
             match (track, self.homes[window.buffer]) {

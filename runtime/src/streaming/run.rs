@@ -43,15 +43,14 @@ pub(crate) struct Run<'a> {
 
 impl Executor {
     /// Plans the kernels and takes their memory. It touches no data.
-    pub(crate) fn prepare<'a, K: std::borrow::Borrow<Kernel>>(
+    pub(crate) fn prepare<'a>(
         &'a self,
-        kernels: &[K],
+        kernels: &[&Kernel],
         buffers: &[Buffer],
         homes: &[Home<'a>],
     ) -> Result<Run<'a>> {
-        let kernels: Vec<&Kernel> = kernels.iter().map(K::borrow).collect();
-        check_files(&kernels, buffers, homes)?;
-        let (mut plan, arena, arena_bytes) = self.fit(&kernels, buffers, homes)?;
+        check_files(kernels, buffers, homes)?;
+        let (mut plan, arena, arena_bytes) = self.fit(kernels, buffers, homes)?;
 
         let windows = plan.stages.iter().flatten().flat_map(|stage| &stage.windows);
         let mut added: Vec<BufferId> = windows.map(|window| window.buffer).collect();
@@ -83,7 +82,12 @@ impl Executor {
     }
 
     /// Plans within the budget, and within less for as long as the device cannot give that much.
-    fn fit(&self, kernels: &[&Kernel], buffers: &[Buffer], homes: &[Home]) -> Result<(Plan, Arena, usize)> {
+    fn fit(
+        &self,
+        kernels: &[&Kernel],
+        buffers: &[Buffer],
+        homes: &[Home],
+    ) -> Result<(Plan, Arena, usize)> {
         let kind = |home: &Home| match home {
             Home::Host => chunk::Home::Host,
             Home::Device(_) => chunk::Home::Device,
@@ -102,14 +106,23 @@ impl Executor {
             limits.budget = needs.0 / 2;
             plan = Plan::new(kernels, buffers, &homes, limits)
                 .or_else(|refused| match refused.smallest < needs.0 {
-                    true => Plan::new(kernels, buffers, &homes, Limits { budget: refused.smallest, ..limits }),
+                    true => Plan::new(
+                        kernels,
+                        buffers,
+                        &homes,
+                        Limits { budget: refused.smallest, ..limits },
+                    ),
                     false => Err(refused),
                 })
                 .map_err(|_| {
                     let message = format!("even the formula's smallest chunks do not fit: {error}");
                     Error::new(ErrorKind::Allocation, message)
                 })?;
-            log::info!("{} cannot give {} bytes: streaming in smaller chunks", self.device(), needs.0);
+            log::info!(
+                "{} cannot give {} bytes: streaming in smaller chunks",
+                self.device(),
+                needs.0
+            );
         }
     }
 
@@ -124,7 +137,8 @@ impl Executor {
             });
         };
         // The rest is left for compiled kernels, cuBLAS and other programs.
-        let budget = self.budget().map_or_else(|| gpu.free_memory().map(|free| free / 4 * 3), Ok)?;
+        let budget =
+            self.budget().map_or_else(|| gpu.free_memory().map(|free| free / 4 * 3), Ok)?;
         Ok(Limits { budget, preferred: PREFERRED_ON_GPU, slots: 3, host: HostData::Copied })
     }
 
@@ -143,7 +157,8 @@ impl Executor {
 
 /// Refuses files that cannot be read or written as the kernels would.
 fn check_files(kernels: &[&Kernel], buffers: &[Buffer], homes: &[Home]) -> Result<()> {
-    let file = |id: BufferId| if let Home::File(file) = homes[id] { Some((id, file)) } else { None };
+    let file =
+        |id: BufferId| if let Home::File(file) = homes[id] { Some((id, file)) } else { None };
     let loads = kernels.iter().flat_map(|kernel| kernel.loads());
     let read: Vec<_> = loads.filter_map(|place| file(place.buffer)).collect();
     read.iter().try_for_each(|(_, file)| file.check_readable())?;
@@ -171,11 +186,6 @@ impl Run<'_> {
     /// The buffers are alive where their homes say, what the kernel writes is borrowed
     /// exclusively, and the kernels before it have run.
     pub(crate) unsafe fn kernel(&mut self, index: usize) -> Result<()> {
-        let temporary_bytes = self.temporaries.iter().map(|t| t.len() * t.dtype.size()).sum();
-        explain::count(|counts| {
-            counts.reach_device_bytes(self.arena_bytes);
-            counts.reach_temporary_bytes(temporary_bytes);
-        });
         for stage in &self.plan.stages[index] {
             for window in stage.windows.iter().filter(|window| window.writes) {
                 if let Home::File(file) = self.homes[window.buffer] {
@@ -185,7 +195,8 @@ impl Run<'_> {
             }
             let (executor, buffers) = (self.executor, &self.plan.buffers[..]);
             let log = executor.verbose.then(|| Log::begin(executor, stage, buffers));
-            let pipeline = Pipeline { device: executor.device(), stage, buffers, homes: &self.homes };
+            let pipeline =
+                Pipeline { device: executor.device(), stage, buffers, homes: &self.homes };
             let mut after_chunk = |number| {
                 self.chunks_done += 1;
                 log.iter().for_each(|log| log.chunk(number));
@@ -204,8 +215,14 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// Ends a run that succeeded. The files of any other can no longer be finished.
-    pub(crate) fn finish(self) {
+    /// Ends a run that succeeded, whose plan had `temporary_bytes` of its own. The files of any
+    /// other run can no longer be finished.
+    pub(crate) fn finish(self, temporary_bytes: usize) {
+        let added: usize = self.temporaries.iter().map(|t| t.len() * t.dtype.size()).sum();
+        explain::count(|counts| {
+            counts.reach_device_bytes(self.arena_bytes);
+            counts.reach_temporary_bytes(temporary_bytes + added);
+        });
         self.written.into_iter().for_each(FileView::end_write);
     }
 }

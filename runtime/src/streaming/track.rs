@@ -93,7 +93,8 @@ impl<'a, 'scope, 'env> Track<'a, 'scope, 'env> {
         self.settle(index)?;
         self.open = Some(index);
         let bytes = self.slots[index].held().transfer.bytes();
-        if let Block { pinned: Some(pinned), device: Some(device), .. } = &mut self.slots[index].block
+        if let Block { pinned: Some(pinned), device: Some(device), .. } =
+            &mut self.slots[index].block
             && self.window.reads
             && bytes > 0
         {
@@ -170,7 +171,8 @@ impl<'a, 'scope, 'env> Track<'a, 'scope, 'env> {
         }
 
         let slot = &mut self.slots[index];
-        let (transfer, copy) = Transfer::new(self.buffer, region, self.window.dtype, slot.block.address);
+        let (transfer, copy) =
+            Transfer::new(self.buffer, region, self.window.dtype, slot.block.address);
         assert!(transfer.bytes() <= self.window.bytes, "a region is larger than its window");
         slot.held = Some(Held { region: region.clone(), transfer: transfer.clone(), copy });
         if !self.window.reads || transfer.bytes() == 0 {

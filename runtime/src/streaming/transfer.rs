@@ -29,7 +29,12 @@ pub(super) struct Traffic {
 
 impl Transfer {
     /// The transfer, and the copy as a kernel sees it at `address`.
-    pub fn new(buffer: &Buffer, region: &[Range<usize>], dtype: DType, address: u64) -> (Self, Buffer) {
+    pub fn new(
+        buffer: &Buffer,
+        region: &[Range<usize>],
+        dtype: DType,
+        address: u64,
+    ) -> (Self, Buffer) {
         let size = dtype.size();
         let shape: Dims = region.iter().map(Range::len).collect();
         let mut copy = Buffer::contiguous(buffer.name, dtype, address, &shape);
@@ -73,9 +78,10 @@ impl Transfer {
             _ => (&self.axes[..], 1),
         };
         let start = move |number: usize| {
-            let (_, skipped) = outer.iter().rfold((number, 0), |(rest, skipped), &(len, stride)| {
-                (rest / len, skipped + rest % len * stride)
-            });
+            let (_, skipped) =
+                outer.iter().rfold((number, 0), |(rest, skipped), &(len, stride)| {
+                    (rest / len, skipped + rest % len * stride)
+                });
             self.start + (skipped * self.element_bytes) as u64
         };
         (len * self.element_bytes, (0..outer.iter().map(|axis| axis.0).product()).map(start))

@@ -48,8 +48,12 @@ impl Log {
     pub fn end(&self, traffic: Traffic) {
         let time = self.start.elapsed();
         let Traffic { uploaded, downloaded, read, written } = traffic;
-        let links =
-            [("read", read), ("uploaded", uploaded), ("downloaded", downloaded), ("wrote", written)];
+        let links = [
+            ("read", read),
+            ("uploaded", uploaded),
+            ("downloaded", downloaded),
+            ("wrote", written),
+        ];
         let moved = links.into_iter().filter(|link| link.1 > 0).map(|(link, bytes)| {
             let rate = Bytes((bytes as f64 / time.as_secs_f64()) as usize);
             format!(", {link} {} ({rate}/s)", Bytes(bytes))

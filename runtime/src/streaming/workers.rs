@@ -39,7 +39,8 @@ impl<'scope, 'env> Worker<'scope, 'env> {
 
 impl Ticket {
     pub fn wait(self) -> Result<usize> {
-        let died = |_| Err(Error::new(ErrorKind::Io, "the thread that moves a file's data stopped"));
+        let died =
+            |_| Err(Error::new(ErrorKind::Io, "the thread that moves a file's data stopped"));
         self.0.recv().unwrap_or_else(died)
     }
 }

@@ -116,6 +116,6 @@ impl<T: Element, S: Shape> Operand for NpyFile<T, S> {
 
 impl<T: Element, S: Shape> Target for NpyFile<T, S> {
     fn __target(&mut self) -> Argument<'_> {
-        self.__argument()
+        Self::__argument(self)
     }
 }

@@ -58,7 +58,8 @@ mod linux {
         unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
         // Passing this limit would raise SIGXFSZ.
         let allowed = |&len: &libc::off_t| len as libc::rlim_t <= limit.rlim_cur;
-        let len = len.try_into().ok().filter(allowed).ok_or(io::Error::from_raw_os_error(libc::EFBIG))?;
+        let len =
+            len.try_into().ok().filter(allowed).ok_or(io::Error::from_raw_os_error(libc::EFBIG))?;
         // SAFETY: the descriptor is open.
         if unsafe { libc::fallocate(file.as_raw_fd(), 0, 0, len) } == 0 {
             return Ok(());

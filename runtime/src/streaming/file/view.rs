@@ -98,7 +98,8 @@ impl FileView {
     pub(in crate::streaming) fn meets(&self, other: &Self) -> bool {
         let span = |Layout { offset, shape, strides }: &Layout| {
             let reaches = shape.iter().zip(strides).map(|(&size, step)| (size as isize - 1) * step);
-            reaches.fold((*offset, *offset), |(lo, hi), reach| (lo + reach.min(0), hi + reach.max(0)))
+            reaches
+                .fold((*offset, *offset), |(lo, hi), reach| (lo + reach.min(0), hi + reach.max(0)))
         };
         let (a, b) = (span(&self.layout), span(&other.layout));
         Arc::ptr_eq(&self.shared, &other.shared) && a.0 <= b.1 && b.0 <= a.1

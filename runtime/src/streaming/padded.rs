@@ -1,0 +1,118 @@
+//! Operands of unequal shapes, padded with zeros that are never stored.
+//!
+//! ```
+//! use tensor_fn::{padded, prelude::*};
+//!
+//! let (a, b) = (tensor![[2.0f32, 4.0]], Tensor::full([2, 3], 8.0f32));
+//! assert_eq!(padded::multiply(&a, &b)?.to_vec(), [16.0, 32.0, 0.0, 16.0, 32.0, 0.0]);
+//!
+//! let only_padded = a.padded_to([2, 3])?;
+//! assert_eq!(tensor_fn!(only_padded + b).to_vec(), [10.0, 12.0, 8.0, 8.0, 8.0, 8.0]);
+//! # tensor_fn::Result::Ok(())
+//! ```
+
+use super::{FileView, NpyFile};
+use crate::device::{Device, Placement};
+use crate::operand::{Argument, Data, Operand, Strong, references};
+use crate::shape::element_count;
+use crate::tensor::{Layout, RawTensor, RawView};
+use crate::{AnyShape, Element, Error, ErrorKind, IntoShape, Result, Shape, Tensor, View};
+use std::marker::PhantomData;
+use tensor_fn_kernels::Dims;
+
+/// An operand that reads as zeros past the ends of its data. See [`Tensor::padded_to`].
+pub struct Padded<'a, T, S = AnyShape, D = Device> {
+    stored: Stored<'a>,
+    shape: Dims,
+    anywhere: bool,
+    types: PhantomData<(&'a T, S, D)>,
+}
+
+/// The data, with as many axes as the padded shape.
+enum Stored<'a> {
+    Tensor(RawTensor),
+    View(RawView<'a>),
+    File(FileView),
+}
+
+impl<'a, T: Element, S, D> Padded<'a, T, S, D> {
+    fn new(argument: Argument<'a>, shape: &[usize]) -> Result<Self> {
+        let own = argument.shape();
+        let missing = shape.len().checked_sub(own.len()).filter(|&missing| {
+            let (added, kept) = shape.split_at(missing);
+            !added.contains(&0) && kept.iter().zip(own).all(|(padded, size)| padded >= size)
+        });
+        let Some(missing) = missing else {
+            let message = format!(
+                "cannot pad {own:?} to {shape:?}: aligned from the right, each axis may only grow; \
+                 cut it with `slice` first"
+            );
+            return Err(Error::new(ErrorKind::Shape, message));
+        };
+        element_count(shape, T::DTYPE)?;
+        let widen = |layout: &Layout| {
+            let mut layout = layout.clone();
+            layout.shape.insert_many(0, std::iter::repeat_n(1, missing));
+            layout.strides.insert_many(0, std::iter::repeat_n(0, missing));
+            layout
+        };
+        let stored = if let Some(tensor) = argument.tensor() {
+            Stored::Tensor(tensor.part(|layout| Ok(widen(layout)))?)
+        } else if let Some(file) = argument.file() {
+            let mut file = file.clone();
+            file.layout = widen(&file.layout);
+            Stored::File(file)
+        } else {
+            let view = argument.view().expect("a plain number has no dtype of its own");
+            Stored::View(view.with_layout(widen(&view.layout)))
+        };
+        Ok(Self { stored, shape: shape.into(), anywhere: argument.anywhere, types: PhantomData })
+    }
+
+    /// The size of each axis, padding included.
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+}
+
+references!(['p, T, S, D] Padded<'p, T, S, D>);
+
+impl<T: Element, S: Shape, D: Placement> Operand for Padded<'_, T, S, D> {
+    type Kind = Strong<T>;
+    type Shape = S;
+    type Device = D;
+
+    fn __argument(&self) -> Argument<'_> {
+        let data = match &self.stored {
+            Stored::Tensor(tensor) => Data::Tensor(tensor),
+            Stored::View(view) => Data::View(view.clone()),
+            Stored::File(file) => Data::File(file),
+        };
+        Argument {
+            padded: Some(&self.shape),
+            anywhere: self.anywhere,
+            ..Argument::shaped::<S>(data)
+        }
+    }
+}
+
+macro_rules! padded_to {
+    ($([$($generics:tt)*] $type:ty => $device:ty;)*) => {$(
+        impl<T: Element, S: Shape, $($generics)*> $type {
+            /// An operand of a larger shape, with zeros after the end of each axis. Axes are aligned
+            /// from the right, and a missing one has size 1. Nothing stretches or is copied.
+            ///
+            /// # Errors
+            /// If an axis would shrink.
+            pub fn padded_to<P: IntoShape>(&self, shape: P) -> Result<Padded<'_, T, P::Shape, $device>> {
+                Padded::new(self.__argument(), &shape.into_sizes())
+            }
+        }
+    )*};
+}
+
+padded_to! {
+    [D: Placement] Tensor<T, S, D> => D;
+    [D: Placement] View<'_, T, S, D> => D;
+    [] NpyFile<T, S> => Device;
+}

@@ -5,8 +5,19 @@ mod lane;
 pub mod library;
 mod loops;
 mod maths;
+mod parallel;
+mod planes;
+mod product;
+mod scatter;
 pub mod simd;
+mod strided;
+mod temporary;
+mod tiles;
 
-pub use execute::{OutOfMemory, run};
+pub use execute::run;
 pub use lane::{Lane, Stored, cast, convert, convert_gradient};
 pub use loops::{Loop, Loops, Point, ScalarBody};
+pub use temporary::OutOfMemory;
+
+#[cfg(test)]
+mod tests;

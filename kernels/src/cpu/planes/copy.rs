@@ -1,0 +1,144 @@
+//! Copies between layouts. They see only the size of an element.
+
+use super::transpose::Transpose;
+use super::{Compiled, LINE, Level, Plane, Routine, baseline, by_size, vectorised};
+use std::marker::PhantomData;
+
+/// How the two sides of a copy lie.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(in crate::cpu) enum Pattern {
+    /// Both are contiguous along a row.
+    Rows,
+    /// Each contiguous row of `to` repeats one value.
+    Splat,
+    /// Both are contiguous along a row, in opposite directions.
+    Reverse,
+    /// `to` is contiguous along a row and `from` along a column, in either direction.
+    Transpose,
+    /// Anything else.
+    Strided,
+}
+
+impl Pattern {
+    pub fn routine(self, size: usize) -> Compiled {
+        match self {
+            Self::Rows => vectorised::<Rows>(),
+            Self::Splat => by_size!(size, T, N in LINE => vectorised::<Splat<T, N>>()),
+            Self::Reverse => by_size!(size, T => vectorised::<Reverse<T>>()),
+            Self::Transpose => by_size!(size, T, N in 16 => vectorised::<Transpose<T, N>>()),
+            Self::Strided => by_size!(size, T => baseline::<Elements<T>>()),
+        }
+    }
+}
+
+/// Covers `len` with pieces of `width`, the last of which may overlap the one before.
+#[inline(always)]
+pub(super) fn cover(len: usize, width: usize, mut piece: impl FnMut(usize)) {
+    let last = len - width;
+    let mut start = 0;
+    while start < last {
+        piece(start);
+        start += width;
+    }
+    piece(last);
+}
+
+/// Evaluates an expression with `$width` as the widest move, up to a line, that fits in `$bytes`.
+macro_rules! by_width {
+    ($bytes:expr, $width:ident => $value:expr) => {
+        by_width!($bytes, $width => $value; 64 32 16 8 4 2 1)
+    };
+    ($bytes:expr, $width:ident => $value:expr; $($least:literal)*) => {
+        match $bytes {
+            $($least.. => {
+                const $width: usize = $least;
+                $value
+            })*
+            0 => {}
+        }
+    };
+}
+
+struct Rows;
+
+impl Routine for Rows {
+    #[inline(always)]
+    unsafe fn run(plane: &Plane, _: Level) {
+        let Plane { rows, columns, to, from, .. } =
+            if plane.to.column < 0 { plane.mirrored() } else { *plane };
+        let bytes = columns * to.column as usize;
+        by_width!(bytes, WIDTH => for row in 0..rows {
+            let (to, from) = (to.at::<u8>(row, 0), from.at::<u8>(row, 0));
+            // SAFETY: each piece lies within the row.
+            cover(bytes, WIDTH, |at| unsafe { to.add(at).copy_from_nonoverlapping(from.add(at), WIDTH) });
+        });
+    }
+}
+
+struct Splat<T, const N: usize>(PhantomData<T>);
+
+impl<T: Copy, const N: usize> Routine for Splat<T, N> {
+    #[inline(always)]
+    unsafe fn run(plane: &Plane, _: Level) {
+        let Plane { rows, columns, to, from, .. } =
+            if plane.to.column < 0 { plane.mirrored() } else { *plane };
+        let bytes = columns * size_of::<T>();
+        by_width!(bytes, WIDTH => for row in 0..rows {
+            // SAFETY: `from` has one element a row. Each piece lies within the row of `to`, and
+            // starts at an element, since `WIDTH` is a multiple of an element's size.
+            unsafe {
+                let line = [*from.at::<T>(row, 0); N];
+                let (to, from) = (to.at::<u8>(row, 0), line.as_ptr().cast::<u8>());
+                cover(bytes, WIDTH, |at| to.add(at).copy_from_nonoverlapping(from, WIDTH));
+            }
+        });
+    }
+}
+
+struct Reverse<T>(PhantomData<T>);
+
+impl<T: Copy> Routine for Reverse<T> {
+    #[inline(always)]
+    unsafe fn run(plane: &Plane, _: Level) {
+        let Plane { rows, columns, to, from, .. } =
+            if plane.to.column < 0 { plane.mirrored() } else { *plane };
+        by_width!(columns * size_of::<T>(), WIDTH => for row in 0..rows {
+            let (to, from) = (to.at::<T>(row, 0), from.at::<T>(row, 0));
+            let lanes = WIDTH / size_of::<T>();
+            // SAFETY: each piece lies within the row, which runs downwards in `from`.
+            cover(columns, lanes, |at| unsafe { reverse_piece::<T, WIDTH>(to.add(at), from.sub(at)) });
+        });
+    }
+}
+
+/// Reads the whole piece before it writes, which lets it be one load, shuffle and store.
+#[inline(always)]
+unsafe fn reverse_piece<T: Copy, const BYTES: usize>(to: *mut T, last: *const T) {
+    let lanes = BYTES / size_of::<T>();
+    let mut piece = std::mem::MaybeUninit::<[u64; LINE / 8]>::uninit();
+    let piece = piece.as_mut_ptr().cast::<T>();
+    // SAFETY: the caller gives `lanes` elements on each side, and they fit in a line.
+    unsafe {
+        for lane in 0..lanes {
+            piece.add(lane).write(*last.sub(lane));
+        }
+        to.copy_from_nonoverlapping(piece, lanes);
+    }
+}
+
+pub(super) struct Elements<T>(PhantomData<T>);
+
+impl<T: Copy> Routine for Elements<T> {
+    #[inline(always)]
+    unsafe fn run(plane: &Plane, _: Level) {
+        let is_narrow = plane.columns < plane.rows.min(16);
+        let Plane { rows, columns, to, from, .. } =
+            if is_narrow { plane.transposed() } else { *plane };
+        for row in 0..rows {
+            for column in 0..columns {
+                // SAFETY: these are the plane's elements.
+                unsafe { to.at::<T>(row, column).write(*from.at(row, column)) };
+            }
+        }
+    }
+}

@@ -1,0 +1,236 @@
+//! Positions as values, and the gathers and scatters that follow them.
+
+use super::{Compiled, Level, Plane, Routine, baseline, by_size, pointer, vectorised};
+use crate::DType;
+use crate::cpu::{Lane, Stored};
+use half::{bf16, f16};
+use std::marker::PhantomData;
+
+/// Evaluates an expression with `$type` as the integer type of `$dtype`; a `bool` is a `u8`.
+macro_rules! by_integer {
+    ($dtype:expr, $type:ident => $value:expr) => {
+        match $dtype {
+            DType::I8 => by_size!(@ i8, $type => $value),
+            DType::I16 => by_size!(@ i16, $type => $value),
+            DType::I32 => by_size!(@ i32, $type => $value),
+            DType::I64 => by_size!(@ i64, $type => $value),
+            unsigned => by_size!(unsigned.size(), $type => $value),
+        }
+    };
+}
+
+/// Writes each address of `from`, which is no memory but an affine position, as an `i64`.
+pub(in crate::cpu) fn count() -> Compiled {
+    vectorised::<Count<i64>>()
+}
+
+/// As [`count`], as an `i128`, in which lookups are then added exactly.
+pub(in crate::cpu) fn start_sum() -> Compiled {
+    baseline::<Count<i128>>()
+}
+
+/// Adds `factor` times these integers to the sums.
+pub(in crate::cpu) fn add_to_sum(dtype: DType) -> Compiled {
+    by_integer!(dtype, T => baseline::<AddScaled<T>>())
+}
+
+/// From the sums to `i64`, saturating.
+pub(in crate::cpu) fn finish_sum() -> Compiled {
+    baseline::<Saturate<i128>>()
+}
+
+/// From these integers to `i64`, saturating.
+pub(in crate::cpu) fn widen(dtype: DType) -> Compiled {
+    by_integer!(dtype, T => vectorised::<Saturate<T>>())
+}
+
+/// Adds `factor` times each position to an offset. One out of range makes it -1 for good.
+pub(in crate::cpu) fn add_to_offset() -> Compiled {
+    vectorised::<AddGuarded>()
+}
+
+/// Copies from `from` plus `factor` times the index, and gives 0 where that is out of range.
+pub(in crate::cpu) fn gather(size: usize) -> Compiled {
+    by_size!(size, T => vectorised::<Gather<T>>())
+}
+
+/// Copies to `to` plus `factor` times the index, and skips where that is out of range.
+pub(in crate::cpu) fn scatter(size: usize) -> Compiled {
+    by_size!(size, T => baseline::<Scatter<T, T, Replace>>())
+}
+
+/// As [`scatter`], but adds, in the order of the plane. Floats of two types add in `f64`.
+pub(in crate::cpu) fn scatter_add(value: DType, place: DType) -> Compiled {
+    match (value, place) {
+        (DType::F32, DType::F32) => vectorised::<Scatter<f32, f32, AddIn<f32>>>(),
+        (DType::F32, DType::F64) => vectorised::<Scatter<f32, f64, AddIn<f64>>>(),
+        (DType::F64, DType::F64) => vectorised::<Scatter<f64, f64, AddIn<f64>>>(),
+        (DType::F64, DType::F32) => vectorised::<Scatter<f64, f32, AddIn<f64>>>(),
+        (DType::F64, DType::F16) => vectorised::<Scatter<f64, f16, AddIn<f64>>>(),
+        (DType::F64, DType::BF16) => vectorised::<Scatter<f64, bf16, AddIn<f64>>>(),
+        (DType::Bool, DType::Bool) => baseline::<Scatter<bool, bool, AddIn<bool>>>(),
+        _ => {
+            assert_eq!(value, place, "only floats add across types");
+            by_size!(value.size(), T => baseline::<Scatter<T, T, AddIn<T>>>())
+        }
+    }
+}
+
+struct Count<T>(PhantomData<T>);
+
+impl<T: From<i64>> Routine for Count<T> {
+    #[inline(always)]
+    unsafe fn run(plane: &Plane, _: Level) {
+        let Plane { rows, columns, to, from, .. } = *plane;
+        for row in 0..rows {
+            let (to, mut position) = (to.at::<T>(row, 0), from.address_of(row, 0));
+            for column in 0..columns {
+                // SAFETY: `to` is a block of scratch, contiguous along a row.
+                unsafe { to.add(column).write(position.into()) };
+                position = position.wrapping_add(from.column);
+            }
+        }
+    }
+}
+
+struct AddScaled<T>(PhantomData<T>);
+
+impl<T: Copy + Into<i128>> Routine for AddScaled<T> {
+    #[inline(always)]
+    unsafe fn run(plane: &Plane, _: Level) {
+        let factor = i128::from(plane.factor);
+        // SAFETY: the plane holds these types, and the sums have been started.
+        unsafe {
+            plane.map(|sum: *const i128, value: T| (*sum).saturating_add(factor * value.into()))
+        }
+    }
+}
+
+struct Saturate<T>(PhantomData<T>);
+
+impl<T: Copy + TryInto<i64> + Default + Ord> Routine for Saturate<T> {
+    #[inline(always)]
+    unsafe fn run(plane: &Plane, _: Level) {
+        let end = |value: T| if value < T::default() { i64::MIN } else { i64::MAX };
+        // SAFETY: the plane holds these types.
+        unsafe { plane.map(|_, value: T| value.try_into().unwrap_or(end(value))) }
+    }
+}
+
+struct AddGuarded;
+
+impl Routine for AddGuarded {
+    #[inline(always)]
+    unsafe fn run(plane: &Plane, _: Level) {
+        let Plane { limit, factor, .. } = *plane;
+        // SAFETY: both sides hold `i64`s, and the offsets have been started.
+        unsafe {
+            plane.map(|offset: *const i64, position: i64| {
+                let is_inside = (*offset >= 0) & ((position as u64) < limit);
+                if is_inside { (*offset).wrapping_add(position.wrapping_mul(factor)) } else { -1 }
+            });
+        }
+    }
+}
+
+/// `address`, moved by the position at `index`; none if that is out of range.
+#[inline(always)]
+unsafe fn follow<T>(address: i64, index: *const i64, limit: u64, factor: i64) -> Option<*mut T> {
+    // SAFETY: the caller gives a readable index.
+    let position = unsafe { *index };
+    ((position as u64) < limit)
+        .then(|| pointer(address.wrapping_add(position.wrapping_mul(factor))))
+}
+
+struct Gather<T>(PhantomData<T>);
+
+impl<T: Copy + Default> Routine for Gather<T> {
+    #[inline(always)]
+    unsafe fn run(plane: &Plane, _: Level) {
+        let Plane { rows, columns, to, from, index, limit, factor, .. } = *plane;
+        let size = size_of::<T>() as i64;
+        let moves_rows = index.column == 0 && to.column == size && from.column == size;
+        for row in 0..rows {
+            // SAFETY: `from` is read only at positions in range.
+            unsafe {
+                let source = |column: usize| {
+                    follow::<T>(from.address_of(row, column), index.at(row, column), limit, factor)
+                };
+                if moves_rows && let Some(source) = source(0) {
+                    to.at::<T>(row, 0).copy_from_nonoverlapping(source, columns);
+                    continue;
+                }
+                for column in 0..columns {
+                    to.at::<T>(row, column).write(source(column).map_or(T::default(), |at| *at));
+                }
+            }
+        }
+    }
+}
+
+/// What a scatter does to a place.
+trait Update<Value, Place> {
+    /// # Safety
+    ///
+    /// `place` is writable, and readable if the update adds.
+    unsafe fn update(place: *mut Place, value: Value);
+}
+
+struct Replace;
+
+impl<T> Update<T, T> for Replace {
+    #[inline(always)]
+    unsafe fn update(place: *mut T, value: T) {
+        // SAFETY: it is writable.
+        unsafe { place.write(value) }
+    }
+}
+
+struct AddIn<Sum>(PhantomData<Sum>);
+
+impl<Value: Lane, Place: Stored, Sum: Lane> Update<Value, Place> for AddIn<Sum> {
+    #[inline(always)]
+    unsafe fn update(place: *mut Place, value: Value) {
+        // SAFETY: it is readable and writable.
+        let place = unsafe { &mut *place };
+        let old: Sum = Lane::convert(Place::to_lane(*place));
+        *place = Place::cast_from_lane(Sum::add(old, Value::convert(value)));
+    }
+}
+
+struct Scatter<Value, Place, U>(PhantomData<(Value, Place, U)>);
+
+impl<Value: Copy, Place, U: Update<Value, Place>> Routine for Scatter<Value, Place, U> {
+    #[inline(always)]
+    unsafe fn run(plane: &Plane, _: Level) {
+        let Plane { rows, columns, to, from, index, limit, factor, .. } = *plane;
+        let moves_rows = index.column == 0
+            && to.column == size_of::<Place>() as i64
+            && from.column == size_of::<Value>() as i64;
+        for row in 0..rows {
+            // SAFETY: `to` is touched only at positions in range.
+            unsafe {
+                let place = |column: usize| {
+                    follow::<Place>(
+                        to.address_of(row, column),
+                        index.at(row, column),
+                        limit,
+                        factor,
+                    )
+                };
+                if !moves_rows {
+                    for column in 0..columns {
+                        if let Some(place) = place(column) {
+                            U::update(place, *from.at(row, column));
+                        }
+                    }
+                } else if let Some(places) = place(0) {
+                    let values = from.at::<Value>(row, 0);
+                    for column in 0..columns {
+                        U::update(places.add(column), *values.add(column));
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,186 @@
+//! Hands matrix products to the `gemm` crate.
+
+use super::execute::run_nest;
+use super::parallel::{self, Cycles};
+use super::planes::pointer;
+use super::temporary::{OutOfMemory, Temporaries};
+use super::{Lane, strided};
+use crate::kernel::{Batch, Buffer, Matrix, Product};
+use crate::{DType, Dims, Reduction};
+use gemm::Parallelism;
+
+/// For smaller products, tiles with lanes along the batch or the sum are quicker.
+pub(super) fn suits_library(product: &Product) -> bool {
+    let area = product.rows.saturating_mul(product.columns);
+    product.dtype.is_float() && area >= 32 && area.saturating_mul(product.depth) >= 1024
+}
+
+/// Gives the bytes of its temporaries, or none if a masked product must be redone term by term.
+///
+/// # Safety
+///
+/// As for [`run`](super::run).
+pub(super) unsafe fn run(
+    mut product: Product,
+    buffers: &[Buffer],
+) -> Result<Option<usize>, OutOfMemory> {
+    let mut temporaries = Temporaries::default();
+    let mut buffers = buffers.to_vec();
+    let mut copies = Vec::new();
+    for side in [Side::Left, Side::Right, Side::Out] {
+        let stored = side.matrix(&mut product).dtype;
+        if stored != product.dtype {
+            let half = side.layout(&mut product);
+            let wide = half.packed(buffers.len());
+            buffers.push(temporaries.allocate(product.dtype, &[wide.len()])?);
+            side.move_to(&wide, &mut product);
+            copies.push((side, half, wide));
+        }
+    }
+    let mut greatest = 0.0f64;
+    // SAFETY: each copy is between a matrix of the kernel and a temporary of its size.
+    unsafe {
+        for (_, half, wide) in copies.iter().filter(|copy| copy.0 != Side::Out) {
+            run_nest(&strided::copy(half, wide, product.dtype), &buffers)?;
+        }
+        match product.dtype {
+            DType::F32 => multiply::<f32>(&product, &buffers),
+            _ => multiply::<f64>(&product, &buffers),
+        }
+        // Masking changes only terms that would be NaN, and a maximum passes NaN on.
+        if product.masked {
+            let address = (&raw mut greatest).expose_provenance() as u64;
+            let (out, result) = (Side::Out.layout(&mut product), buffers.len());
+            buffers.push(Buffer::contiguous("", product.dtype, address, &[]));
+            run_nest(&strided::reduce(Reduction::Max, &out, result, product.dtype), &buffers)?;
+            let is_nan = match product.dtype {
+                DType::F32 => (*pointer::<f32>(address as i64)).is_nan(),
+                _ => greatest.is_nan(),
+            };
+            if is_nan {
+                return Ok(None);
+            }
+        }
+        for (_, half, wide) in copies.iter().filter(|copy| copy.0 == Side::Out) {
+            run_nest(&strided::copy(wide, half, product.dtype), &buffers)?;
+        }
+    }
+    Ok(Some(temporaries.bytes))
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Side {
+    Left,
+    Right,
+    Out,
+}
+
+impl Side {
+    fn matrix(self, product: &mut Product) -> &mut Matrix {
+        match self {
+            Self::Left => &mut product.left,
+            Self::Right => &mut product.right,
+            Self::Out => &mut product.out,
+        }
+    }
+
+    /// Each of its axes, as a size and a step.
+    fn axes(self, product: &mut Product) -> impl Iterator<Item = (usize, &mut i64)> {
+        let Product { rows, columns, depth, left, right, out, batches, sums, .. } = product;
+        let (matrix, rows, columns) = match self {
+            Self::Left => (left, *rows, *depth),
+            Self::Right => (right, *depth, *columns),
+            Self::Out => (out, *rows, *columns),
+        };
+        let repeats = batches.iter_mut().chain(sums).map(move |batch| match self {
+            Self::Left => (batch.size, &mut batch.left),
+            Self::Right => (batch.size, &mut batch.right),
+            Self::Out => (batch.size, &mut batch.out),
+        });
+        [(rows, &mut matrix.row_step), (columns, &mut matrix.column_step)]
+            .into_iter()
+            .chain(repeats)
+    }
+
+    fn layout(self, product: &mut Product) -> strided::Layout {
+        let Matrix { buffer, offset, .. } = *self.matrix(product);
+        let axes: Dims<_> = self.axes(product).map(|(size, step)| (size, *step)).collect();
+        strided::Layout { buffer, offset, axes }
+    }
+
+    fn move_to(self, layout: &strided::Layout, product: &mut Product) {
+        self.axes(product).zip(&layout.axes).for_each(|((_, step), axis)| *step = axis.1);
+        let dtype = product.dtype;
+        let matrix = self.matrix(product);
+        *matrix = Matrix { buffer: layout.buffer, dtype, offset: layout.offset, ..*matrix };
+    }
+}
+
+fn count(axes: &[Batch]) -> usize {
+    axes.iter().map(|axis| axis.size).product()
+}
+
+/// Adds to the offsets of `left`, `right` and `out` those of the point with this number.
+fn advance(mut offsets: [i64; 3], axes: &[Batch], mut point: usize) -> [i64; 3] {
+    for axis in axes.iter().rev() {
+        let position = (point % axis.size) as i64;
+        point /= axis.size;
+        for (offset, step) in offsets.iter_mut().zip([axis.left, axis.right, axis.out]) {
+            *offset += position * step;
+        }
+    }
+    offsets
+}
+
+/// # Safety
+///
+/// All three matrices hold `T`, and are valid in their buffers.
+unsafe fn multiply<T: Lane>(product: &Product, buffers: &[Buffer]) {
+    let Product { rows, columns, depth, left, right, out, .. } = *product;
+    let (batches, sums) = (count(&product.batches), count(&product.sums));
+    let terms = rows as Cycles * columns as Cycles * depth as Cycles;
+    let one_cost = 200.0 + terms * size_of::<T>() as Cycles / 64.0;
+    let cost = one_cost * sums as Cycles * batches as Cycles;
+
+    // Whole products share out better than parts of one, when there are enough to go round.
+    let threads = parallel::threads(usize::MAX, one_cost);
+    let splits_each = threads > 1 && batches < 4 * threads && !batches.is_multiple_of(threads);
+    let parallelism = if splits_each { Parallelism::Rayon(threads) } else { Parallelism::None };
+    let first = |matrix: Matrix, offset: i64| {
+        pointer::<T>(buffers[matrix.buffer].address as i64).wrapping_offset(offset as isize)
+    };
+    parallel::share(batches, if splits_each { 0.0 } else { cost }, |claims| {
+        for batch in claims.flatten() {
+            let offsets = advance([left.offset, right.offset, out.offset], &product.batches, batch);
+            for term in 0..sums {
+                let [left_offset, right_offset, out_offset] = advance(offsets, &product.sums, term);
+                let one = T::from_i64(1);
+                // SAFETY: the matrices are valid, `out` is apart from the others, and only this
+                // thread has this batch.
+                unsafe {
+                    gemm::gemm(
+                        rows,
+                        columns,
+                        depth,
+                        first(out, out_offset),
+                        out.column_step as isize,
+                        out.row_step as isize,
+                        term > 0,
+                        first(left, left_offset),
+                        left.column_step as isize,
+                        left.row_step as isize,
+                        first(right, right_offset),
+                        right.column_step as isize,
+                        right.row_step as isize,
+                        one,
+                        one,
+                        false,
+                        false,
+                        false,
+                        parallelism,
+                    );
+                }
+            }
+        }
+    });
+}

@@ -1,0 +1,140 @@
+//! Adds values into places that points may share: in parallel, with the same bits at any thread
+//! count, and with floats totalled in `f64` wherever many can meet.
+
+mod bins;
+mod sorted;
+
+use super::planes::pointer;
+use super::temporary::OutOfMemory;
+use super::tiles::{Order, Schedule};
+use crate::kernel::{Address, Axis, AxisSet, Buffer, Kernel, Locate, Nest, Node, NodeKind, Reduce};
+use crate::{DType, Reduction};
+use std::borrow::Cow;
+
+/// So few values can be added to an `f32` one by one, with the accuracy of a pairwise sum.
+const FEW_VALUES: usize = 16;
+/// Totals for this many elements stay in cache.
+const SMALL_TARGET: usize = 1 << 17;
+/// Rows of this many elements pay for being sorted.
+const LONG_ROW: usize = 32;
+
+/// # Safety
+///
+/// As for [`run`](super::run). The kernel's one sink adds.
+pub(super) unsafe fn run(kernel: &Kernel, buffers: &[Buffer]) -> Result<usize, OutOfMemory> {
+    let kernel = sum_first(kernel);
+    let nest = kernel.nest(buffers);
+    let target = &buffers[nest.sinks[0].place.buffer];
+    let len: usize = target.shape.iter().product();
+    if len == 0 {
+        return Ok(0);
+    }
+    let apart = apart_axes(&nest);
+    let row = apart - looked_up_axes(&nest);
+    let points = nest.axes.points(&nest.sizes);
+    let meetings = (nest.axes - apart).points(&nest.sizes);
+
+    let is_half = target.dtype != target.dtype.compute();
+    let is_large = len > SMALL_TARGET;
+    let has_long_rows = row.points(&nest.sizes) >= LONG_ROW;
+    let is_sparse = points.saturating_mul(32) < len;
+    // Sorting visits the points out of order, which would repeat the work of a row's reductions.
+    let sorts = is_large && (has_long_rows || is_sparse) && nest.rows.covers(nest.axes - row);
+    let is_wide_enough = total_type(target.dtype) == target.dtype;
+    let adds_in_place = (meetings <= FEW_VALUES && !is_half)
+        || (is_wide_enough && points < len.saturating_mul(8) && !(sorts && has_long_rows));
+    // SAFETY: passed on. Tiles that differ along an axis of `apart` share no place.
+    unsafe {
+        if adds_in_place {
+            let order = Order { shared: apart & nest.rows, ..Order::default() };
+            Schedule::new(&nest, buffers, order).run(buffers);
+            Ok(0)
+        } else if sorts {
+            sorted::run(&nest, buffers, row)
+        } else {
+            bins::run(&kernel, buffers)
+        }
+    }
+}
+
+/// Turns the axes that the place does not vary along into an ordinary sum.
+fn sum_first(kernel: &Kernel) -> Cow<'_, Kernel> {
+    let sink = &kernel.sinks[0];
+    let moving = sink.place.positions().fold(AxisSet::EMPTY, |all, position| {
+        position.inputs().fold(all | position.affine.axes(), |all, id| all | kernel.nodes[id].axes)
+    });
+    let (axes, over) = (kernel.axes & moving, kernel.axes - moving);
+    if over.points(&kernel.sizes) == 1 || kernel.rows != kernel.axes {
+        return Cow::Borrowed(kernel);
+    }
+    let mut summed = Kernel { axes, rows: axes, ..kernel.clone() };
+    let Node { dtype, axes: varying, .. } = kernel.nodes[sink.value];
+    let reduce = Reduce { reduction: Reduction::Sum, over, input: sink.value, share: None };
+    summed.nodes.push(Node { dtype, axes: varying - over, kind: NodeKind::Reduce(reduce) });
+    (summed.sinks[0].axes, summed.sinks[0].value) = (axes, kernel.nodes.len());
+    Cow::Owned(summed)
+}
+
+/// The axes along which any guarded position of the sink varies.
+fn looked_up_axes(nest: &Nest) -> AxisSet {
+    nest.sinks[0].place.positions().fold(AxisSet::EMPTY, |all, position| {
+        position.inputs().fold(all | position.affine.axes(), |all, id| all | nest.nodes[id].axes)
+    })
+}
+
+/// The axes such that two points which differ along one never share a place.
+///
+/// The offset is a sum of terms, each a step times a count. A term can be read back from the sum
+/// if the smaller ones cannot reach its step, and all of them together no step of the larger ones.
+fn apart_axes(nest: &Nest) -> AxisSet {
+    let Address { offset, guarded, .. } = &nest.sinks[0].place;
+    let steps = offset.steps.iter().map(|&(axis, step)| (step, nest.sizes[axis], Some(axis)));
+    let guards = guarded.iter().map(|guard| {
+        let alone = match (&guard.position.affine.steps[..], &guard.position.lookups[..]) {
+            ([(axis, _)], []) => Some(*axis),
+            _ => None,
+        };
+        (guard.stride, guard.size, alone)
+    });
+    let mut terms: Vec<(u64, usize, Option<Axis>)> =
+        steps.chain(guards).map(|(step, count, axis)| (step.unsigned_abs(), count, axis)).collect();
+    terms.retain(|term| term.1 > 1);
+    terms.sort_unstable();
+
+    let mut apart = AxisSet::EMPTY;
+    let mut reach = 0u64;
+    for (at, &(step, count, axis)) in terms.iter().enumerate() {
+        let is_above_smaller = step > reach;
+        reach = reach.saturating_add(step.saturating_mul(count as u64 - 1));
+        let larger = terms[at + 1..].iter().map(|term| term.0).reduce(gcd);
+        if is_above_smaller && larger.is_none_or(|larger| larger > reach) {
+            apart |= axis.into_iter().collect();
+        }
+    }
+    apart
+}
+
+fn gcd(a: u64, b: u64) -> u64 {
+    if b == 0 { a } else { gcd(b, a % b) }
+}
+
+/// What values for a target of this type are totalled in.
+fn total_type(target: DType) -> DType {
+    if target.is_float() { DType::F64 } else { target }
+}
+
+/// Starts some totals. A float starts at -0, which leaves every value as it is, +0 and -0 too.
+///
+/// # Safety
+///
+/// `len` elements of `dtype`, a [`total_type`], are writable at `address`.
+unsafe fn clear(address: u64, dtype: DType, len: usize) {
+    // SAFETY: passed on.
+    unsafe {
+        if dtype == DType::F64 {
+            (0..len).for_each(|at| pointer::<f64>(address as i64).add(at).write(-0.0));
+        } else {
+            pointer::<u8>(address as i64).write_bytes(0, len * dtype.size());
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! Small nests that the executor makes for itself, to move data between its stages.
+
+use crate::kernel::{Address, Affine, AxisSet, BufferId, Nest, Node, NodeKind, Reduce, Sink};
+use crate::{DType, Dims, Reduction};
+
+/// Some elements of a buffer.
+#[derive(Clone, Debug)]
+pub(super) struct Layout {
+    pub buffer: BufferId,
+    pub offset: i64,
+    /// Each axis, as a size and a step. One whose step is 0 counts as absent.
+    pub axes: Dims<(usize, i64)>,
+}
+
+impl Layout {
+    /// The same elements with no gaps, in the same order, at the start of another buffer.
+    pub fn packed(&self, buffer: BufferId) -> Self {
+        let mut axes = self.axes.clone();
+        let mut order: Dims = self.present().iter().collect();
+        order.sort_by_key(|&axis| axes[axis].1.unsigned_abs());
+        let mut step = 1;
+        for axis in order {
+            axes[axis].1 = step;
+            step *= axes[axis].0 as i64;
+        }
+        Self { buffer, offset: 0, axes }
+    }
+
+    pub fn len(&self) -> usize {
+        self.present().points(&self.sizes())
+    }
+
+    fn present(&self) -> AxisSet {
+        (0..self.axes.len()).filter(|&axis| self.axes[axis].1 != 0).collect()
+    }
+
+    fn sizes(&self) -> Vec<usize> {
+        self.axes.iter().map(|axis| axis.0).collect()
+    }
+
+    pub fn address(&self) -> Address {
+        let steps = self.present().iter().map(|axis| (axis, self.axes[axis].1)).collect();
+        let offset = Affine { constant: self.offset, steps };
+        Address { buffer: self.buffer, offset, guarded: Vec::new() }
+    }
+}
+
+/// Reads `from` as `dtype`, reduces it along the axes that `to` lacks, and stores or adds it.
+fn transfer(from: &Layout, to: &Layout, dtype: DType, reduction: Reduction, adds: bool) -> Nest {
+    let (axes, over) = (to.present(), from.present() - to.present());
+    let mut nodes =
+        vec![Node { dtype, axes: from.present(), kind: NodeKind::Load(from.address()) }];
+    if !over.is_empty() {
+        let kind = NodeKind::Reduce(Reduce { reduction, over, input: 0, share: None });
+        nodes.push(Node { dtype, axes, kind });
+    }
+    let sinks = vec![Sink { axes, place: to.address(), value: nodes.len() - 1, adds }];
+    Nest { sizes: from.sizes(), axes, rows: axes, nodes, sinks }
+}
+
+/// Copies between layouts with the same axes, whose compute type is `dtype`.
+pub(super) fn copy(from: &Layout, to: &Layout, dtype: DType) -> Nest {
+    transfer(from, to, dtype, Reduction::Sum, false)
+}
+
+/// Adds `from`, summed along any last axes that `to` lacks, to `to`. No two points share a place.
+pub(super) fn add(from: &Layout, to: &Layout, dtype: DType) -> Nest {
+    transfer(from, to, dtype, Reduction::Sum, true)
+}
+
+/// Reduces all of `from` into the first element of a buffer.
+pub(super) fn reduce(reduction: Reduction, from: &Layout, buffer: BufferId, dtype: DType) -> Nest {
+    transfer(from, &Layout { buffer, offset: 0, axes: Dims::new() }, dtype, reduction, false)
+}

@@ -1,0 +1,7 @@
+//! Runs hand-built and random kernels, and compares them with a plain evaluation.
+
+mod accuracy;
+mod case;
+mod random;
+mod reference;
+mod routes;

@@ -1,0 +1,253 @@
+//! Turns a nest and a tiling into loops and steps.
+//!
+//! A node is computed in the innermost loop along one of its axes, and once there. That hoists
+//! broadcast operands and row values, and lets a reduction share work with what follows it
+//! whenever one tile covers the reduced axes.
+
+use super::layout::{Block, STEP_COST};
+use super::steps::{Call, Count, Register, Step, Sweep};
+use super::tiling::Tiling;
+use super::{Order, Schedule};
+use crate::cpu::parallel::Cycles;
+use crate::kernel::{Axis, AxisSet, Buffer, Function, Input, Nest, NodeId, NodeKind, Share};
+use crate::{Op, program};
+use smallvec::SmallVec;
+
+/// A place in [`Builder::scopes`].
+pub(super) type ScopeId = usize;
+
+/// Outside every loop.
+pub(super) const ROOT: ScopeId = 0;
+
+/// The inside of a loop that is being built.
+struct Scope {
+    parent: ScopeId,
+    /// None at the root.
+    sweep: Option<Sweep>,
+    steps: Vec<Step>,
+    /// How many whole tiles' worth of times it runs.
+    runs: f64,
+}
+
+pub(super) struct Builder<'a> {
+    pub nest: &'a Nest,
+    pub buffers: &'a [Buffer],
+    pub tiling: &'a Tiling,
+    scopes: Vec<Scope>,
+    /// The innermost loop over the box.
+    innermost: ScopeId,
+    /// The nodes that have been computed. One may be, in several loops.
+    pub values: Vec<(NodeId, Block)>,
+    /// The contiguous copies that have been made, by their source and run.
+    pub copies: Vec<((Register, AxisSet), Block)>,
+    /// The groups of reductions that can share a loop.
+    pub passes: Vec<Vec<NodeId>>,
+    /// The sinks whose values were computed straight into their buffers.
+    pub written: SmallVec<[usize; 4]>,
+    pub registers: Vec<usize>,
+    pub scratch_bytes: usize,
+    pub streams: bool,
+    /// Of the steps.
+    work: Cycles,
+    /// Of the traffic to and from the buffers.
+    pub traffic: Cycles,
+}
+
+pub(super) fn build(nest: &Nest, buffers: &[Buffer], tiling: &Tiling, order: Order) -> Schedule {
+    let reduces = nest.nodes.iter().any(|node| matches!(node.kind, NodeKind::Reduce(_)));
+    let mut builder = Builder {
+        nest,
+        buffers,
+        tiling,
+        scopes: vec![Scope { parent: ROOT, sweep: None, steps: Vec::new(), runs: 1.0 }],
+        innermost: ROOT,
+        values: Vec::with_capacity(nest.nodes.len()),
+        copies: Vec::new(),
+        passes: if reduces { nest.passes() } else { Vec::new() },
+        written: SmallVec::new(),
+        registers: Vec::with_capacity(2 * nest.nodes.len()),
+        scratch_bytes: 0,
+        streams: false,
+        work: 0.0,
+        traffic: 0.0,
+    };
+    let tiles = builder.fill_box(order);
+    let work = builder.work * if tiling.is_large { 1.25 } else { 1.0 };
+    Schedule {
+        steps: builder.scopes.swap_remove(ROOT).steps,
+        extents: tiling.extents.clone(),
+        registers: builder.registers,
+        scratch_bytes: builder.scratch_bytes,
+        streams: builder.streams,
+        tiles,
+        cost: work + builder.traffic,
+    }
+}
+
+impl Builder<'_> {
+    /// Builds everything, and gives the number of tiles along the shared axes.
+    fn fill_box(&mut self, Order { shared, pinned }: Order) -> usize {
+        let Nest { axes, rows, .. } = *self.nest;
+        let mut scope = ROOT;
+        for group in [shared & rows, shared - rows, rows - shared, axes - rows - shared] {
+            scope = self.open(scope, group - pinned, None);
+        }
+        self.innermost = scope;
+
+        // A sink may overwrite what another reads, so all are evaluated before any is stored.
+        let mut stores: Vec<_> =
+            (0..self.nest.sinks.len()).filter_map(|sink| self.prepare_store(sink, scope)).collect();
+        let mut tiles = 1usize;
+        loop {
+            for store in stores.extract_if(.., |store| store.scope == scope) {
+                self.push(scope, store.step, store.cost);
+            }
+            let Some(sweep) = &mut self.scopes[scope].sweep else { return tiles };
+            if shared.contains(sweep.axis) {
+                sweep.numbered = Some(tiles);
+                tiles = tiles.saturating_mul(sweep.size.div_ceil(sweep.extent));
+            }
+            scope = self.close_one(scope);
+        }
+    }
+
+    /// Opens a loop for each of these axes that one tile does not cover, and gives the innermost.
+    pub fn open(&mut self, mut scope: ScopeId, axes: AxisSet, share: Option<Share>) -> ScopeId {
+        let axes = axes - self.tiling.whole;
+        for &axis in self.tiling.order.iter().rev().filter(|&&axis| axes.contains(axis)) {
+            let (size, extent) = (self.nest.sizes[axis], self.tiling.extents[axis]);
+            let share = share.filter(|share| share.axis == axis);
+            let tiles = share.map_or(size, |share| share.len) as f64 / extent as f64;
+            let sweep = Sweep { axis, size, extent, share, numbered: None, steps: Vec::new() };
+            let runs = self.scopes[scope].runs * tiles.max(1.0);
+            self.scopes.push(Scope { parent: scope, sweep: Some(sweep), steps: Vec::new(), runs });
+            scope = self.scopes.len() - 1;
+        }
+        scope
+    }
+
+    /// Closes the loops from `inner` out to, but not including, `outer`.
+    pub fn close(&mut self, mut inner: ScopeId, outer: ScopeId) {
+        while inner != outer {
+            inner = self.close_one(inner);
+        }
+    }
+
+    /// A loop joins its parent only now, and therefore after all that was hoisted out of it.
+    fn close_one(&mut self, scope: ScopeId) -> ScopeId {
+        let Scope { parent, sweep, steps, .. } = &mut self.scopes[scope];
+        let (parent, sweep) = (*parent, sweep.take().expect("the root is never closed"));
+        let sweep = Sweep { steps: std::mem::take(steps), ..sweep };
+        self.push(parent, Step::Sweep(sweep), STEP_COST);
+        parent
+    }
+
+    /// The innermost loop along one of these axes, from `scope` outwards.
+    pub fn scope_of(&self, axes: AxisSet, mut scope: ScopeId) -> ScopeId {
+        while self.axis_of(scope).is_some_and(|axis| !axes.contains(axis)) {
+            scope = self.scopes[scope].parent;
+        }
+        scope
+    }
+
+    fn axis_of(&self, scope: ScopeId) -> Option<Axis> {
+        self.scopes[scope].sweep.as_ref().map(|sweep| sweep.axis)
+    }
+
+    pub fn runs(&self, scope: ScopeId) -> f64 {
+        self.scopes[scope].runs
+    }
+
+    pub fn push(&mut self, scope: ScopeId, step: Step, cost: Cycles) {
+        self.work += self.scopes[scope].runs * cost;
+        self.scopes[scope].steps.push(step);
+    }
+
+    /// A node's value, for use in `user`.
+    pub fn value(&mut self, id: NodeId, user: ScopeId) -> Block {
+        let node = &self.nest.nodes[id];
+        let scope = self.scope_of(node.axes, user);
+        if let Some(block) = self.known(id, scope) {
+            return block;
+        }
+        let mut block = match &node.kind {
+            NodeKind::Number(number, _) => {
+                let block = self.block(AxisSet::EMPTY, node.dtype.size(), scope);
+                self.push(scope, Step::Number(block.register, number.bytes(node.dtype)), 0.0);
+                block
+            }
+            NodeKind::Position(position) => self.position(position, scope),
+            NodeKind::Load(place) => self.load(place, node.axes, scope),
+            NodeKind::Apply(function, inputs) => self.apply(id, function, inputs, scope),
+            NodeKind::Reduce(_) => {
+                self.reduce(id, scope);
+                return self.known(id, scope).expect("a pass computes all its reductions");
+            }
+        };
+        block.scope = scope;
+        self.values.push((id, block.clone()));
+        block
+    }
+
+    pub fn known(&self, id: NodeId, scope: ScopeId) -> Option<Block> {
+        let known = self.values.iter().rev().find(|value| value.0 == id && value.1.scope == scope);
+        known.map(|value| value.1.clone())
+    }
+
+    fn apply(
+        &mut self,
+        id: NodeId,
+        function: &Function,
+        inputs: &[Input],
+        scope: ScopeId,
+    ) -> Block {
+        let node = &self.nest.nodes[id];
+        let mut blocks: SmallVec<[Block; 4]> =
+            inputs.iter().map(|input| self.value(input.node, scope)).collect();
+        let run = self.run_of(node.axes, &blocks.iter().collect::<SmallVec<[_; 4]>>());
+        let run_axes = run.map_or(AxisSet::EMPTY, |run| run.axes);
+        for (block, _) in blocks.iter_mut().zip(inputs).filter(|(_, input)| !input.uniform) {
+            *block = self.contiguous(block, run_axes);
+        }
+        let is_in_box = scope == self.scope_of(node.axes, self.innermost);
+        let place = is_in_box.then(|| self.final_place(id, run_axes, scope)).flatten();
+        let out = place.unwrap_or_else(|| self.block(node.axes, node.dtype.size(), scope));
+        blocks.push(out.clone());
+
+        let all: SmallVec<[_; 6]> = blocks.iter().collect();
+        let outer = self.spans(node.axes - run_axes, AxisSet::EMPTY, &all);
+        let strides = |axis: Axis| blocks.iter().map(|block| block.strides[axis]).collect();
+        let call = Call {
+            function: function.loops.best(),
+            registers: blocks.iter().map(|block| block.register).collect(),
+            len: run.map_or(Count::ONE, |run| run.count),
+            outer: outer.iter().map(|span| (span.count, strides(span.innermost))).collect(),
+        };
+        let widest = blocks.iter().map(|block| block.size).max().unwrap_or(1);
+        let (lanes, len) = (64 / widest, self.points(run_axes));
+        let vectors = len / lanes + (len % lanes).min(len % 4 + 2);
+        let calls = self.points(node.axes - run_axes) as Cycles;
+        let cost = calls * (STEP_COST + vectors as Cycles * vector_cost(function));
+        self.push(scope, Step::Call(call), cost);
+        out
+    }
+}
+
+/// What a body takes for one vector.
+fn vector_cost(function: &Function) -> Cycles {
+    let cost = |step: &program::Step| match step {
+        program::Step::Op(op, ..) => match op {
+            Op::Div | Op::Sqrt => 4.0,
+            Op::Exp | Op::Exp2 | Op::Ln | Op::Sigmoid => 8.0,
+            Op::Expm1 | Op::Log2 | Op::Log10 | Op::Ln1p | Op::Tanh | Op::Erf | Op::NormalCdf => {
+                12.0
+            }
+            Op::Sin | Op::Cos | Op::Tan | Op::Asin | Op::Acos | Op::Atan | Op::Atan2 => 24.0,
+            Op::Sinh | Op::Cosh | Op::Pow | Op::Powi | Op::Rem | Op::RandomBits => 32.0,
+            _ => 0.4,
+        },
+        program::Step::Literal(..) => 0.0,
+        _ => 0.5,
+    };
+    1.0 + function.body.iter().map(cost).sum::<Cycles>()
+}

@@ -1,0 +1,290 @@
+//! Runs a schedule's steps on one thread.
+
+use super::Schedule;
+use super::steps::{Call, Cascade, Count, Dim, Pass, Step, Sweep};
+use crate::NumberBytes;
+use crate::cpu::planes::fold::RUN;
+use crate::cpu::planes::{LINE, Plane, Strided, pointer, stream};
+use crate::kernel::{Affine, Axis, Buffer, BufferId};
+use smallvec::SmallVec;
+use std::cell::Cell;
+use std::ops::Range;
+
+/// What a machine changes as it runs. A thread keeps one between kernels.
+#[derive(Default)]
+pub(super) struct State {
+    /// The current tile's first point.
+    pub starts: Vec<usize>,
+    /// The current tile's size.
+    pub extents: Vec<usize>,
+    pub registers: Vec<i64>,
+    /// Of each buffer.
+    addresses: Vec<i64>,
+    /// The arguments of a body.
+    arguments: Vec<*const u8>,
+    scratch: Vec<u8>,
+}
+
+thread_local! {
+    /// A machine takes it away, so one that starts meanwhile on the same thread gets a new one.
+    static SPARE: Cell<Option<Box<State>>> = const { Cell::new(None) };
+}
+
+/// One thread's run of a schedule. Its stores are complete once it is dropped.
+pub(in crate::cpu) struct Machine<'a> {
+    schedule: &'a Schedule,
+    state: std::mem::ManuallyDrop<Box<State>>,
+}
+
+impl<'a> Machine<'a> {
+    pub fn new(schedule: &'a Schedule, buffers: &[Buffer]) -> Self {
+        fn refill<T>(vec: &mut Vec<T>, items: impl IntoIterator<Item = T>) {
+            vec.clear();
+            vec.extend(items);
+        }
+        let mut state = SPARE.try_with(Cell::take).ok().flatten().unwrap_or_default();
+        if state.scratch.len() < schedule.scratch_bytes + LINE {
+            state.scratch = vec![0; (schedule.scratch_bytes + LINE).next_power_of_two()];
+        }
+        let scratch = state.scratch.as_mut_ptr().expose_provenance().next_multiple_of(LINE);
+        refill(&mut state.registers, schedule.registers.iter().map(|at| (scratch + at) as i64));
+        refill(&mut state.starts, schedule.extents.iter().map(|_| 0));
+        refill(&mut state.extents, schedule.extents.iter().copied());
+        refill(&mut state.addresses, buffers.iter().map(|buffer| buffer.address as i64));
+        Self { schedule, state: std::mem::ManuallyDrop::new(state) }
+    }
+
+    /// Sets the position along a pinned axis.
+    pub fn pin(&mut self, axis: Axis, position: usize) {
+        self.state.starts[axis] = position;
+    }
+
+    /// Moves a buffer.
+    pub fn relocate(&mut self, buffer: BufferId, address: u64) {
+        self.state.addresses[buffer] = address as i64;
+    }
+
+    /// Runs some of the numbered tiles, in order.
+    ///
+    /// # Safety
+    ///
+    /// The buffers have the layouts that the schedule was made for, and are valid for what its nest
+    /// does in these tiles. No other thread writes what they touch.
+    pub unsafe fn run(&mut self, tiles: Range<usize>) {
+        // SAFETY: the builder keeps every step within the buffers and the scratch.
+        unsafe { self.state.run(&self.schedule.steps, &tiles) }
+    }
+}
+
+impl Drop for Machine<'_> {
+    fn drop(&mut self) {
+        if self.schedule.streams {
+            stream::fence();
+        }
+        // SAFETY: the field is not used again.
+        let state = unsafe { std::mem::ManuallyDrop::take(&mut self.state) };
+        // While the thread ends, there is nowhere to keep it.
+        let _ = SPARE.try_with(|spare| spare.set(Some(state)));
+    }
+}
+
+// Every unsafe method has the contract of `Machine::run`, for steps of that machine's schedule.
+impl State {
+    unsafe fn run(&mut self, steps: &[Step], tiles: &Range<usize>) {
+        for step in steps {
+            // SAFETY: passed on.
+            unsafe {
+                match step {
+                    Step::Number(register, bytes) => {
+                        pointer::<NumberBytes>(self.registers[*register]).write(*bytes);
+                    }
+                    Step::Locate(register, buffer, affine) => {
+                        let base = buffer.map_or(0, |buffer| self.addresses[buffer]);
+                        self.registers[*register] = base.wrapping_add(self.at_start(affine));
+                    }
+                    Step::Pass(pass) => self.pass(pass, self.addresses_of(pass), false),
+                    Step::Call(call) => self.call(call),
+                    Step::Clip(clip) => self.clip(clip),
+                    Step::Accumulate(pass, cascade) => self.accumulate(pass, cascade),
+                    Step::Total(cascade) => self.total(cascade),
+                    Step::Sweep(sweep) => self.sweep(sweep, tiles),
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn at_start(&self, affine: &Affine) -> i64 {
+        affine.steps.iter().fold(affine.constant, |sum, &(axis, step)| {
+            sum.wrapping_add(step.wrapping_mul(self.starts[axis] as i64))
+        })
+    }
+
+    unsafe fn sweep(&mut self, sweep: &Sweep, tiles: &Range<usize>) {
+        let Sweep { axis, size, extent, share, numbered, ref steps } = *sweep;
+        // The axis may be shadowed: an outer sweep goes on from where it was.
+        let outer = (self.starts[axis], self.extents[axis]);
+        let (mut start, mut end) = share.map_or((0, size), |share| {
+            let start = self.starts[share.part] * share.len;
+            (start, size.min(start + share.len))
+        });
+        let mut first = 0;
+        if let Some(inside) = numbered {
+            first = tiles.start / inside * inside;
+            start = tiles.start / inside * extent;
+            end = end.min(tiles.end.div_ceil(inside).saturating_mul(extent));
+        }
+        let inside = numbered.unwrap_or(0);
+        while start < end {
+            (self.starts[axis], self.extents[axis]) = (start, extent.min(end - start));
+            let tiles = tiles.start.saturating_sub(first)..inside.min(tiles.end - first);
+            // SAFETY: passed on.
+            unsafe { self.run(steps, &tiles) };
+            start += extent;
+            first += inside;
+        }
+        (self.starts[axis], self.extents[axis]) = outer;
+    }
+
+    #[inline(always)]
+    pub fn addresses_of(&self, pass: &Pass) -> [i64; 3] {
+        let [to, from, index] = pass.registers;
+        [self.registers[to], self.registers[from], self.registers[index]]
+    }
+
+    #[inline(always)]
+    pub unsafe fn pass(&self, pass: &Pass, addresses: [i64; 3], accumulates: bool) {
+        let strided = |operand: usize| Strided {
+            address: addresses[operand],
+            row: pass.rows.strides[operand],
+            column: pass.columns.strides[operand],
+        };
+        let plane = Plane {
+            rows: pass.rows.count.get(&self.extents),
+            columns: pass.columns.count.get(&self.extents),
+            to: strided(0),
+            from: strided(1),
+            index: strided(2),
+            limit: pass.limit,
+            factor: pass.factor,
+            accumulates,
+        };
+        // SAFETY: passed on.
+        unsafe {
+            if pass.outer.is_empty() {
+                (pass.routine)(&plane);
+            } else {
+                self.planes(pass, &pass.outer, plane);
+            }
+        }
+    }
+
+    unsafe fn planes(&self, pass: &Pass, outer: &[Dim], mut plane: Plane) {
+        let Some((dim, inner)) = outer.split_last() else { return };
+        for _ in 0..dim.count.get(&self.extents) {
+            // SAFETY: passed on.
+            unsafe {
+                if inner.is_empty() {
+                    (pass.routine)(&plane);
+                } else {
+                    self.planes(pass, inner, plane);
+                }
+            }
+            let operands = [&mut plane.to, &mut plane.from, &mut plane.index];
+            for (operand, stride) in operands.into_iter().zip(dim.strides) {
+                operand.address = operand.address.wrapping_add(stride);
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn call(&mut self, call: &Call) {
+        self.arguments.clear();
+        let addresses = call.registers.iter().map(|&register| self.registers[register]);
+        self.arguments.extend(addresses.map(|address| pointer::<u8>(address).cast_const()));
+        let len = call.len.get(&self.extents);
+        // SAFETY: passed on.
+        unsafe {
+            if call.outer.is_empty() {
+                self.call_once(call, len);
+            } else {
+                self.call_runs(call, len, &call.outer);
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn call_once(&self, call: &Call, len: usize) {
+        let out = self.arguments[self.arguments.len() - 1].cast_mut();
+        // SAFETY: the builder made each input contiguous over the run, and the result apart.
+        unsafe { (call.function)(len, self.arguments.as_ptr(), out) }
+    }
+
+    unsafe fn call_runs(&mut self, call: &Call, len: usize, outer: &[(Count, SmallVec<[i64; 6]>)]) {
+        let Some(((count, strides), inner)) = outer.split_last() else { return };
+        let count = count.get(&self.extents);
+        let advance = |arguments: &mut [*const u8], times: isize| {
+            for (argument, &stride) in arguments.iter_mut().zip(strides) {
+                *argument = argument.wrapping_offset(stride as isize * times);
+            }
+        };
+        for _ in 0..count {
+            // SAFETY: passed on.
+            unsafe {
+                if inner.is_empty() {
+                    self.call_once(call, len);
+                } else {
+                    self.call_runs(call, len, inner);
+                }
+            }
+            advance(&mut self.arguments, 1);
+        }
+        advance(&mut self.arguments, -(count as isize));
+    }
+
+    unsafe fn accumulate(&mut self, pass: &Pass, cascade: &Cascade) {
+        let mut before = self.registers[cascade.counter] as usize;
+        self.registers[cascade.counter] += 1;
+        // SAFETY: passed on. A level is merged into only once it has been written.
+        unsafe {
+            self.pass(pass, self.addresses_of(pass), cascade.holds_total(0, before));
+            for level in 1..cascade.levels {
+                if before % RUN != RUN - 1 {
+                    break;
+                }
+                before /= RUN;
+                self.carry(cascade, level - 1, level, cascade.holds_total(level, before));
+            }
+        }
+    }
+
+    unsafe fn total(&self, cascade: &Cascade) {
+        let tiles = self.registers[cascade.counter] as usize;
+        let holds_total = |level| cascade.holds_total(level, tiles / RUN.pow(level as u32));
+        let last = cascade.levels - 1;
+        let mut accumulates = holds_total(last);
+        for level in (0..last).filter(|&level| holds_total(level)) {
+            // SAFETY: passed on.
+            unsafe { self.carry(cascade, level, last, accumulates) };
+            accumulates = true;
+        }
+    }
+
+    unsafe fn carry(&self, cascade: &Cascade, from: usize, to: usize, accumulates: bool) {
+        let level = |level: usize| Strided {
+            address: self.registers[cascade.totals] + (level * cascade.bytes) as i64,
+            ..Strided::default()
+        };
+        let (to, from, columns) = (level(to), level(from), cascade.len);
+        let plane = Plane { rows: 1, columns, to, from, accumulates, ..Plane::default() };
+        // SAFETY: both levels are in scratch, whose bytes are all initialised.
+        unsafe { (cascade.merge)(&plane) }
+    }
+}
+
+impl Cascade {
+    /// Whether a level that has taken so many values holds any that it has not passed on.
+    fn holds_total(&self, level: usize, taken: usize) -> bool {
+        if level + 1 == self.levels { taken > 0 } else { !taken.is_multiple_of(RUN) }
+    }
+}

@@ -1,0 +1,228 @@
+//! Builds loads and stores.
+
+use super::builder::{Builder, ScopeId};
+use super::layout::Block;
+use super::positions::Index;
+use super::steps::{Clip, Pass, Step};
+use crate::cpu::parallel::Cycles;
+use crate::cpu::planes::{Compiled, convert, lookup, stream};
+use crate::kernel::{Address, Affine, AxisSet, NodeId, Sink};
+
+/// An output of this many bytes would push everything else out of the cache, so it bypasses it.
+const STREAMED_BYTES: usize = 16 << 20;
+/// A shorter run would leave too many lines partly streamed.
+const STREAMED_RUN_BYTES: usize = 256;
+const CYCLES_PER_BYTE: Cycles = 1.0 / 16.0;
+
+/// A store that waits for the end of its loop.
+pub(super) struct Store {
+    pub scope: ScopeId,
+    pub step: Step,
+    pub cost: Cycles,
+}
+
+impl Address {
+    fn is_looked_up(&self) -> bool {
+        self.guarded.iter().any(|guarded| !guarded.position.lookups.is_empty())
+    }
+
+    /// The offset, where every guarded position is affine and in range.
+    fn unguarded(&self, axes: AxisSet) -> Affine {
+        let constant = self.guarded.iter().fold(self.offset.constant, |sum, guarded| {
+            sum.wrapping_add(guarded.position.affine.constant.wrapping_mul(guarded.stride))
+        });
+        let steps = axes.iter().map(|axis| (axis, self.unguarded_step(axis)));
+        Affine { constant, steps: steps.filter(|step| step.1 != 0).collect() }
+    }
+
+    fn guarded_axes(&self) -> AxisSet {
+        self.guarded.iter().fold(AxisSet::EMPTY, |all, at| all | at.position.affine.axes())
+    }
+}
+
+impl Builder<'_> {
+    pub fn load(&mut self, place: &Address, axes: AxisSet, scope: ScopeId) -> Block {
+        let dtype = self.buffers[place.buffer].dtype;
+        let is_overwritten = self.nest.sinks.iter().any(|sink| sink.place.buffer == place.buffer);
+        let stored = if place.is_looked_up() {
+            self.gather(place, axes, scope)
+        } else {
+            let memory = self.locate(Some(place.buffer), place.unguarded(axes), scope);
+            let memory = Block { is_overwritten, ..memory };
+            if place.guarded.is_empty() { memory } else { self.load_clipped(place, &memory) }
+        };
+        self.count_traffic(&stored, scope);
+        if dtype.compute() == dtype {
+            return stored;
+        }
+        self.convert(convert::widen(dtype), &stored, size_of::<f32>())
+    }
+
+    fn count_traffic(&mut self, block: &Block, scope: ScopeId) {
+        let bytes = self.points(block.axes()) * block.size;
+        self.traffic += self.runs(scope) * bytes as Cycles * CYCLES_PER_BYTE;
+    }
+
+    fn convert(&mut self, routine: Compiled, from: &Block, size: usize) -> Block {
+        let axes = from.axes();
+        let run = self.run_of(axes, &[from]).map_or(AxisSet::EMPTY, |run| run.axes);
+        let from = self.contiguous(from, run);
+        let to = self.block(axes, size, from.scope);
+        let spans = self.spans(axes, AxisSet::EMPTY, &[&to, &from]);
+        let pass = self.pass(routine, &[&to, &from], &spans);
+        let cost = self.cost(&pass, 8.0, 0.15);
+        self.push(to.scope, Step::Pass(pass), cost);
+        to
+    }
+
+    fn load_clipped(&mut self, place: &Address, memory: &Block) -> Block {
+        let axes = memory.axes() | place.guarded_axes();
+        let block = self.block(axes, memory.size, memory.scope);
+        let (mut clip, cost) = self.clip(place, &block, memory, axes);
+        clip.zeroed = self.points(axes) * block.size;
+        clip.shortcut = (block.strides == memory.strides).then(|| self.register(0));
+        let register = clip.shortcut.unwrap_or(block.register);
+        self.push(block.scope, Step::Clip(Box::new(clip)), cost);
+        Block { register, is_overwritten: memory.is_overwritten, ..block }
+    }
+
+    fn clip(&self, place: &Address, to: &Block, from: &Block, axes: AxisSet) -> (Clip, Cycles) {
+        let spans = self.spans(axes, place.guarded_axes(), &[to, from]);
+        let (copy, cost) = self.copy(to, from, &spans);
+        let clip = Clip {
+            copy,
+            guards: place.guarded.iter().map(|at| (at.position.affine.clone(), at.size)).collect(),
+            strides: to.strides.iter().zip(&from.strides).map(|(to, from)| [*to, *from]).collect(),
+            zeroed: 0,
+            shortcut: None,
+        };
+        (clip, 2.0 * cost)
+    }
+
+    fn gather(&mut self, place: &Address, axes: AxisSet, scope: ScopeId) -> Block {
+        let index = self.index(&place.guarded, scope);
+        let memory = self.locate_indexed(place, &index, scope);
+        let block = self.block(axes, memory.size, scope);
+        let routine = lookup::gather(memory.size);
+        let (pass, cost) = self.follow(routine, &block, &memory, &index, memory.size, axes);
+        self.push(scope, Step::Pass(pass), cost);
+        block
+    }
+
+    fn locate_indexed(&mut self, place: &Address, index: &Index, scope: ScopeId) -> Block {
+        let constant = place.offset.constant + index.shift;
+        self.locate(Some(place.buffer), Affine { constant, ..place.offset.clone() }, scope)
+    }
+
+    /// A gather or a scatter, in a buffer with elements of `size`.
+    fn follow(
+        &self,
+        routine: Compiled,
+        to: &Block,
+        from: &Block,
+        index: &Index,
+        size: usize,
+        axes: AxisSet,
+    ) -> (Pass, Cycles) {
+        let blocks = [to, from, &index.positions];
+        let pass = self.pass(routine, &blocks, &self.spans(axes, AxisSet::EMPTY, &blocks));
+        let moves_rows = pass.columns.strides == [to.size as i64, from.size as i64, 0];
+        let cost = self.cost(&pass, 10.0, if moves_rows { size as Cycles / 32.0 } else { 2.0 });
+        (Pass { limit: index.limit, factor: index.stride * size as i64, ..pass }, cost)
+    }
+
+    fn is_loaded(&self, sink: &Sink<Address>) -> bool {
+        self.nest.loads().any(|place| place.buffer == sink.place.buffer)
+    }
+
+    /// The run over which a sink bypasses the cache, if it does.
+    fn streamed_run(&self, sink: &Sink<Address>, memory: &Block) -> Option<AxisSet> {
+        let bytes = sink.axes.points(&self.nest.sizes).saturating_mul(memory.size);
+        if !stream::CAN_STREAM || bytes < STREAMED_BYTES || self.is_loaded(sink) {
+            return None;
+        }
+        let run = self.spans(sink.axes, AxisSet::EMPTY, &[memory]).first()?.axes;
+        let is_long = self.points(run) * memory.size >= STREAMED_RUN_BYTES;
+        (is_long && self.is_contiguous(memory, run)).then_some(run)
+    }
+
+    /// The block of a sink that node `id` can be computed straight into, in calls over `run`.
+    pub fn final_place(&mut self, id: NodeId, run: AxisSet, scope: ScopeId) -> Option<Block> {
+        let node = &self.nest.nodes[id];
+        let at = self.nest.sinks.iter().position(|sink| sink.value == id)?;
+        let sink = &self.nest.sinks[at];
+        let is_plain = !sink.adds && sink.place.guarded.is_empty() && sink.axes == node.axes;
+        if !is_plain || self.buffers[sink.place.buffer].dtype != node.dtype || self.is_loaded(sink)
+        {
+            return None;
+        }
+        let size = node.dtype.size();
+        let strides = self.strides(&sink.place.offset, size);
+        let layout = Block { register: 0, strides, size, scope, is_overwritten: false };
+        if !self.is_contiguous(&layout, run) || self.streamed_run(sink, &layout).is_some() {
+            return None;
+        }
+        self.written.push(at);
+        self.count_traffic(&layout, scope);
+        Some(self.locate(Some(sink.place.buffer), sink.place.offset.clone(), scope))
+    }
+
+    /// Evaluates a sink, and gives the step that stores it, unless it is in its buffer already.
+    pub fn prepare_store(&mut self, at: usize, user: ScopeId) -> Option<Store> {
+        let sink = &self.nest.sinks[at];
+        let (place, axes) = (&sink.place, sink.axes);
+        let scope = self.scope_of(axes, user);
+        let mut value = self.value(sink.value, scope);
+        if self.written.contains(&at) {
+            return None;
+        }
+        let (from, to) = (self.nest.nodes[sink.value].dtype, self.buffers[place.buffer].dtype);
+        value = if from != to && !sink.adds {
+            self.convert(convert::narrow(to), &value, to.size())
+        } else {
+            self.preserved(value)
+        };
+
+        let (step, cost) = if sink.adds || place.is_looked_up() {
+            let index = self.index(&place.guarded, scope);
+            let index = Index { positions: self.preserved(index.positions), ..index };
+            let memory = self.locate_indexed(place, &index, scope);
+            let routine =
+                if sink.adds { lookup::scatter_add(from, to) } else { lookup::scatter(to.size()) };
+            let (pass, cost) = self.follow(routine, &memory, &value, &index, to.size(), axes);
+            (Step::Pass(pass), cost)
+        } else {
+            let memory = self.locate(Some(place.buffer), place.unguarded(axes), scope);
+            self.count_traffic(&memory, scope);
+            if place.guarded.is_empty() {
+                self.store(sink, &memory, &value)
+            } else {
+                let (clip, cost) = self.clip(place, &memory, &value, axes);
+                (Step::Clip(Box::new(clip)), cost)
+            }
+        };
+        Some(Store { scope, step, cost })
+    }
+
+    /// The same value, where no store changes it.
+    fn preserved(&mut self, block: Block) -> Block {
+        if block.is_overwritten { self.duplicate(&block, AxisSet::EMPTY) } else { block }
+    }
+
+    fn store(&mut self, sink: &Sink<Address>, memory: &Block, value: &Block) -> (Step, Cycles) {
+        let (pass, cost) = match self.streamed_run(sink, memory) {
+            Some(run) => {
+                self.streams = true;
+                let value = self.contiguous(value, run);
+                let spans = self.spans(sink.axes, AxisSet::EMPTY, &[memory, &value]);
+                let pass = self.pass(stream::store(), &[memory, &value], &spans);
+                // It spares the read that an ordinary store makes, which pays for it.
+                (pass, 0.0)
+            }
+            None => {
+                self.copy(memory, value, &self.spans(sink.axes, AxisSet::EMPTY, &[memory, value]))
+            }
+        };
+        (Step::Pass(pass), cost)
+    }
+}

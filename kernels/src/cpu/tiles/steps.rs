@@ -1,0 +1,121 @@
+//! What a schedule is made of.
+
+use crate::NumberBytes;
+use crate::cpu::Loop;
+use crate::cpu::planes::Compiled;
+use crate::kernel::{Affine, Axis, BufferId, Share};
+use smallvec::SmallVec;
+
+/// A place in a machine's registers. Most hold the address of a block.
+pub(super) type Register = usize;
+
+/// A number of elements: the current tile's extent along an axis, if any, times a constant. The
+/// last tile along an axis may be short, but its blocks keep the strides of a whole one.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Count {
+    pub axis: Option<Axis>,
+    pub times: usize,
+}
+
+impl Count {
+    pub const ONE: Self = Self { axis: None, times: 1 };
+
+    #[inline(always)]
+    pub fn get(self, extents: &[usize]) -> usize {
+        self.axis.map_or(self.times, |axis| extents[axis] * self.times)
+    }
+}
+
+/// One loop of a [`Pass`], with the step in bytes of `to`, `from` and `index`.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Dim {
+    pub count: Count,
+    pub strides: [i64; 3],
+}
+
+impl Dim {
+    pub const UNIT: Self = Self { count: Count::ONE, strides: [0; 3] };
+}
+
+/// A routine, called for each plane of a tile.
+#[derive(Clone, Debug)]
+pub(super) struct Pass {
+    pub routine: Compiled,
+    /// Of `to`, `from` and `index`.
+    pub registers: [Register; 3],
+    pub columns: Dim,
+    pub rows: Dim,
+    /// Innermost first.
+    pub outer: Vec<Dim>,
+    pub limit: u64,
+    pub factor: i64,
+}
+
+/// A body, called for each contiguous run of a tile.
+#[derive(Debug)]
+pub(super) struct Call {
+    pub function: Loop,
+    /// Of the inputs, then of the result.
+    pub registers: SmallVec<[Register; 6]>,
+    pub len: Count,
+    /// Innermost first, with a step in bytes for each register.
+    pub outer: Vec<(Count, SmallVec<[i64; 6]>)>,
+}
+
+/// A copy to or from a place whose affine positions may be out of range.
+#[derive(Debug)]
+pub(super) struct Clip {
+    pub copy: Pass,
+    /// Each position, with the size that it must stay below.
+    pub guards: Vec<(Affine, usize)>,
+    /// The steps in bytes of `to` and `from` along each axis.
+    pub strides: Vec<[i64; 2]>,
+    /// For a load: the bytes of its block, which starts as zeros where the tile is not inside.
+    pub zeroed: usize,
+    /// For a load whose block has the buffer's strides: a register that gets the buffer's address
+    /// where the tile is inside, and else the block's.
+    pub shortcut: Option<Register>,
+}
+
+/// Running totals in several levels, each of which takes a few totals of the one below.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Cascade {
+    /// Holds the address of the first level.
+    pub totals: Register,
+    /// Holds the number of tiles so far.
+    pub counter: Register,
+    pub levels: usize,
+    /// From one level to the next.
+    pub bytes: usize,
+    /// The elements in a level.
+    pub len: usize,
+    pub merge: Compiled,
+}
+
+/// Runs steps for each tile along an axis.
+#[derive(Debug)]
+pub(super) struct Sweep {
+    pub axis: Axis,
+    pub size: usize,
+    pub extent: usize,
+    pub share: Option<Share>,
+    /// Along a shared axis: how many numbered tiles each of its own holds.
+    pub numbered: Option<usize>,
+    pub steps: Vec<Step>,
+}
+
+#[derive(Debug)]
+pub(super) enum Step {
+    /// Writes a number to a register's block.
+    Number(Register, NumberBytes),
+    /// Sets a register to a buffer's address, if any, plus a function of the tile's first point.
+    Locate(Register, Option<BufferId>, Affine),
+    Pass(Pass),
+    Call(Call),
+    Clip(Box<Clip>),
+    /// A fold into the first level of a cascade.
+    Accumulate(Pass, Cascade),
+    /// Merges all levels into the last.
+    Total(Cascade),
+    Sweep(Sweep),
+}

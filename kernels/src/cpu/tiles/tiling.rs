@@ -1,0 +1,230 @@
+//! Chooses the order of the axes and the size of a tile.
+
+use crate::Dims;
+use crate::kernel::{Address, Axis, AxisSet, Buffer, Nest, NodeKind};
+use smallvec::SmallVec;
+
+/// What the blocks of a tile may take together, to stay in the first-level cache.
+const SMALL_TILE_BYTES: usize = 24 << 10;
+/// The same for the second level, where a small tile would use memory badly or repeat work.
+const LARGE_TILE_BYTES: usize = 400 << 10;
+/// The least run of lanes over which a call costs little.
+const LANES: usize = 256;
+/// The least run in a large buffer that main memory delivers at nearly its full speed.
+const BURST_BYTES: usize = 1024;
+/// A reduction over at most this many points gets no loop.
+const SHORT_REDUCTION: usize = 16;
+/// The longest row that is kept in one tile for the sake of a second pass over it.
+const LONGEST_ROW: usize = 32 << 10;
+
+/// The shape of a nest's tiles.
+#[derive(Debug)]
+pub(super) struct Tiling {
+    /// Every axis, innermost first. Blocks and loops both follow it.
+    pub order: Dims<Axis>,
+    /// Along each axis.
+    pub extents: Vec<usize>,
+    /// The axes that one tile covers.
+    pub whole: AxisSet,
+    /// Whether its blocks overflow the first-level cache.
+    pub is_large: bool,
+}
+
+/// How one load or store goes through its buffer.
+struct Walk {
+    /// From the shortest step to the longest.
+    axes: Dims<Axis>,
+    element_bytes: usize,
+    /// The number of points at which it is evaluated.
+    points: usize,
+}
+
+/// What the tilings of one nest have in common.
+pub(super) struct Tiler<'a> {
+    nest: &'a Nest,
+    /// The largest first.
+    walks: SmallVec<[Walk; 4]>,
+    /// The bytes that each point of these axes takes in a tile.
+    blocks: SmallVec<[(AxisSet, usize); 6]>,
+    /// The axes along which a tile is one point.
+    units: AxisSet,
+    /// The axes that reductions take only a share of.
+    shares: AxisSet,
+    natural: Dims<Axis>,
+}
+
+impl<'a> Tiler<'a> {
+    pub fn new(nest: &'a Nest, buffers: &[Buffer], pinned: AxisSet) -> Self {
+        let (mut units, mut shares) = (pinned, AxisSet::EMPTY);
+        let mut blocks: SmallVec<[(AxisSet, usize); 6]> = SmallVec::new();
+        let mut add_block =
+            |axes: AxisSet, bytes: usize| match blocks.iter_mut().find(|block| block.0 == axes) {
+                Some(block) => block.1 += bytes,
+                None => blocks.push((axes, bytes)),
+            };
+        let walk = |place: &Address, axes| Walk::new(place, axes, nest, buffers);
+        let mut walks = SmallVec::<[Walk; 4]>::new();
+        for sink in &nest.sinks {
+            walks.push(walk(&sink.place, sink.axes));
+            add_block(sink.axes, 1);
+        }
+        for node in &nest.nodes {
+            add_block(node.axes, node.dtype.size());
+            match &node.kind {
+                NodeKind::Load(place) => walks.push(walk(place, node.axes)),
+                NodeKind::Reduce(reduce) => {
+                    add_block(node.axes | reduce.over, 1);
+                    if let Some(share) = reduce.share {
+                        units |= AxisSet::of(share.part);
+                        shares |= AxisSet::of(share.axis);
+                    }
+                }
+                _ => {}
+            }
+        }
+        walks.sort_by_key(|walk| std::cmp::Reverse(walk.points));
+        let natural = natural_order(&walks, nest.sizes.len());
+        Self { nest, walks, blocks, units, shares, natural }
+    }
+
+    /// Follows the layout of the largest buffers.
+    pub fn natural(&self) -> Tiling {
+        self.tiling(self.natural.clone())
+    }
+
+    /// Puts the lanes along each other axis that is long enough to fill a vector.
+    pub fn rivals(&self) -> impl Iterator<Item = Tiling> {
+        let can_hold_lanes = |axis: Axis| self.nest.sizes[axis] >= 8 && !self.units.contains(axis);
+        (1..self.natural.len()).filter(move |&at| can_hold_lanes(self.natural[at])).map(|at| {
+            let mut order = self.natural.clone();
+            order[..=at].rotate_right(1);
+            self.tiling(order)
+        })
+    }
+
+    fn tiling(&self, order: Dims<Axis>) -> Tiling {
+        let sizes = &self.nest.sizes;
+        let mut extents = vec![1; sizes.len()];
+        if !self.cover(&mut extents, order.iter().copied().collect(), SMALL_TILE_BYTES) {
+            for over in self.reduced().filter(|over| over.points(sizes) <= SHORT_REDUCTION) {
+                self.cover(&mut extents, over, SMALL_TILE_BYTES / 32);
+            }
+            self.lengthen_runs(&mut extents, &order);
+            for over in self.reduced().filter(|&over| self.is_worth_keeping(over)) {
+                self.cover(&mut extents, over, LARGE_TILE_BYTES);
+            }
+            self.lengthen(&mut extents, &order, usize::MAX, SMALL_TILE_BYTES);
+        }
+        let whole: AxisSet = (0..sizes.len()).filter(|&at| extents[at] == sizes[at]).collect();
+        let is_large = self.bytes(&extents) > 2 * SMALL_TILE_BYTES;
+        Tiling { order, extents, whole: whole - self.shares - self.units, is_large }
+    }
+
+    fn reduced(&self) -> impl Iterator<Item = AxisSet> {
+        self.nest.nodes.iter().filter_map(|node| match &node.kind {
+            NodeKind::Reduce(reduce) if reduce.share.is_none() => Some(reduce.over),
+            _ => None,
+        })
+    }
+
+    /// Whether the kernel goes along these axes again, and could reuse what it computed.
+    fn is_worth_keeping(&self, over: AxisSet) -> bool {
+        over.points(&self.nest.sizes) <= LONGEST_ROW && self.nest.axes.covers(over)
+    }
+
+    /// Makes the tile cover these axes, if it then fits.
+    fn cover(&self, extents: &mut [usize], axes: AxisSet, budget: usize) -> bool {
+        let mut covering = Dims::from_slice(extents);
+        (axes - self.units).iter().for_each(|axis| covering[axis] = self.nest.sizes[axis]);
+        let fits = self.bytes(&covering) <= budget;
+        if fits {
+            extents.copy_from_slice(&covering);
+        }
+        fits
+    }
+
+    /// Grows the lanes and the runs in memory in step, so that a transpose gets a square tile.
+    fn lengthen_runs(&self, extents: &mut [usize], order: &[Axis]) {
+        let most = self.blocks.iter().map(|block| block.0.points(&self.nest.sizes)).max();
+        let wanted = |walk: &Walk| {
+            let is_large = walk.points.saturating_mul(4) >= most.unwrap_or(0);
+            let is_strided = walk.axes.iter().skip(1).any(|axis| Some(axis) == order.first());
+            match (is_large, is_strided) {
+                (true, _) => BURST_BYTES / walk.element_bytes,
+                (false, true) => 64 / walk.element_bytes,
+                (false, false) => 1,
+            }
+        };
+        for len in [16, 64, 128, 256, BURST_BYTES] {
+            self.lengthen(extents, order, len.min(LANES), LARGE_TILE_BYTES);
+            for walk in &self.walks {
+                self.lengthen(extents, &walk.axes, len.min(wanted(walk)), LARGE_TILE_BYTES);
+            }
+        }
+    }
+
+    /// Doubles extents along these axes in turn, until their run has `len` points or the tile is
+    /// full. Powers of two keep tiles aligned, and runs a whole number of vectors.
+    fn lengthen(&self, extents: &mut [usize], axes: &[Axis], len: usize, budget: usize) {
+        let mut inside = 1usize;
+        for &axis in axes.iter().filter(|&&axis| !self.units.contains(axis)) {
+            let size = self.nest.sizes[axis];
+            while extents[axis] < size {
+                let extent = extents[axis];
+                if inside.saturating_mul(extent) >= len {
+                    return;
+                }
+                // A short last tile costs a whole tile's overhead, so it joins the one before.
+                extents[axis] = if size <= 2 * extent + extent / 2 { size } else { 2 * extent };
+                if self.bytes(extents) > budget {
+                    extents[axis] = extent;
+                    return;
+                }
+            }
+            inside = inside.saturating_mul(size);
+        }
+    }
+
+    fn bytes(&self, extents: &[usize]) -> usize {
+        let bytes = |&(axes, bytes): &(AxisSet, usize)| axes.points(extents).saturating_mul(bytes);
+        self.blocks.iter().map(bytes).fold(0, usize::saturating_add)
+    }
+}
+
+impl Walk {
+    fn new(place: &Address, axes: AxisSet, nest: &Nest, buffers: &[Buffer]) -> Self {
+        let step = |axis: Axis| place.unguarded_step(axis).unsigned_abs();
+        let mut moving: Dims<Axis> = axes.iter().filter(|&axis| step(axis) != 0).collect();
+        moving.sort_by_key(|&axis| step(axis));
+        let is_looked_up = place.guarded.iter().any(|at| !at.position.lookups.is_empty());
+        let axes = if is_looked_up { axes } else { moving.iter().copied().collect() };
+        let element_bytes = buffers[place.buffer].dtype.size();
+        Self { axes: moving, element_bytes, points: axes.points(&nest.sizes) }
+    }
+}
+
+impl Address {
+    /// The step along an axis, where every guarded position is in range and lookups stay put.
+    pub(super) fn unguarded_step(&self, axis: Axis) -> i64 {
+        self.guarded.iter().fold(self.offset.step(axis), |sum, guarded| {
+            sum.wrapping_add(guarded.position.affine.step(axis).wrapping_mul(guarded.stride))
+        })
+    }
+}
+
+/// Takes the order of the largest walk, and fits in the further axes of each next one.
+fn natural_order(walks: &[Walk], axes: usize) -> Dims<Axis> {
+    let mut order = Dims::new();
+    for walk in walks {
+        let place = |order: &Dims, axis: &Axis| order.iter().position(|known| known == axis);
+        for (at, axis) in walk.axes.iter().enumerate() {
+            if place(&order, axis).is_none() {
+                let outer = walk.axes[at..].iter().find_map(|outer| place(&order, outer));
+                order.insert(outer.unwrap_or(order.len()), *axis);
+            }
+        }
+    }
+    let placed: AxisSet = order.iter().copied().collect();
+    order.extend((0..axes).rev().filter(|&axis| !placed.contains(axis)));
+    order
+}

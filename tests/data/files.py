@@ -52,6 +52,20 @@ def archives() -> None:
     (FOLDER / "list.pkl").write_bytes(pickle.dumps([1.0, 2.0], protocol=4))
 
 
+def quickstart() -> None:
+    """`a * b / c` in each float dtype, with a subnormal, a negative zero and a zero divisor."""
+    random = np.random.default_rng(0)
+    arrays: dict[str, Any] = {}
+    for code in ("f2", "f4", "f8"):
+        a, b, c = (random.uniform(-3, 3, shape).astype(code) for shape in [(4, 19), 19, (4, 1)])
+        a[0, :2] = np.finfo(code).smallest_subnormal * 9, -0.0
+        c[3] = 0
+        with np.errstate(divide="ignore"):
+            named = {"a": a, "b": b, "c": c, "numpy": a * b / c}
+        arrays |= {f"{name}_{code}": array for name, array in named.items()}
+    np.savez_compressed(FOLDER / "quickstart.npz", **arrays)
+
+
 def printing() -> None:
     """Each array goes into an archive, and its text beside it."""
     wave = np.sin(np.arange(24) * 1.7)
@@ -86,4 +100,5 @@ if __name__ == "__main__":
     FOLDER.mkdir()
     npy_files()
     archives()
+    quickstart()
     printing()

@@ -77,7 +77,7 @@ fn is_narrow(nest: &Nest, layout: &Layout) -> bool {
 
 /// The multiplier and shift with which `(mulhi(n, multiplier) + n) >> shift` is `n / divisor`, for
 /// `n` below `2^(bits - 1)`. The method is Granlund and Montgomery's.
-fn reciprocal(divisor: u64, bits: u32) -> (u64, u32) {
+pub fn reciprocal(divisor: u64, bits: u32) -> (u64, u32) {
     let divisor = u128::from(divisor);
     let shift = divisor.next_power_of_two().ilog2();
     (((((1 << shift) - divisor) << bits) / divisor + 1) as u64, shift)

@@ -9,6 +9,8 @@ mod describe;
 mod layout;
 mod scatter;
 mod stages;
+#[cfg(test)]
+mod tests;
 mod traffic;
 mod write;
 

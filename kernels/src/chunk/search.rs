@@ -6,7 +6,7 @@
 use super::accumulate::Accumulators;
 use super::task::Task;
 use super::{Candidate, Home, HostData, Stage, Window};
-use crate::kernel::{Axis, AxisSet};
+use crate::kernel::{Axis, AxisSet, NodeKind};
 
 /// What starting a chunk costs.
 const CHUNK_COST: f64 = 4096.0;
@@ -15,7 +15,7 @@ const FILE_RUN_COST: f64 = 4096.0;
 const HOST_RUN_COST: f64 = 64.0;
 /// A byte that stays on the device, against one that moves.
 const DEVICE_BYTE_COST: f64 = 0.1;
-const MOST_SCRATCH: usize = 8 << 20;
+const MOST_PARTIALS: usize = 8 << 20;
 
 /// One way to cut a task.
 pub(super) struct Cut {
@@ -65,14 +65,21 @@ pub(super) fn padded(bytes: usize) -> usize {
     bytes.max(1).checked_next_multiple_of(alignment).unwrap_or(usize::MAX)
 }
 
-/// The scratch memory for a GPU's kernels.
+/// The scratch memory for a GPU's kernels: for a scatter's totals, or for partial results.
 pub(super) fn scratch_bytes(task: &Task) -> usize {
-    let kernel = task.kernel;
-    match task.limits.host {
-        HostData::Counted | HostData::Free => 0,
-        HostData::Copied if kernel.passes().is_empty() && !kernel.sinks[0].adds => 16,
-        HostData::Copied => 1 << (task.limits.budget / 16).clamp(16, MOST_SCRATCH).ilog2(),
+    let (kernel, budget) = (task.kernel, task.limits.budget);
+    if task.limits.host != HostData::Copied {
+        return 0;
     }
+    let wanted = if kernel.sinks[0].adds {
+        let places: usize = task.buffers[kernel.sinks[0].place.buffer].shape.iter().product();
+        places.saturating_mul(2 * size_of::<f64>()).min(budget / 4)
+    } else if kernel.nodes.iter().any(|node| matches!(node.kind, NodeKind::Reduce(_))) {
+        MOST_PARTIALS.min(budget / 16)
+    } else {
+        0
+    };
+    1 << wanted.max(16).ilog2()
 }
 
 impl Cut {

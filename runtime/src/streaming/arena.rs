@@ -8,6 +8,7 @@ use std::marker::PhantomData;
 use std::sync::{Arc, Mutex};
 use tensor_fn_kernels::chunk::Stage;
 
+#[expect(clippy::large_enum_variant, reason = "a run has only one")]
 pub(super) enum Arena {
     Host(Arc<Storage>),
     Gpu { device: DeviceMemory, pinned: Option<PinnedMemory>, keeper: Keeper },

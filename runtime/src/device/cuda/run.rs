@@ -17,6 +17,12 @@ enum Work {
     Library { handle: usize, calls: Vec<Gemm>, repair: Option<Function> },
 }
 
+impl Work {
+    fn scratch_bytes(&self) -> usize {
+        if let Self::Generated(plan, _) = self { plan.scratch_bytes } else { 0 }
+    }
+}
+
 /// The memories that one kernel touches.
 struct Touched<'a> {
     reads: SmallVec<[&'a Uses; 8]>,
@@ -47,8 +53,7 @@ impl Cuda {
                 (_, Some(earlier)) => earlier.2,
                 (_, None) => self.lane(lanes.next().unwrap_or(Lane::MAIN)),
             };
-            let bytes = if let Work::Generated(plan, _) = &work { plan.scratch_bytes } else { 0 };
-            scratch.push(DeviceMemory::allocate(self, bytes)?);
+            scratch.push(DeviceMemory::allocate(self, work.scratch_bytes())?);
             ready.push((work, touched, lane));
         }
 
@@ -65,7 +70,8 @@ impl Cuda {
         Ok(())
     }
 
-    /// Queues one kernel, and allocates nothing: it makes do with `scratch`, of 8 bytes or more.
+    /// Queues one kernel, which makes do with `scratch`, of 16 bytes or more. Only one whose
+    /// arguments pass CUDA's limit allocates, for a table of them.
     ///
     /// # Safety
     /// As [`run`](Self::run).
@@ -77,6 +83,10 @@ impl Cuda {
         scratch: &DeviceMemory,
     ) -> Result<()> {
         let work = self.prepare(kernel, buffers, scratch.len())?;
+        let larger = (work.scratch_bytes() > scratch.len())
+            .then(|| DeviceMemory::allocate(self, work.scratch_bytes()))
+            .transpose()?;
+        let scratch = larger.as_ref().unwrap_or(scratch);
         // SAFETY: the caller vouches for the buffers.
         unsafe { self.queue(&work, Touched::by(kernel, memories), scratch, self.home) }
     }

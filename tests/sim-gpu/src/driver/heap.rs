@@ -89,8 +89,8 @@ impl Heap {
     ) -> Result<&'a Allocation, String> {
         let below = self.allocations.range(..address.saturating_add(GUARD_BYTES)).next_back();
         let near = taken.chain(below.map(|(_, allocation)| allocation)).find(|allocation| {
-            let end = allocation.address + allocation.data.len() as u64;
-            (allocation.address - GUARD_BYTES..end + GUARD_BYTES).contains(&address)
+            let Range { start, end } = allocation.addresses();
+            (start - GUARD_BYTES..end + GUARD_BYTES).contains(&address)
         });
         match near {
             Some(allocation) if allocation.holds(address, bytes) => Ok(allocation),
@@ -111,6 +111,10 @@ impl Allocation {
     pub fn holds(&self, address: u64, bytes: usize) -> bool {
         let (offset, length) = (address.wrapping_sub(self.address), self.data.len() as u64);
         (bytes as u64 <= length) & (offset <= length.wrapping_sub(bytes as u64))
+    }
+
+    pub fn addresses(&self) -> Range<u64> {
+        self.address..self.address + self.data.len() as u64
     }
 
     pub fn everything(&self) -> Vec<Range<usize>> {

@@ -80,7 +80,7 @@ impl<'a> Global<'a> {
 
 impl Touched {
     /// Checks and notes an access to bytes of this allocation.
-    #[inline]
+    #[inline(always)]
     pub fn note(&mut self, bytes: Range<usize>, kind: &AccessKind) -> Result {
         let initialised = &mut self.allocation.initialised;
         match kind {

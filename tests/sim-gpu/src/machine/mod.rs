@@ -6,6 +6,7 @@ mod collective;
 mod global;
 pub mod kernel;
 mod registers;
+mod request;
 mod shared;
 pub mod shuffle;
 mod warp;

@@ -20,7 +20,7 @@ impl Registers {
     /// The lanes in which a predicate is true.
     pub fn truth(&self, predicate: Register) -> Lanes {
         let row = &self[predicate];
-        (0..WARP).fold(0, |lanes, lane| lanes | (row[lane] & 1) << lane) as Lanes
+        lanes_where(|lane| row[lane] & 1 == 1)
     }
 
     #[inline]
@@ -67,6 +67,11 @@ impl IndexMut<Register> for Registers {
     fn index_mut(&mut self, register: Register) -> &mut [u64; WARP] {
         &mut self.rows[register].0
     }
+}
+
+#[inline(always)]
+pub fn lanes_where(test: impl Fn(usize) -> bool) -> Lanes {
+    (0..WARP).fold(0, |lanes, lane| lanes | Lanes::from(test(lane)) << lane)
 }
 
 /// The numbers of the lanes in a set.

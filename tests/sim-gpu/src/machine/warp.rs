@@ -32,7 +32,8 @@ enum State {
 
 impl Warp {
     pub fn new(kernel: &Kernel) -> Self {
-        let (registers, local) = (Registers::new(kernel), vec![0xff; kernel.local_bytes * WARP]);
+        let (registers, local) =
+            (Registers::new(kernel), vec![0xff; kernel.local_bytes.next_multiple_of(16) * WARP]);
         Warp { registers, local, first_thread: 0, alive: 0, paths: Vec::new() }
     }
 

@@ -34,8 +34,8 @@ fn a_function_may_ask_for_more_shared_memory() {
     let _context = gpu::start();
     let kernel = Kernel::new("", "");
     let attribute = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-    // SAFETY: the function is alive.
     let ask = |bytes| {
+        // SAFETY: the function is alive.
         code(unsafe { result::function::set_function_attribute(kernel.0, attribute, bytes) })
     };
     assert_eq!([ask(1 << 20), ask(64 << 10)], [1, 0]);

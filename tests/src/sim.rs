@@ -70,7 +70,15 @@ pub fn alone(environment: &[(&str, &str)], body: impl FnOnce()) {
 /// finding does not fail the run.
 #[track_caller]
 pub fn finds(expected: &str, body: impl FnOnce()) {
-    let environment = [("SIM_GPU_FINDINGS", "/dev/null"), ("SIM_GPU_EXPECTED", expected)];
+    finds_on(&[], expected, body);
+}
+
+/// [`finds`], with these environment variables.
+#[track_caller]
+pub fn finds_on(environment: &[(&str, &str)], expected: &str, body: impl FnOnce()) {
+    // The expected text tells apart the calls that a loop makes from one line.
+    let own = [("SIM_GPU_FINDINGS", "/dev/null"), ("SIM_GPU_EXPECTED", expected)];
+    let environment = [environment, &own].concat();
     let Some(output) = in_child(&environment, body) else { return };
     let messages = String::from_utf8_lossy(&output.stderr);
     let found =

@@ -20,6 +20,7 @@ fn check<T: Copy + Debug, R: Copy + Debug + Default>(
     let kernel = Kernel::from_source(&format!(
         "typedef long long i64; typedef unsigned long long u64; typedef {input} T;
         #define HALF(op, from, x) [&] {{ unsigned short h; asm(op \" %0, %1;\" : \"=h\"(h) : from(x)); return h; }}()
+        #define PTX(code) [&] {{ int r; asm(code : \"=r\"(r) : \"r\"(a), \"r\"(b), \"r\"(c)); return r; }}()
         #define FLOAT(op, x) [&] {{ float f; asm(op \" %0, %1;\" : \"=f\"(f) : \"h\"(x)); return f; }}()
         extern \"C\" __global__ void k(const T* x, {output}* y) {{
             T a = x[threadIdx.x], b = x[blockIdx.x], c = x[(threadIdx.x + blockIdx.x) % {count}];
@@ -114,6 +115,34 @@ fn wide_products_bit_tricks_and_conversions_of_integers() {
         ("__double_as_longlong((u64)a)", |a, _, _| (a as u64 as f64).to_bits() as i64),
     ];
     check(("i64", "i64"), &integers(), cases, |a, b| a == b);
+}
+
+#[test]
+#[ignore = "needs the simulated driver"]
+fn instructions_that_the_compiler_seldom_chooses() {
+    let values: Vec<_> = integers().into_iter().map(|value| value as i32).collect();
+    let cases: &[Case<i32, i32>] = &[
+        (r#"PTX("bfe.s32 %0, %1, 5, 7;")"#, |a, _, _| a << 20 >> 25),
+        (r#"PTX("bfe.u32 %0, %1, 28, 9;")"#, |a, _, _| a >> 28 & 15),
+        (r#"PTX("bfi.b32 %0, %1, %2, 8, 4;")"#, |a, b, _| b & !0xf00 | (a & 15) << 8),
+        (r#"PTX("bfind.u32 %0, %1;")"#, |a, _, _| 31 - a.leading_zeros() as i32),
+        (r#"PTX("lop3.b32 %0, %1, %2, %3, 0xca;")"#, |a, b, c| a & b | !a & c),
+        (r#"PTX("shr.s32 %0, %1, %2;")"#, |a, b, _| a >> (b as u32).min(31)),
+        (r#"PTX("set.lo.u32.u32 %0, %1, %2;")"#, |a, b, _| -i32::from((a as u32) < b as u32)),
+        (r#"PTX("cvt.sat.s8.s32 %0, %1;")"#, |a, _, _| a.clamp(-128, 127)),
+        (r#"PTX("{ .reg .b16 l, h; mov.b32 {l, h}, %1; mov.b32 %0, {h, l}; }")"#, |a, _, _| {
+            a.rotate_left(16)
+        }),
+        (r#"PTX("sub.cc.u32 %0, %1, %2; subc.u32 %0, 0, 0;")"#, |a, b, _| {
+            -i32::from((a as u32) < b as u32)
+        }),
+        (
+            r#"PTX("{ .reg .b32 i; and.b32 i, %1, 1; t: .branchtargets x, y; brx.idx i, t;"
+                "x: mov.b32 %0, %2; bra z; y: mov.b32 %0, %3; z: }")"#,
+            |a, b, c| if a & 1 == 0 { b } else { c },
+        ),
+    ];
+    check(("int", "int"), &values, cases, |a, b| a == b);
 }
 
 macro_rules! float_test {

@@ -1,7 +1,7 @@
 //! Bugs planted inside kernels.
 
 use crate::gpu::{self, Kernel, Stream, code};
-use crate::sim::finds;
+use crate::sim::{finds, finds_on};
 
 /// Runs a block of 64 threads on `x`, which holds 64 floats, and gives the error code.
 fn run(body: &str) -> u32 {
@@ -57,6 +57,17 @@ fn reading_what_was_never_written() {
         let x = gpu::allocate(128).unwrap();
         Stream::DEFAULT.zero(x, 127).unwrap();
         Kernel::new("float* x", "x[i] += 1;").run(1, 32, &[x]).unwrap();
+    });
+}
+
+#[test]
+#[ignore = "needs the simulated driver"]
+fn memory_of_another_device() {
+    finds_on(&[("SIM_GPU_DEVICES", "2")], "on another device", || {
+        let _first = gpu::start();
+        let x = gpu::to_device(&[0.0f32]);
+        let _second = cudarc::driver::CudaContext::new(1).unwrap();
+        assert_eq!(code(Kernel::new("float* x", "*x = 1;").run(1, 1, &[x])), 700);
     });
 }
 

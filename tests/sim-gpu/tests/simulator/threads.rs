@@ -150,3 +150,22 @@ fn a_kernel_that_counts_on_the_order_of_warps_or_blocks_goes_wrong() {
         assert!(orders[0].iter().copied().eq(0..32));
     }
 }
+
+#[test]
+#[ignore = "needs the simulated driver"]
+fn one_generic_access_reaches_several_spaces() {
+    let _context = gpu::start();
+    let kernel = Kernel::new(
+        "int* x, int* y",
+        "__shared__ int shared[32];
+        int local = 0;
+        x[i] = y[i] = shared[i] = 0;
+        int* volatile places[4] = {x + i, y + i, shared + i, &local};
+        *places[i % 4] = i;
+        y[i] += 100 * shared[i] + 10000 * local;",
+    );
+    let [x, y] = [(); 2].map(|()| gpu::allocate(4 * 8).unwrap());
+    kernel.run(1, 8, &[x, y]).unwrap();
+    assert_eq!(gpu::to_host::<i32>(x, 8), [0, 0, 0, 0, 4, 0, 0, 0]);
+    assert_eq!(gpu::to_host::<i32>(y, 8), [0, 1, 200, 30_000, 0, 5, 600, 70_000]);
+}

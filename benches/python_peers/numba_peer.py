@@ -7,7 +7,8 @@ import math
 
 import numba
 import numpy as np
-from numba import float32, prange
+from numba import prange
+from numpy import float32
 
 from . import constants as k
 from .case import Array
@@ -24,7 +25,7 @@ def into_new_array(loop: Formula) -> Formula:
     """Turns a loop whose last parameter is an output like its first into a function."""
 
     def call(*inputs: Array) -> Array:
-        out = np.empty(inputs[0].shape, np.float32)
+        out = np.empty(inputs[0].shape, float32)
         loop(*inputs, out)
         return out
 
@@ -81,7 +82,7 @@ def image_norm(image: Array, mean: Array, std: Array) -> Array:
 @parallel
 def transpose_add(a: Array, b: Array, out: Array) -> None:
     for band in prange(a.shape[0] // TILE):
-        tile = np.empty((TILE, TILE), np.float32)
+        tile = np.empty((TILE, TILE), float32)
         top = band * TILE
         for left in range(0, a.shape[1], TILE):
             for j in range(TILE):
@@ -95,7 +96,7 @@ def transpose_add(a: Array, b: Array, out: Array) -> None:
 
 
 @serial
-def gelu_gate(z: float) -> float:
+def gelu_gate(z: float32) -> float32:
     return float32(1) / (float32(1) + math.exp(z * (float32(-k.GELU1) - float32(k.GELU3) * z * z)))
 
 
@@ -110,8 +111,8 @@ def bias_gelu(x: Array, bias: Array, out: Array) -> None:
 
 
 @serial
-def widen(bits: int) -> np.float32:
-    return np.uint32(np.uint32(bits) << 16).view(np.float32)
+def widen(bits: int) -> float32:
+    return np.uint32(np.uint32(bits) << 16).view(float32)
 
 
 @parallel
@@ -119,7 +120,7 @@ def swiglu_bits(a: Array, b: Array, out: Array) -> None:
     for i in prange(a.shape[0]):
         for j in range(a.shape[1]):
             z = widen(a[i, j])
-            bits = np.float32(z / (float32(1) + math.exp(-z)) * widen(b[i, j])).view(np.uint32)
+            bits = float32(z / (float32(1) + math.exp(-z)) * widen(b[i, j])).view(np.uint32)
             out[i, j] = (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16
 
 
@@ -194,7 +195,7 @@ def column_parts(a: Array, b: Array, parts: Array) -> None:
 
 @peer.runs("column_sum")
 def column_sum(a: Array, b: Array) -> Array:
-    parts = np.zeros((THREADS, a.shape[1]), np.float32)
+    parts = np.zeros((THREADS, a.shape[1]), float32)
     column_parts(a, b, parts)
     return parts.sum(0)
 
@@ -202,7 +203,7 @@ def column_sum(a: Array, b: Array) -> Array:
 @peer.runs("gauss_sum")
 @parallel
 def gauss_sum(x: Array, y: Array, w: Array) -> Array:
-    out, coordinates = np.empty(len(x), np.float32), y.T.copy()
+    out, coordinates = np.empty(len(x), float32), y.T.copy()
     for i in prange(len(x)):
         x0, x1, x2, total = x[i, 0], x[i, 1], x[i, 2], float32(0)
         for j in range(len(w)):
@@ -242,8 +243,8 @@ def gradient_parts(x: Array, bias: Array, w: Array, losses: Array, dx: Array, pa
 
 @peer.runs("bias_gelu_grad")
 def bias_gelu_grad_by_hand(x: Array, bias: Array, w: Array) -> tuple[Array, ...]:
-    losses, dx = np.empty(len(x), np.float32), np.empty_like(x)
-    parts = np.zeros((THREADS, len(bias)), np.float32)
+    losses, dx = np.empty(len(x), float32), np.empty_like(x)
+    parts = np.zeros((THREADS, len(bias)), float32)
     gradient_parts(x, bias, w, losses, dx, parts)
     return losses.sum(), dx, parts.sum(0)
 
@@ -253,7 +254,7 @@ def bias_gelu_grad_by_hand(x: Array, bias: Array, w: Array) -> tuple[Array, ...]
 @parallel
 def stencil(u: Array, out: Array) -> None:
     height, width = u.shape
-    outside, four = np.zeros(width, np.float32), float32(4)
+    outside, four = np.zeros(width, float32), float32(4)
     for unsigned in prange(height):
         i = np.int64(unsigned)
         above = u[i - 1] if i > 0 else outside
@@ -276,7 +277,7 @@ def copy_rows(table: Array, ids: Array, out: Array) -> None:
 
 @peer.runs("embedding")
 def embedding(table: Array, ids: Array) -> Array:
-    out = np.empty((len(ids), table.shape[1]), np.float32)
+    out = np.empty((len(ids), table.shape[1]), float32)
     copy_rows(table, ids, out)
     return out
 
@@ -286,7 +287,7 @@ def scatter_parts(values: Array, bins: Array, parts: Array) -> None:
     for thread in prange(len(parts)):
         start, end = share(thread, len(parts), len(values))
         own_values, own_bins = values[start:end], bins[start:end]
-        sums = np.zeros(k.BINS, np.float32)
+        sums = np.zeros(k.BINS, float32)
         for i in range(len(own_values)):
             sums[np.uint32(own_bins[i])] += own_values[i]
         parts[thread] = sums
@@ -294,6 +295,6 @@ def scatter_parts(values: Array, bins: Array, parts: Array) -> None:
 
 @peer.runs("scatter_add")
 def scatter_add(values: Array, bins: Array) -> Array:
-    parts = np.empty((THREADS, k.BINS), np.float32)
+    parts = np.empty((THREADS, k.BINS), float32)
     scatter_parts(values, bins, parts)
     return parts.sum(0)

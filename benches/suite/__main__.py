@@ -10,10 +10,17 @@ import tempfile
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from . import markdown, tools, workloads
+from . import builds, cliffs, gpu, gpu_counts, markdown, tools, workloads
 from .catalogue import CONTENDERS, WORKLOADS
 
-PARTS = {"workloads": workloads.run}
+PARTS = {
+    "workloads": workloads.run,
+    "cliffs": cliffs.run,
+    "library-build": builds.library,
+    "formula-build": builds.formulas,
+    "gpu-counts": gpu_counts.run,
+    "gpu": gpu.run,
+}
 DEFAULT_PARTS = [part for part in PARTS if part != "gpu"]
 PAGE = tools.ROOT / "docs" / "performance.md"
 
@@ -50,7 +57,9 @@ def parse() -> argparse.Namespace:
     parser.add_argument("--runs", type=count, default=3, help="runs to take the median of (3)")
     parser.add_argument("--seconds", type=float, default=0.15, help="sampling time a case (0.15)")
     parser.add_argument("--replay", type=Path, help="take the workloads' times from a saved file")
-    parser.add_argument("--smoke", action="store_true", help="gpu: check small inputs, time nothing")
+    parser.add_argument(
+        "--smoke", action="store_true", help="gpu: check small inputs, time nothing"
+    )
     options = parser.parse_args()
     filtered = options.peers != list(CONTENDERS) or options.workloads != list(WORKLOADS)
     if options.smoke and options.parts != ["gpu"]:

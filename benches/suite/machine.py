@@ -45,11 +45,15 @@ def huge_pages() -> str:
 
 
 def crate_versions() -> list[str]:
-    locked = re.findall(r'name = "(.*)"\nversion = "(.*)"', (tools.BENCHES / "Cargo.lock").read_text())
+    locked = re.findall(
+        r'name = "(.*)"\nversion = "(.*)"', (tools.BENCHES / "Cargo.lock").read_text()
+    )
     return [f"{name} {version}" for name, version in locked if name in CRATES]
 
 
 def python_versions() -> str:
     installed = tools.run([tools.python(), "-m", "pip", "list", "--format", "freeze"]).split()
-    packages = [line.replace("==", " ") for line in installed if line.split("==")[0] in PYTHON_PACKAGES]
+    packages = [
+        line.replace("==", " ") for line in installed if line.split("==")[0] in PYTHON_PACKAGES
+    ]
     return ", ".join([tools.run([tools.python(), "--version"]).strip(), *packages])

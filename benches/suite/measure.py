@@ -52,12 +52,14 @@ def takes_part(contender: str, setup: str) -> bool:
 def commands_of(contender: str, workloads: Sequence[str]) -> list[tools.Command]:
     if contender in PYTHON_PEERS:
         return [[tools.python(), "-m", "python_peers", contender, *workloads]]
-    formulas = [name for name in workloads if name != "minilm"]
+    formulas = tools.formulas(workloads)
     if contender == ROOFLINE:
         formulas = [name for name in formulas if name == "muldiv"]
     commands: list[tools.Command] = []
     if formulas:
-        package, name = ("bench-ours", "workloads") if contender == OURS else ("bench-peers", contender)
+        package, name = (
+            ("bench-ours", "workloads") if contender == OURS else ("bench-peers", contender)
+        )
         commands.append([tools.binary(package, name), "--json", *formulas])
     if contender == OURS and "minilm" in workloads:
         commands.append([tools.binary("bench-ours", "minilm", "minilm"), "--json"])
@@ -71,8 +73,7 @@ def environment(setup: str, scratch: Path) -> dict[str, str]:
         "GLIBC_TUNABLES": ":".join(f"glibc.malloc.{key}={value}" for key, value in malloc.items()),
         "CUDA_VISIBLE_DEVICES": "",
         "JAX_PLATFORMS": "cpu",
-        "HF_HUB_DISABLE_PROGRESS_BARS": "1",
-        "TRANSFORMERS_VERBOSITY": "error",
+        **tools.QUIET_TRANSFORMERS,
         # Empty for the first run, whose first calls are the ones reported, and reused after it.
         "NUMBA_CACHE_DIR": str(scratch / "numba"),
         "TORCHINDUCTOR_CACHE_DIR": str(scratch / "inductor"),

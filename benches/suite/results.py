@@ -67,7 +67,9 @@ class Results:
         """Our time on one thread over our time on all."""
 
         def within(run: int) -> float | None:
-            one, every = (self._best(run, setup, [OURS], workload) for setup in (ONE_THREAD, DEFAULT))
+            one, every = (
+                self._best(run, setup, [OURS], workload) for setup in (ONE_THREAD, DEFAULT)
+            )
             return one / every if one and every else None
 
         return self._median(within)

@@ -26,9 +26,9 @@ def summary(results: Results) -> str:
         return f"**{times(results.speedup(setup, rivals, *results.averaged))}**"
 
     lines = [
-        f"Over {len(results.averaged)} workloads, tensor-fn's speed is {mean(DEFAULT, results.peers)}"
-        f" that of each workload's best peer, as a geometric mean, and {mean(DEFAULT, ['candle'])}"
-        " candle's.",
+        f"Over {len(results.averaged)} workloads, tensor-fn's speed is"
+        f" {mean(DEFAULT, results.peers)} that of each workload's best peer, as a geometric mean,"
+        f" and {mean(DEFAULT, ['candle'])} candle's.",
         f"With the allocator tuned for all, it is {mean(TUNED, results.peers)} the best peers'.",
         f"With the default allocator, {losses(results, DEFAULT)}.",
         f"With the tuned one, {losses(results, TUNED)}.",
@@ -95,7 +95,10 @@ def first_calls(results: Results) -> str:
 
     def row(workload: str) -> list[str]:
         calls = (results.first_call(name, workload) for name in contenders)
-        return [f"`{workload}`", *(duration(call.first_seconds if call else None) for call in calls)]
+        return [
+            f"`{workload}`",
+            *(duration(call.first_seconds if call else None) for call in calls),
+        ]
 
     header = ["Workload", *(CONTENDERS[name] for name in contenders)]
     return table(header, map(row, results.workloads))

@@ -11,6 +11,7 @@ from typing import Any
 BENCHES = Path(__file__).resolve().parent.parent
 ROOT = BENCHES.parent
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR", BENCHES / "target")).resolve()
+QUIET_TRANSFORMERS = {"HF_HUB_DISABLE_PROGRESS_BARS": "1", "TRANSFORMERS_VERBOSITY": "error"}
 
 Command = Sequence[str | Path]
 
@@ -63,11 +64,16 @@ def python() -> Path:
     return venv / "bin" / "python"
 
 
+def formulas(workloads: Sequence[str]) -> list[str]:
+    """The workloads that the Rust harness defines."""
+    return [name for name in workloads if name != "minilm"]
+
+
 def save_cases(folder: Path, scale: str, workloads: Sequence[str]) -> None:
     """Writes the inputs and the f64 references that every contender then reads."""
-    if formulas := [name for name in workloads if name != "minilm"]:
-        run([binary("bench-harness", "save-cases"), "--data", folder, "--scale", scale, *formulas])
+    if names := formulas(workloads):
+        run([binary("bench-harness", "save-cases"), "--data", folder, "--scale", scale, *names])
     if "minilm" in workloads:
-        run([python(), "-m", "python_peers.minilm", folder])
+        run([python(), "-m", "python_peers.minilm", folder], QUIET_TRANSFORMERS)
     # Otherwise the files would reach the disk while something is being timed.
     os.sync()

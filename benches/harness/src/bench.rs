@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use serde::Serialize;
 
-use crate::{Case, Options, Result, Scale};
+use crate::{Case, Options, Result};
 
 /// Seconds of calls before the first sample, the checked call included.
 const WARM_UP: f64 = 0.05;
@@ -76,7 +76,10 @@ impl<'a> Bench<'a> {
                 format!("{name} ({variant}) is off by {error:e}, over {tolerance:e}").into()
             );
         }
-        let times = (self.options.scale != Scale::Smoke)
+        let times = self
+            .options
+            .scale
+            .is_timed()
             .then(|| Times { seconds: self.median(first_seconds, call), first_seconds });
         self.print(&Row { workload: name, variant, error, times })
     }
@@ -96,7 +99,9 @@ impl<'a> Bench<'a> {
             fastest = fastest.min(seconds);
             samples.push(seconds);
             let spent = start.elapsed().as_secs_f64();
-            if spent >= self.options.seconds && (samples.len() >= FEWEST_SAMPLES || spent >= PATIENCE) {
+            if spent >= self.options.seconds
+                && (samples.len() >= FEWEST_SAMPLES || spent >= PATIENCE)
+            {
                 break;
             }
         }

@@ -7,7 +7,8 @@ use strum::VariantArray;
 use crate::{Bench, Case, Result, Scale, WallClock, Workload};
 
 const USAGE: &str = "\
-arguments: [WORKLOAD ..] [--seconds 0.15] [--scale cpu|gpu|smoke] [--data FOLDER] [--json]";
+arguments: [WORKLOAD ..] [--seconds 0.15] [--scale SCALE] [--data FOLDER] [--json]
+scales: cpu (the default) gpu simulated smoke";
 
 /// What to run, and for how long.
 pub struct Options {

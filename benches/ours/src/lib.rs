@@ -5,7 +5,6 @@ use std::f32::consts::FRAC_1_SQRT_2;
 
 use bench_harness::constants::*;
 use bench_harness::{Array, Bench, Case, Result, Workload};
-use half::bf16;
 use tensor_fn::prelude::*;
 
 type Vector<T = f32> = Tensor<T, shape![dyn]>;
@@ -168,17 +167,17 @@ pub fn run(workload: Workload, case: &Case, bench: &Bench, device: &Device) -> R
 }
 
 /// A case's inputs on their way to a device.
-struct Inputs<'a> {
-    arrays: &'a [Array],
-    device: &'a Device,
+pub struct Inputs<'a> {
+    pub arrays: &'a [Array],
+    pub device: &'a Device,
 }
 
 impl Inputs<'_> {
-    fn floats<S: Shape>(&self, k: usize) -> Result<Tensor<f32, S>> {
+    pub fn floats<S: Shape>(&self, k: usize) -> Result<Tensor<f32, S>> {
         self.converted(k, |value| value)
     }
 
-    fn converted<T: Element, S: Shape>(
+    pub fn converted<T: Element, S: Shape>(
         &self,
         k: usize,
         convert: fn(f32) -> T,

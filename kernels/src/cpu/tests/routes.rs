@@ -40,6 +40,17 @@ fn matrix_products_take_any_layout() {
 }
 
 #[test]
+fn a_skinny_product_takes_each_axis_reversed() {
+    for (buffer, axis) in [(0, 0), (0, 1), (1, 0), (1, 1), (2, 0), (2, 1)] {
+        let mut case = product(DType::F32, [1, 5, 70, 30, 1], [&[1, 3], &[2, 3], &[1, 2]]);
+        let array = &mut case.arrays[buffer];
+        array.origin = (array.shape[axis] - 1) * array.strides[axis] as usize;
+        array.strides[axis] *= -1;
+        case.check(&format!("axis {axis} of buffer {buffer}"));
+    }
+}
+
+#[test]
 fn a_masked_product_keeps_its_zeros() {
     struct Chain;
     impl ScalarBody for Chain {

@@ -5,7 +5,7 @@
 //! whenever one tile covers the reduced axes.
 
 use super::layout::{Block, STEP_COST};
-use super::steps::{Call, Count, Register, Step, Sweep};
+use super::steps::{Call, Count, Register, Step, Sweep, VECTOR};
 use super::tiling::Tiling;
 use super::{Order, Schedule};
 use crate::cpu::parallel::Cycles;
@@ -217,17 +217,22 @@ impl Builder<'_> {
         let all: SmallVec<[_; 6]> = blocks.iter().collect();
         let outer = self.spans(node.axes - run_axes, AxisSet::EMPTY, &all);
         let strides = |axis: Axis| blocks.iter().map(|block| block.strides[axis]).collect();
+        let is_uniform = |at: usize| inputs.get(at).is_some_and(|input| input.uniform);
+        let size = |at: usize| if is_uniform(at) { 0 } else { blocks[at].size as u8 };
+        let vector_cost = vector_cost(function);
         let call = Call {
             function: function.loops.best(),
             registers: blocks.iter().map(|block| block.register).collect(),
             len: run.map_or(Count::ONE, |run| run.count),
+            sizes: (0..blocks.len()).map(size).collect(),
+            costly_tail: 2 + (STEP_COST / vector_cost) as usize,
             outer: outer.iter().map(|span| (span.count, strides(span.innermost))).collect(),
         };
         let widest = blocks.iter().map(|block| block.size).max().unwrap_or(1);
         let (lanes, len) = (64 / widest, self.points(run_axes));
-        let vectors = len / lanes + (len % lanes).min(len % 4 + 2);
+        let vectors = (len - len % VECTOR).div_ceil(lanes) + (len % VECTOR).min(call.costly_tail);
         let calls = self.points(node.axes - run_axes) as Cycles;
-        let cost = calls * (STEP_COST + vectors as Cycles * vector_cost(function));
+        let cost = calls * (STEP_COST + vectors as Cycles * vector_cost);
         self.push(scope, Step::Call(call), cost);
         out
     }

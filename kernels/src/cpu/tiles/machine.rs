@@ -1,7 +1,7 @@
 //! Runs a schedule's steps on one thread.
 
 use super::Schedule;
-use super::steps::{Call, Cascade, Count, Dim, Pass, Step, Sweep};
+use super::steps::{Call, Cascade, Count, Dim, Pass, Step, Sweep, VECTOR};
 use crate::NumberBytes;
 use crate::cpu::planes::fold::RUN;
 use crate::cpu::planes::{LINE, Plane, Strided, pointer, stream};
@@ -214,10 +214,25 @@ impl State {
     }
 
     #[inline(always)]
-    unsafe fn call_once(&self, call: &Call, len: usize) {
-        let out = self.arguments[self.arguments.len() - 1].cast_mut();
-        // SAFETY: the builder made each input contiguous over the run, and the result apart.
-        unsafe { (call.function)(len, self.arguments.as_ptr(), out) }
+    unsafe fn call_once(&mut self, call: &Call, len: usize) {
+        let run = |arguments: &[*const u8], len: usize| {
+            let out = arguments[arguments.len() - 1].cast_mut();
+            // SAFETY: the builder made each input contiguous over the run, and the result apart.
+            unsafe { (call.function)(len, arguments.as_ptr(), out) }
+        };
+        let tail = len % VECTOR;
+        if tail < call.costly_tail || len < VECTOR {
+            return run(&self.arguments, len);
+        }
+        let advance = |arguments: &mut [*const u8], elements: isize| {
+            for (argument, &size) in arguments.iter_mut().zip(&call.sizes) {
+                *argument = argument.wrapping_offset(elements * isize::from(size));
+            }
+        };
+        run(&self.arguments, len - tail);
+        advance(&mut self.arguments, (len - VECTOR) as isize);
+        run(&self.arguments, VECTOR);
+        advance(&mut self.arguments, -((len - VECTOR) as isize));
     }
 
     unsafe fn call_runs(&mut self, call: &Call, len: usize, outer: &[(Count, SmallVec<[i64; 6]>)]) {

@@ -6,6 +6,9 @@ use crate::cpu::planes::Compiled;
 use crate::kernel::{Affine, Axis, BufferId, Share};
 use smallvec::SmallVec;
 
+/// Bodies run on whole vectors while the length is a multiple of this.
+pub(super) const VECTOR: usize = 16;
+
 /// A place in a machine's registers. Most hold the address of a block.
 pub(super) type Register = usize;
 
@@ -58,6 +61,11 @@ pub(super) struct Call {
     /// Of the inputs, then of the result.
     pub registers: SmallVec<[Register; 6]>,
     pub len: Count,
+    /// For each register, the bytes in an element; 0 for a uniform input.
+    pub sizes: SmallVec<[u8; 16]>,
+    /// From this many leftover elements on, it is quicker to compute the last vector again than to
+    /// leave them to the body's scalar loop.
+    pub costly_tail: usize,
     /// Innermost first, with a step in bytes for each register.
     pub outer: Vec<(Count, SmallVec<[i64; 6]>)>,
 }

@@ -1,13 +1,15 @@
-//! Hands matrix products to the `gemm` crate.
+//! Hands matrix products to a library, with halves widened first.
+
+mod gemm;
 
 use super::execute::run_nest;
 use super::parallel::{self, Cycles};
 use super::planes::pointer;
+use super::strided;
 use super::temporary::{OutOfMemory, Temporaries};
-use super::{Lane, strided};
 use crate::kernel::{Batch, Buffer, Matrix, Product};
 use crate::{DType, Dims, Reduction};
-use gemm::Parallelism;
+use gemm::{Float, Gemm, Operand, Parallelism};
 
 /// For smaller products, tiles with lanes along the batch or the sum are quicker.
 pub(super) fn suits_library(product: &Product) -> bool {
@@ -135,7 +137,7 @@ fn advance(mut offsets: [i64; 3], axes: &[Batch], mut point: usize) -> [i64; 3] 
 /// # Safety
 ///
 /// All three matrices hold `T`, and are valid in their buffers.
-unsafe fn multiply<T: Lane>(product: &Product, buffers: &[Buffer]) {
+unsafe fn multiply<T: Float>(product: &Product, buffers: &[Buffer]) {
     let Product { rows, columns, depth, left, right, out, .. } = *product;
     let (batches, sums) = (count(&product.batches), count(&product.sums));
     let terms = rows as Cycles * columns as Cycles * depth as Cycles;
@@ -146,40 +148,22 @@ unsafe fn multiply<T: Lane>(product: &Product, buffers: &[Buffer]) {
     let threads = parallel::threads(usize::MAX, one_cost);
     let splits_each = threads > 1 && batches < 4 * threads && !batches.is_multiple_of(threads);
     let parallelism = if splits_each { Parallelism::Rayon(threads) } else { Parallelism::None };
-    let first = |matrix: Matrix, offset: i64| {
-        pointer::<T>(buffers[matrix.buffer].address as i64).wrapping_offset(offset as isize)
+    let operand = |matrix: Matrix, offset: i64| Operand {
+        first: pointer::<T>(buffers[matrix.buffer].address as i64).wrapping_offset(offset as isize),
+        row_step: matrix.row_step as isize,
+        column_step: matrix.column_step as isize,
     };
     parallel::share(batches, if splits_each { 0.0 } else { cost }, |claims| {
         for batch in claims.flatten() {
             let offsets = advance([left.offset, right.offset, out.offset], &product.batches, batch);
             for term in 0..sums {
-                let [left_offset, right_offset, out_offset] = advance(offsets, &product.sums, term);
-                let one = T::from_i64(1);
+                let at = advance(offsets, &product.sums, term);
+                let (left, right, out) =
+                    (operand(left, at[0]), operand(right, at[1]), operand(out, at[2]));
+                let gemm = Gemm { rows, columns, depth, left, right, out, adds: term > 0 };
                 // SAFETY: the matrices are valid, `out` is apart from the others, and only this
                 // thread has this batch.
-                unsafe {
-                    gemm::gemm(
-                        rows,
-                        columns,
-                        depth,
-                        first(out, out_offset),
-                        out.column_step as isize,
-                        out.row_step as isize,
-                        term > 0,
-                        first(left, left_offset),
-                        left.column_step as isize,
-                        left.row_step as isize,
-                        first(right, right_offset),
-                        right.column_step as isize,
-                        right.row_step as isize,
-                        one,
-                        one,
-                        false,
-                        false,
-                        false,
-                        parallelism,
-                    );
-                }
+                unsafe { gemm.run(parallelism) };
             }
         }
     });

@@ -1,1 +1,48 @@
-//! The formula compiler behind `tensor_fn!`. Use it through the `tensor-fn` crate.
+//! The formula compiler of tensor-fn. Use it through that crate's `tensor_fn!`: nothing here is a
+//! stable interface.
+//!
+//! `expand.rs` lists the stages in order, and `ir/functions.rs` is the table of functions.
+
+mod autodiff;
+mod check;
+mod emit;
+mod error;
+mod expand;
+mod fuse;
+mod ir;
+mod limits;
+mod optimize;
+mod syntax;
+
+use proc_macro::{TokenStream, TokenTree};
+
+/// `formula!($crate; tokens)` is `tensor_fn!(tokens)`.
+#[proc_macro]
+pub fn formula(input: TokenStream) -> TokenStream {
+    expand(input, false)
+}
+
+/// `try_formula!($crate; tokens)` is `try_tensor_fn!(tokens)`.
+#[proc_macro]
+pub fn try_formula(input: TokenStream) -> TokenStream {
+    expand(input, true)
+}
+
+/// `function_table!(callback)` calls the macro `callback` with a row for each element-wise function.
+#[proc_macro]
+pub fn function_table(callback: TokenStream) -> TokenStream {
+    emit::function_table(&callback.into()).into()
+}
+
+/// `reduction_table!(callback)` calls the macro `callback` with a row for each reduction.
+#[proc_macro]
+pub fn reduction_table(callback: TokenStream) -> TokenStream {
+    emit::reduction_table(&callback.into()).into()
+}
+
+fn expand(input: TokenStream, fallible: bool) -> TokenStream {
+    let mut tokens = input.into_iter();
+    let in_path = |token: &TokenTree| !matches!(token, TokenTree::Punct(punct) if *punct == ';');
+    let krate = tokens.by_ref().take_while(in_path).collect::<TokenStream>().into();
+    expand::expand(&emit::Front { krate, fallible }, tokens.collect::<TokenStream>().into()).into()
+}

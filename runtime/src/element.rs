@@ -22,6 +22,9 @@ pub trait Element:
     type Sum: Element;
     /// What `mean` gives: the type itself for floats, else `f64`.
     type Mean: Float;
+    /// This type if it has 64 bits, else `Other`. Plain numbers of two types meet by it.
+    #[doc(hidden)]
+    type WideOr<Other: Element>: Element;
 
     #[doc(hidden)]
     fn to_number(self) -> Number;
@@ -46,7 +49,7 @@ pub trait Element:
     note = "convert with `as f32` in a formula, or with `.cast::<f32>()`"
 )]
 pub trait Float:
-    Element<Family = Floats, Sum = Self, Mean = Self>
+    Element<Family = Floats, Sum = Self, Mean = Self, WideOr<Self> = Self>
     + Add<Output = Self>
     + Sub<Output = Self>
     + Mul<Output = Self>
@@ -69,14 +72,30 @@ pub enum Integers {}
 /// The family of `bool`.
 pub enum Bools {}
 
+macro_rules! wide_or {
+    (f64, $other:ty) => {
+        f64
+    };
+    (i64, $other:ty) => {
+        i64
+    };
+    (u64, $other:ty) => {
+        u64
+    };
+    ($narrow:ident, $other:ty) => {
+        $other
+    };
+}
+
 macro_rules! floats {
-    ($($type:ty)*) => {$(
+    ($($type:ident)*) => {$(
         impl Sealed for $type {}
 
         impl Element for $type {
             type Family = Floats;
             type Sum = Self;
             type Mean = Self;
+            type WideOr<Other: Element> = wide_or!($type, Other);
 
             #[inline]
             fn to_number(self) -> Number {
@@ -109,13 +128,14 @@ macro_rules! floats {
 floats!(f16 bf16 f32 f64);
 
 macro_rules! integers {
-    ($sum:ty: $($type:ty)*) => {$(
+    ($sum:ty: $($type:ident)*) => {$(
         impl Sealed for $type {}
 
         impl Element for $type {
             type Family = Integers;
             type Sum = $sum;
             type Mean = f64;
+            type WideOr<Other: Element> = wide_or!($type, Other);
 
             #[inline]
             fn to_number(self) -> Number {
@@ -142,6 +162,7 @@ impl Element for bool {
     type Family = Bools;
     type Sum = i64;
     type Mean = f64;
+    type WideOr<Other: Element> = Other;
 
     #[inline]
     fn to_number(self) -> Number {

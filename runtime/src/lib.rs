@@ -1,5 +1,8 @@
 //! Tensor formulas, checked at compile time and fused into SIMD and CUDA kernels with gradients.
 
+#[doc(hidden)]
+#[path = "private/mod.rs"]
+pub mod __private;
 mod autograd;
 mod device;
 mod element;
@@ -7,6 +10,7 @@ mod error;
 mod explain;
 pub mod io;
 mod launch;
+mod macros;
 mod operand;
 pub mod prelude;
 mod scope;

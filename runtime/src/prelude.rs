@@ -6,3 +6,4 @@ pub use crate::{DType, Element, Float, bf16, f16};
 pub use crate::{Executor, NpyFile};
 pub use crate::{Report, explain, no_grad};
 pub use crate::{Tensor, View, ViewMut, cat, stack, tensor};
+pub use crate::{tensor_fn, try_tensor_fn};

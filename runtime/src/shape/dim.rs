@@ -116,6 +116,8 @@ meet! { BroadcastDim:
 meet! { SameDim:
     [const N: usize] Const<N>, Const<N> => Self;
     [const N: usize] Const<N>, Dyn => Self;
+    [] Const<1>, One => Self;
+    [] One, Const<1> => Const<1>;
     [] One, One => Self;
     [] One, Dyn => Self;
     [D: Dim] Dyn, D => D;

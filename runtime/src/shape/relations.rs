@@ -44,7 +44,10 @@ pub trait Accepts<S> {}
     label = "give one index for each axis",
     note = "`..` stands for any leading axes, as in `x[.., i]`"
 )]
-pub trait Rank<const N: usize> {}
+pub trait Rank<const N: usize> {
+    /// The shape itself. Where the rank is wrong there is none, so no further errors follow.
+    type Out: Shape;
+}
 
 /// A shape that can have `N` axes or more. For the sake of generic code, every shape passes for 1.
 #[diagnostic::on_unimplemented(
@@ -78,8 +81,14 @@ impl Accepts<AnyShape> for () {}
 impl<S: Shape> Accepts<S> for AnyShape {}
 impl<S: Shape, Value: Shape> Accepts<Value> for Lacking<S> {}
 
-impl Rank<0> for () {}
-impl<const N: usize> Rank<N> for AnyShape {}
+impl Rank<0> for () {
+    type Out = Self;
+}
+
+impl<const N: usize> Rank<N> for AnyShape {
+    type Out = Self;
+}
+
 impl<S: Shape> RankAtLeast<0> for S {}
 impl<S: Shape> RankAtLeast<1> for S {}
 
@@ -141,7 +150,9 @@ macro_rules! tuples {
         align!([] [$($a $b)*]);
 
         #[diagnostic::do_not_recommend]
-        impl<$($a: Dim),*> Rank<$rank> for ($($a,)*) {}
+        impl<$($a: Dim),*> Rank<$rank> for ($($a,)*) {
+            type Out = Self;
+        }
 
         tuples!(@at_least [$($a)*] $least);
     )*};

@@ -1,0 +1,223 @@
+//! Reverse-mode differentiation, from graph to graph.
+//!
+//! It appends definitions: a seed for each output, and from those a cotangent for each tensor,
+//! last to first. They simply read the forward tensors. The planner decides which of those to save
+//! and which to recompute, and drops the gradients that nobody wants.
+
+mod reduction;
+mod value;
+
+use crate::ir::{
+    self, Function, Graph, Node, NodeId, Read, Scope, Source, TensorId, Write, WriteKind,
+};
+
+/// The derivative of the loss by some value.
+#[derive(Clone, Copy)]
+struct Cotangent {
+    node: NodeId,
+    /// Whether a 0 in it means that the value went unused, as in a branch not taken. That 0 must
+    /// stay 0 even where the value's own slopes are infinite or NaN.
+    masked: bool,
+}
+
+/// What one use of a tensor adds to its cotangent.
+enum Share {
+    /// A value at each point of the tensor's own scope.
+    Own(Cotangent),
+    /// Values sent to places, and whether they are masked.
+    Sent(Write, bool),
+}
+
+/// A tensor's whole cotangent, at each point of its own scope.
+#[derive(Clone, Copy)]
+struct Total {
+    cotangent: Cotangent,
+    /// The tensor that holds exactly this, if there is one.
+    tensor: Option<TensorId>,
+}
+
+pub fn differentiate(graph: &mut Graph) {
+    let forward = graph.tensors.len();
+    let mut pass = Backward { shares: (0..forward).map(|_| Vec::new()).collect(), graph };
+    let mut outputs = pass.graph.outputs();
+    outputs.retain(|&output| pass.graph.tensors[output].differentiable);
+    for &output in &outputs {
+        let name = format!("{}_seed", pass.graph.tensors[output].name);
+        let seed = pass.graph.define(&name, Source::Seed(output));
+        let scope = pass.scope_of(output);
+        // Among several outputs, the seed of one that the loss does not use is 0.
+        let seed =
+            Cotangent { node: pass.graph.read_whole(seed, &scope), masked: outputs.len() > 1 };
+        pass.shares[output].push(Share::Own(seed));
+    }
+    for tensor in (0..forward).rev() {
+        if let Some(total) = pass.total(tensor) {
+            pass.through_definition(tensor, total);
+        }
+    }
+    graph.gradients.reverse();
+}
+
+struct Backward<'a> {
+    graph: &'a mut Graph,
+    shares: Vec<Vec<Share>>,
+}
+
+impl Backward<'_> {
+    /// A scope with the tensor's shape.
+    fn scope_of(&mut self, tensor: TensorId) -> Scope {
+        self.graph.own_scope(tensor).unwrap_or_else(|| {
+            let leading = self.graph.leading(self.graph.leading_axes(tensor, 0));
+            Scope { leading, indices: Vec::new() }
+        })
+    }
+
+    fn define(&mut self, of: TensorId, source: Source) -> TensorId {
+        let name = format!("{}_grad", self.graph.tensors[of].name);
+        self.graph.define(&name, source)
+    }
+
+    /// Adds up a tensor's shares: in one map those that cover it, then the scattered ones in turn.
+    fn total(&mut self, tensor: TensorId) -> Option<Total> {
+        let shares = std::mem::take(&mut self.shares[tensor]);
+        let scope = (!shares.is_empty()).then(|| self.scope_of(tensor))?;
+        let (mut total, mut scattered) = (None::<Total>, Vec::new());
+        for share in shares {
+            let next = match share {
+                Share::Own(cotangent) => Total { cotangent, tensor: None },
+                Share::Sent(write, masked) if self.covers(&write) => {
+                    let spread =
+                        self.define(tensor, Source::Write(WriteKind::Spread, tensor, write));
+                    self.stored(spread, &scope, masked)
+                }
+                Share::Sent(write, _) => {
+                    scattered.push(write);
+                    continue;
+                }
+            };
+            total = Some(total.map_or(next, |sum| Total {
+                cotangent: self.add(sum.cotangent, next.cotangent),
+                tensor: None,
+            }));
+        }
+        for write in scattered {
+            let source = match total {
+                Some(total) => {
+                    Source::Write(WriteKind::Add, self.materialise(tensor, total), write)
+                }
+                None => Source::Write(WriteKind::Spread, tensor, write),
+            };
+            // The elements that nothing is sent to went unused.
+            let masked = total.is_none_or(|total| total.cotangent.masked);
+            let sum = self.define(tensor, source);
+            total = Some(self.stored(sum, &scope, masked));
+        }
+        total
+    }
+
+    fn stored(&mut self, tensor: TensorId, scope: &Scope, masked: bool) -> Total {
+        let node = self.graph.read_whole(tensor, scope);
+        Total { cotangent: Cotangent { node, masked }, tensor: Some(tensor) }
+    }
+
+    fn materialise(&mut self, of: TensorId, total: Total) -> TensorId {
+        total.tensor.unwrap_or_else(|| {
+            let scope = self.scope_of(of);
+            self.define(of, Source::Map(scope, total.cotangent.node))
+        })
+    }
+
+    /// Whether a write reaches every element: each position is an index of its own, with no range.
+    fn covers(&self, write: &Write) -> bool {
+        let whole = write.place.iter().all(|position| {
+            let size = ir::lone_index(position).and_then(|index| write.scope.size_of(index));
+            size.is_some_and(|size| self.graph.sizes[size].range.is_none())
+        });
+        whole && self.graph.place_indices(&write.place).count_ones() as usize == write.place.len()
+    }
+
+    fn add(&mut self, a: Cotangent, b: Cotangent) -> Cotangent {
+        if self.graph.is_number(b.node, 0.0) {
+            return a;
+        }
+        if self.graph.is_number(a.node, 0.0) {
+            return b;
+        }
+        let right = self.graph.convert(b.node, self.graph.ty(a.node));
+        let node = self.graph.apply(Function::Add, &[a.node, right]);
+        Cotangent { node, masked: a.masked && b.masked }
+    }
+
+    fn through_definition(&mut self, tensor: TensorId, total: Total) {
+        match self.graph.tensors[tensor].source.clone() {
+            Source::Seed(_) => {}
+            Source::Operand(..) => {
+                let gradient = self.materialise(tensor, total);
+                self.graph.gradients.push((tensor, gradient));
+            }
+            Source::Map(scope, value) => self.through_value(&scope, value, total.cotangent),
+            Source::Reduce(reduction, kept, over, value) => {
+                let result = self.graph.read_whole(tensor, &kept);
+                let inner = self.through_reduction(
+                    reduction,
+                    [&kept, &over],
+                    [value, result],
+                    total.cotangent,
+                );
+                self.through_value(&kept.with(&over), value, inner);
+            }
+            Source::Write(kind, base, write) => {
+                self.through_write(tensor, (kind, base, write), total)
+            }
+        }
+    }
+
+    fn through_write(
+        &mut self,
+        tensor: TensorId,
+        (kind, base, write): (WriteKind, TensorId, Write),
+        total: Total,
+    ) {
+        let whole = self.materialise(tensor, total);
+        let ty = self.graph.tensors[whole].ty;
+        let leading = write.scope.leading.is_some();
+        let read = Read { tensor: whole, place: write.place.clone(), leading, ty };
+        let written = Cotangent { node: self.graph.add(Node::Read(read)), ..total.cotangent };
+        self.through_value(&write.scope, write.value, written);
+
+        if kind != WriteKind::Spread && self.graph.tensors[base].differentiable {
+            let (mut rest, mut masked) = (whole, total.cotangent.masked);
+            if kind == WriteKind::Replace {
+                let zeros = Write { value: self.graph.integer(0, ty), ..write };
+                (rest, masked) = (self.define(base, Source::Write(kind, whole, zeros)), true);
+            }
+            let scope = self.scope_of(base);
+            let share = Share::Own(self.stored(rest, &scope, masked).cotangent);
+            self.shares[base].push(share);
+        }
+    }
+
+    /// Records the cotangent of a read that `scope` evaluates.
+    fn through_read(&mut self, scope: &Scope, read: &Read, cotangent: Cotangent) {
+        let own = self.scope_of(read.tensor);
+        let same_size = |&(index, size): &(ir::Index, ir::SizeId)| {
+            scope
+                .size_of(index)
+                .is_some_and(|at| at == size || self.graph.sizes[at].range.is_none())
+        };
+        let is_identity = scope.leading == own.leading
+            && scope.indices.len() == own.indices.len()
+            && own.indices.iter().all(same_size)
+            && read.place == self.graph.place_of(&own);
+        self.shares[read.tensor].push(if is_identity {
+            Share::Own(cotangent)
+        } else {
+            let write =
+                Write { scope: scope.clone(), place: read.place.clone(), value: cotangent.node };
+            Share::Sent(write, cotangent.masked)
+        });
+    }
+}
+
+#[cfg(test)]
+mod tests;

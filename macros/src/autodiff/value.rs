@@ -1,0 +1,127 @@
+//! The chain rule within one definition.
+
+use super::{Backward, Cotangent};
+use crate::ir::{Conversion, Function, Node, NodeId, Read, Scope};
+use std::collections::HashMap;
+
+impl Backward<'_> {
+    /// Carries the cotangent of `root`, which `scope` evaluates, down to the tensors that it reads.
+    pub(super) fn through_value(&mut self, scope: &Scope, root: NodeId, cotangent: Cotangent) {
+        let mut cotangents = HashMap::from([(root, self.in_type_of(root, cotangent))]);
+        let mut reads: Vec<(Read, Cotangent)> = Vec::new();
+        for id in self.graph.walk(&[root], |id| self.graph.is_differentiable(id)) {
+            let Some(cotangent) = cotangents.remove(&id) else { continue };
+            let shares = match self.graph.node(id).clone() {
+                Node::Op(function, arguments) | Node::Defined(function, arguments, _) => {
+                    self.through_function(function, &arguments, id, cotangent)
+                }
+                Node::Convert(_, input, _) => {
+                    vec![(input, self.through_conversion(input, cotangent))]
+                }
+                Node::Read(read) => {
+                    // Reads of one element in several classes make one share.
+                    let same =
+                        |(own, _): &(Read, _)| own.tensor == read.tensor && own.place == read.place;
+                    match reads.iter().position(same) {
+                        Some(at) => reads[at].1 = self.add(reads[at].1, cotangent),
+                        None => reads.push((read, cotangent)),
+                    }
+                    continue;
+                }
+                Node::Literal(..) | Node::Index(_) | Node::Len(_) | Node::Ordinal(_) => continue,
+            };
+            for (input, share) in shares {
+                let sum = cotangents.get(&input).copied().map_or(share, |sum| self.add(sum, share));
+                cotangents.insert(input, sum);
+            }
+        }
+        for (read, cotangent) in reads {
+            self.through_read(scope, &read, cotangent);
+        }
+    }
+
+    pub(super) fn in_type_of(&mut self, id: NodeId, cotangent: Cotangent) -> Cotangent {
+        Cotangent { node: self.graph.convert(cotangent.node, self.graph.ty(id)), ..cotangent }
+    }
+
+    fn through_conversion(&mut self, input: NodeId, cotangent: Cotangent) -> Cotangent {
+        let ty = self.graph.ty(input);
+        let node = match cotangent.node {
+            node if self.graph.ty(node) == ty => node,
+            node if self.graph.is_number(node, 0.0) => self.graph.integer(0, ty),
+            node => self.graph.add(Node::Convert(Conversion::ConvertGradient, node, ty)),
+        };
+        Cotangent { node, ..cotangent }
+    }
+
+    /// The share of each argument that a gradient can pass through.
+    fn through_function(
+        &mut self,
+        function: Function,
+        arguments: &[NodeId],
+        result: NodeId,
+        cotangent: Cotangent,
+    ) -> Vec<(NodeId, Cotangent)> {
+        let mut shares = Vec::new();
+        for (place, &argument) in arguments.iter().enumerate() {
+            if !self.graph.is_differentiable(argument) {
+                continue;
+            }
+            let share = if function == Function::Select {
+                let zero = self.graph.integer(0, self.graph.ty(result));
+                let mut choice = [arguments[0], zero, zero];
+                choice[place] = cotangent.node;
+                Cotangent { node: self.graph.apply(function, &choice), masked: true }
+            } else {
+                let slope = self.slope(function, arguments, place, result);
+                if function.picks() {
+                    let node = self.graph.apply(Function::Chain, &[slope, cotangent.node]);
+                    Cotangent { node, masked: true }
+                } else {
+                    self.scale(cotangent, slope)
+                }
+            };
+            shares.push((argument, share));
+        }
+        shares
+    }
+
+    fn slope(
+        &mut self,
+        function: Function,
+        arguments: &[NodeId],
+        place: usize,
+        result: NodeId,
+    ) -> NodeId {
+        let mut named = function.name_arguments(arguments);
+        if let Some(slopes) = function.row().slopes {
+            named.push(("y", result));
+            return self.graph.formula(slopes[place], &named);
+        }
+        // Only `powi` has no list. Its exponent is an integer, so its slope mixes types.
+        let exponent = [("n", arguments[1])];
+        named.push(("lower", self.graph.formula("n - 1", &exponent)));
+        named.push(("is_constant", self.graph.formula("n == 0", &exponent)));
+        named.push(("factor", self.graph.convert(arguments[1], self.graph.ty(result))));
+        self.graph.formula("if is_constant { 0 } else { factor * powi(x, lower) }", &named)
+    }
+
+    /// `cotangent * slope`, in as few operations as keep a masked 0 at 0.
+    pub(super) fn scale(&mut self, cotangent: Cotangent, slope: NodeId) -> Cotangent {
+        let (graph, g) = (&mut *self.graph, cotangent.node);
+        let node = match graph.node(slope).clone() {
+            _ if graph.is_number(g, 0.0) || graph.is_number(slope, 0.0) => {
+                return Cotangent { node: graph.integer(0, graph.ty(g)), masked: true };
+            }
+            _ if graph.is_number(slope, 1.0) => g,
+            _ if graph.is_number(slope, -1.0) => graph.apply(Function::Neg, &[g]),
+            Node::Literal(..) => graph.apply(Function::Mul, &[g, slope]),
+            _ if cotangent.masked => graph.apply(Function::Chain, &[g, slope]),
+            Node::Op(Function::Div, parts) if graph.is_number(parts[0], 1.0) => {
+                graph.apply(Function::Div, &[g, parts[1]])
+            }
+            _ => graph.apply(Function::Mul, &[g, slope]),
+        };
+        Cotangent { node, ..cotangent }
+    }
+}

@@ -1,0 +1,203 @@
+//! Reads of tensors, with indices and without.
+
+use super::Checker;
+use super::class::{TermId, TermKind};
+use super::names::Names;
+use super::shapes::{Axis, Front, Shape};
+use super::variables::Variable;
+use crate::error::{Result, bail};
+use crate::ir::{self, Bound, Index, Node, Place, Position, Read, Rule, Source};
+use crate::syntax::{Expr, Subscripts};
+use proc_macro2::Span;
+
+impl<'a> Checker<'a> {
+    /// `x`
+    pub(super) fn whole(&mut self, variable: &Variable, span: Span) -> Result<TermId> {
+        let leading = !self.frame.has_indices && !variable.shape.is_scalar();
+        if leading {
+            self.add_leading(variable, 0, &variable.shape, span)?;
+        } else if !variable.shape.axes.is_empty() {
+            let Variable { name, shape, .. } = variable;
+            bail!(span, "`{name}` {shape} needs indices, since this statement has some");
+        } else {
+            self.axes_of(variable, (0, false), span)?;
+        }
+        Ok(self.read(variable, Vec::new(), leading, span))
+    }
+
+    /// `x[i, j]`
+    pub(super) fn element(
+        &mut self,
+        tensor: &'a Expr,
+        subscripts: &'a Subscripts,
+        names: &Names<'a>,
+    ) -> Result<TermId> {
+        if let Some(ranged) = subscripts.positions.iter().find(|at| at.range.is_some()) {
+            bail!(ranged.position.span, "a range goes where its index is introduced");
+        }
+        let variable = self.tensor_of(tensor, &names.positional(false), None)?;
+        let (place, front) = self.place(&variable, subscripts, tensor.span, names)?;
+        if let Some(dots) = subscripts.leading {
+            self.frame.dots.get_or_insert(dots);
+            self.add_leading(&variable, place.len(), &front, tensor.span)?;
+        }
+        let leading = subscripts.leading.is_some() && !front.is_scalar();
+        Ok(self.read(&variable, place, leading, tensor.span))
+    }
+
+    fn add_leading(
+        &mut self,
+        variable: &Variable,
+        skipped: usize,
+        shape: &Shape,
+        span: Span,
+    ) -> Result<()> {
+        if !shape.is_scalar() {
+            self.frame.leading.extend(self.graph.leading_axes(variable.tensor, skipped));
+        }
+        self.frame.shape =
+            self.obligations.broadcast(&self.frame.shape, shape, &variable.name, span)?;
+        Ok(())
+    }
+
+    /// Checks that a tensor has `n` axes, or with `leading` at least that many, and splits them off.
+    pub(super) fn axes_of(
+        &mut self,
+        variable: &Variable,
+        (n, leading): (usize, bool),
+        span: Span,
+    ) -> Result<(Shape, Vec<Axis>)> {
+        // Where the rank is known, a rule or a definition has fixed it already.
+        if variable.shape.front != Front::None && (!leading || n > variable.shape.axes.len()) {
+            let tensor = self.graph.shape_source(variable.tensor);
+            let rule = if leading { Rule::RankAtLeast(tensor, n) } else { Rule::Rank(tensor, n) };
+            self.graph.rules.intern(rule);
+        }
+        self.obligations.split(&variable.shape, (n, leading), &variable.name, span)
+    }
+
+    /// The positions in square brackets, and the shape of the axes before them. Each either gives
+    /// an index its size, or gets a bound.
+    pub(super) fn place(
+        &mut self,
+        variable: &Variable,
+        subscripts: &'a Subscripts,
+        span: Span,
+        names: &Names<'a>,
+    ) -> Result<(Place, Shape)> {
+        let n = subscripts.positions.len();
+        if n > 0 {
+            self.learn_not_plain(variable);
+        }
+        let (front, axes) = self.axes_of(variable, (n, subscripts.leading.is_some()), span)?;
+        let mut place = Vec::new();
+        for (at, (subscript, axis)) in subscripts.positions.iter().zip(&axes).enumerate() {
+            let position = self.position(&subscript.position, names)?;
+            let (from_last, span) = (n - 1 - at, subscript.position.span);
+            match self.sizing_index(&position) {
+                Some(index) => self.give_size(index, variable, (from_last, axis), span)?,
+                None => self.bound(&position, variable, (from_last, axis), span)?,
+            }
+            place.push(position);
+        }
+        Ok((place, front))
+    }
+
+    pub(super) fn learn_not_plain(&mut self, variable: &Variable) {
+        if matches!(self.graph.tensors[variable.tensor].source, Source::Operand(..)) {
+            self.graph.types.learn_strong(variable.ty);
+        }
+    }
+
+    /// The index that a position is, if it stands alone and has no range.
+    pub(super) fn sizing_index(&self, position: &Position) -> Option<Index> {
+        let index = ir::lone_index(position)?;
+        let open = self.frame.open.iter().find(|open| open.index == index)?;
+        self.graph.sizes[open.size].range.is_none().then_some(index)
+    }
+
+    fn give_size(
+        &mut self,
+        index: Index,
+        variable: &Variable,
+        (from_last, axis): (usize, &Axis),
+        span: Span,
+    ) -> Result<()> {
+        let Some(open) = self.frame.open_index(index) else { return Ok(()) };
+        let size = &mut self.graph.sizes[open.size];
+        if open.axis.contradicts(axis) {
+            let (index, first, name) = (&size.name, &open.origin, &variable.name);
+            bail!(
+                span,
+                "the index `{index}` has size `{}` in `{first}`, but size `{axis}` in `{name}`",
+                open.axis
+            );
+        }
+        let source = (variable.tensor, from_last);
+        if !size.axes.contains(&source) {
+            size.axes.push(source);
+            if open.axis == Axis::Dyn {
+                open.origin.clone_from(&variable.name);
+            }
+            open.axis = self.obligations.same_axis(&open.axis, axis, span);
+        }
+        Ok(())
+    }
+
+    fn bound(
+        &mut self,
+        position: &Position,
+        variable: &Variable,
+        (from_last, axis): (usize, &Axis),
+        span: Span,
+    ) -> Result<()> {
+        let name = &variable.name;
+        match (ir::constant(position), axis, self.frame.taken) {
+            (Some(at), &Axis::Fixed(size), taken) if at >= 0 => match at.unsigned_abs() < size {
+                true => return Ok(()),
+                false if taken.is_some() => {}
+                false => {
+                    bail!(span, "this axis of `{name}` has size {size}, so it has no position {at}")
+                }
+            },
+            _ => {}
+        }
+        let (tensor, position) = (self.graph.shape_source(variable.tensor), position.clone());
+        let (scope, taken) = (self.frame.scope(), self.frame.taken);
+        let bound = Bound { tensor, axis: from_last, position, scope, taken };
+        self.frame.positions += 1;
+        if !self.frame.bounds.contains(&bound) {
+            self.frame.bounds.push(bound);
+        }
+        Ok(())
+    }
+
+    /// A map that is read at its own indices is replaced by its value. The planner inlines others.
+    pub(super) fn read(
+        &mut self,
+        variable: &Variable,
+        place: Place,
+        leading: bool,
+        span: Span,
+    ) -> TermId {
+        let tensor = &self.graph.tensors[variable.tensor];
+        let read = Read { tensor: variable.tensor, place, leading, ty: tensor.ty };
+        let node = match &tensor.source {
+            Source::Operand(..) => return self.term(TermKind::Operand(read), span),
+            Source::Map(scope, value)
+                if (leading || scope.leading.is_none())
+                    && (read.place.iter().map(|position| self.sizing_index(position)))
+                        .eq(scope.indices.iter().map(|&(index, _)| Some(index))) =>
+            {
+                if let Some(term) = variable.untyped {
+                    return term;
+                }
+                *value
+            }
+            _ => self.graph.add(Node::Read(read)),
+        };
+        let node = self.graph.convert(node, variable.ty);
+        let node = if variable.rounds { self.graph.cast(node, variable.ty) } else { node };
+        self.term(TermKind::Value(node, variable.fits.clone()), span)
+    }
+}

@@ -1,0 +1,207 @@
+//! Expressions. As in the parser, the functions that recurse are small.
+
+use super::Checker;
+use super::class::{Demand, Fit, Input, TermId, TermKind};
+use super::names::{Argument, Binding, Cached, Names};
+use crate::error::{Error, Result, bail};
+use crate::ir::{DType, Domain, Function, Index, Node, NodeId, Number, Scope};
+use crate::syntax::{Expr, ExprKind, Name, TypeName};
+use proc_macro2::Span;
+
+impl<'a> Checker<'a> {
+    pub(super) fn expression(&mut self, expr: &'a Expr, names: &Names<'a>) -> Result<TermId> {
+        self.budget.descend(expr.span)?;
+        let span = expr.span;
+        let term = match &*expr.kind {
+            ExprKind::Literal(number, suffix) => self.literal(*number, *suffix, span),
+            ExprKind::Name(name) => self.name(expr, name, names),
+            ExprKind::Rust(_) => self.variable(expr, names),
+            ExprKind::Element(tensor, subscripts) => self.element(tensor, subscripts, names),
+            ExprKind::Operator(function, arguments) => {
+                self.apply(*function, arguments, span, names)
+            }
+            ExprKind::Call(name, arguments) => self.call(expr, name, arguments, names),
+            ExprKind::Reduce(name, binders, body) => {
+                self.bound_reduction(name, binders, body, names)
+            }
+            ExprKind::If(condition, a, b) => self.conditional(condition, [a, b], span, names),
+            ExprKind::Cast(value, ty) => self.cast(value, ty, names),
+            ExprKind::Tuple(_) => Err(Error::new(span, "only the last expression can be a tuple")),
+        };
+        self.budget.depth -= 1;
+        term
+    }
+
+    fn literal(&mut self, number: Number, suffix: Option<DType>, span: Span) -> Result<TermId> {
+        let Some(dtype) = suffix else { return Ok(self.term(TermKind::Literal(number), span)) };
+        let fits = match number {
+            Number::Int(value) if dtype.holds(value) => vec![Fit::Literal(value)],
+            Number::Int(value) => {
+                bail!(span, "the literal {value} does not fit `{}`", dtype.name())
+            }
+            Number::Float(_) => Vec::new(),
+        };
+        let types = &mut self.graph.types;
+        let ty = if dtype == DType::Bool { types.fixed(dtype) } else { types.plain(dtype) };
+        let node = self.graph.add(Node::Literal(number, ty));
+        Ok(self.term(TermKind::Value(node, fits), span))
+    }
+
+    fn name(&mut self, expr: &'a Expr, name: &'a Name, names: &Names<'a>) -> Result<TermId> {
+        let node = match names.value(name) {
+            Some(Binding::Argument(argument)) => return self.argument(argument),
+            Some(&Binding::Index(index)) => Node::Index(self.visible(index, name)?),
+            Some(&Binding::Axis(size)) => {
+                let index = self.axis_index(0, name.span())?;
+                Node::Len(Scope { leading: None, indices: vec![(index, size)] })
+            }
+            None if names.in_position => return Err(unbound(name)),
+            _ => return self.variable(expr, names),
+        };
+        let node = self.graph.add(node);
+        Ok(self.value_term(node, expr.span))
+    }
+
+    /// Fails if the index belongs to a statement that this one cannot see into.
+    pub(super) fn visible(&mut self, index: Index, name: &Name) -> Result<Index> {
+        if self.frame.open_index(index).is_none() {
+            bail!(
+                name.span(),
+                "the index `{name}` cannot be used here, where a whole tensor is wanted: define \
+                 that with `let` first"
+            );
+        }
+        Ok(index)
+    }
+
+    pub(super) fn variable(&mut self, expr: &'a Expr, names: &Names<'a>) -> Result<TermId> {
+        let variable = self.tensor_of(expr, names, None)?;
+        self.whole(&variable, expr.span)
+    }
+
+    fn argument(&mut self, argument: &Argument<'a>) -> Result<TermId> {
+        let (frame, region, positions) = (self.frame.id, self.frame.region, self.frame.positions);
+        if let Some(cached) = argument.cached.get()
+            && cached.frame == frame
+            && cached.region.is_none_or(|own| own == region)
+        {
+            self.frame.positions += usize::from(cached.region.is_some());
+            return Ok(cached.term);
+        }
+        let term = self.expression(argument.expr, &argument.names)?;
+        let region = (self.frame.positions > positions).then_some(region);
+        argument.cached.set(Some(Cached { term, frame, region }));
+        Ok(term)
+    }
+
+    pub(super) fn apply(
+        &mut self,
+        function: Function,
+        arguments: &'a [Expr],
+        span: Span,
+        names: &Names<'a>,
+    ) -> Result<TermId> {
+        if let (Function::And | Function::Or, [left, right]) = (function, arguments) {
+            return self.short_circuit(function, [left, right], span, names);
+        }
+        let mut terms = Vec::new();
+        for argument in arguments {
+            terms.push(self.expression(argument, names)?);
+        }
+        self.apply_to_terms(function, &terms, span)
+    }
+
+    pub(super) fn apply_to_terms(
+        &mut self,
+        function: Function,
+        terms: &[TermId],
+        span: Span,
+    ) -> Result<TermId> {
+        let row = function.row();
+        if row.gives_bool {
+            let arguments = self.close(terms, Demand::domain(row.domain, span))?.nodes;
+            let node = self.graph.apply(function, &arguments);
+            return Ok(self.value_term(node, span));
+        }
+        let literal = match self.terms[terms[terms.len() - 1]].kind {
+            TermKind::Literal(Number::Int(value)) => Some(value),
+            _ => None,
+        };
+        let kind = match (function, literal) {
+            (Function::Powi, _) | (Function::Pow, Some(_)) => {
+                let exponent =
+                    self.close_one(terms[1], Demand::position(self.terms[terms[1]].span))?;
+                let i64 = self.graph.types.fixed(DType::I64);
+                let inputs =
+                    vec![Input::Term(terms[0]), Input::Node(self.graph.convert(exponent, i64))];
+                // These become multiplications, which integers have too.
+                let domain =
+                    if matches!(literal, Some(0..=4)) { Domain::Number } else { row.domain };
+                TermKind::Apply(Function::Powi, domain, inputs)
+            }
+            _ => TermKind::Apply(
+                function,
+                row.domain,
+                terms.iter().map(|&t| Input::Term(t)).collect(),
+            ),
+        };
+        Ok(self.term(kind, span))
+    }
+
+    fn condition(&mut self, expr: &'a Expr, names: &Names<'a>) -> Result<NodeId> {
+        let term = self.expression(expr, names)?;
+        self.close_one(term, Demand::domain(Domain::Bool, expr.span))
+    }
+
+    /// The right side is a branch: its positions count only where the left does not decide.
+    fn short_circuit(
+        &mut self,
+        function: Function,
+        [left, right]: [&'a Expr; 2],
+        span: Span,
+        names: &Names<'a>,
+    ) -> Result<TermId> {
+        let left = self.condition(left, names)?;
+        let before = self.begin_branch(left, function == Function::And);
+        let right = self.condition(right, names)?;
+        self.end_branch(before);
+        let node = self.graph.apply(function, &[left, right]);
+        Ok(self.value_term(node, span))
+    }
+
+    fn conditional(
+        &mut self,
+        condition: &'a Expr,
+        branches: [&'a Expr; 2],
+        span: Span,
+        names: &Names<'a>,
+    ) -> Result<TermId> {
+        let condition = self.condition(condition, names)?;
+        let mut inputs = vec![Input::Node(condition)];
+        for (branch, holds) in [(branches[0], true), (branches[1], false)] {
+            let before = self.begin_branch(condition, holds);
+            inputs.push(Input::Term(self.expression(branch, names)?));
+            self.end_branch(before);
+        }
+        Ok(self.term(TermKind::Apply(Function::Select, Domain::Any, inputs), span))
+    }
+
+    fn cast(&mut self, value: &'a Expr, name: &TypeName, names: &Names<'a>) -> Result<TermId> {
+        let term = self.expression(value, names)?;
+        let node = self.close_one(term, Demand::default())?;
+        let ty = self.named_type(name, names);
+        if self.graph.types.dtype(ty) == Some(DType::Bool) {
+            bail!(name.span, "nothing casts to `bool`: compare instead, as in `x != 0`");
+        }
+        let node = self.graph.cast(node, ty);
+        Ok(self.value_term(node, name.span))
+    }
+}
+
+fn unbound(name: &Name) -> Box<Error> {
+    let message = format!(
+        "nothing binds the index `{name}`: reduce over it with `sum(|{name}| ..)`, put it on the \
+         left side, or write `{{{name}}}` for a Rust variable"
+    );
+    Error::new(name.span(), message)
+}

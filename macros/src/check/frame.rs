@@ -1,0 +1,220 @@
+//! One statement's state: its indices, the shapes that it broadcasts, and its positions.
+//!
+//! The argument of `sum(x)` or of a named function is a statement of its own in this sense.
+
+use super::Checker;
+use super::names::{Binding, Names};
+use super::shapes::{Axis, Shape};
+use crate::error::{Result, bail};
+use crate::ir::{
+    self, Bound, Function, Index, LEADING, LeadingAxes, LeadingId, NodeId, Reduction, ReductionRow,
+    Rule, Scope, Size, SizeId,
+};
+use crate::limits;
+use crate::syntax::{Expr, ExprKind, Name, Range};
+use proc_macro2::Span;
+
+#[derive(Default)]
+pub struct Frame {
+    pub id: usize,
+    /// Changes with `open` and `taken`.
+    pub region: usize,
+    /// Whether it has indices, so that an operand without any must have rank 0.
+    pub has_indices: bool,
+    /// The indices in force, outermost first.
+    pub open: Vec<OpenIndex>,
+    /// Whether the branches around the current place are taken.
+    pub taken: Option<NodeId>,
+    /// The axes that broadcast, and what is known of their broadcast.
+    pub leading: Vec<LeadingAxes>,
+    pub shape: Shape,
+    /// The first `..`.
+    pub dots: Option<Span>,
+    /// Their scopes lack the leading axes until those are all known.
+    pub bounds: Vec<Bound>,
+    /// How many times a position has needed a bound, here or in a statement inside.
+    pub positions: usize,
+}
+
+#[derive(Clone)]
+pub struct OpenIndex {
+    pub index: Index,
+    pub size: SizeId,
+    pub axis: Axis,
+    /// The tensor that `axis` comes from.
+    pub origin: String,
+    pub span: Span,
+}
+
+impl Frame {
+    pub fn scope(&self) -> Scope {
+        let indices = self.open.iter().map(|open| (open.index, open.size)).collect();
+        Scope { leading: None, indices }
+    }
+
+    pub fn open_index(&mut self, index: Index) -> Option<&mut OpenIndex> {
+        self.open.iter_mut().find(|open| open.index == index)
+    }
+}
+
+impl<'a> Checker<'a> {
+    /// Starts a statement, and returns the one that it interrupts. It sees that one's indices only
+    /// with `inherit`.
+    pub(super) fn enter(&mut self, has_indices: bool, inherit: bool) -> Frame {
+        let taken = self.frame.taken.map(|taken| self.anywhere(taken, inherit));
+        let open = if inherit { self.frame.open.clone() } else { Vec::new() };
+        let (id, region) = (self.budget.fresh(), self.budget.fresh());
+        let frame = Frame { id, region, has_indices, open, taken, ..Frame::default() };
+        std::mem::replace(&mut self.frame, frame)
+    }
+
+    /// Whether a branch is taken at any of the points that an inner statement cannot see.
+    fn anywhere(&mut self, taken: NodeId, keep_indices: bool) -> NodeId {
+        let (mut kept, mut over) = (self.frame.scope(), Scope::default());
+        if !keep_indices {
+            kept.indices.retain(|(index, _)| self.graph.indices(taken) & 1 << index != 0);
+            std::mem::swap(&mut kept, &mut over);
+        }
+        if self.graph.indices(taken) & LEADING != 0 {
+            over.leading = self.graph.leading_of_node(taken);
+        }
+        self.graph.reduce("taken", Reduction::Max, &kept, &over, taken)
+    }
+
+    /// The axes that the statement's operands broadcast to.
+    pub(super) fn broadcast_leading(&mut self) -> Option<LeadingId> {
+        let leading = self.graph.leading(self.frame.leading.clone())?;
+        if self.graph.leadings[leading].len() > 1 {
+            self.graph.rules.intern(Rule::Broadcast(leading));
+        }
+        Some(leading)
+    }
+
+    /// Ends a statement that runs over these leading axes, and goes back to `outer`.
+    pub(super) fn leave(&mut self, outer: Frame, leading: Option<LeadingId>) -> Frame {
+        let mut frame = std::mem::replace(&mut self.frame, outer);
+        self.frame.positions += frame.positions;
+        for mut bound in frame.bounds.drain(..) {
+            bound.scope.leading = leading;
+            self.graph.bounds.push(bound);
+        }
+        for (own, inner) in self.frame.open.iter_mut().zip(&frame.open) {
+            if own.size == inner.size {
+                own.clone_from(inner);
+            }
+        }
+        frame
+    }
+
+    /// Narrows the branch to where `condition` holds, and returns what [`Self::end_branch`] takes.
+    pub(super) fn begin_branch(
+        &mut self,
+        condition: NodeId,
+        holds: bool,
+    ) -> (Option<NodeId>, usize) {
+        let before = (self.frame.taken, self.frame.region);
+        let own = if holds { condition } else { self.graph.apply(Function::Not, &[condition]) };
+        let taken = before.0.map_or(own, |outer| self.graph.apply(Function::And, &[outer, own]));
+        (self.frame.taken, self.frame.region) = (Some(taken), self.budget.fresh());
+        before
+    }
+
+    pub(super) fn end_branch(&mut self, before: (Option<NodeId>, usize)) {
+        (self.frame.taken, self.frame.region) = before;
+    }
+
+    /// Brings indices into force. A range may use the `len` of any index before it, or without a range.
+    pub(super) fn open_indices(
+        &mut self,
+        indices: &[(&'a Name, Option<&'a Range>)],
+        names: &Names<'a>,
+    ) -> Result<Names<'a>> {
+        let (first, mut names) = (self.frame.open.len(), names.clone());
+        for (place, &(name, range)) in indices.iter().enumerate() {
+            if indices[..place].iter().any(|(earlier, _)| earlier.text == name.text) {
+                bail!(name.span(), "the index `{name}` is introduced twice");
+            }
+            let shadowed = |open: &&OpenIndex| self.index_names[open.index].0 == name.text;
+            let key = (name.text.clone(), self.frame.open.iter().filter(shadowed).count());
+            let index = self.index_names.intern(key);
+            if index >= limits::INDEX_NAMES || self.frame.open.len() >= limits::RANK {
+                let (all, at_once) = (limits::INDEX_NAMES, limits::RANK);
+                bail!(
+                    name.span(),
+                    "too many indices: the limit is {at_once} at once and {all} names"
+                );
+            }
+            self.graph.sizes.push(Size { name: name.text.clone(), ..Size::default() });
+            let (size, span) = (self.graph.sizes.len() - 1, name.span());
+            self.frame.open.push(OpenIndex {
+                index,
+                size,
+                axis: Axis::Dyn,
+                origin: String::new(),
+                span,
+            });
+            if range.is_none() {
+                names = names.with(name, Binding::Index(index));
+            }
+        }
+        for (place, &(name, range)) in indices.iter().enumerate() {
+            let Some(range) = range else { continue };
+            let (start, end) = self.range(range, &names)?;
+            let open = &mut self.frame.open[first + place];
+            if let (Some(start), Some(end)) = (ir::constant(&start), ir::constant(&end)) {
+                open.axis = Axis::Fixed(if end > start { end.abs_diff(start) } else { 0 });
+            }
+            self.graph.sizes[open.size].range = Some((start, end));
+            names = names.with(name, Binding::Index(open.index));
+        }
+        self.frame.region = self.budget.fresh();
+        Ok(names)
+    }
+
+    /// Ends the indices from the `first` on, each of which must have found its size.
+    pub(super) fn close_indices(&mut self, first: usize) -> Result<(Scope, Vec<Axis>)> {
+        let (mut scope, mut axes) = (Scope::default(), Vec::new());
+        for open in self.frame.open.split_off(first) {
+            let Size { name, range, axes: sources } = &self.graph.sizes[open.size];
+            if range.is_none() && sources.is_empty() {
+                bail!(
+                    open.span,
+                    "the index `{name}` has no size: let it stand alone in some tensor's brackets, \
+                     or give it a range, as in `{name} in 0..{{n}}`"
+                );
+            }
+            self.graph.rules.intern(Rule::Size(open.size));
+            scope.indices.push((open.index, open.size));
+            axes.push(open.axis);
+        }
+        self.frame.region = self.budget.fresh();
+        Ok((scope, axes))
+    }
+
+    /// Whether an expression has indices, outside the parts that are statements of their own.
+    pub(super) fn has_indices(&self, expr: &'a Expr, names: &Names<'a>) -> bool {
+        let mut waiting = vec![expr];
+        while let Some(expr) = waiting.pop() {
+            let found = match &*expr.kind {
+                ExprKind::Element(..) | ExprKind::Reduce(..) => true,
+                ExprKind::Name(name) => {
+                    matches!(names.value(name), Some(Binding::Argument(a)) if a.has_indices)
+                }
+                ExprKind::Call(name, arguments) => match names.helper(name) {
+                    Some(helper) => helper.has_indices,
+                    None if self.definition(name).is_some() => continue,
+                    None if arguments.len() == 1 && ReductionRow::named(&name.text).is_some() => {
+                        continue;
+                    }
+                    None => false,
+                },
+                _ => false,
+            };
+            if found {
+                return true;
+            }
+            waiting.extend(expr.kind.children());
+        }
+        false
+    }
+}

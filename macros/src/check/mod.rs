@@ -1,0 +1,188 @@
+//! Syntax tree to graph. It resolves names, inlines helpers and functions, and checks all that the
+//! macro can see. What only Rust can see, it leaves as [`Obligations`].
+
+mod access;
+mod call;
+mod class;
+mod expression;
+mod frame;
+mod function;
+mod names;
+mod obligations;
+mod position;
+mod reduction;
+mod shapes;
+mod signature;
+mod statement;
+mod suggest;
+mod update;
+mod variables;
+
+pub use obligations::{Obligations, Step, Token, TokenId};
+pub use variables::Operand;
+
+use crate::error::{Result, bail};
+use crate::ir::{Graph, Interner, TypeId};
+use crate::limits;
+use crate::syntax::{Block, Definition, Name};
+use class::Term;
+use frame::Frame;
+use names::Names;
+use proc_macro2::{Ident, Span};
+use std::collections::HashMap;
+use variables::Variable;
+
+/// A formula that has passed the macro's own checks.
+pub struct Checked {
+    pub graph: Graph,
+    pub obligations: Obligations,
+    /// The token that carries each type.
+    pub type_tokens: HashMap<TypeId, TokenId>,
+    /// The launch's arguments.
+    pub operands: Vec<Operand>,
+    /// The kind, shape and device of each result. A named function has its signature instead.
+    pub result_tokens: Vec<[TokenId; 3]>,
+    /// The new outputs with their `mut`; none if the results come from a last expression.
+    pub outputs: Vec<(Name, Option<Ident>)>,
+    /// Whether the last expression is a tuple.
+    pub tuple: bool,
+}
+
+pub fn formula(block: &Block) -> Result<Checked> {
+    let mut checker = Checker::new(&[]);
+    let (names, outputs) = checker.statements(&block.statements, Names::default())?;
+    let mut results: Vec<_> =
+        outputs.iter().map(|output| checker.slots[output.slot].clone()).collect();
+    let mut tuple = false;
+    if let Some(last) = checker.last_expression(block, &outputs)? {
+        (results, tuple) = checker.last_values(last, &names)?;
+    }
+    let device = checker.device_token();
+    let mut result_tokens = Vec::new();
+    for result in &results {
+        checker.add_result(result)?;
+        let shape = checker.obligations.shape_token(&result.shape);
+        result_tokens.push([checker.type_token(result.ty), shape, device]);
+    }
+    let outputs = outputs.into_iter().map(|output| (output.name, output.mutable)).collect();
+    Ok(Checked { result_tokens, outputs, tuple, ..checker.finish() })
+}
+
+/// Checks one of `functions`, which may call the others.
+pub fn function<'a>(definition: &'a Definition, functions: &'a [Definition]) -> Result<Checked> {
+    let mut checker = Checker::new(functions);
+    checker.root_function(definition)?;
+    Ok(checker.finish())
+}
+
+struct Checker<'a> {
+    graph: Graph,
+    obligations: Obligations,
+    type_tokens: HashMap<TypeId, TokenId>,
+    operands: Vec<Operand>,
+    /// The current value of each operand, temporary and output.
+    slots: Vec<Variable>,
+    /// Expressions whose dtype is not settled yet.
+    terms: Vec<Term>,
+    /// Each index's name, and how many others of that name it shadows.
+    index_names: Interner<(String, usize)>,
+    /// The statement being checked.
+    frame: Frame,
+    /// The block's functions; none outside such a block.
+    functions: &'a [Definition],
+    /// The functions being checked, outermost first.
+    calls: Vec<&'a Definition>,
+    budget: Budget,
+}
+
+/// What has been spent against the limits.
+#[derive(Default)]
+struct Budget {
+    operations: usize,
+    statements: usize,
+    depth: usize,
+    /// The source of numbers that are used once.
+    serial: usize,
+}
+
+impl Budget {
+    fn spend(&mut self, span: Span) -> Result<()> {
+        self.operations += 1;
+        if self.operations > limits::OPERATIONS {
+            let limit = limits::OPERATIONS;
+            bail!(span, "this formula has more than {limit} operations once inlined: split it up");
+        }
+        Ok(())
+    }
+
+    /// Goes one level deeper. The caller takes one from `depth` when it is done.
+    fn descend(&mut self, span: Span) -> Result<()> {
+        self.depth += 1;
+        if self.depth > limits::NESTING + 1 {
+            let limit = limits::NESTING;
+            bail!(
+                span,
+                "this is nested more than {limit} deep once inlined: split it up with `let`"
+            );
+        }
+        self.spend(span)
+    }
+
+    fn fresh(&mut self) -> usize {
+        self.serial += 1;
+        self.serial
+    }
+}
+
+impl<'a> Checker<'a> {
+    fn new(functions: &'a [Definition]) -> Self {
+        Self {
+            graph: Graph::default(),
+            obligations: Obligations::default(),
+            type_tokens: HashMap::new(),
+            operands: Vec::new(),
+            slots: Vec::new(),
+            terms: Vec::new(),
+            index_names: Interner::default(),
+            frame: Frame::default(),
+            functions,
+            calls: Vec::new(),
+            budget: Budget::default(),
+        }
+    }
+
+    fn device_token(&mut self) -> TokenId {
+        let mut device = None;
+        for (id, operand) in self.operands.iter().enumerate() {
+            let next = self.obligations.add(Token::Device(id), operand.span);
+            device = Some(device.map_or(next, |device| {
+                self.obligations.step(Step::Meet, &[device, next], operand.span)
+            }));
+        }
+        device.unwrap_or_else(|| self.obligations.step(Step::Anywhere, &[], Span::call_site()))
+    }
+
+    fn finish(mut self) -> Checked {
+        for operand in &self.operands {
+            let last = self.slots[operand.slot].tensor;
+            if last != operand.tensor {
+                self.graph.updates.push((operand.tensor, last));
+            }
+        }
+        for ty in 0..self.graph.types.len() {
+            self.type_token(ty);
+        }
+        Checked {
+            graph: self.graph,
+            obligations: self.obligations,
+            type_tokens: self.type_tokens,
+            operands: self.operands,
+            result_tokens: Vec::new(),
+            outputs: Vec::new(),
+            tuple: false,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,149 @@
+//! What names stand for.
+
+use super::class::TermId;
+use super::variables::SlotId;
+use crate::ir::{Index, SizeId, TypeId};
+use crate::syntax::{Expr, ExprKind, Name};
+use proc_macro2::TokenStream;
+use std::cell::Cell;
+use std::rc::Rc;
+
+/// The names in force at one place.
+#[derive(Clone, Default)]
+pub struct Names<'a> {
+    bindings: Option<Rc<Link<'a>>>,
+    /// Where the helper that this is in was called. Its positions may use the indices there.
+    caller: Option<Rc<Names<'a>>>,
+    /// Whether this is inside square brackets, where an unknown name is an index and no operand.
+    pub in_position: bool,
+    /// Tells apart the copies of an inlined function.
+    pub call: usize,
+}
+
+struct Link<'a> {
+    name: &'a Name,
+    binding: Binding<'a>,
+    outer: Option<Rc<Link<'a>>>,
+}
+
+#[derive(Clone)]
+pub enum Binding<'a> {
+    Variable(SlotId),
+    /// A function's parameter. Braces can use it only if it has a Rust expression, here with its type.
+    Parameter(SlotId, Option<(TokenStream, TokenStream)>),
+    Index(Index),
+    /// An axis of a signature, which as a value is its size.
+    Axis(SizeId),
+    Type(TypeId),
+    Helper(Rc<Helper<'a>>),
+    /// A helper's parameter.
+    Argument(Rc<Argument<'a>>),
+}
+
+pub struct Helper<'a> {
+    pub parameters: &'a [Name],
+    pub body: &'a Expr,
+    pub names: Names<'a>,
+    pub has_indices: bool,
+}
+
+/// An expression that is checked wherever a helper uses it, so it may be an index or a whole tensor.
+pub struct Argument<'a> {
+    pub expr: &'a Expr,
+    pub names: Names<'a>,
+    pub has_indices: bool,
+    /// Its last use. Without this, helpers applied to each other would take exponential time.
+    pub cached: Cell<Option<Cached>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Cached {
+    pub term: TermId,
+    pub frame: usize,
+    /// The only region in which it holds, if it has positions to check.
+    pub region: Option<usize>,
+}
+
+impl<'a> Names<'a> {
+    /// No names: those of an inlined function.
+    pub fn for_call(call: usize) -> Self {
+        Self { call, ..Self::default() }
+    }
+
+    pub fn with(&self, name: &'a Name, binding: Binding<'a>) -> Self {
+        let link = Link { name, binding, outer: self.bindings.clone() };
+        Self { bindings: Some(Rc::new(link)), ..self.clone() }
+    }
+
+    pub fn positional(&self, in_position: bool) -> Self {
+        Self { in_position, ..self.clone() }
+    }
+
+    pub fn called_from(&self, caller: &Self) -> Self {
+        Self { caller: Some(Rc::new(caller.clone())), ..self.clone() }
+    }
+
+    /// Every binding, innermost first.
+    pub fn iter(&self) -> impl Iterator<Item = (&'a Name, &Binding<'a>)> {
+        let links = std::iter::successors(self.bindings.as_deref(), |link| link.outer.as_deref());
+        links.map(|link| (link.name, &link.binding))
+    }
+
+    fn find(&self, name: &Name, wanted: impl Fn(&Binding<'a>) -> bool) -> Option<&Binding<'a>> {
+        // Only variables are hygienic: a macro's indices are meant for the tokens passed to it.
+        let matches = |own: &Name, binding: &Binding<'a>| match binding {
+            Binding::Index(_) | Binding::Axis(_) | Binding::Type(_) => own.text == name.text,
+            _ => own.is(name),
+        };
+        let mut found = self.iter().filter(|(own, binding)| matches(own, binding));
+        found.find(|(_, binding)| wanted(binding)).map(|(_, binding)| binding)
+    }
+
+    /// What a name that stands alone means.
+    pub fn value(&self, name: &Name) -> Option<&Binding<'a>> {
+        self.find(name, |binding| !matches!(binding, Binding::Type(_))).or_else(|| {
+            let callers = std::iter::successors(self.caller.as_deref(), |at| at.caller.as_deref());
+            let is_index = |binding: &Binding<'a>| matches!(binding, Binding::Index(_));
+            callers.filter(|_| self.in_position).find_map(|caller| caller.find(name, is_index))
+        })
+    }
+
+    /// What a name in front of square brackets means, so that `k[i, k]` is allowed.
+    pub fn tensor(&self, name: &Name) -> Option<&Binding<'a>> {
+        self.find(name, |b| !matches!(b, Binding::Index(_) | Binding::Axis(_) | Binding::Type(_)))
+    }
+
+    pub fn helper(&self, name: &Name) -> Option<Rc<Helper<'a>>> {
+        match self.find(name, |b| matches!(b, Binding::Helper(_) | Binding::Argument(_)))? {
+            Binding::Helper(helper) => Some(Rc::clone(helper)),
+            Binding::Argument(argument) => match &*argument.expr.kind {
+                ExprKind::Name(name) => argument.names.helper(name),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
+    pub fn ty(&self, text: &str) -> Option<TypeId> {
+        self.iter().find_map(|(name, binding)| match binding {
+            Binding::Type(ty) if name.text == text => Some(*ty),
+            _ => None,
+        })
+    }
+
+    /// The names in these positions that nothing binds, once for each time that they appear.
+    pub fn unbound(&self, positions: impl DoubleEndedIterator<Item = &'a Expr>) -> Vec<&'a Name> {
+        let (names, mut found) = (self.positional(true), Vec::new());
+        let mut waiting: Vec<_> = positions.rev().collect();
+        while let Some(expr) = waiting.pop() {
+            match &*expr.kind {
+                ExprKind::Name(name) if names.value(name).is_none() => found.push(name),
+                ExprKind::Reduce(..) => {}
+                // The first child is the tensor.
+                kind @ ExprKind::Element(..) => waiting.extend(kind.children().drain(1..).rev()),
+                kind => waiting.extend(kind.children().into_iter().rev()),
+            }
+        }
+        found
+    }
+}

@@ -1,0 +1,171 @@
+//! Positions and ranges, as sums of terms. The planner can bound a sum of indices before the launch.
+
+use super::class::{Demand, Input, TermId, TermKind};
+use super::names::Names;
+use super::{Checker, Step};
+use crate::error::{Error, Result, bail};
+use crate::ir::{Function, Node, NodeId, Number, Plain, Position, Source, Term};
+use crate::syntax::{Expr, Range};
+use proc_macro2::Span;
+
+impl<'a> Checker<'a> {
+    pub(super) fn position(&mut self, expr: &'a Expr, names: &Names<'a>) -> Result<Position> {
+        let term = self.expression(expr, &names.positional(true))?;
+        self.sum_of_terms(term)
+    }
+
+    pub(super) fn range(
+        &mut self,
+        range: &'a Range,
+        names: &Names<'a>,
+    ) -> Result<(Position, Position)> {
+        let (start, end) =
+            (self.range_end(&range.start, names)?, self.range_end(&range.end, names)?);
+        let past = vec![Term::constant(range.inclusive.into())];
+        Ok((start, merged([end, past].concat(), range.end.span)?))
+    }
+
+    fn range_end(&mut self, expr: &'a Expr, names: &Names<'a>) -> Result<Position> {
+        // Its operands are plain numbers, which have no axes to broadcast or to check.
+        let has_indices = std::mem::replace(&mut self.frame.has_indices, true);
+        let term = self.expression(expr, &names.positional(false))?;
+        self.frame.has_indices = has_indices;
+        let position = self.sum_of_terms(term)?;
+        if self.graph.place_indices(std::slice::from_ref(&position)) != 0 {
+            bail!(
+                expr.span,
+                "a range cannot depend on an index: cover the whole axis, and use `if`"
+            );
+        }
+        for value in position.iter().filter_map(|term| term.value) {
+            if !self.is_size(value) {
+                bail!(
+                    expr.span,
+                    "a range takes sums of literals, plain integers and `len(i)`: compute anything \
+                     else in braces, as in `0..{{n / 2}}`"
+                );
+            }
+            self.require_plain(value, expr.span);
+        }
+        Ok(position)
+    }
+
+    /// Whether a value can be known before any element is read.
+    fn is_size(&self, value: NodeId) -> bool {
+        match self.graph.node(value) {
+            Node::Len(_) => true,
+            Node::Read(read) => {
+                let source = &self.graph.tensors[read.tensor].source;
+                read.place.is_empty() && matches!(source, Source::Operand(_, Plain::Always))
+                    || self.may_be_plain(value)
+            }
+            _ => false,
+        }
+    }
+
+    fn may_be_plain(&self, value: NodeId) -> bool {
+        let Node::Read(read) = self.graph.node(value) else { return false };
+        let tensor = &self.graph.tensors[read.tensor];
+        matches!(tensor.source, Source::Operand(_, Plain::Perhaps))
+            && !self.graph.types.is_strong(tensor.ty)
+    }
+
+    fn require_plain(&mut self, value: NodeId, span: Span) {
+        if let (true, Node::Read(read)) = (self.may_be_plain(value), self.graph.node(value)) {
+            self.require(Step::NeedPlain, self.graph.tensors[read.tensor].ty, span);
+        }
+    }
+
+    fn sum_of_terms(&mut self, id: TermId) -> Result<Position> {
+        let span = self.terms[id].span;
+        self.budget.descend(span)?;
+        let position = match self.arithmetic(id, span)? {
+            Some(position) => position,
+            None => self.opaque(id, span)?,
+        };
+        self.budget.depth -= 1;
+        merged(position, span)
+    }
+
+    /// The sum, difference or product that a term is, unless that is no sum of terms.
+    fn arithmetic(&mut self, id: TermId, span: Span) -> Result<Option<Position>> {
+        let TermKind::Apply(function, _, inputs) = &self.terms[id].kind else { return Ok(None) };
+        let minus = [Term::constant(-1)];
+        match (*function, &inputs[..]) {
+            (Function::Neg, &[Input::Term(a)]) => {
+                let a = self.sum_of_terms(a)?;
+                self.product(&a, &minus, span)
+            }
+            (
+                function @ (Function::Add | Function::Sub | Function::Mul),
+                &[Input::Term(a), Input::Term(b)],
+            ) => {
+                let (a, b) = (self.sum_of_terms(a)?, self.sum_of_terms(b)?);
+                Ok(match function {
+                    Function::Add => Some([a, b].concat()),
+                    Function::Sub => self.product(&b, &minus, span)?.map(|b| [a, b].concat()),
+                    _ => self.product(&a, &b, span)?,
+                })
+            }
+            _ => Ok(None),
+        }
+    }
+
+    fn product(&mut self, left: &[Term], right: &[Term], span: Span) -> Result<Option<Position>> {
+        let mut product = Vec::new();
+        for (a, b) in left.iter().flat_map(|a| right.iter().map(move |b| (a, b))) {
+            let (value, index) = (a.value.xor(b.value), a.index.xor(b.index));
+            let squared = a.value.or(b.value) != value || a.index.or(b.index) != index;
+            if squared || (index.is_some() && value.is_some_and(|value| !self.is_size(value))) {
+                return Ok(None);
+            }
+            let factor = a.factor.checked_mul(b.factor).ok_or_else(|| overflow(span))?;
+            product.push(Term { factor, value, index });
+        }
+        for value in product.iter().filter_map(|term| term.index.and(term.value)) {
+            self.require_plain(value, span);
+        }
+        Ok(Some(product))
+    }
+
+    /// A term as one value, of its own integer type.
+    fn opaque(&mut self, id: TermId, span: Span) -> Result<Position> {
+        let mut node = self.close_one(id, Demand::position(span))?;
+        if let (TermKind::Value(value, _), Node::Convert(..)) =
+            (&self.terms[id].kind, self.graph.node(node))
+        {
+            node = *value;
+        }
+        Ok(vec![match *self.graph.node(node) {
+            Node::Literal(Number::Int(value), _) => {
+                Term::constant(value.try_into().map_err(|_| overflow(span))?)
+            }
+            Node::Index(index) => Term::index(index),
+            _ => Term { factor: 1, value: Some(node), index: None },
+        }])
+    }
+}
+
+/// The same sum with like terms added up, in an order that does not depend on how it was written.
+fn merged(mut terms: Position, span: Span) -> Result<Position> {
+    terms.sort_by_key(|term| (term.index.is_none(), term.index, term.value.is_none(), term.value));
+    let mut sum: Position = Vec::new();
+    for term in terms {
+        match sum.last_mut() {
+            Some(last) if (last.value, last.index) == (term.value, term.index) => {
+                last.factor = last.factor.checked_add(term.factor).ok_or_else(|| overflow(span))?;
+            }
+            _ => sum.push(term),
+        }
+    }
+    // Every factor must have a negative.
+    if sum.iter().any(|term| term.factor == i64::MIN) {
+        return Err(overflow(span));
+    }
+    sum.retain(|term| term.factor != 0);
+    Ok(sum)
+}
+
+fn overflow(span: Span) -> Box<Error> {
+    Error::new(span, "this position overflows `i64`")
+}

@@ -1,0 +1,130 @@
+//! Reductions, written and implied.
+
+use super::Checker;
+use super::class::{Demand, TermId};
+use super::names::Names;
+use super::suggest::nearest;
+use crate::error::{Result, bail};
+use crate::ir::{Function, LEADING, NodeId, REDUCTIONS, Reducer, ReductionRow, Rule, Scope};
+use crate::syntax::{Binder, Expr, ExprKind, Name, Range};
+use proc_macro2::Span;
+
+impl<'a> Checker<'a> {
+    /// `sum(|j| ..)`
+    pub(super) fn bound_reduction(
+        &mut self,
+        name: &Name,
+        binders: &'a [Binder],
+        body: &'a Expr,
+        names: &Names<'a>,
+    ) -> Result<TermId> {
+        let Some(row) = ReductionRow::named(&name.text) else {
+            let known = REDUCTIONS.iter().map(|row| row.name);
+            match nearest(&name.text, known.clone()) {
+                Some(meant) => {
+                    bail!(name.span(), "`{name}` is no reduction: did you mean `{meant}`?")
+                }
+                None => {
+                    let known = known.collect::<Vec<_>>().join(", ");
+                    bail!(name.span(), "`{name}` is no reduction; the reductions are {known}")
+                }
+            }
+        };
+        let indices: Vec<_> = binders.iter().map(|at| (&at.name, at.range.as_ref())).collect();
+        self.reduce_over(row, name.span(), &indices, body, names)
+    }
+
+    fn reduce_over(
+        &mut self,
+        row: &'static ReductionRow,
+        span: Span,
+        indices: &[(&'a Name, Option<&'a Range>)],
+        body: &'a Expr,
+        names: &Names<'a>,
+    ) -> Result<TermId> {
+        let first = self.frame.open.len();
+        let inner = self.open_indices(indices, names)?;
+        let term = self.expression(body, &inner)?;
+        let value = self.close_one(term, Demand::domain(row.domain, span))?;
+        let (over, _) = self.close_indices(first)?;
+        Ok(self.reduce(row, span, &over, value))
+    }
+
+    /// `sum(x)`, which covers every axis that has no index.
+    pub(super) fn whole_reduction(
+        &mut self,
+        row: &'static ReductionRow,
+        span: Span,
+        body: &'a Expr,
+        names: &Names<'a>,
+    ) -> Result<TermId> {
+        let outer = self.enter(self.has_indices(body, names), true);
+        let term = self.expression(body, &names.positional(false))?;
+        let value = self.close_one(term, Demand::domain(row.domain, span))?;
+        let leading = self.broadcast_leading();
+        let frame = self.leave(outer, leading);
+        if frame.has_indices && frame.dots.is_none() && self.graph.indices(value) & !LEADING != 0 {
+            let name = row.name;
+            bail!(
+                span,
+                "this `{name}` has no axis to cover: name one, as in `{name}(|j| x[i, j])`"
+            );
+        }
+        Ok(self.reduce(row, span, &Scope { leading, indices: Vec::new() }, value))
+    }
+
+    fn reduce(
+        &mut self,
+        row: &'static ReductionRow,
+        span: Span,
+        over: &Scope,
+        value: NodeId,
+    ) -> TermId {
+        if row.needs_a_point {
+            self.graph.rules.intern(Rule::NotEmpty(row.name, over.clone()));
+        }
+        let outer = &self.frame.scope();
+        let node = (row.build)(
+            &mut Reducer { graph: &mut self.graph, name: row.name, outer, over },
+            value,
+        );
+        self.value_term(node, span)
+    }
+
+    /// The right side of a statement, summed by Einstein's rule if that applies.
+    pub(super) fn right_side(&mut self, expr: &'a Expr, names: &Names<'a>) -> Result<TermId> {
+        let indices: Vec<_> =
+            repeated_indices(expr, names).into_iter().map(|at| (at, None)).collect();
+        match ReductionRow::named("sum") {
+            Some(sum) if !indices.is_empty() => {
+                self.reduce_over(sum, expr.span, &indices, expr, names)
+            }
+            _ => self.expression(expr, names),
+        }
+    }
+}
+
+/// The unbound indices that appear more than once among the plain factors of a product. Any other
+/// unbound index is reported when it is met.
+fn repeated_indices<'a>(expr: &'a Expr, names: &Names<'a>) -> Vec<&'a Name> {
+    let (mut waiting, mut unbound) = (vec![expr], Vec::new());
+    while let Some(factor) = waiting.pop() {
+        match &*factor.kind {
+            kind @ (ExprKind::Operator(Function::Mul | Function::Neg, _) | ExprKind::Cast(..)) => {
+                waiting.extend(kind.children().into_iter().rev());
+            }
+            ExprKind::Element(_, subscripts) => {
+                unbound.extend(names.unbound(subscripts.positions.iter().map(|at| &at.position)));
+            }
+            _ => {}
+        }
+    }
+    let mut repeated: Vec<&Name> = Vec::new();
+    for (place, name) in unbound.iter().enumerate() {
+        let same = |other: &&Name| other.text == name.text;
+        if unbound[place + 1..].iter().any(same) && !repeated.iter().any(same) {
+            repeated.push(name);
+        }
+    }
+    repeated
+}

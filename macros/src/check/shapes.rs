@@ -1,0 +1,245 @@
+//! Shapes as far as they are known before run time.
+//!
+//! In a named function the macro knows them from the signature, and reports mistakes itself.
+//! Elsewhere they are in the operands' types, and each question becomes an obligation for Rust.
+
+use super::{Obligations, Step, TokenId};
+use crate::error::{Result, bail, count};
+use proc_macro2::Span;
+use std::fmt;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Axis {
+    /// Known only at run time.
+    Dyn,
+    Fixed(u64),
+    /// An axis of a signature. Two names are two sizes.
+    Named(String),
+    /// A constant in a signature, whose value the macro cannot see.
+    Const(String),
+    Typed(TokenId),
+}
+
+/// The axes in front of those that the macro knows one by one.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Front {
+    #[default]
+    None,
+    /// Known only at run time.
+    Unknown,
+    /// The shape in a token, and the tokens that it is the broadcast of. Generic code cannot prove
+    /// that a broadcast with one of those changes nothing, so it is not asked to.
+    Typed(TokenId, Vec<TokenId>),
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Shape {
+    pub front: Front,
+    pub axes: Vec<Axis>,
+}
+
+impl Shape {
+    pub fn typed(token: TokenId) -> Self {
+        Self { front: Front::Typed(token, vec![token]), axes: Vec::new() }
+    }
+
+    pub fn is_scalar(&self) -> bool {
+        self.front == Front::None && self.axes.is_empty()
+    }
+
+    fn is_typed(&self) -> bool {
+        matches!(self.front, Front::Typed(..))
+            || self.axes.iter().any(|axis| matches!(axis, Axis::Typed(_)))
+    }
+
+    fn axis_from_last(&self, place: usize) -> Option<&Axis> {
+        self.axes.iter().rev().nth(place)
+    }
+}
+
+impl Axis {
+    /// Whether the two are certainly, or by the signature's word, of different sizes.
+    pub fn contradicts(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Dyn | Self::Typed(_), _) | (_, Self::Dyn | Self::Typed(_)) => false,
+            (Self::Named(_), _) | (_, Self::Named(_)) | (Self::Fixed(_), Self::Fixed(_)) => {
+                self != other
+            }
+            _ => false,
+        }
+    }
+}
+
+impl fmt::Display for Axis {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Dyn | Self::Typed(_) => f.write_str("_"),
+            Self::Fixed(size) => write!(f, "{size}"),
+            Self::Named(name) => f.write_str(name),
+            Self::Const(text) => write!(f, "{{{}}}", text.trim_matches(['{', '}'])),
+        }
+    }
+}
+
+impl fmt::Display for Shape {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let front = (self.front != Front::None).then(|| "..".to_owned());
+        let parts: Vec<_> =
+            front.into_iter().chain(self.axes.iter().map(Axis::to_string)).collect();
+        write!(f, "[{}]", parts.join(", "))
+    }
+}
+
+impl Obligations {
+    pub(super) fn shape_token(&mut self, shape: &Shape) -> TokenId {
+        let span = Span::call_site();
+        let mut token = match shape.front {
+            Front::Typed(token, _) => token,
+            Front::None | Front::Unknown => self.step(Step::Scalar, &[], span),
+        };
+        for axis in &shape.axes {
+            let axis = self.axis_token(axis);
+            token = self.step(Step::Append, &[token, axis], span);
+        }
+        token
+    }
+
+    fn axis_token(&mut self, axis: &Axis) -> TokenId {
+        let step = match *axis {
+            Axis::Typed(token) => return token,
+            Axis::Fixed(1) => Step::One,
+            Axis::Fixed(size) => Step::Const(size),
+            Axis::Dyn | Axis::Named(_) | Axis::Const(_) => Step::Dyn,
+        };
+        self.step(step, &[], Span::call_site())
+    }
+
+    /// The more exact of two axes that do not contradict each other, and must have one size.
+    pub(super) fn same_axis(&mut self, a: &Axis, b: &Axis, span: Span) -> Axis {
+        match (a, b) {
+            (Axis::Dyn, axis) | (axis, Axis::Dyn) => axis.clone(),
+            (Axis::Typed(_), _) | (_, Axis::Typed(_)) if a != b => {
+                let arguments = [self.axis_token(a), self.axis_token(b)];
+                Axis::Typed(self.step(Step::SameAxis, &arguments, span))
+            }
+            _ => a.clone(),
+        }
+    }
+
+    /// Splits off the last `n` axes of the tensor called `name`. Without `leading`, that is all.
+    pub(super) fn split(
+        &mut self,
+        shape: &Shape,
+        (n, leading): (usize, bool),
+        name: &str,
+        span: Span,
+    ) -> Result<(Shape, Vec<Axis>)> {
+        let mut rest = shape.clone();
+        let mut axes = rest.axes.split_off(shape.axes.len().saturating_sub(n));
+        let missing = n - axes.len();
+        if (missing > 0 && shape.front == Front::None) || (!leading && !rest.axes.is_empty()) {
+            let least = if shape.front == Front::None { "" } else { "at least " };
+            let (has, given) = (count(shape.axes.len(), "axis", "axes"), count(n, "axis", "axes"));
+            bail!(span, "`{name}` has {least}{has}, but is used here with {given}");
+        }
+        let mut taken = vec![Axis::Dyn; missing];
+        if let Front::Typed(mut token, _) = shape.front
+            && (missing > 0 || !leading)
+        {
+            // Generic code gives no rank to check, so it counts as `AnyShape` here. With `..` its
+            // own shape is split all the same, so that the result can have that shape again.
+            let visible = self.step(Step::Visible, &[token], span);
+            if !leading {
+                token = self.step(Step::Rank(missing), &[visible], span);
+            } else {
+                self.step(Step::RankAtLeast(missing), &[visible], span);
+            }
+            for axis in taken.iter_mut().rev() {
+                *axis = Axis::Typed(self.step(Step::Last, &[token], span));
+                token = self.step(Step::Init, &[token], span);
+            }
+            rest = Shape::typed(token);
+        }
+        taken.append(&mut axes);
+        Ok((if leading { rest } else { Shape::default() }, taken))
+    }
+
+    /// NumPy's rule. `b` belongs to the tensor called `name`.
+    pub(super) fn broadcast(
+        &mut self,
+        a: &Shape,
+        b: &Shape,
+        name: &str,
+        span: Span,
+    ) -> Result<Shape> {
+        if a.is_scalar() || a == b {
+            return Ok(b.clone());
+        }
+        if b.is_scalar() {
+            return Ok(a.clone());
+        }
+        if a.is_typed() || b.is_typed() {
+            return Ok(self.broadcast_typed(a, b, span));
+        }
+        let mut axes = Vec::new();
+        for place in (0..a.axes.len().max(b.axes.len())).rev() {
+            let axis_of = |shape: &Shape| match (shape.axis_from_last(place), &shape.front) {
+                (Some(axis), _) => axis.clone(),
+                (None, Front::None) => Axis::Fixed(1),
+                (None, _) => Axis::Dyn,
+            };
+            axes.push(match (axis_of(a), axis_of(b)) {
+                (Axis::Fixed(1), axis) | (axis, Axis::Fixed(1)) => axis,
+                (x, y) if x.contradicts(&y) => bail!(
+                    span,
+                    "cannot broadcast {a} with `{name}` {b}: aligned from the right, `{x}` meets `{y}`"
+                ),
+                (x, y) => self.same_axis(&x, &y, span),
+            });
+        }
+        let front = if a.front == Front::None { &b.front } else { &a.front };
+        Ok(Shape { front: front.clone(), axes })
+    }
+
+    fn broadcast_typed(&mut self, a: &Shape, b: &Shape, span: Span) -> Shape {
+        let [(left, mut parts), (right, mut more)] = [a, b].map(|shape| match &shape.front {
+            Front::Typed(token, parts) if shape.axes.is_empty() => (*token, parts.clone()),
+            _ => (self.shape_token(shape), vec![self.shape_token(shape)]),
+        });
+        if parts.iter().all(|part| more.contains(part)) {
+            return b.clone();
+        }
+        more.retain(|part| !parts.contains(part));
+        if more.is_empty() {
+            return a.clone();
+        }
+        parts.append(&mut more);
+        let token = self.step(Step::Broadcast, &[left, right], span);
+        Shape { front: Front::Typed(token, parts), axes: Vec::new() }
+    }
+
+    /// Checks that `value` broadcasts to exactly the shape of the target called `name`.
+    pub(super) fn accepts(
+        &mut self,
+        target: &Shape,
+        value: &Shape,
+        name: &str,
+        span: Span,
+    ) -> Result<()> {
+        if value.is_scalar() || target == value {
+            return Ok(());
+        }
+        if target.is_typed() || value.is_typed() {
+            let arguments = [self.shape_token(target), self.shape_token(value)];
+            self.step(Step::Accepts, &arguments, span);
+            return Ok(());
+        }
+        let too_many = target.front == Front::None && value.axes.len() > target.axes.len();
+        let mut pairs = target.axes.iter().rev().zip(value.axes.iter().rev());
+        if too_many || pairs.any(|(own, given)| *given != Axis::Fixed(1) && own.contradicts(given))
+        {
+            bail!(span, "`{name}` has shape {target}, and cannot take a value of shape {value}");
+        }
+        Ok(())
+    }
+}

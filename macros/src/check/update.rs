@@ -1,0 +1,233 @@
+//! Updates. Each defines a new version of its target, and binds the target's name to that.
+
+use super::Checker;
+use super::class::{Demand, TermId};
+use super::names::Names;
+use super::shapes::Shape;
+use super::variables::{SlotId, Variable};
+use crate::error::{Result, bail};
+use crate::ir::{
+    self, Function, Graph, Indices, LEADING, LeadingId, Place, Position, Rule, Scope, Source,
+    Write, WriteKind,
+};
+use crate::syntax::{ExprKind, Name, Range, Subscripts, Update};
+use proc_macro2::Span;
+
+/// Where an update writes.
+struct Left {
+    place: Place,
+    /// What is known of the target's axes before the place, if the update covers any.
+    front: Option<Shape>,
+    /// Whether its positions have leading axes that the target lacks, as in `counts[label[..]]`.
+    scatters_leading: bool,
+}
+
+impl<'a> Checker<'a> {
+    pub(super) fn update(&mut self, update: &'a Update, names: &Names<'a>) -> Result<()> {
+        let Update { target, subscripts, value, operator_span, .. } = update;
+        let Some(slot) = self.slot(target, names)? else {
+            bail!(target.span, "expected a tensor to update");
+        };
+        self.make_target(slot, target.span)?;
+        let mut variable = self.slots[slot].clone();
+
+        let outer = self.enter(subscripts.is_some() || self.has_indices(value, names), false);
+        let indices =
+            subscripts.as_ref().map_or(Ok(Vec::new()), |left| left_indices(left, names))?;
+        let inner = self.open_indices(&indices, names)?;
+        let left = self.left_side(&variable, subscripts.as_ref(), target.span, &inner)?;
+        let right = self.right_side(value, &inner)?;
+        if !left.scatters_leading {
+            self.check_dots(subscripts.as_ref())?;
+        }
+        let kind = self.write_kind(update, &left)?;
+        let term = self.written_value(update, kind, &variable, &left, right)?;
+        let mut demand = Demand::meeting(Some(variable.ty));
+        demand.domain = update.operator.map(|operator| (operator.row().domain, *operator_span));
+        let class = self.close(&[term], demand)?;
+
+        let (mut scope, _) = self.close_indices(0)?;
+        scope.leading = self.update_leading(&variable, &left, target.span)?;
+        self.leave(outer, scope.leading);
+        let source = match kind {
+            None => Source::Map(scope, class.nodes[0]),
+            Some(kind) => {
+                // A temporary that was made of plain numbers takes the type of what is written.
+                if class.ty != variable.ty {
+                    variable = self.copy(&variable, Some(class.ty), target.span)?;
+                }
+                Source::Write(
+                    kind,
+                    variable.tensor,
+                    Write { scope, place: left.place, value: class.nodes[0] },
+                )
+            }
+        };
+        let tensor = self.graph.define(&variable.name, source);
+        let rounds = variable.rounds || self.operands.iter().any(|operand| operand.slot == slot);
+        self.slots[slot] =
+            Variable { tensor, ty: class.ty, rounds, fits: class.fits, untyped: None, ..variable };
+        Ok(())
+    }
+
+    pub(super) fn make_target(&mut self, slot: SlotId, span: Span) -> Result<()> {
+        let variable = self.slots[slot].clone();
+        if !variable.writable {
+            let name = &variable.name;
+            bail!(
+                span,
+                "`{name}` cannot be updated: declare it as `&mut`, as in `{name}: &mut f32[N]`"
+            );
+        }
+        if let Some(operand) = self.operands.iter_mut().find(|operand| operand.slot == slot) {
+            if !std::mem::replace(&mut operand.target, true) {
+                operand.span = span;
+            }
+            self.learn_not_plain(&variable);
+        }
+        Ok(())
+    }
+
+    fn left_side(
+        &mut self,
+        variable: &Variable,
+        subscripts: Option<&'a Subscripts>,
+        span: Span,
+        names: &Names<'a>,
+    ) -> Result<Left> {
+        let Some(subscripts) = subscripts else {
+            let front = Some(variable.shape.clone());
+            return Ok(Left { place: Vec::new(), front, scatters_leading: false });
+        };
+        let (place, front) = self.place(variable, subscripts, span, names)?;
+        let front = subscripts.leading.map(|_| front);
+        let scatters_leading = front.is_none() && self.frame.dots.is_some();
+        Ok(Left { place, front, scatters_leading })
+    }
+
+    /// None if the update covers its whole target.
+    fn write_kind(&self, update: &Update, left: &Left) -> Result<Option<WriteKind>> {
+        let scope = self.frame.scope();
+        let own_indices = scope.indices.iter().map(|&(index, _)| Some(index));
+        if left.place.iter().map(|position| self.sizing_index(position)).eq(own_indices) {
+            return Ok(None);
+        }
+        let gathers = ir::values(&left.place).any(|value| self.graph.indices(value) != 0);
+        let distinct = !left.scatters_leading && places_differ(&self.graph, &left.place, &scope);
+        match update.operator {
+            Some(Function::Add | Function::Sub) if gathers || !distinct => Ok(Some(WriteKind::Add)),
+            _ if distinct => Ok(Some(WriteKind::Replace)),
+            _ => bail!(
+                update.operator_span,
+                "several values may land on one element here, so the result would depend on their \
+                 order: only `+=` and `-=` scatter"
+            ),
+        }
+    }
+
+    fn written_value(
+        &mut self,
+        update: &Update,
+        kind: Option<WriteKind>,
+        variable: &Variable,
+        left: &Left,
+        right: TermId,
+    ) -> Result<TermId> {
+        let span = update.operator_span;
+        match (update.operator, kind) {
+            (None, _) | (Some(Function::Add), Some(WriteKind::Add)) => Ok(right),
+            (Some(_), Some(WriteKind::Add)) => self.apply_to_terms(Function::Neg, &[right], span),
+            (Some(operator), _) => {
+                let leading = left.front.as_ref().is_some_and(|front| !front.is_scalar());
+                let old = self.read(variable, left.place.clone(), leading, update.target.span);
+                self.apply_to_terms(operator, &[old, right], span)
+            }
+        }
+    }
+
+    /// The leading axes that the update runs over: the target's, which the right side must fit.
+    fn update_leading(
+        &mut self,
+        variable: &Variable,
+        left: &Left,
+        span: Span,
+    ) -> Result<Option<LeadingId>> {
+        let Some(front) = &left.front else { return Ok(self.broadcast_leading()) };
+        self.obligations.accepts(front, &self.frame.shape, &variable.name, span)?;
+        let target = (self.graph.shape_source(variable.tensor), left.place.len());
+        let own = if front.is_scalar() {
+            Vec::new()
+        } else {
+            self.graph.leading_axes(target.0, target.1)
+        };
+        let mut others = self.frame.leading.clone();
+        others.retain(|axes| !own.contains(axes));
+        if let Some(others) = self.graph.leading(others) {
+            self.graph.rules.intern(Rule::Fits(others, target));
+        }
+        Ok(self.graph.leading(own))
+    }
+}
+
+/// The indices that an update runs over: all that its left side names.
+fn left_indices<'a>(
+    left: &'a Subscripts,
+    names: &Names<'a>,
+) -> Result<Vec<(&'a Name, Option<&'a Range>)>> {
+    let mut indices: Vec<(&Name, Option<&Range>)> = Vec::new();
+    for subscript in &left.positions {
+        let range = subscript.range.as_ref();
+        let found = match (&*subscript.position.kind, range) {
+            (ExprKind::Name(name), Some(_)) => vec![name],
+            (_, Some(_)) => bail!(subscript.position.span, "only a plain index takes a range"),
+            (_, None) => names.unbound([&subscript.position].into_iter()),
+        };
+        for name in found {
+            match indices.iter_mut().find(|(known, _)| known.text == name.text) {
+                Some((_, Some(_))) if range.is_some() => {
+                    bail!(name.span(), "`{name}` has a range already")
+                }
+                Some((_, known)) => *known = known.or(range),
+                None => indices.push((name, range)),
+            }
+        }
+    }
+    Ok(indices)
+}
+
+/// Whether each point of the scope provably has a place of its own: the place determines every index.
+fn places_differ(graph: &Graph, place: &[Position], scope: &Scope) -> bool {
+    let mut unknown = Graph::scope_indices(scope) & !LEADING;
+    loop {
+        let found =
+            place.iter().fold(0, |found, at| found | determined_by(graph, at, scope, unknown));
+        if found == 0 {
+            return unknown == 0;
+        }
+        unknown &= !found;
+    }
+}
+
+/// Those of the unknown indices that a position's value determines. Several are digits of a number,
+/// as in `2 * i + k` with `k in 0..2`: each step is longer than all lower digits can reach.
+fn determined_by(graph: &Graph, position: &Position, scope: &Scope, unknown: Indices) -> Indices {
+    let mut digits = Vec::new();
+    for term in position {
+        match (term.index, term.value) {
+            _ if graph.place_indices(&[vec![*term]]) & unknown == 0 => {}
+            (Some(index), None) => digits.push((i128::from(term.factor).abs(), index)),
+            _ => return 0,
+        }
+    }
+    digits.sort_unstable();
+    let mut reach = Some(0);
+    for &(step, index) in &digits {
+        let Some(lower) = reach.filter(|&reach| reach < step) else { return 0 };
+        let range = scope.size_of(index).and_then(|size| graph.sizes[size].range.as_ref());
+        reach = range.and_then(|(start, end)| {
+            let len = i128::from(ir::constant(end)?) - i128::from(ir::constant(start)?);
+            step.checked_mul((len - 1).max(0))?.checked_add(lower)
+        });
+    }
+    digits.iter().fold(0, |set, (_, index)| set | 1 << index)
+}

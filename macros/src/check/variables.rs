@@ -1,0 +1,218 @@
+//! Operands, temporaries and outputs.
+
+use super::class::{Fit, TermId};
+use super::names::{Binding, Names};
+use super::shapes::{Front, Shape};
+use super::{Checker, Token};
+use crate::error::{Result, bail};
+use crate::ir::{DType, Plain, TensorId, Type, TypeId};
+use crate::limits;
+use crate::syntax::{self, Expr, ExprKind, Name, Rust, TypeName};
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, quote};
+
+pub type SlotId = usize;
+
+/// An argument of the launch.
+pub struct Operand {
+    /// The Rust expression.
+    pub tokens: TokenStream,
+    pub span: Span,
+    /// Whether the formula updates it.
+    pub target: bool,
+    pub tensor: TensorId,
+    pub(super) slot: SlotId,
+    identity: Identity,
+}
+
+/// What makes two mentions one operand.
+enum Identity {
+    Path(Name, String),
+    /// A place in the syntax tree, in one copy of an inlined function.
+    Braces(*const Rust, usize),
+}
+
+/// A tensor that a formula has a name or a value for.
+#[derive(Clone)]
+pub struct Variable {
+    pub name: String,
+    /// Its current version.
+    pub tensor: TensorId,
+    pub ty: TypeId,
+    pub shape: Shape,
+    /// Whether it is stored in its dtype, so that later statements must see it rounded.
+    pub rounds: bool,
+    pub writable: bool,
+    /// The plain integers that it was made from.
+    pub fits: Vec<Fit>,
+    /// Its value, if that is made of literals: each use then gives it a type of its own.
+    pub untyped: Option<TermId>,
+}
+
+impl Variable {
+    pub fn new(name: &str, tensor: TensorId, ty: TypeId, shape: Shape) -> Self {
+        let name = name.to_owned();
+        Self {
+            name,
+            tensor,
+            ty,
+            shape,
+            rounds: false,
+            writable: true,
+            fits: Vec::new(),
+            untyped: None,
+        }
+    }
+}
+
+impl Operand {
+    pub(super) fn is_named(&self, name: &Name) -> bool {
+        matches!(&self.identity, Identity::Path(root, text) if root.is(name) && *text == name.text)
+    }
+}
+
+impl<'a> Checker<'a> {
+    pub(super) fn add_slot(&mut self, variable: Variable) -> SlotId {
+        self.slots.push(variable);
+        self.slots.len() - 1
+    }
+
+    /// The variable that an expression is, if it is no more than that.
+    pub(super) fn slot(&mut self, expr: &'a Expr, names: &Names<'a>) -> Result<Option<SlotId>> {
+        match &*expr.kind {
+            ExprKind::Name(name) => match names.tensor(name) {
+                Some(Binding::Variable(slot) | Binding::Parameter(slot, _)) => Ok(Some(*slot)),
+                Some(Binding::Argument(argument)) => self.slot(argument.expr, &argument.names),
+                Some(_) => bail!(expr.span, "`{name}` is a helper: call it, as in `{name}(x)`"),
+                None => self.named_operand(name, None).map(Some),
+            },
+            ExprKind::Rust(rust) => self.rust_operand(rust, expr.span, names).map(Some),
+            _ => Ok(None),
+        }
+    }
+
+    /// The operand of this name. A function's parameter comes with what its signature says.
+    pub(super) fn named_operand(
+        &mut self,
+        name: &Name,
+        declared: Option<(Plain, TypeId, Shape)>,
+    ) -> Result<SlotId> {
+        if let Some(operand) = self.operands.iter().find(|operand| operand.is_named(name)) {
+            return Ok(operand.slot);
+        }
+        let identity = Identity::Path(name.clone(), name.text.clone());
+        self.add_operand(identity, &name.text, name.ident.to_token_stream(), name.span(), declared)
+    }
+
+    pub(super) fn rust_operand(
+        &mut self,
+        rust: &'a Rust,
+        span: Span,
+        names: &Names<'a>,
+    ) -> Result<SlotId> {
+        let is_name = |root: &&Name| root.text == rust.text.trim_start_matches("r#");
+        if let Some(name) = rust.root.as_ref().filter(is_name) {
+            let parameter = names.iter().find_map(|(own, binding)| match binding {
+                Binding::Parameter(slot, _) if own.is(name) => Some(*slot),
+                _ => None,
+            });
+            return parameter.map_or_else(|| self.named_operand(name, None), Ok);
+        }
+        let inlined = self.calls.len() > 1;
+        let identity = match &rust.root {
+            Some(root) if !inlined => Identity::Path(root.clone(), rust.text.clone()),
+            _ => Identity::Braces(rust, names.call),
+        };
+        let same = |operand: &&Operand| match (&operand.identity, &identity) {
+            (Identity::Path(a, a_text), Identity::Path(b, b_text)) => a.is(b) && a_text == b_text,
+            (Identity::Braces(a, a_call), Identity::Braces(b, b_call)) => {
+                a == b && a_call == b_call
+            }
+            _ => false,
+        };
+        if let Some(operand) = self.operands.iter().find(same) {
+            return Ok(operand.slot);
+        }
+        let tokens = if inlined { self.in_caller(rust, span, names)? } else { rust.tokens.clone() };
+        self.add_operand(identity, &rust.text, tokens, span, None)
+    }
+
+    /// An inlined function's Rust expression, with the parameters that it uses bound around it.
+    fn in_caller(&self, rust: &Rust, span: Span, names: &Names<'a>) -> Result<TokenStream> {
+        let (mut patterns, mut types, mut values) = (Vec::new(), Vec::new(), Vec::new());
+        let mut tokens = rust.tokens.clone();
+        for (name, binding) in names.iter() {
+            match binding {
+                _ if !syntax::mentions(rust.tokens.clone(), &name.text) => {}
+                Binding::Parameter(_, Some((ty, value))) => {
+                    patterns.push(&name.ident);
+                    types.push(ty);
+                    values.push(value);
+                }
+                Binding::Parameter(_, None) => bail!(
+                    span,
+                    "these braces use `{name}`, so a function that calls this one must pass a \
+                     literal, a plain number, or an expression in braces for it"
+                ),
+                Binding::Type(ty) => {
+                    tokens = syntax::replace(tokens, &name.text, &self.spelled(*ty))
+                }
+                _ => {}
+            }
+        }
+        if patterns.is_empty() {
+            return Ok(tokens);
+        }
+        Ok(quote!({ let (#(#patterns,)*): (#(#types,)*) = (#(#values,)*); #tokens }))
+    }
+
+    /// A type as Rust writes it; `_` if the macro does not know it.
+    pub(super) fn spelled(&self, ty: TypeId) -> TokenStream {
+        match self.graph.types.get(ty) {
+            Type::Fixed(dtype) => dtype.name().parse().unwrap_or_default(),
+            Type::Named(name) => self.obligations.named[name].clone(),
+            _ => quote!(_),
+        }
+    }
+
+    fn add_operand(
+        &mut self,
+        identity: Identity,
+        text: &str,
+        tokens: TokenStream,
+        span: Span,
+        declared: Option<(Plain, TypeId, Shape)>,
+    ) -> Result<SlotId> {
+        let id = self.operands.len();
+        if id == limits::OPERANDS {
+            bail!(span, "a formula has at most {id} operands: split this one up");
+        }
+        let (plain, ty, shape) = declared.unwrap_or_else(|| {
+            // A function's parameters have generic shapes, with which Rust could check nothing.
+            let shape = match self.calls[..] {
+                [] => Shape::typed(self.obligations.add(Token::Shape(id), span)),
+                _ => Shape { front: Front::Unknown, axes: Vec::new() },
+            };
+            (Plain::Perhaps, self.graph.types.intern(Type::Operand(id)), shape)
+        });
+        let tensor = self.graph.operand(text, id, plain, ty);
+        let slot = self.add_slot(Variable::new(text, tensor, ty, shape));
+        self.operands.push(Operand { tokens, span, target: false, tensor, slot, identity });
+        Ok(slot)
+    }
+
+    pub(super) fn named_type(&mut self, name: &TypeName, names: &Names<'a>) -> TypeId {
+        let last = name.text.rsplit("::").next().unwrap_or_default();
+        if let Some(ty) = names.ty(&name.text) {
+            ty
+        } else if let Some(dtype) = DType::from_name(last) {
+            self.graph.types.fixed(dtype)
+        } else {
+            self.obligations.named.entry(name.text.clone()).or_insert_with(|| name.tokens.clone());
+            let ty = self.graph.types.intern(Type::Named(name.text.clone()));
+            let token = self.obligations.add(Token::Named(name.text.clone()), name.span);
+            self.type_tokens.insert(ty, token);
+            ty
+        }
+    }
+}

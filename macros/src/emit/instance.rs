@@ -1,0 +1,89 @@
+//! The items of one formula: its program, its bodies, and the function that gives those their types.
+
+use super::{Numbering, bodies, commas, program, slice};
+use crate::check::{Checked, Token, TokenId};
+use crate::fuse::{Fused, Uniform};
+use crate::ir::{DType, OperandId, TypeId};
+use proc_macro2::{Span, TokenStream};
+
+/// The type parameters of the function: one for each token that it takes.
+pub struct Generics<'a> {
+    checked: &'a Checked,
+    tokens: Numbering,
+    kinds: Vec<TokenId>,
+}
+
+impl Generics<'_> {
+    pub fn known(&self, ty: TypeId) -> Option<DType> {
+        self.checked.graph.types.dtype(ty)
+    }
+
+    fn kind(&mut self, ty: TypeId) -> String {
+        format!("K{}", self.tokens.of(self.checked.type_tokens[&ty]))
+    }
+
+    fn operand_kind(&mut self, operand: OperandId) -> String {
+        format!("K{}", self.tokens.of(self.kinds[operand]))
+    }
+
+    pub fn element(&mut self, ty: TypeId) -> String {
+        self.known(ty).map_or_else(|| format!("{}::Element", self.kind(ty)), DType::name)
+    }
+
+    pub fn lane(&mut self, ty: TypeId) -> String {
+        match self.known(ty) {
+            Some(dtype) if dtype.is_half() => DType::F32.name(),
+            Some(dtype) => dtype.name(),
+            None => format!("{}::Lane", self.kind(ty)),
+        }
+    }
+
+    pub fn dtype(&mut self, ty: TypeId) -> String {
+        match self.known(ty) {
+            Some(dtype) => format!("DType::{dtype:?}"),
+            None => format!("{}::DTYPE", self.kind(ty)),
+        }
+    }
+
+    /// A kind that reads an input as `uniform` says.
+    pub fn stride(&mut self, uniform: Uniform) -> String {
+        match uniform {
+            Uniform::No => "Strong<u8>".to_owned(),
+            Uniform::Yes => "Plain<u8>".to_owned(),
+            Uniform::IfPlain(operand) => self.operand_kind(operand),
+        }
+    }
+}
+
+/// Items that define `PROGRAM` and `instance`, and the tokens that `instance` takes.
+pub fn items(checked: &mut Checked, fused: &Fused) -> (TokenStream, Vec<TokenId>) {
+    let operands = 0..checked.operands.len();
+    let kinds =
+        operands.map(|id| checked.obligations.add(Token::Kind(id), Span::call_site())).collect();
+    let mut generics = Generics { checked, tokens: Numbering::default(), kinds };
+
+    let (program, types) = program::program(&checked.graph, fused);
+    let dtypes = slice(types.ids().iter().map(|&ty| generics.dtype(ty)));
+    let mut impls = String::new();
+    let loops = slice(fused.bodies.iter().enumerate().map(|(id, body)| {
+        let loops = bodies::loops(id, body, &mut generics, &mut impls);
+        // Code is compiled only for what a constant's value names.
+        let Some(operands) = fused.only_for.get(&id) else { return loops };
+        let wanted =
+            operands.iter().map(|&at| format!("{}::HAS_GRADIENT", generics.operand_kind(at)));
+        format!("if {}{{{loops}}}else{{None}}", wanted.collect::<Vec<_>>().join("|"))
+    }));
+    if !impls.is_empty() {
+        impls.push_str("struct Body<const ID:usize,P>(P);");
+    }
+
+    let tokens = generics.tokens.ids().to_vec();
+    let parameters = commas((0..tokens.len()).map(|id| format!("K{id}:Kind")));
+    let arguments: String = (0..tokens.len()).map(|id| format!("Is<K{id}>,")).collect();
+    let text = format!(
+        "static PROGRAM:Program={program};{impls}\
+         #[inline(always)]fn instance<{parameters}>(_:({arguments}))->&'static Instance\
+         {{const{{&Instance{{dtypes:{dtypes},loops:{loops}}}}}}}"
+    );
+    (text.parse().expect("generated items have balanced brackets"), tokens)
+}

@@ -1,0 +1,66 @@
+//! Writes the Rust that replaces a call of the macro.
+//!
+//! It names the library only through the `__private` module, by the `$crate` that the
+//! `macro_rules!` front passes in. The parts that cannot hold a user's mistake are written as text,
+//! since Rust's own lexer is much faster than building tokens in an unoptimised macro.
+
+mod bodies;
+mod instance;
+mod launch;
+mod obligations;
+mod program;
+mod signature;
+mod table;
+
+pub use launch::formula;
+pub use signature::function;
+pub use table::{function_table, reduction_table};
+
+use proc_macro2::{Ident, Span, TokenStream};
+use std::fmt::Display;
+
+/// How the macro was called.
+pub struct Front {
+    /// The path of the `tensor-fn` crate.
+    pub krate: TokenStream,
+    /// Whether it is `try_tensor_fn!`.
+    pub fallible: bool,
+}
+
+/// A span that points at `span`, but whose names the user's cannot clash with.
+fn hidden(span: Span) -> Span {
+    Span::mixed_site().located_at(span)
+}
+
+/// The name under which generated code imports the `__private` module.
+fn private(span: Span) -> Ident {
+    Ident::new("__tensor_fn", hidden(span))
+}
+
+fn local(prefix: &str, id: usize, span: Span) -> Ident {
+    Ident::new(&format!("__{prefix}{id}"), hidden(span))
+}
+
+/// The items with commas between them.
+fn commas<T: Display>(items: impl IntoIterator<Item = T>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(",")
+}
+
+/// A slice of the items.
+fn slice<T: Display>(items: impl IntoIterator<Item = T>) -> String {
+    format!("&[{}]", commas(items))
+}
+
+/// Gives new numbers, from 0, to the ids that are in use.
+#[derive(Default)]
+struct Numbering(crate::ir::Interner<usize>);
+
+impl Numbering {
+    fn of(&mut self, id: usize) -> usize {
+        self.0.intern(id)
+    }
+
+    fn ids(&self) -> &[usize] {
+        &self.0
+    }
+}

@@ -1,0 +1,212 @@
+//! A named function's Rust signature.
+//!
+//! Each tensor parameter is a reference to any operand. Bounds check what its type says, and the
+//! results' types are projections of the parameters'. The body needs none of that: the macro has
+//! checked it against the signature, and the launch checks the arguments.
+
+use super::launch::{launch, tuple};
+use super::{Front, local, private};
+use crate::check::Checked;
+use crate::error::Error;
+use crate::fuse::Fused;
+use crate::ir::DType;
+use crate::syntax::{AxisName, Definition, ParameterKind, TensorType, TypeName};
+use proc_macro2::{Ident, Literal, Span, TokenStream};
+use quote::quote;
+
+/// The function. With an error for a body it can still be called, so nothing else is reported.
+pub fn function(
+    front: &Front,
+    definition: &Definition,
+    body: Result<(Checked, Fused), Option<&Error>>,
+) -> TokenStream {
+    let Definition { attributes, visibility, predicates, .. } = definition;
+    let krate = &front.krate;
+    let mut signature = Signature::new(krate, definition);
+    let parameters: Vec<_> =
+        (0..definition.parameters.len()).map(|at| signature.parameter(at)).collect();
+    let results = definition.results.iter().map(|result| signature.result(result)).collect();
+    let result = tuple(results, definition.tuple);
+    let result = match (front.fallible, definition.results.is_empty()) {
+        (true, _) => quote!(-> #krate::Result<#result>),
+        (false, false) => quote!(-> #result),
+        (false, true) => TokenStream::new(),
+    };
+    let body = match body {
+        Ok((mut checked, fused)) => {
+            let private = private(Span::call_site());
+            let raws =
+                (0..definition.results.len()).map(|id| local("result", id, Span::call_site()));
+            let value =
+                tuple(raws.map(|raw| quote!(#private::declared(#raw))).collect(), definition.tuple);
+            launch(front, &mut checked, &fused, &[], value)
+        }
+        Err(error) => {
+            let error = error.map(Error::to_compile_error);
+            let names = definition.parameters.iter().map(|parameter| &parameter.name.ident);
+            quote!({ #error #(let _ = #names;)* ::core::unreachable!() })
+        }
+    };
+    let (name, generics) =
+        (&definition.name.ident, definition.generics.iter().map(|at| &at.tokens));
+    let Signature { operands, bounds, .. } = signature;
+    let track_caller = (!front.fallible).then(|| quote!(#[track_caller]));
+    quote! {
+        #attributes
+        #track_caller
+        #[allow(clippy::type_complexity, clippy::too_many_arguments, clippy::multiple_bound_locations)]
+        #visibility fn #name<#(#generics,)* #(#operands: #krate::__private::Operand + ?Sized,)*>(
+            #(#parameters),*
+        ) #result
+        where #(#bounds,)* #predicates
+        #body
+    }
+}
+
+struct Signature<'a> {
+    krate: &'a TokenStream,
+    definition: &'a Definition,
+    /// The type parameter of each tensor parameter.
+    operands: Vec<Ident>,
+    bounds: Vec<TokenStream>,
+    /// The type of each named axis, as the parameters so far have it.
+    axes: Vec<(&'a str, TokenStream)>,
+    /// The broadcast of their leading axes, and the meeting of their devices.
+    leading: Option<TokenStream>,
+    device: Option<TokenStream>,
+}
+
+impl<'a> Signature<'a> {
+    fn new(krate: &'a TokenStream, definition: &'a Definition) -> Self {
+        let (operands, bounds, axes) = (Vec::new(), Vec::new(), Vec::new());
+        Self { krate, definition, operands, bounds, axes, leading: None, device: None }
+    }
+
+    fn dtype(&self, name: &TypeName) -> TokenStream {
+        let (krate, tokens) = (self.krate, &name.tokens);
+        // Without the prelude, `f16` would name Rust's unstable type.
+        let is_half = DType::from_name(&name.text).is_some_and(DType::is_half);
+        if is_half { quote!(#krate::#tokens) } else { tokens.clone() }
+    }
+
+    fn parameter(&mut self, at: usize) -> TokenStream {
+        let (krate, parameter) = (self.krate, &self.definition.parameters[at]);
+        let name = &parameter.name.ident;
+        let (ty, target) = match &parameter.kind {
+            ParameterKind::Number(ty) => {
+                let ty = self.dtype(ty);
+                return quote!(#name: #ty);
+            }
+            ParameterKind::Tensor(ty) => (ty, false),
+            ParameterKind::Target(ty) => (ty, true),
+        };
+        let operand = self.operand_type(&parameter.name.text, at);
+        let dtype = self.dtype(&ty.dtype);
+        self.bounds.push(quote!(#operand::Kind: #krate::__private::Holds<#dtype>));
+        self.shape(ty, quote!(#operand::Shape));
+        let device = self.device.take();
+        self.device =
+            Some(self.joined(device, quote!(#krate::__private::Join), quote!(#operand::Device)));
+        self.operands.push(operand.clone());
+        if target {
+            self.bounds.push(quote!(#operand: #krate::__private::Target));
+            return quote!(#name: &mut #operand);
+        }
+        quote!(#name: &#operand)
+    }
+
+    /// `learning_rate` has the type `LearningRateOperand`.
+    fn operand_type(&self, name: &str, at: usize) -> Ident {
+        let capitalised = |word: &str| {
+            let mut letters = word.chars();
+            String::from_iter(
+                letters.next().map(|first| first.to_ascii_uppercase()).into_iter().chain(letters),
+            )
+        };
+        let mut text = name.split('_').map(capitalised).collect::<String>() + "Operand";
+        if !text.starts_with(char::is_alphabetic)
+            || self.operands.iter().any(|other| *other == text)
+        {
+            text = format!("Operand{at}");
+        }
+        Ident::new(&text, Span::call_site())
+    }
+
+    /// What `relation` makes of the two, which must have it.
+    fn joined(
+        &mut self,
+        left: Option<TokenStream>,
+        relation: TokenStream,
+        right: TokenStream,
+    ) -> TokenStream {
+        let Some(left) = left else { return right };
+        self.bounds.push(quote!(#left: #relation<#right>));
+        quote!(<#left as #relation<#right>>::Out)
+    }
+
+    fn shape(&mut self, ty: &'a TensorType, mut shape: TokenStream) {
+        let (krate, rank) = (self.krate, Literal::usize_unsuffixed(ty.axes.len()));
+        if !ty.leading {
+            shape = self.ranked(shape, &rank);
+        } else if ty.axes.len() > 1 {
+            self.bounds.push(quote!(#shape: #krate::__private::RankAtLeast<#rank>));
+        }
+        let same = quote!(#krate::__private::SameDim);
+        for axis in ty.axes.iter().rev() {
+            let own = quote!(#krate::__private::Last<#shape>);
+            shape = quote!(#krate::__private::Init<#shape>);
+            let known = self.axis(axis);
+            let joined = self.joined(known, same.clone(), own);
+            if let AxisName::Named(name) = axis {
+                self.axes.push((&name.text, joined));
+            }
+        }
+        if ty.leading && self.definition.results.iter().any(|result| result.leading) {
+            let leading = self.leading.take();
+            self.leading = Some(self.joined(leading, quote!(#krate::Broadcast), shape));
+        }
+    }
+
+    fn ranked(&mut self, shape: TokenStream, rank: &Literal) -> TokenStream {
+        let krate = self.krate;
+        self.bounds.push(quote!(#shape: #krate::__private::Rank<#rank>));
+        quote!(<#shape as #krate::__private::Rank<#rank>>::Out)
+    }
+
+    /// An axis's type, unless it is a name that no parameter has had yet.
+    fn axis(&self, axis: &AxisName) -> Option<TokenStream> {
+        let krate = self.krate;
+        Some(match axis {
+            AxisName::Named(name) => {
+                self.axes.iter().rfind(|known| known.0 == name.text)?.1.clone()
+            }
+            AxisName::Fixed(1) => quote!(#krate::One),
+            AxisName::Fixed(size) => {
+                let size = Literal::u64_unsuffixed(*size);
+                quote!(#krate::Const<#size>)
+            }
+            AxisName::Const(rust, _) => {
+                let size = &rust.tokens;
+                quote!(#krate::Const<{ #size }>)
+            }
+        })
+    }
+
+    fn result(&self, ty: &TensorType) -> TokenStream {
+        let krate = self.krate;
+        let axes =
+            ty.axes.iter().map(|axis| self.axis(axis).unwrap_or_else(|| quote!(#krate::Dyn)));
+        let shape = match self.leading.clone().filter(|_| ty.leading) {
+            Some(leading) => {
+                axes.fold(leading, |shape, axis| quote!(#krate::__private::Append<#shape, #axis>))
+            }
+            None if ty.axes.len() > MAX_STATIC_RANK => quote!(#krate::AnyShape),
+            None => quote!((#(#axes,)*)),
+        };
+        let device = self.device.as_ref().map(|device| quote!(#krate::__private::Known<#device>));
+        let dtype = self.dtype(&ty.dtype);
+        quote!(#krate::Tensor<#dtype, #shape, #device>)
+    }
+}
+
+const MAX_STATIC_RANK: usize = 6;

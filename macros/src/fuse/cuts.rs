@@ -1,0 +1,123 @@
+//! Chooses the nodes whose values are kept for a tile, and not computed inside their users' loops.
+
+use super::{is_leaf, is_library};
+use crate::ir::{Graph, Implementation, Node, NodeId};
+
+/// About the cycles of `exp` and its kin.
+const POLYNOMIAL_COST: u32 = 32;
+/// Work up to this cost is repeated rather than shared.
+const TRIVIAL_COST: u32 = 2;
+/// Longer bodies spill registers, and are slow to compile.
+const MAX_STEPS: u32 = 200;
+
+/// What a node would bring into its user's body.
+#[derive(Clone, Copy, Default)]
+struct Weight {
+    cost: u32,
+    steps: u32,
+    /// The tensors under it, cut or not, as bits. Some share a bit, which only costs a cut.
+    tensors: u128,
+}
+
+/// Whose body a node would be in.
+#[derive(Clone, Copy, PartialEq)]
+enum Owner {
+    Nobody,
+    One(NodeId),
+    Several,
+}
+
+struct Cuts<'a> {
+    graph: &'a Graph,
+    /// The nodes to decide about, users first.
+    nodes: Vec<NodeId>,
+    cut: Vec<bool>,
+    weights: Vec<Weight>,
+}
+
+/// The nodes that need values, inputs first. Those that are `done` have them already.
+pub fn choose(graph: &Graph, roots: &[NodeId], done: impl Fn(NodeId) -> bool) -> Vec<NodeId> {
+    let len = graph.nodes().len();
+    let nodes = graph.walk(roots, |id| !done(id));
+    let cut = (0..len).map(&done).collect();
+    let mut cuts = Cuts { graph, nodes, cut, weights: vec![Weight::default(); len] };
+    cuts.required(roots);
+    cuts.hoistable();
+    cuts.shared();
+    cuts.nodes.iter().rev().copied().filter(|&id| cuts.cut[id]).collect()
+}
+
+impl Cuts<'_> {
+    /// What the planner must see: definitions, positions, and the ends of library calls and products.
+    fn required(&mut self, roots: &[NodeId]) {
+        roots.iter().for_each(|&root| self.cut[root] = true);
+        for &id in &self.nodes {
+            let node = self.graph.node(id);
+            let is_input = is_leaf(node) && !matches!(node, Node::Literal(..));
+            if is_input || is_library(node) || self.graph.products.contains(&id) {
+                self.cut[id] = true;
+                node.inputs().into_iter().for_each(|input| self.cut[input] = true);
+            }
+        }
+    }
+
+    /// Work that may be the same for many elements of its user, so that the planner can hoist it:
+    /// any that has fewer indices, and costly work on fewer tensors, which may broadcast.
+    fn hoistable(&mut self) {
+        let graph = self.graph;
+        for (id, node) in graph.nodes().iter().enumerate() {
+            let inputs = node.inputs();
+            let own = if let Node::Read(read) = node { 1 << (read.tensor % 128) } else { 0 };
+            let tensors = inputs.iter().fold(own, |all, &input| all | self.weights[input].tensors);
+            let mut weight = Weight { cost: cost(node), steps: 1, tensors };
+            let is_open = self.nodes.binary_search_by(|other| id.cmp(other)).is_ok();
+            for input in inputs.into_iter().filter(|_| is_open) {
+                let inner = self.under_conversions(input);
+                let (below, indices) = (self.weights[inner], graph.indices(inner));
+                // A compiler hoists work on plain numbers by itself.
+                let narrower = indices != graph.indices(id) && indices != 0 && below.cost > 0;
+                let costly = below.cost >= POLYNOMIAL_COST && below.tensors != tensors;
+                self.cut[inner] |= narrower || costly || below.steps > MAX_STEPS;
+                if !self.cut[inner] {
+                    weight.cost = weight.cost.saturating_add(below.cost);
+                    weight.steps += self.weights[input].steps;
+                }
+            }
+            self.weights[id] = weight;
+        }
+    }
+
+    /// Conversions are mostly no-ops that differ from user to user, so a cut goes beneath them.
+    fn under_conversions(&self, mut id: NodeId) -> NodeId {
+        while let (false, Node::Convert(_, input, _)) = (self.cut[id], self.graph.node(id)) {
+            id = *input;
+        }
+        id
+    }
+
+    /// Work that several bodies would otherwise each do.
+    fn shared(&mut self) {
+        let mut owners = vec![Owner::Nobody; self.cut.len()];
+        for &id in &self.nodes {
+            let node = self.graph.node(id);
+            let trivial =
+                self.weights[id].cost <= TRIVIAL_COST || matches!(node, Node::Convert(..));
+            self.cut[id] |= owners[id] == Owner::Several && !trivial;
+            let owner = if self.cut[id] { Owner::One(id) } else { owners[id] };
+            for input in node.inputs() {
+                let alone = owners[input] == Owner::Nobody || owners[input] == owner;
+                owners[input] = if alone { owner } else { Owner::Several };
+            }
+        }
+    }
+}
+
+fn cost(node: &Node) -> u32 {
+    match node {
+        Node::Op(function, _) => match function.row().implementation {
+            Implementation::Inline(cost) => cost,
+            _ => POLYNOMIAL_COST,
+        },
+        _ => 0,
+    }
+}

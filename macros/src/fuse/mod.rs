@@ -1,0 +1,198 @@
+//! Cuts the graph into bodies: element-wise functions with one result, each of which becomes one loop.
+//!
+//! The planner joins bodies into kernels at run time, when it knows ranks and sizes. A cut costs a
+//! pass over a tile in cache, so an expression stays one body unless `cuts` has a reason.
+
+mod cuts;
+
+use crate::ir::{
+    Conversion, Function, Graph, Implementation, Interner, Node, NodeId, Number, OperandId, Plain,
+    Reach, Source, TypeId,
+};
+use std::collections::HashMap;
+
+pub type ValueId = usize;
+pub type BodyId = usize;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Value {
+    /// A literal, a read, an index, or the like.
+    Leaf(NodeId),
+    Apply(BodyId, Vec<ValueId>),
+}
+
+/// Its result is its last step.
+pub type Body = Vec<Step>;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Step {
+    Input(usize, Uniform, TypeId),
+    Literal(Number, TypeId),
+    Op(Function, Vec<usize>, TypeId),
+    Convert(Conversion, usize, TypeId),
+}
+
+impl Step {
+    pub fn ty(&self) -> TypeId {
+        match *self {
+            Self::Input(.., ty)
+            | Self::Literal(_, ty)
+            | Self::Op(.., ty)
+            | Self::Convert(.., ty) => ty,
+        }
+    }
+}
+
+/// Whether a loop gets one number for an input, in place of one for each element.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Uniform {
+    No,
+    Yes,
+    IfPlain(OperandId),
+}
+
+#[derive(Default)]
+pub struct Fused {
+    pub values: Interner<Value>,
+    pub bodies: Interner<Body>,
+    /// The value of each node that something outside a body uses.
+    pub value_of: HashMap<NodeId, ValueId>,
+    /// For each body that only gradients use, the operands whose gradients those are.
+    pub only_for: HashMap<BodyId, Vec<OperandId>>,
+}
+
+/// The formula is cut first and alone, so that neither its bounds nor its gradient slow it down.
+pub fn fuse(graph: &Graph) -> Fused {
+    let mut fused = Fused::default();
+    let mut reach = Reach::new(graph);
+    let gradients = graph.gradients.iter().map(|&(_, gradient)| gradient).collect();
+    let phases = [
+        (graph.outputs(), Vec::new()),
+        (Vec::new(), graph.checked_nodes()),
+        (gradients, Vec::new()),
+    ];
+    let mut forward_bodies = 0;
+    for (tensors, mut roots) in phases {
+        forward_bodies = fused.bodies.len();
+        let new = reach.extend(graph, tensors, roots.clone());
+        roots.extend(new.iter().flat_map(|&tensor| graph.tensors[tensor].source.nodes()));
+        for node in cuts::choose(graph, &roots, |node| fused.value_of.contains_key(&node)) {
+            fused.add(graph, node);
+        }
+    }
+    fused.assign_to_gradients(graph, forward_bodies);
+    fused
+}
+
+fn is_leaf(node: &Node) -> bool {
+    !matches!(node, Node::Op(..) | Node::Convert(..))
+}
+
+fn is_library(node: &Node) -> bool {
+    matches!(node, Node::Op(function, _) if function.row().implementation == Implementation::Library)
+}
+
+fn uniform(graph: &Graph, id: NodeId) -> Uniform {
+    match graph.node(id) {
+        Node::Len(_) => Uniform::Yes,
+        Node::Read(read) => match graph.tensors[read.tensor].source {
+            Source::Operand(_, Plain::Always) => Uniform::Yes,
+            Source::Operand(operand, Plain::Perhaps) if read.place.is_empty() => {
+                Uniform::IfPlain(operand)
+            }
+            _ => Uniform::No,
+        },
+        _ => Uniform::No,
+    }
+}
+
+impl Fused {
+    /// Gives a node a value. Its body reaches down to the nodes that have one already.
+    fn add(&mut self, graph: &Graph, root: NodeId) {
+        let value = match graph.node(root) {
+            node if is_leaf(node) => Value::Leaf(root),
+            Node::Op(function, arguments) if is_library(graph.node(root)) => {
+                self.library_call(graph, *function, arguments, graph.ty(root))
+            }
+            _ => self.body(graph, root),
+        };
+        let value = self.values.intern(value);
+        self.value_of.insert(root, value);
+    }
+
+    fn body(&mut self, graph: &Graph, root: NodeId) -> Value {
+        let (mut steps, mut inputs, mut step_of) = (Vec::new(), Vec::new(), HashMap::new());
+        // Depth first, so that bodies of the same form have the same steps, and values live briefly.
+        let mut waiting = vec![root];
+        while let Some(&id) = waiting.last() {
+            let ty = graph.ty(id);
+            let step = match (graph.node(id), self.value_of.get(&id)) {
+                _ if step_of.contains_key(&id) => {
+                    waiting.pop();
+                    continue;
+                }
+                (Node::Literal(number, _), _) => Step::Literal(*number, ty),
+                (_, Some(&value)) => {
+                    inputs.push(value);
+                    Step::Input(inputs.len() - 1, uniform(graph, id), ty)
+                }
+                (node, None) => {
+                    let arguments = node.inputs();
+                    if let Some(&missing) = arguments.iter().find(|at| !step_of.contains_key(*at)) {
+                        waiting.push(missing);
+                        continue;
+                    }
+                    let arguments: Vec<usize> = arguments.iter().map(|at| step_of[at]).collect();
+                    match *node {
+                        Node::Op(function, _) => Step::Op(function, arguments, ty),
+                        Node::Convert(conversion, ..) => {
+                            Step::Convert(conversion, arguments[0], ty)
+                        }
+                        _ => unreachable!("every leaf is cut"),
+                    }
+                }
+            };
+            step_of.insert(id, steps.len());
+            steps.push(step);
+        }
+        Value::Apply(self.bodies.intern(steps), inputs)
+    }
+
+    /// The library's loops take every argument as an input, and none as uniform.
+    fn library_call(
+        &mut self,
+        graph: &Graph,
+        function: Function,
+        arguments: &[NodeId],
+        ty: TypeId,
+    ) -> Value {
+        let (mut steps, mut inputs) = (Vec::new(), Vec::new());
+        for (place, &argument) in arguments.iter().enumerate() {
+            steps.push(Step::Input(place, Uniform::No, graph.ty(argument)));
+            inputs.push(self.value_of[&argument]);
+        }
+        steps.push(Step::Op(function, (0..arguments.len()).collect(), ty));
+        Value::Apply(self.bodies.intern(steps), inputs)
+    }
+
+    /// Notes which gradients use each body from the `first` on.
+    fn assign_to_gradients(&mut self, graph: &Graph, first: BodyId) {
+        for &(tensor, gradient) in &graph.gradients {
+            let Source::Operand(operand, _) = graph.tensors[tensor].source else { continue };
+            let mut reach = Reach::new(graph);
+            reach.extend(graph, vec![gradient], Vec::new());
+            for (_, &value) in self.value_of.iter().filter(|(node, _)| reach.nodes[**node]) {
+                let Value::Apply(body, _) = self.values[value] else { continue };
+                if body >= first {
+                    let operands = self.only_for.entry(body).or_default();
+                    if !operands.contains(&operand) {
+                        operands.push(operand);
+                    }
+                }
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

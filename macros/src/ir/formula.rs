@@ -1,0 +1,77 @@
+//! Builds nodes from the formulas that the compiler itself is written with.
+
+use super::{Function, Graph, Implementation, Node, NodeId, Number, TypeId};
+use crate::syntax::{self, Expr, ExprKind};
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+
+/// A parsed formula. It holds no span, so it may outlive one call of the macro.
+enum Formula {
+    Number(Number),
+    Name(String),
+    Apply(Function, Vec<Formula>),
+}
+
+impl Formula {
+    /// Panics on a bad formula, which only this crate's own source can hold. A test parses them all.
+    fn parse(text: &'static str) -> Rc<Self> {
+        thread_local!(static PARSED: RefCell<HashMap<&'static str, Rc<Formula>>> = RefCell::default());
+        PARSED.with_borrow_mut(|parsed| {
+            Rc::clone(parsed.entry(text).or_insert_with(|| {
+                let tokens = text.parse().expect("a built-in formula has balanced brackets");
+                Rc::new(Self::from(&syntax::parse_expression(tokens).expect(text)))
+            }))
+        })
+    }
+
+    fn from(expr: &Expr) -> Self {
+        let function = match &*expr.kind {
+            ExprKind::Literal(number, _) => return Self::Number(*number),
+            ExprKind::Name(name) => return Self::Name(name.text.clone()),
+            ExprKind::Operator(function, _) => *function,
+            ExprKind::Call(name, _) => Function::named(&name.text).expect(&name.text),
+            ExprKind::If(..) => Function::Select,
+            _ => panic!("a built-in formula is element-wise"),
+        };
+        Self::Apply(function, expr.kind.children().into_iter().map(Self::from).collect())
+    }
+}
+
+impl Graph {
+    /// Evaluates `text` with these names. Its literals take the type of the first name's node.
+    pub fn formula(&mut self, text: &'static str, named: &[(&str, NodeId)]) -> NodeId {
+        self.evaluate(&Formula::parse(text), named, self.ty(named[0].1))
+    }
+
+    fn evaluate(&mut self, formula: &Formula, named: &[(&str, NodeId)], ty: TypeId) -> NodeId {
+        match formula {
+            Formula::Number(number) => self.add(Node::Literal(*number, ty)),
+            Formula::Name(name) => named.iter().find(|(known, _)| known == name).expect(name).1,
+            Formula::Apply(function, arguments) => {
+                let evaluate = |argument| self.evaluate(argument, named, ty);
+                let arguments: Vec<_> = arguments.iter().map(evaluate).collect();
+                self.apply(*function, &arguments)
+            }
+        }
+    }
+
+    /// Calls a row of the table.
+    pub fn apply(&mut self, function: Function, arguments: &[NodeId]) -> NodeId {
+        let row = function.row();
+        let Implementation::Formula(text) = row.implementation else {
+            return self.add(Node::Op(function, arguments.to_vec()));
+        };
+        let value = self.formula(text, &function.name_arguments(arguments));
+        match row.slopes {
+            Some(_) => self.add(Node::Defined(function, arguments.to_vec(), value)),
+            None => value,
+        }
+    }
+}
+
+impl Function {
+    pub fn name_arguments(self, arguments: &[NodeId]) -> Vec<(&'static str, NodeId)> {
+        self.row().parameters.iter().copied().zip(arguments.iter().copied()).collect()
+    }
+}

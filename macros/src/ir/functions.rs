@@ -1,0 +1,241 @@
+//! The table of element-wise functions. The parser, the checker, autodiff, the emitter, the tensor
+//! methods and the tests all read it, so a new activation is one row.
+//!
+//! Formulas here are in the macro's own language. Their literals fit any dtype, they may call any
+//! row by its name, and in a slope `y` is the function's result.
+
+/// The dtypes that a function takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Domain {
+    Any,
+    Number,
+    Float,
+    Integer,
+    Bool,
+}
+
+/// How a function is computed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Implementation {
+    /// By the primitive of the same name, inside a formula's own loop, at about this many cycles.
+    Inline(u32),
+    /// As `Inline`, but costly, and the primitive asks whether the processor fuses multiply-adds.
+    Polynomial,
+    /// By the primitive of the same name, in a loop that the library has compiled already.
+    Library,
+    /// By other functions.
+    Formula(&'static str),
+}
+
+#[derive(Debug)]
+pub struct Row {
+    /// The first is its name here and, for a primitive, in the kernels crate.
+    pub names: &'static [&'static str],
+    /// Empty unless users can call it.
+    pub doc: &'static str,
+    pub parameters: &'static [&'static str],
+    pub domain: Domain,
+    pub gives_bool: bool,
+    pub implementation: Implementation,
+    /// The derivative by each parameter. Without a list, a formula is differentiated as written;
+    /// with an empty one, no gradient passes.
+    pub slopes: Option<&'static [&'static str]>,
+}
+
+macro_rules! functions {
+    ($(
+        $(#[doc = $doc:literal])*
+        $variant:ident = $($name:ident)|+ ($($parameter:ident),*): $domain:ident $(-> $bool:ident)?,
+        $implementation:expr $(, [$($slope:literal),*])?;
+    )*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum Function {
+            $($variant,)*
+        }
+
+        impl Function {
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+
+            pub fn row(self) -> &'static Row {
+                use Implementation::{Formula, Inline, Library, Polynomial};
+                static ROWS: &[Row] = &[$(Row {
+                    names: &[$(stringify!($name)),+],
+                    doc: concat!($($doc, "\n"),*),
+                    parameters: &[$(stringify!($parameter)),*],
+                    domain: Domain::$domain,
+                    gives_bool: !stringify!($($bool)?).is_empty(),
+                    implementation: $implementation,
+                    slopes: functions!(@slopes $([$($slope),*])?),
+                }),*];
+                &ROWS[self as usize]
+            }
+        }
+    };
+    (@slopes) => { None };
+    (@slopes $slopes:tt) => { Some(&$slopes) };
+}
+
+functions! {
+    Add = add(a, b): Number, Inline(1), ["1", "1"];
+    Sub = sub(a, b): Number, Inline(1), ["1", "-1"];
+    Mul = mul(a, b): Number, Inline(1), ["b", "a"];
+    Div = div(a, b): Number, Inline(4), ["1 / b", "-(y / b)"];
+    Rem = rem(a, b): Number, Inline(16), ["1", "-round((a - y) / b)"];
+    Neg = neg(x): Number, Inline(1), ["-1"];
+    Eq = eq(a, b): Any -> bool, Inline(1), [];
+    Ne = ne(a, b): Any -> bool, Inline(1), [];
+    Lt = lt(a, b): Any -> bool, Inline(1), [];
+    Le = le(a, b): Any -> bool, Inline(1), [];
+    Gt = gt(a, b): Any -> bool, Inline(1), [];
+    Ge = ge(a, b): Any -> bool, Inline(1), [];
+    And = both(a, b): Bool -> bool, Inline(1), [];
+    Or = either(a, b): Bool -> bool, Inline(1), [];
+    Not = negate(x): Bool -> bool, Inline(1), [];
+    // Autodiff has rules of its own for `select` and `powi`, whose arguments differ in type.
+    Select = select(condition, a, b): Any, Inline(1);
+    // `a * b`, but 0 wherever `a` is.
+    Chain = chain(a, b): Number, Inline(2), ["b", "a"];
+    NormalCdf = normal_cdf(x): Float, Polynomial, ["exp(-0.5 * (x * x)) * 0.3989422804014327"];
+    RandomBits = random_bits | __random_bits(key, counter): Integer, Library, [];
+
+    /// The absolute value.
+    Abs = abs(x): Number, Inline(1), ["sign(x)"];
+    /// -1, 0 or 1, by the sign.
+    Sign = sign(x): Number, Inline(2), ["0"];
+    /// The square root, correctly rounded.
+    Sqrt = sqrt(x): Float, Inline(6), ["0.5 / y"];
+    /// `1 / sqrt(x)`.
+    Rsqrt = rsqrt(x): Float, Formula("1 / sqrt(x)"), ["-0.5 * y / x"];
+    /// `1 / x`.
+    Recip = recip(x): Float, Formula("1 / x"), ["-(y * y)"];
+    /// e to the power `x`.
+    Exp = exp(x): Float, Polynomial, ["y"];
+    /// 2 to the power `x`.
+    Exp2 = exp2(x): Float, Polynomial, ["y * 0.6931471805599453"];
+    /// `exp(x) - 1`, accurate near 0.
+    Expm1 = expm1(x): Float, Library, ["exp(x)"];
+    /// The natural logarithm.
+    Ln = ln | log(x): Float, Polynomial, ["1 / x"];
+    /// The logarithm to base 2.
+    Log2 = log2(x): Float, Library, ["1.4426950408889634 / x"];
+    /// The logarithm to base 10.
+    Log10 = log10(x): Float, Library, ["0.4342944819032518 / x"];
+    /// `ln(1 + x)`, accurate near 0.
+    Ln1p = ln_1p | log1p(x): Float, Polynomial, ["1 / (1 + x)"];
+    /// `x` to the power `exponent`.
+    Pow = pow(x, exponent): Float, Library, [
+        "if exponent == 0 { 0 } else { exponent * pow(x, exponent - 1) }",
+        "if x == 0 && exponent >= 0 { 0 } else { y * ln(x) }"
+    ];
+    /// `x` to the integer power `n`.
+    Powi = powi(x, n): Float, Library;
+    /// The sine, of radians.
+    Sin = sin(x): Float, Library, ["cos(x)"];
+    /// The cosine, of radians.
+    Cos = cos(x): Float, Library, ["-sin(x)"];
+    /// The tangent, of radians.
+    Tan = tan(x): Float, Library, ["1 + y * y"];
+    /// The inverse sine, in radians.
+    Asin = asin(x): Float, Library, ["1 / sqrt((1 - x) * (1 + x))"];
+    /// The inverse cosine, in radians.
+    Acos = acos(x): Float, Library, ["-(1 / sqrt((1 - x) * (1 + x)))"];
+    /// The inverse tangent, in radians.
+    Atan = atan(x): Float, Library, ["1 / (1 + x * x)"];
+    /// The angle of the point `(run, rise)`, in radians.
+    Atan2 = atan2(rise, run): Float, Library, [
+        "run / (rise * rise + run * run)",
+        "-(rise / (rise * rise + run * run))"
+    ];
+    /// The hyperbolic sine.
+    Sinh = sinh(x): Float, Library, ["cosh(x)"];
+    /// The hyperbolic cosine.
+    Cosh = cosh(x): Float, Library, ["sinh(x)"];
+    /// The hyperbolic tangent.
+    Tanh = tanh(x): Float, Polynomial, ["1 - y * y"];
+    /// The error function.
+    Erf = erf(x): Float, Polynomial, ["exp(-(x * x)) * 1.1283791670955126"];
+    /// The nearest integer at or below `x`.
+    Floor = floor(x): Number, Inline(1), ["0"];
+    /// The nearest integer at or above `x`.
+    Ceil = ceil(x): Number, Inline(1), ["0"];
+    /// The nearest integer; ties go to even.
+    Round = round(x): Number, Inline(1), ["0"];
+    /// The nearest integer towards 0.
+    Trunc = trunc(x): Number, Inline(1), ["0"];
+    /// The lesser of the two, or NaN if either is.
+    Min = min(a, b): Any, Inline(2), [
+        "if a > b { 0 } else if a == b { 0.5 } else { 1 }",
+        "if a < b { 0 } else if a == b { 0.5 } else { 1 }"
+    ];
+    /// The greater of the two, or NaN if either is.
+    Max = max(a, b): Any, Inline(2), [
+        "if a < b { 0 } else if a == b { 0.5 } else { 1 }",
+        "if a > b { 0 } else if a == b { 0.5 } else { 1 }"
+    ];
+    /// `min(max(x, low), high)`, with slope 1 at the bounds.
+    Clamp = clamp(x, low, high): Any, Formula("at_most(at_least(x, low), high)");
+    AtLeast = at_least(x, low): Any, Formula("if x < low || low != low { low } else { x }");
+    AtMost = at_most(x, high): Any, Formula("if x > high || high != high { high } else { x }");
+    /// `x * factor + addend`, rounded once.
+    Fma = fma(x, factor, addend): Number, Inline(1), ["factor", "x", "1"];
+    /// `x / divisor`, but 0 where the divisor is 0.
+    SafeDiv = safe_div(x, divisor): Number, Formula("if divisor == 0 { 0 } else { x / divisor }");
+    /// Whether `x` is NaN.
+    IsNan = is_nan(x): Any -> bool, Inline(1), [];
+    /// Whether `x` is neither infinite nor NaN.
+    IsFinite = is_finite(x): Any -> bool, Inline(1), [];
+    /// The same value, through which no gradient passes.
+    Detach = detach(x): Any, Formula("x"), [];
+
+    /// `max(x, 0)`, with slope 0 at 0.
+    Relu = relu(x): Number, Formula("if x <= 0 { 0 } else { x }");
+    /// `x` above 0, else `slope * x`.
+    LeakyRelu = leaky_relu(x, slope): Float, Formula("if x <= 0 { chain(slope, x) } else { x }");
+    /// `x` above 0, else `alpha * expm1(x)`.
+    Elu = elu(x, alpha): Float, Formula("if x > 0 { x } else { alpha * expm1(x) }");
+    /// `elu` with the constants that make a network normalise itself.
+    Selu = selu(x): Float, Formula("1.0507009873554805 * elu(x, 1.6732632423543772)");
+    /// `x` times the standard normal distribution function of `x`.
+    Gelu = gelu(x): Float, Formula("chain(normal_cdf(x), x)"),
+        ["normal_cdf(x) + chain(exp(-0.5 * (x * x)) * 0.3989422804014327, x)"];
+    /// The approximation of `gelu` by `tanh`.
+    GeluTanh = gelu_tanh(x): Float, Formula("chain(gelu_gate(x), x)"), [
+        "gelu_gate(x) + chain(gelu_gate(x) * (1 - gelu_gate(x)),
+                              x * (1.5957691216057308 + 0.21406444881780073 * (x * x)))"
+    ];
+    // `(1 + tanh(u)) / 2` is `sigmoid(2 * u)`, which does not cancel.
+    GeluGate = gelu_gate(x): Float,
+        Formula("sigmoid(x * (1.5957691216057308 + 0.07135481627260025 * (x * x)))");
+    /// `1 / (1 + exp(-x))`.
+    Sigmoid = sigmoid(x): Float, Polynomial, ["y * (1 - y)"];
+    /// `x * sigmoid(x)`.
+    Silu = silu(x): Float, Formula("chain(sigmoid(x), x)"),
+        ["sigmoid(x) + chain(sigmoid(x) * (1 - sigmoid(x)), x)"];
+    /// `ln(1 + exp(x))`, free of overflow.
+    Softplus = softplus(x): Float, Formula("relu(x) + ln_1p(exp(-abs(x)))"), ["sigmoid(x)"];
+}
+
+impl Function {
+    pub fn name(self) -> &'static str {
+        self.row().names[0]
+    }
+
+    /// The row with this name, whether or not users can call it.
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|function| function.row().names.contains(&name))
+    }
+
+    /// The function that users, or the library's own formulas, call by this name.
+    pub fn callable(name: &str) -> Option<Self> {
+        Self::named(name).filter(|function| function.is_public() || name.starts_with("__"))
+    }
+
+    pub fn is_public(self) -> bool {
+        !self.row().doc.is_empty()
+    }
+
+    /// Whether its result is one of its arguments, so that the other must get a gradient of exactly 0.
+    pub fn picks(self) -> bool {
+        matches!(self, Self::Min | Self::Max)
+    }
+}

@@ -1,0 +1,44 @@
+//! The passes over a formula and its gradient. None changes a result that the language fixes.
+//!
+//! Equal subexpressions need no pass, since the graph holds each node once. Hoisting is in `fuse`.
+
+mod dead;
+mod definitions;
+mod fold;
+mod powers;
+mod products;
+
+use crate::ir::{self, Graph, NodeId, Reach};
+
+pub fn optimize(graph: &mut Graph) {
+    rewrite(graph, &[definitions::expand, fold::fold, powers::multiply]);
+    dead::drop_unread_values(graph);
+    products::regroup(graph);
+}
+
+/// Gives something better than a node, whose inputs are as good as they get.
+type Rewrite = fn(&mut Graph, NodeId) -> Option<NodeId>;
+
+/// Tries the rewrites, in order, on each node in use, from the leaves up.
+fn rewrite(graph: &mut Graph, rewrites: &[Rewrite]) {
+    let used = Reach::all(graph).nodes;
+    let mut new: Vec<NodeId> = (0..used.len()).collect();
+    for id in (0..used.len()).filter(|&id| used[id]) {
+        if graph.node(id).inputs().iter().any(|&input| new[input] != input) {
+            let mut node = graph.node(id).clone();
+            node.inputs_mut().into_iter().for_each(|input| *input = new[*input]);
+            new[id] = graph.add(node);
+        }
+        for rewrite in rewrites {
+            new[id] = rewrite(graph, new[id]).unwrap_or(new[id]);
+        }
+    }
+    let sources = graph.tensors.iter_mut().flat_map(|tensor| tensor.source.nodes_mut());
+    let bounds = graph.bounds.iter_mut().flat_map(|bound| {
+        ir::values_mut(std::slice::from_mut(&mut bound.position)).chain(&mut bound.taken)
+    });
+    sources.chain(bounds).for_each(|root| *root = new[*root]);
+}
+
+#[cfg(test)]
+mod tests;

@@ -80,10 +80,9 @@ impl Writer<'_, '_> {
         }
     }
 
-    /// The start of a call to one of `Lane`'s functions. A primitive type has methods of those names.
+    /// The start of a call to one of `Lane`'s functions, whose names other traits have too.
     fn path(&mut self, ty: TypeId) -> String {
-        let lane = self.lane(ty);
-        if self.generics.known(ty).is_some() { format!("<{lane} as Lane>") } else { lane }
+        format!("<{} as Lane>", self.lane(ty))
     }
 
     fn step(&mut self, step: &Step, body: &Body) -> String {
@@ -95,7 +94,7 @@ impl Writer<'_, '_> {
                     Uniform::Yes => format!("Point::uniform::<{lane}>(__point,{place})"),
                     Uniform::IfPlain(_) => {
                         let kind = self.parameter(Parameter::Stride(uniform));
-                        format!("{kind}::input::<{lane}>(__point,{place})")
+                        format!("<{kind} as Kind>::input::<{lane}>(__point,{place})")
                     }
                 }
             }

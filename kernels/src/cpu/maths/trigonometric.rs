@@ -50,10 +50,17 @@ impl<F: Real> Angle<F> {
     fn new(x: F, more_quarters: f64) -> Self {
         let n = Rounded::product::<true>(x, FRAC_2_PI, more_quarters);
         let [high, middle, low] = Self::QUARTER_TURN;
-        let r = F::fma(n.value, F::of(-middle), F::fma(n.value, F::of(-high), x));
-        let r = F::select(F::abs(x) < F::of(Self::LIMIT), F::fma(n.value, F::of(-low), r), F::NAN);
-        let cos = F::fma(r * r, (r * r).polynomial::<true>(F::COS), F::ONE);
-        Self { quarters: n.bits, sin: odd_polynomial(r, r * r, F::SIN), cos }
+        // What is left is `r + r_low`. Without `r_low`, `tan` would come too close to 4 ULP.
+        let exact = F::fma(n.value, F::of(-high), x);
+        let product = n.value * F::of(middle);
+        let r = F::select(F::abs(x) < F::of(Self::LIMIT), exact - product, F::NAN);
+        let product_low = F::fma(n.value, F::of(low), F::fma(n.value, F::of(middle), -product));
+        let r_low = exact - r - product - product_low;
+
+        let square = r * r;
+        let sin = r + F::fma(r * square, square.polynomial::<true>(F::SIN), r_low);
+        let cos = F::ONE + F::fma(square, square.polynomial::<true>(F::COS), -r * r_low);
+        Self { quarters: n.bits, sin, cos }
     }
 
     #[inline(always)]

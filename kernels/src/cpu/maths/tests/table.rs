@@ -55,29 +55,30 @@ macro_rules! functions {
     }};
 }
 
+// Each row: the primitive, its name if it is inlined, its reference, and its bounds in f32 and f64.
 functions! {
-    Exp exp: |x, _| f_exp(x), 3.0, 3.0;
-    Exp2 exp2: |x, _| f_exp2(x), 3.0, 3.0;
-    Ln ln: |x, _| f_log(x), 3.0, 3.0;
-    Ln1p ln_1p: |x, _| f_log1p(x), 3.0, 3.0;
-    Tanh tanh: |x, _| f_tanh(x), 3.0, 3.0;
-    Erf erf: |x, _| f_erf(x), 3.0, 3.0;
-    Sigmoid sigmoid: |x, _| 1.0 / (1.0 + f_exp(-x)), 4.0, 4.0;
-    NormalCdf normal_cdf: |x, _| 0.5 * f_erfc(-x * std::f64::consts::FRAC_1_SQRT_2), 5.0, 5.0;
-    Expm1: |x, _| f_expm1(x), 3.0, 3.0;
-    Log2: |x, _| f_log2(x), 3.0, 3.0;
-    Log10: |x, _| f_log10(x), 3.0, 3.0;
-    Pow: f_pow, 3.0, 3.0;
-    Powi: |x, y| powi(x, y as i64), 3.0, 3.0;
-    Sin: |x, _| f_sin(x), 3.0, 3.0;
-    Cos: |x, _| f_cos(x), 3.0, 3.0;
+    Exp exp: |x, _| f_exp(x), 2.2, 2.0;
+    Exp2 exp2: |x, _| f_exp2(x), 2.1, 2.0;
+    Ln ln: |x, _| f_log(x), 1.1, 1.0;
+    Ln1p ln_1p: |x, _| f_log1p(x), 1.6, 2.0;
+    Tanh tanh: |x, _| f_tanh(x), 2.7, 3.0;
+    Erf erf: |x, _| f_erf(x), 2.8, 3.0;
+    Sigmoid sigmoid: |x, _| 1.0 / (1.0 + f_exp(-x)), 3.8, 3.0;
+    NormalCdf normal_cdf: |x, _| 0.5 * f_erfc(-x * std::f64::consts::FRAC_1_SQRT_2), 4.5, 3.0;
+    Expm1: |x, _| f_expm1(x), 1.6, 2.0;
+    Log2: |x, _| f_log2(x), 1.8, 2.0;
+    Log10: |x, _| f_log10(x), 0.51, 2.0;
+    Pow: f_pow, 0.51, 1.0;
+    Powi: |x, y| powi(x, y as i64), 0.51, 2.0;
+    Sin: |x, _| f_sin(x), 1.2, 1.0;
+    Cos: |x, _| f_cos(x), 1.2, 1.0;
     Tan: |x, _| f_tan(x), 3.0, 3.0;
-    Asin: |x, _| f_asin(x), 3.0, 3.0;
-    Acos: |x, _| f_acos(x), 3.0, 3.0;
-    Atan: |x, _| f_atan(x), 3.0, 3.0;
-    Atan2: f_atan2, 3.0, 3.0;
-    Sinh: |x, _| f_sinh(x), 3.0, 3.0;
-    Cosh: |x, _| f_cosh(x), 3.0, 3.0;
+    Asin: |x, _| f_asin(x), 2.4, 2.0;
+    Acos: |x, _| f_acos(x), 1.3, 1.0;
+    Atan: |x, _| f_atan(x), 2.3, 3.0;
+    Atan2: f_atan2, 2.5, 3.0;
+    Sinh: |x, _| f_sinh(x), 2.3, 2.0;
+    Cosh: |x, _| f_cosh(x), 1.6, 2.0;
 }
 
 /// For an `n` that an `f64` holds, or `i64::MAX`.

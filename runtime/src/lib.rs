@@ -12,6 +12,7 @@ pub mod io;
 mod launch;
 mod macros;
 mod operand;
+pub mod optim;
 pub mod prelude;
 mod scope;
 mod shape;

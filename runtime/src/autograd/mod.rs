@@ -3,10 +3,12 @@
 //! The tape is a graph that the tensors own. Each call that meets a tensor which requires a
 //! gradient adds one entry, and its results point to that entry.
 
+mod backward;
 mod history;
+mod methods;
 mod tape;
 
-pub(crate) use history::History;
+pub(crate) use history::{History, Leaf};
 pub(crate) use tape::{Tape, record, tracked_operands};
 
 use crate::tensor::RawTensor;

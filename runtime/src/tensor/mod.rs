@@ -64,6 +64,13 @@ impl<T: Element, S, D> Tensor<T, S, D> {
         Self { raw, types: PhantomData }
     }
 
+    /// As [`from_raw`](Self::from_raw), for a borrow.
+    pub(crate) fn from_raw_mut(raw: &mut RawTensor) -> &mut Self {
+        assert!(raw.dtype == T::DTYPE, "a tensor was given another dtype than it holds");
+        // SAFETY: a tensor is a transparent wrapper of a raw one.
+        unsafe { &mut *std::ptr::from_mut(raw).cast() }
+    }
+
     /// The size of each axis.
     pub fn shape(&self) -> &[usize] {
         self.raw.shape()

@@ -1,0 +1,107 @@
+//! Adam.
+
+use super::{Parameter, Rule, State, States, below};
+use crate::error::or_panic;
+use crate::{Float, Result, Tensor, try_tensor_fn};
+
+/// Adam, by PyTorch's formulas and with its defaults. With a weight decay it is AdamW.
+///
+/// Each option panics on a value that is negative, not finite or, for a beta, not below 1.
+#[derive(Debug)]
+pub struct Adam {
+    options: Options,
+    states: States,
+}
+
+#[derive(Debug)]
+struct Options {
+    lr: f64,
+    betas: (f64, f64),
+    eps: f64,
+    weight_decay: f64,
+}
+
+impl Adam {
+    /// An optimiser with this learning rate.
+    #[track_caller]
+    pub fn new(lr: impl Into<f64>) -> Self {
+        let options = Options { lr: 0.0, betas: (0.9, 0.999), eps: 1e-8, weight_decay: 0.0 };
+        let mut adam = Self { options, states: States::default() };
+        adam.set_lr(lr);
+        adam
+    }
+
+    /// How slowly the averages of the gradient and of its square forget: 0.9 and 0.999 by default.
+    #[must_use]
+    #[track_caller]
+    pub fn betas(mut self, first: impl Into<f64>, second: impl Into<f64>) -> Self {
+        self.options.betas =
+            (below(1.0, "a beta", first.into()), below(1.0, "a beta", second.into()));
+        self
+    }
+
+    /// What is added to the denominator: 1e-8 by default.
+    #[must_use]
+    #[track_caller]
+    pub fn eps(mut self, eps: impl Into<f64>) -> Self {
+        self.options.eps = below(f64::INFINITY, "eps", eps.into());
+        self
+    }
+
+    /// Each step first scales a parameter by `1 - lr * weight_decay`. The default is 0.
+    #[must_use]
+    #[track_caller]
+    pub fn weight_decay(mut self, weight_decay: impl Into<f64>) -> Self {
+        self.options.weight_decay = below(f64::INFINITY, "the weight decay", weight_decay.into());
+        self
+    }
+
+    /// The learning rate.
+    pub fn lr(&self) -> f64 {
+        self.options.lr
+    }
+
+    /// Changes the learning rate for the steps to come.
+    #[track_caller]
+    pub fn set_lr(&mut self, lr: impl Into<f64>) {
+        self.options.lr = below(f64::INFINITY, "the learning rate", lr.into());
+    }
+
+    /// Applies each parameter's gradient, if it has one, and clears it.
+    ///
+    /// # Panics
+    /// Where [`try_step`](Self::try_step) fails.
+    #[track_caller]
+    pub fn step(&mut self, parameters: &mut [&mut dyn Parameter]) {
+        or_panic(self.try_step(parameters));
+    }
+
+    /// As [`step`](Self::step). If any parameter is no leaf, it fails and changes nothing. If memory
+    /// runs out, those not yet updated keep their gradients.
+    pub fn try_step(&mut self, parameters: &mut [&mut dyn Parameter]) -> Result<()> {
+        self.states.step(&self.options, parameters)
+    }
+}
+
+impl Rule for Options {
+    fn update<T: Float, C: Float>(
+        &self,
+        p: &mut Tensor<T>,
+        g: &Tensor<T>,
+        state: &mut State,
+    ) -> Result<()> {
+        let Self { lr, betas: (beta1, beta2), eps, weight_decay } = *self;
+        let step = (state.steps + 1) as f64;
+        let rate = lr / (1.0 - beta1.powf(step));
+        let correction = (1.0 - beta2.powf(step)).sqrt();
+        let (gain1, gain2, keep) = (1.0 - beta1, 1.0 - beta2, 1.0 - lr * weight_decay);
+        let [m, v] = state.moments::<T, C, 2>(p)?;
+        // `detach` spares the build a gradient that could never be asked for.
+        try_tensor_fn! {
+            let slope = g as C;
+            *m = detach(m + (slope - m) * gain1);
+            *v = detach(v * beta2 + gain2 * slope * slope);
+            *p = detach(p as C * keep - rate * (m / (sqrt(v) / correction + eps))) as T;
+        }
+    }
+}

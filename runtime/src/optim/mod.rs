@@ -1,0 +1,147 @@
+//! Optimisers. A step is one fused kernel for each parameter, in place.
+//!
+//! ```
+//! use tensor_fn::optim::Adam;
+//! use tensor_fn::prelude::*;
+//!
+//! let mut w = tensor![0.0f32, 0.0].with_grad();
+//! let goal = [1.0f32, -2.0];
+//! let mut adam = Adam::new(0.1);
+//! for _ in 0..300 {
+//!     tensor_fn!(sum((w - goal).powi(2))).backward();
+//!     adam.step(&mut [&mut w]);
+//! }
+//! assert!((w.at([1]) + 2.0).abs() < 1e-3);
+//! ```
+
+mod adam;
+mod sgd;
+
+pub use adam::Adam;
+pub use sgd::Sgd;
+
+use crate::autograd::Leaf;
+use crate::tensor::RawTensor;
+use crate::{DType, Error, ErrorKind, Float, Result, Tensor, bf16, f16, no_grad};
+use std::collections::HashMap;
+use std::sync::{Arc, Weak};
+
+/// What an optimiser updates: a tensor of floats, of any shape and on any device.
+pub trait Parameter: sealed::Parameter {}
+
+impl<T: Float, S, D> Parameter for Tensor<T, S, D> {}
+
+mod sealed {
+    use crate::Tensor;
+    use crate::tensor::RawTensor;
+
+    pub trait Parameter {
+        fn __raw(&mut self) -> &mut RawTensor;
+    }
+
+    impl<T, S, D> Parameter for Tensor<T, S, D> {
+        fn __raw(&mut self) -> &mut RawTensor {
+            &mut self.raw
+        }
+    }
+}
+
+/// One optimiser's formula.
+trait Rule {
+    /// `C` is the type that `T` computes in. Moments are kept in it, as a half's would underflow.
+    fn update<T: Float, C: Float>(
+        &self,
+        p: &mut Tensor<T>,
+        g: &Tensor<T>,
+        state: &mut State,
+    ) -> Result<()>;
+
+    fn update_raw<T: Float, C: Float>(
+        &self,
+        p: &mut RawTensor,
+        g: RawTensor,
+        state: &mut State,
+    ) -> Result<()> {
+        self.update::<T, C>(Tensor::from_raw_mut(p), &Tensor::from_raw(g), state)
+    }
+}
+
+/// What an optimiser remembers about one leaf.
+struct State {
+    /// It keeps the leaf's address from being reused.
+    leaf: Weak<Leaf>,
+    steps: u64,
+    moments: Vec<RawTensor>,
+}
+
+impl State {
+    /// The running averages, which start at zero and follow the parameter between devices.
+    fn moments<T: Float, C: Float, const N: usize>(
+        &mut self,
+        of: &Tensor<T>,
+    ) -> Result<[&mut Tensor<C>; N]> {
+        let device = of.device();
+        while self.moments.len() < N {
+            self.moments.push(RawTensor::zeros(C::DTYPE, of.shape(), &device)?);
+        }
+        for moment in &mut self.moments {
+            *moment = moment.to_device(&device)?;
+        }
+        let mut moments = self.moments.iter_mut().map(Tensor::from_raw_mut);
+        Ok(std::array::from_fn(|_| moments.next().expect("there are `N` by now")))
+    }
+}
+
+/// The state of each leaf, by its address.
+#[derive(Default)]
+struct States(HashMap<usize, State>);
+
+impl std::fmt::Debug for States {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} leaves", self.0.len())
+    }
+}
+
+impl States {
+    fn step(&mut self, rule: &impl Rule, parameters: &mut [&mut dyn Parameter]) -> Result<()> {
+        let mut leaves = Vec::with_capacity(parameters.len());
+        for (at, parameter) in parameters.iter_mut().enumerate() {
+            leaves.push(parameter.__raw().leaf().cloned().ok_or_else(|| no_leaf(at))?);
+        }
+        self.0.retain(|_, state| state.leaf.strong_count() > 0);
+        for (parameter, leaf) in parameters.iter_mut().zip(leaves) {
+            let p = parameter.__raw();
+            let Some(g) = p.gradient()? else { continue };
+            let state = self.0.entry(Arc::as_ptr(&leaf).addr()).or_insert_with(|| State {
+                leaf: Arc::downgrade(&leaf),
+                steps: 0,
+                moments: Vec::new(),
+            });
+            no_grad(|| match p.dtype {
+                DType::F16 => rule.update_raw::<f16, f32>(p, g, state),
+                DType::BF16 => rule.update_raw::<bf16, f32>(p, g, state),
+                DType::F32 => rule.update_raw::<f32, f32>(p, g, state),
+                _ => rule.update_raw::<f64, f64>(p, g, state),
+            })?;
+            state.steps += 1;
+            *leaf.gradient() = None;
+        }
+        Ok(())
+    }
+}
+
+fn no_leaf(at: usize) -> Error {
+    let message =
+        format!("parameter {at} is no leaf: call `with_grad` last, after any `to` or formula");
+    Error::new(ErrorKind::Gradient, message)
+}
+
+/// An option that must lie in `0..limit`.
+#[track_caller]
+fn below(limit: f64, name: &str, value: f64) -> f64 {
+    assert!(
+        (0.0..limit).contains(&value),
+        "{name} must be at least 0 and below {limit}, but is {value}"
+    );
+    value
+}

@@ -1,0 +1,94 @@
+//! Gradient descent.
+
+use super::{Parameter, Rule, State, States, below};
+use crate::error::or_panic;
+use crate::{Float, Result, Tensor, try_tensor_fn};
+
+/// Stochastic gradient descent, with PyTorch's formula for momentum.
+///
+/// Each option panics on a value that is negative or not finite.
+#[derive(Debug)]
+pub struct Sgd {
+    options: Options,
+    states: States,
+}
+
+#[derive(Debug, Default)]
+struct Options {
+    lr: f64,
+    momentum: f64,
+    weight_decay: f64,
+}
+
+impl Sgd {
+    /// An optimiser with this learning rate.
+    #[track_caller]
+    pub fn new(lr: impl Into<f64>) -> Self {
+        let mut sgd = Self { options: Options::default(), states: States::default() };
+        sgd.set_lr(lr);
+        sgd
+    }
+
+    /// How much of the last step's velocity the next keeps. The default is 0.
+    #[must_use]
+    #[track_caller]
+    pub fn momentum(mut self, momentum: impl Into<f64>) -> Self {
+        self.options.momentum = below(f64::INFINITY, "the momentum", momentum.into());
+        self
+    }
+
+    /// Each step first scales a parameter by `1 - lr * weight_decay`. Unlike PyTorch's, this decay
+    /// does not enter the momentum. The default is 0.
+    #[must_use]
+    #[track_caller]
+    pub fn weight_decay(mut self, weight_decay: impl Into<f64>) -> Self {
+        self.options.weight_decay = below(f64::INFINITY, "the weight decay", weight_decay.into());
+        self
+    }
+
+    /// The learning rate.
+    pub fn lr(&self) -> f64 {
+        self.options.lr
+    }
+
+    /// Changes the learning rate for the steps to come.
+    #[track_caller]
+    pub fn set_lr(&mut self, lr: impl Into<f64>) {
+        self.options.lr = below(f64::INFINITY, "the learning rate", lr.into());
+    }
+
+    /// Applies each parameter's gradient, if it has one, and clears it.
+    ///
+    /// # Panics
+    /// Where [`try_step`](Self::try_step) fails.
+    #[track_caller]
+    pub fn step(&mut self, parameters: &mut [&mut dyn Parameter]) {
+        or_panic(self.try_step(parameters));
+    }
+
+    /// As [`step`](Self::step). If any parameter is no leaf, it fails and changes nothing. If memory
+    /// runs out, those not yet updated keep their gradients.
+    pub fn try_step(&mut self, parameters: &mut [&mut dyn Parameter]) -> Result<()> {
+        self.states.step(&self.options, parameters)
+    }
+}
+
+impl Rule for Options {
+    fn update<T: Float, C: Float>(
+        &self,
+        p: &mut Tensor<T>,
+        g: &Tensor<T>,
+        state: &mut State,
+    ) -> Result<()> {
+        let Self { lr, momentum, weight_decay } = *self;
+        let keep = 1.0 - lr * weight_decay;
+        if momentum == 0.0 {
+            return try_tensor_fn!(*p = detach(p * keep - lr * g));
+        }
+        let [velocity] = state.moments::<T, C, 1>(p)?;
+        try_tensor_fn! {
+            *velocity = detach(momentum * velocity + g as C);
+            *p = detach(p as C * keep - lr * velocity) as T;
+        }
+    }
+}

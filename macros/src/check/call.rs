@@ -3,6 +3,7 @@
 use super::Checker;
 use super::class::TermId;
 use super::names::{Argument, Binding, Helper, Names};
+use super::per_element::is_element_wise;
 use super::suggest::nearest;
 use crate::error::{Error, Result, bail, count};
 use crate::ir::{Function, Node, REDUCTIONS, ReductionRow, Scope};
@@ -23,8 +24,14 @@ impl<'a> Checker<'a> {
             let inner = self.bind_arguments(&helper, arguments, names);
             return self.expression(helper.body, &inner);
         }
-        if self.definition(name).is_some() {
-            return self.variable(expr, names);
+        if let Some(definition) = self.definition(name) {
+            let per_element = is_element_wise(definition)
+                && arguments.iter().any(|argument| self.has_indices(argument, names));
+            return if per_element {
+                self.call_per_element(name, definition, arguments, names)
+            } else {
+                self.variable(expr, names)
+            };
         }
         match (Function::callable(&name.text), ReductionRow::named(&name.text), arguments) {
             (_, Some(row), [body]) => self.whole_reduction(row, name.span(), body, names),
@@ -36,6 +43,16 @@ impl<'a> Checker<'a> {
             _ if name.text == "len" => self.len(name, arguments, names),
             _ => Err(self.unknown_function(name, names)),
         }
+    }
+
+    pub(super) fn helper(
+        &self,
+        parameters: &'a [Name],
+        body: &'a Expr,
+        names: &Names<'a>,
+    ) -> Binding<'a> {
+        let has_indices = self.has_indices(body, names);
+        Binding::Helper(Rc::new(Helper { parameters, body, names: names.clone(), has_indices }))
     }
 
     fn bind_arguments(
@@ -52,7 +69,7 @@ impl<'a> Checker<'a> {
     }
 
     /// Binds a name to an expression that is checked where the name is used.
-    pub(super) fn deferred(&self, expr: &'a Expr, names: &Names<'a>) -> Binding<'a> {
+    fn deferred(&self, expr: &'a Expr, names: &Names<'a>) -> Binding<'a> {
         if let ExprKind::Name(name) = &*expr.kind
             && let Some(binding @ Binding::Argument(_)) = names.value(name)
         {

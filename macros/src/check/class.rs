@@ -195,10 +195,9 @@ impl Checker<'_> {
             met.append(&mut new);
             let arguments = [self.type_token(ty), self.type_token(leaf)];
             let types = &mut self.graph.types;
-            let evident = match (types.family(ty), types.is_strong(ty) && types.is_strong(leaf)) {
-                (Some(family), false) => types.family(leaf) == Some(family),
-                _ => false,
-            };
+            let is_plain = |ty| matches!(types.get(ty), Type::Plain(_));
+            let evident = (is_plain(ty) || is_plain(leaf))
+                && types.family(ty).is_some_and(|family| types.family(leaf) == Some(family));
             ty = types.join(ty, leaf);
             if !evident || matches!(types.get(ty), Type::Class(_)) {
                 let token = self.obligations.step(Step::Join, &arguments, span);

@@ -50,6 +50,7 @@ impl<'a> Checker<'a> {
     fn name(&mut self, expr: &'a Expr, name: &'a Name, names: &Names<'a>) -> Result<TermId> {
         let node = match names.value(name) {
             Some(Binding::Argument(argument)) => return self.argument(argument),
+            Some(&Binding::Element(term)) => return Ok(term),
             Some(&Binding::Index(index)) => Node::Index(self.visible(index, name)?),
             Some(&Binding::Axis(size)) => {
                 let index = self.axis_index(0, name.span())?;

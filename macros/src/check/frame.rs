@@ -4,6 +4,7 @@
 
 use super::Checker;
 use super::names::{Binding, Names};
+use super::per_element::is_element_wise;
 use super::shapes::{Axis, Shape};
 use crate::error::{Result, bail};
 use crate::ir::{
@@ -197,12 +198,18 @@ impl<'a> Checker<'a> {
         while let Some(expr) = waiting.pop() {
             let found = match &*expr.kind {
                 ExprKind::Element(..) | ExprKind::Reduce(..) => true,
-                ExprKind::Name(name) => {
-                    matches!(names.value(name), Some(Binding::Argument(a)) if a.has_indices)
-                }
+                ExprKind::Name(name) => match names.value(name) {
+                    Some(Binding::Argument(argument)) => argument.has_indices,
+                    binding => matches!(binding, Some(Binding::Index(_) | Binding::Element(_))),
+                },
                 ExprKind::Call(name, arguments) => match names.helper(name) {
                     Some(helper) => helper.has_indices,
-                    None if self.definition(name).is_some() => continue,
+                    None if self
+                        .definition(name)
+                        .is_some_and(|callee| !is_element_wise(callee)) =>
+                    {
+                        continue;
+                    }
                     None if arguments.len() == 1 && ReductionRow::named(&name.text).is_some() => {
                         continue;
                     }

@@ -10,7 +10,9 @@ use super::{Checker, Step};
 use crate::error::{Error, Result, bail, count};
 use crate::ir::{Family, Number, Plain, Rule, Source, TensorId, Type, TypeId};
 use crate::limits;
-use crate::syntax::{Block, Definition, Expr, ExprKind, Name, Parameter, ParameterKind, TypeName};
+use crate::syntax::{
+    Block, Definition, Expr, ExprKind, Generic, Name, Parameter, ParameterKind, TypeName,
+};
 use proc_macro2::{Literal, Span, TokenStream};
 use quote::{ToTokens, quote};
 
@@ -72,7 +74,7 @@ impl<'a> Checker<'a> {
         Ok(slot)
     }
 
-    fn plain_type(&mut self, name: &TypeName, names: &Names<'a>) -> TypeId {
+    pub(super) fn plain_type(&mut self, name: &TypeName, names: &Names<'a>) -> TypeId {
         let of = self.named_type(name, names);
         self.graph.types.intern(Type::Plain(of))
     }
@@ -180,7 +182,12 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn check_call(&self, name: &Name, definition: &Definition, arguments: &[Expr]) -> Result<()> {
+    pub(super) fn check_call(
+        &self,
+        name: &Name,
+        definition: &Definition,
+        arguments: &[Expr],
+    ) -> Result<()> {
         if self.calls.iter().any(|&active| std::ptr::eq(active, definition)) {
             bail!(name.span(), "`{name}` calls itself, which cannot be inlined");
         }
@@ -191,7 +198,7 @@ impl<'a> Checker<'a> {
     }
 
     /// The slot that a parameter names. It also binds the generic type that the argument settles.
-    fn pass(
+    pub(super) fn pass(
         &mut self,
         definition: &'a Definition,
         parameter: &'a Parameter,
@@ -214,9 +221,7 @@ impl<'a> Checker<'a> {
             ParameterKind::Tensor(ty) => (&ty.dtype, false),
             ParameterKind::Target(ty) => (&ty.dtype, true),
         };
-        let generic = definition.generics.iter().find(|generic| generic.name.text == ty.text);
-        let unsettled = generic.filter(|_| inner.ty(&ty.text).is_none());
-        let dtype = unsettled.is_none().then(|| self.named_type(ty, inner));
+        let dtype = self.wanted_type(definition, ty, inner);
         let slot = if target {
             let Some(slot) = self.slot(argument, names)? else {
                 bail!(
@@ -234,18 +239,39 @@ impl<'a> Checker<'a> {
             let variable = self.tensor_of(argument, names, dtype)?;
             self.add_slot(Variable { writable: false, ..variable })
         };
-        if let Some(generic) = unsettled {
-            let dtype = self.slots[slot].ty;
+        self.settle(definition, ty, self.slots[slot].ty, span, inner);
+        Ok(slot)
+    }
+
+    /// The dtype that a signature asks for; none if it is a generic that no argument has settled yet.
+    pub(super) fn wanted_type(
+        &mut self,
+        definition: &Definition,
+        ty: &TypeName,
+        inner: &Names<'a>,
+    ) -> Option<TypeId> {
+        unsettled(definition, ty, inner).is_none().then(|| self.named_type(ty, inner))
+    }
+
+    /// Binds the generic that `ty` names to an argument's dtype, unless it is bound already.
+    pub(super) fn settle(
+        &mut self,
+        definition: &'a Definition,
+        ty: &TypeName,
+        dtype: TypeId,
+        span: Span,
+        inner: &mut Names<'a>,
+    ) {
+        if let Some(generic) = unsettled(definition, ty, inner) {
             if generic.float && self.graph.types.family(dtype) != Some(Family::Float) {
                 self.require(Step::NeedFloat, dtype, span);
             }
             *inner = inner.with(&generic.name, Binding::Type(dtype));
         }
-        Ok(slot)
     }
 
     /// The Rust type and value of a plain argument, for the callee's braces.
-    fn rust_argument(
+    pub(super) fn rust_argument(
         &self,
         parameter: &Parameter,
         slot: SlotId,
@@ -292,7 +318,16 @@ impl<'a> Checker<'a> {
     }
 }
 
+fn unsettled<'a>(
+    definition: &'a Definition,
+    ty: &TypeName,
+    inner: &Names<'_>,
+) -> Option<&'a Generic> {
+    let generic = definition.generics.iter().find(|generic| generic.name.text == ty.text);
+    generic.filter(|_| inner.ty(&ty.text).is_none())
+}
+
 /// The body, or the mistake in it.
-fn block_of(definition: &Definition) -> Result<&Block> {
+pub fn block_of(definition: &Definition) -> Result<&Block> {
     definition.body.as_ref().map_err(|error| Error::new(error.span, &error.message))
 }

@@ -9,6 +9,7 @@ mod frame;
 mod function;
 mod names;
 mod obligations;
+mod per_element;
 mod position;
 mod reduction;
 mod shapes;

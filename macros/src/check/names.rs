@@ -32,6 +32,8 @@ pub enum Binding<'a> {
     /// A function's parameter. Braces can use it only if it has a Rust expression, here with its type.
     Parameter(SlotId, Option<(TokenStream, TokenStream)>),
     Index(Index),
+    /// One element, in a function that is applied to each.
+    Element(TermId),
     /// An axis of a signature, which as a value is its size.
     Axis(SizeId),
     Type(TypeId),

@@ -2,14 +2,13 @@
 
 use super::Checker;
 use super::class::{Demand, TermKind};
-use super::names::{Binding, Helper, Names};
+use super::names::{Binding, Names};
 use super::variables::{SlotId, Variable};
 use crate::error::{Result, bail};
 use crate::ir::{self, Source, TypeId};
 use crate::limits;
 use crate::syntax::{Assignment, Block, Expr, ExprKind, Name, Range, Statement, Subscripts};
 use proc_macro2::{Ident, Span};
-use std::rc::Rc;
 
 /// A new output, bound in the caller's scope.
 pub struct Output {
@@ -67,9 +66,7 @@ impl<'a> Checker<'a> {
                     }
                 }
                 Statement::Helper(name, parameters, body) => {
-                    let has_indices = self.has_indices(body, &names);
-                    let helper = Helper { parameters, body, names: names.clone(), has_indices };
-                    names = names.with(name, Binding::Helper(Rc::new(helper)));
+                    names = names.with(name, self.helper(parameters, body, &names));
                 }
                 Statement::Update(update) => self.update(update, &names)?,
                 Statement::Call(call) => {
@@ -106,8 +103,8 @@ impl<'a> Checker<'a> {
                  overwrite it, write `*{name} = ..`"
             );
         }
-        let rounds = variable.rounds || !self.is_operand(&variable);
-        Ok(self.add_slot(Variable { rounds, untyped: None, ..variable }))
+
+        Ok(self.add_slot(Variable { rounds: true, untyped: None, ..variable }))
     }
 
     fn is_operand(&self, variable: &Variable) -> bool {

@@ -83,6 +83,12 @@ impl<'a> Checker<'a> {
             ExprKind::Name(name) => match names.tensor(name) {
                 Some(Binding::Variable(slot) | Binding::Parameter(slot, _)) => Ok(Some(*slot)),
                 Some(Binding::Argument(argument)) => self.slot(argument.expr, &argument.names),
+                Some(Binding::Element(_)) => {
+                    bail!(
+                        expr.span,
+                        "`{name}` is one element here, since a caller passes it with indices"
+                    )
+                }
                 Some(_) => bail!(expr.span, "`{name}` is a helper: call it, as in `{name}(x)`"),
                 None => self.named_operand(name, None).map(Some),
             },
@@ -149,7 +155,7 @@ impl<'a> Checker<'a> {
                     types.push(ty);
                     values.push(value);
                 }
-                Binding::Parameter(_, None) => bail!(
+                Binding::Parameter(_, None) | Binding::Element(_) => bail!(
                     span,
                     "these braces use `{name}`, so a function that calls this one must pass a \
                      literal, a plain number, or an expression in braces for it"

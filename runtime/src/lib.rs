@@ -11,6 +11,7 @@ mod explain;
 pub mod io;
 mod launch;
 mod macros;
+mod methods;
 mod operand;
 pub mod optim;
 pub mod prelude;
@@ -26,6 +27,7 @@ pub use element::{Element, Float};
 pub use error::{Error, ErrorKind, Result};
 pub use explain::{KernelReport, Report, explain};
 pub use half::{bf16, f16};
+pub use methods::OperandFor;
 pub use shape::{
     AnyShape, Axis, AxisOf, Broadcast, BroadcastTo, Const, Dim, Dyn, IntoShape, MatMul, NewAxisOf,
     NewShape, One, Permutation, Selection, Shape, Step,

@@ -8,3 +8,12 @@ use tensor_fn::Device;
 pub fn device() -> Device {
     Device::best()
 }
+
+/// The pages under `docs/`, whose code blocks run as doctests.
+#[cfg(doctest)]
+mod docs {
+    #[doc = include_str!("../../docs/coming-from.md")]
+    mod coming_from {}
+    #[doc = include_str!("../../docs/tensors.md")]
+    mod tensors {}
+}

@@ -12,6 +12,7 @@ pub use borrowed::Nested;
 pub(crate) use part::{Whole, Window, with_parts};
 
 use crate::device::{Anywhere, Placement, Site};
+use crate::tensor::RawTensor;
 use crate::{Element, Shape, Tensor, View, ViewMut};
 use std::marker::PhantomData;
 use tensor_fn_kernels::Number;
@@ -39,6 +40,17 @@ pub trait Operand: Sealed {
 
     /// Borrows it for one launch.
     fn __argument(&self) -> Argument<'_>;
+
+    /// Whether it is a tensor, and no reference to one.
+    const __IS_TENSOR: bool = false;
+
+    /// Gives up its tensor, if it is one and that passes the test.
+    fn __take_tensor_if(self, _: impl FnOnce(&RawTensor) -> bool) -> Result<RawTensor, Self>
+    where
+        Self: Sized,
+    {
+        Err(self)
+    }
 }
 
 /// Something that a formula can update.
@@ -168,6 +180,13 @@ impl<T: Element, S: Shape, D: Placement> Operand for Tensor<T, S, D> {
     #[inline]
     fn __argument(&self) -> Argument<'_> {
         Argument::shaped::<S>(Data::Tensor(&self.raw))
+    }
+
+    const __IS_TENSOR: bool = true;
+
+    #[inline]
+    fn __take_tensor_if(self, test: impl FnOnce(&RawTensor) -> bool) -> Result<RawTensor, Self> {
+        if test(&self.raw) { Ok(self.raw) } else { Err(self) }
     }
 }
 

@@ -223,9 +223,3 @@ impl<T: Element, S: Shape, D> Tensor<T, S, D> {
         Self::from_raw(or_panic(self.raw.contiguous()))
     }
 }
-
-impl RawTensor {
-    fn summed_to(&self, _: &[usize]) -> Result<Self> {
-        Err(Error::new(ErrorKind::Gradient, "`broadcast_to` has no gradient in this build"))
-    }
-}

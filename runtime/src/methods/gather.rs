@@ -1,0 +1,76 @@
+//! Picking elements by position along one axis.
+
+use super::around_axis;
+use crate::device::{Join, Placement, Site};
+use crate::element::Integers;
+use crate::error::or_panic;
+use crate::shape::AxisOf;
+use crate::tensor::{Layout, RawTensor};
+use crate::{Element, Error, ErrorKind, Result, Shape, Tensor, try_tensor_fn};
+
+/// The part of `tensor` that `index` covers, whole along `axis`.
+fn covered(tensor: &RawTensor, axis: usize, index: &[usize]) -> Result<RawTensor> {
+    let shape = tensor.shape();
+    let others = || (0..shape.len()).filter(move |&other| other != axis);
+    if index.len() != shape.len() || others().any(|other| index[other] > shape[other]) {
+        let message = format!(
+            "`gather` cannot pick from shape {shape:?} by an index of shape {index:?}: the index needs as many axes, none of them longer except axis {axis}"
+        );
+        return Err(Error::new(ErrorKind::Shape, message));
+    }
+    if others().all(|other| index[other] == shape[other]) {
+        return Ok(tensor.clone());
+    }
+    let narrow = |layout: Layout, other: usize| layout.narrowed(other, 0, index[other]);
+    tensor.part(|layout| Ok(others().fold(layout.clone(), narrow)))
+}
+
+fn gather<T: Element, I: Element<Family = Integers>>(
+    tensor: &RawTensor,
+    axis: isize,
+    positions: &RawTensor,
+) -> Result<RawTensor> {
+    let axis = tensor.axis("gather", axis)?;
+    let x = around_axis::<T>(&covered(tensor, axis, positions.shape())?, axis)?;
+    let index = around_axis::<I>(positions, axis)?;
+    let size = tensor.shape()[axis] as i64;
+    let picked = try_tensor_fn! {
+        let given[.., j, p] = index[.., j, p] as i64;
+        // One that is out of range stays as it was given, for the message.
+        let wraps[.., j, p] = index[.., j, p] < 0 && given[.., j, p] >= -size;
+        picked[.., j, p] = x[.., if wraps[.., j, p] { given[.., j, p] + {size} } else { given[.., j, p] }, p];
+    };
+    let explain = |error: Error| {
+        Error::new(
+            error.kind(),
+            format!("`gather` along axis {axis} of shape {:?}: {error}", tensor.shape()),
+        )
+    };
+    picked.map_err(explain)?.raw.reshaped(positions.shape())
+}
+
+impl<T: Element, S: Shape, D: Placement> Tensor<T, S, D> {
+    /// For each place in `index`, the element at that place, except that along `axis` it is at the
+    /// position which `index` holds. A negative position counts from the end.
+    ///
+    /// The result has the index's shape, which has as many axes as the tensor's, and is no longer
+    /// along the others.
+    ///
+    /// ```
+    /// use tensor_fn::prelude::*;
+    ///
+    /// let x = tensor![[1, 2, 3], [4, 5, 6]];
+    /// assert_eq!(x.gather(1, &tensor![[0, 2], [1, -1]]).to_vec(), [1, 3, 5, 6]);
+    /// ```
+    #[track_caller]
+    pub fn gather<I: Element<Family = Integers>, IndexS, IndexD>(
+        &self,
+        axis: impl AxisOf<S>,
+        index: &Tensor<I, IndexS, IndexD>,
+    ) -> Tensor<T, IndexS, <<D as Join<IndexD>>::Out as Site>::Known>
+    where
+        D: Join<IndexD>,
+    {
+        Tensor::from_raw(or_panic(gather::<T, I>(&self.raw, axis.axis_number(), &index.raw)))
+    }
+}

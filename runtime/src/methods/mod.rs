@@ -1,0 +1,30 @@
+//! Operators and methods that compute. Each is a formula, so there is one engine.
+
+mod functions;
+mod gather;
+mod matmul;
+mod operand;
+mod operators;
+mod reduce;
+mod softmax;
+mod spaced;
+
+pub use operand::OperandFor;
+
+use crate::tensor::RawTensor;
+use crate::{DType, Element, Result, Tensor};
+
+/// Stops the build on arithmetic with `bool`. A bound could do that in `cargo check`, but would
+/// also shut out code that is generic over [`Element`].
+fn need_numbers<T: Element>() {
+    const { assert!(!matches!(T::DTYPE, DType::Bool), "`bool` has no arithmetic: use `cast` first") }
+}
+
+/// The tensor with all axes after `axis` merged into one, so that a formula can reach any axis as
+/// the last but one, and gives a row-major result.
+fn around_axis<T: Element>(tensor: &RawTensor, axis: usize) -> Result<Tensor<T>> {
+    let (kept, merged) = tensor.shape().split_at(axis + 1);
+    let mut shape = tensor_fn_kernels::Dims::from_slice(kept);
+    shape.push(merged.iter().product());
+    tensor.reshaped(&shape).map(Tensor::from_raw)
+}

@@ -1,0 +1,124 @@
+//! Reductions over all axes, or over one.
+
+use crate::error::or_panic;
+use crate::shape::AxisOf;
+use crate::tensor::RawTensor;
+use crate::{DType, Element, Error, ErrorKind, One, Placement, Result, Shape, Tensor};
+use crate::{bf16, f16, tensor_fn, try_tensor_fn};
+use tensor_fn_kernels::Dims;
+
+impl RawTensor {
+    /// The place of `axis`, and the tensor with that axis last. `call` needs an element there if it
+    /// has no value over nothing.
+    fn reduced_axis_last(
+        &self,
+        call: &str,
+        axis: isize,
+        needs_element: bool,
+    ) -> Result<(usize, Self)> {
+        let axis = self.axis(call, axis)?;
+        if needs_element && self.shape()[axis] == 0 {
+            let message = format!(
+                "`{call}` has no value over axis {axis} of shape {:?}, which is empty",
+                self.shape()
+            );
+            return Err(Error::new(ErrorKind::Shape, message));
+        }
+        let others = (0..self.shape().len()).filter(|&other| other != axis);
+        Ok((axis, self.permuted(&others.chain([axis]).collect::<Dims>())))
+    }
+
+    /// The gradient of a tensor of `shape`, from this one of its broadcast.
+    pub(crate) fn summed_to(&self, shape: &[usize]) -> Result<Self> {
+        fn sum_rows<T: Element>(rows: RawTensor) -> Result<RawTensor> {
+            let gradient = Tensor::<T>::from_raw(rows);
+            Ok(try_tensor_fn!(total[..] = sum(|k| gradient[.., k]))?.raw)
+        }
+        let added = self.shape().len() - shape.len();
+        let is_kept = |&axis: &usize| axis >= added && shape[axis - added] == self.shape()[axis];
+        let (mut order, summed): (Dims, Dims) = (0..self.shape().len()).partition(is_kept);
+        if summed.is_empty() {
+            return Ok(self.clone());
+        }
+        let mut sizes: Dims = order.iter().map(|&axis| self.shape()[axis]).collect();
+        sizes.push(summed.iter().map(|&axis| self.shape()[axis]).product());
+        order.extend(summed);
+        let rows = self.permuted(&order).reshaped(&sizes)?;
+        let total = match self.dtype {
+            DType::F16 => sum_rows::<f16>(rows),
+            DType::BF16 => sum_rows::<bf16>(rows),
+            DType::F32 => sum_rows::<f32>(rows),
+            _ => sum_rows::<f64>(rows),
+        };
+        total?.reshaped(shape)
+    }
+}
+
+/// A function, named as the reduction, that gives an axis's place and the result without that axis.
+macro_rules! along_axis {
+    ($reduction:ident, $needs_element:literal) => {
+        #[track_caller]
+        fn $reduction<T: Element>(tensor: &RawTensor, call: &str, axis: isize) -> (usize, RawTensor) {
+            let (axis, x) = or_panic(tensor.reduced_axis_last(call, axis, $needs_element));
+            let x = Tensor::<T>::from_raw(x);
+            tensor_fn!(y[..] = $reduction(|k| x[.., k]));
+            (axis, y.raw)
+        }
+    };
+}
+
+macro_rules! reductions {
+    ($($(#[$doc:meta])* $all:ident $axis:ident $keepdim:ident -> $result:ty, needs an element: $needs_element:literal;)*) => {$(
+        along_axis!($all, $needs_element);
+
+        impl<T: Element, S: Shape, D: Placement> Tensor<T, S, D> {
+            $(#[$doc])*
+            #[track_caller]
+            pub fn $all(&self) -> Tensor<$result, (), D> {
+                let x = self;
+                tensor_fn!($all(x))
+            }
+
+            #[doc = concat!("As [`", stringify!($all), "`](Self::", stringify!($all), "), along one axis, which is dropped.")]
+            #[track_caller]
+            pub fn $axis<A: AxisOf<S>>(&self, axis: A) -> Tensor<$result, A::Removed, D> {
+                Tensor::from_raw($all::<T>(&self.raw, stringify!($axis), axis.axis_number()).1)
+            }
+
+            #[doc = concat!("As [`", stringify!($all), "`](Self::", stringify!($all), "), along one axis, which stays with size 1.")]
+            #[track_caller]
+            pub fn $keepdim<A: AxisOf<S>>(&self, axis: A) -> Tensor<$result, A::Replaced<One>, D> {
+                let (axis, reduced) = $all::<T>(&self.raw, stringify!($keepdim), axis.axis_number());
+                Tensor::from_raw(or_panic(reduced.unsqueezed(axis)))
+            }
+        }
+    )*};
+}
+
+reductions! {
+    /// The sum of all elements; 0 if there are none. Integers and `bool`s add up as `i64` or `u64`.
+    sum sum_axis sum_keepdim -> T::Sum, needs an element: false;
+    /// The mean of all elements; NaN if there are none. That of integers or `bool`s is an `f64`.
+    mean mean_axis mean_keepdim -> T::Mean, needs an element: false;
+    /// The greatest element, or NaN if any is. It panics if there are none.
+    max max_axis max_keepdim -> T, needs an element: true;
+    /// The least element, or NaN if any is. It panics if there are none.
+    min min_axis min_keepdim -> T, needs an element: true;
+}
+
+along_axis!(argmax, true);
+along_axis!(argmin, true);
+
+impl<T: Element, S: Shape, D: Placement> Tensor<T, S, D> {
+    /// Along one axis, the position of the first NaN, else of the first greatest element.
+    #[track_caller]
+    pub fn argmax<A: AxisOf<S>>(&self, axis: A) -> Tensor<i64, A::Removed, D> {
+        Tensor::from_raw(argmax::<T>(&self.raw, "argmax", axis.axis_number()).1)
+    }
+
+    /// Along one axis, the position of the first NaN, else of the first least element.
+    #[track_caller]
+    pub fn argmin<A: AxisOf<S>>(&self, axis: A) -> Tensor<i64, A::Removed, D> {
+        Tensor::from_raw(argmin::<T>(&self.raw, "argmin", axis.axis_number()).1)
+    }
+}

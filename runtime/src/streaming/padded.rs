@@ -12,13 +12,68 @@
 //! ```
 
 use super::{FileView, NpyFile};
-use crate::device::{Device, Placement};
+use crate::device::{Device, Join, Placement, Site};
 use crate::operand::{Argument, Data, Operand, Strong, references};
 use crate::shape::element_count;
 use crate::tensor::{Layout, RawTensor, RawView};
+use crate::try_tensor_fn;
 use crate::{AnyShape, Element, Error, ErrorKind, IntoShape, Result, Shape, Tensor, View};
 use std::marker::PhantomData;
 use tensor_fn_kernels::Dims;
+
+/// A result of two operands, on the more exact of their device types.
+type Joined<T, A, B> = Tensor<
+    T,
+    AnyShape,
+    <<<A as Operand>::Device as Join<<B as Operand>::Device>>::Out as Site>::Known,
+>;
+
+/// `a * b`, for tensors, views or files of any two shapes.
+///
+/// Aligned from the right, a missing or size-1 axis stretches, and any other short axis is padded
+/// with zeros at its end.
+///
+/// # Errors
+/// As a formula does, except that shapes always fit.
+pub fn multiply<T: Element, A, B>(a: &A, b: &B) -> Result<Joined<T, A, B>>
+where
+    A: Operand<Kind = Strong<T>, Device: Join<B::Device>> + ?Sized,
+    B: Operand<Kind = Strong<T>> + ?Sized,
+{
+    let (a, b) = aligned::<T>(a.__argument(), b.__argument())?;
+    try_tensor_fn!(a * b).map(|product| Tensor::from_raw(product.raw))
+}
+
+/// `safe_div(a, b)`, with shapes as in [`multiply`]. It is 0 wherever `b` is 0 or padding.
+///
+/// # Errors
+/// As a formula does, except that shapes always fit.
+pub fn divide<T: Element, A, B>(a: &A, b: &B) -> Result<Joined<T, A, B>>
+where
+    A: Operand<Kind = Strong<T>, Device: Join<B::Device>> + ?Sized,
+    B: Operand<Kind = Strong<T>> + ?Sized,
+{
+    let (a, b) = aligned::<T>(a.__argument(), b.__argument())?;
+    try_tensor_fn!(safe_div(a, b)).map(|quotient| Tensor::from_raw(quotient.raw))
+}
+
+/// Both operands, padded just enough to broadcast.
+fn aligned<'a, T: Element>(
+    a: Argument<'a>,
+    b: Argument<'a>,
+) -> Result<(Padded<'a, T>, Padded<'a, T>)> {
+    let grown = |own: &[usize], other: &[usize]| {
+        let mut shape = Dims::from_slice(own);
+        for (size, &other) in shape.iter_mut().rev().zip(other.iter().rev()) {
+            if *size != 1 && other != 1 {
+                *size = other.max(*size);
+            }
+        }
+        shape
+    };
+    let shapes = (grown(a.shape(), b.shape()), grown(b.shape(), a.shape()));
+    Ok((Padded::new(a, &shapes.0)?, Padded::new(b, &shapes.1)?))
+}
 
 /// An operand that reads as zeros past the ends of its data. See [`Tensor::padded_to`].
 pub struct Padded<'a, T, S = AnyShape, D = Device> {

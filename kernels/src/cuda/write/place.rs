@@ -83,7 +83,7 @@ impl<'a> Writer<'a> {
         let data = self.params[place.pointer].clone();
         let Located { mut steps, pointer, in_range } = self.locate(place, &data, None);
         let (dtype, wish) = (self.routine.nodes[id].dtype, format!("{} value", self.word_for(id)));
-        let Some((lanes, live)) = packs(place, site) else {
+        let Some((lanes, live)) = self.packs(place, site) else {
             let read =
                 format!("tf::read({pointer}, {})", all(&[site.conditions(), in_range].concat()));
             return self.define(dtype, &wish, site.lanes(), steps, &read);
@@ -121,7 +121,8 @@ impl<'a> Writer<'a> {
         let Store { sink, located: Located { mut steps, pointer, in_range }, mut value, site } =
             store;
         let effect = self.routine.effect;
-        let Some((lanes, live)) = packs(&sink.place, &site).filter(|_| effect == Effect::Assign)
+        let Some((lanes, live)) =
+            self.packs(&sink.place, &site).filter(|_| effect == Effect::Assign)
         else {
             let function = match effect {
                 Effect::Assign => "write",
@@ -143,12 +144,14 @@ impl<'a> Writer<'a> {
         ));
         self.repeat(&format!("TF_PACKS({}, {width})", lanes.count()), steps);
     }
-}
 
-/// The site's lanes and their `live`, if each pack of them is one access at `place`.
-fn packs(place: &Place, site: &Site) -> Option<(Lanes, String)> {
-    let frame = site.laned.as_ref()?;
-    let lanes = frame.lanes.filter(|lanes| lanes.width > 1)?;
-    let along = frame.coordinates.last()?.axis;
-    (place.packs_along == Some(along)).then_some((lanes, frame.live.clone()?))
+    /// The site's lanes and their `live`, if each pack of them is one access at `place`.
+    fn packs(&self, place: &Place, site: &Site) -> Option<(Lanes, String)> {
+        let frame = site.laned.as_ref()?;
+        let lanes = frame.lanes.filter(|lanes| lanes.width > 1)?;
+        let along = frame.coordinates.last()?.axis;
+        // An inner loop may shadow that axis, and leave only the frame's others to the lanes.
+        let packs = place.packs_along == Some(along) && self.frame_of(along).id == frame.id;
+        packs.then_some((lanes, frame.live.clone()?))
+    }
 }

@@ -38,7 +38,7 @@ def inputs() -> dict[str, torch.Tensor]:
 
 def evaluate(text: str) -> dict[str, torch.Tensor]:
     leaves = {name: value.requires_grad_() for name, value in inputs().items()}
-    value = eval(text, {"torch": torch, "F": torch.nn.functional, **leaves})
+    value = eval(text, {"torch": torch, "F": torch.nn.functional, "index": torch.tensor, **leaves})
     if value.requires_grad:
         seed = torch.arange(value.numel(), dtype=value.dtype) % 5 - 1.5
         value.backward(seed.reshape(value.shape))

@@ -7,6 +7,7 @@ use crate::error::or_panic;
 use crate::shape::AxisOf;
 use crate::tensor::{Layout, RawTensor};
 use crate::{Element, Error, ErrorKind, Result, Shape, Tensor, try_tensor_fn};
+use tensor_fn_kernels::Number;
 
 /// The part of `tensor` that `index` covers, whole along `axis`.
 fn covered(tensor: &RawTensor, axis: usize, index: &[usize]) -> Result<RawTensor> {
@@ -36,17 +37,24 @@ fn gather<T: Element, I: Element<Family = Integers>>(
     let size = tensor.shape()[axis] as i64;
     let picked = try_tensor_fn! {
         let given[.., j, p] = index[.., j, p] as i64;
-        // One that is out of range stays as it was given, for the message.
-        let wraps[.., j, p] = index[.., j, p] < 0 && given[.., j, p] >= -size;
-        picked[.., j, p] = x[.., if wraps[.., j, p] { given[.., j, p] + {size} } else { given[.., j, p] }, p];
+        picked[.., j, p] = x[.., given[.., j, p] + if index[.., j, p] < 0 { {size} } else { 0 }, p];
     };
-    let explain = |error: Error| {
-        Error::new(
-            error.kind(),
-            format!("`gather` along axis {axis} of shape {:?}: {error}", tensor.shape()),
-        )
-    };
-    picked.map_err(explain)?.raw.reshaped(positions.shape())
+    match picked {
+        Ok(picked) => picked.raw.reshaped(positions.shape()),
+        // The formula's message would speak of the merged axes and the shifted position.
+        Err(error) if error.kind() == ErrorKind::Position => {
+            let least = index.min().item();
+            let is_low =
+                matches!(least.to_number(), Number::Int(least) if least < -i128::from(size));
+            let position = if is_low { least } else { index.max().item() };
+            let message = format!(
+                "`gather`: position {position} is out of range for axis {axis} of shape {:?}",
+                tensor.shape()
+            );
+            Err(Error::new(ErrorKind::Position, message))
+        }
+        Err(error) => Err(error),
+    }
 }
 
 impl<T: Element, S: Shape, D: Placement> Tensor<T, S, D> {

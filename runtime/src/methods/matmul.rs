@@ -29,13 +29,25 @@ fn check([left, right]: [&[usize]; 2], rigid: [u8; 2]) -> Result<()> {
     Ok(())
 }
 
+/// Integers widen before they are multiplied, or each term would wrap in the narrow type.
+fn widened<T: Element, Wide: Element>(left: &Tensor<T>, right: &Tensor<T>) -> Result<RawTensor> {
+    let product = try_tensor_fn! {
+        product[.., i, j] = sum(|k| left[.., i, k] as Wide * right[.., k, j] as Wide)
+    };
+    Ok(product?.raw)
+}
+
 fn multiply<T: Element>(a: &RawTensor, b: &RawTensor, rigid: [u8; 2]) -> Result<RawTensor> {
     check([a.shape(), b.shape()], rigid)?;
     // A vector is a row on the left and a column on the right, and that axis is dropped again.
     let (is_row, is_column) = (a.shape().len() == 1, b.shape().len() == 1);
     let left = Tensor::<T>::from_raw(if is_row { a.unsqueezed(0)? } else { a.clone() });
     let right = Tensor::<T>::from_raw(if is_column { b.unsqueezed(1)? } else { b.clone() });
-    let mut product = try_tensor_fn!(product[.., i, j] = left[.., i, k] * right[.., k, j])?.raw;
+    let mut product = if const { T::DTYPE.is_float() } {
+        try_tensor_fn!(product[.., i, j] = left[.., i, k] * right[.., k, j])?.raw
+    } else {
+        widened::<T, T::Sum>(&left, &right)?
+    };
     if is_row {
         product = product.squeezed(product.shape().len() - 2)?;
     }

@@ -11,8 +11,10 @@ mod spaced;
 
 pub use operand::OperandFor;
 
+use crate::shape::MAX_RANK;
 use crate::tensor::RawTensor;
 use crate::{DType, Element, Result, Tensor};
+use tensor_fn_kernels::Dims;
 
 /// Stops the build on arithmetic with `bool`. A bound could do that in `cargo check`, but would
 /// also shut out code that is generic over [`Element`].
@@ -24,7 +26,12 @@ fn need_numbers<T: Element>() {
 /// the last but one, and gives a row-major result.
 fn around_axis<T: Element>(tensor: &RawTensor, axis: usize) -> Result<Tensor<T>> {
     let (kept, merged) = tensor.shape().split_at(axis + 1);
-    let mut shape = tensor_fn_kernels::Dims::from_slice(kept);
+    let mut shape = Dims::from_slice(kept);
+    if shape.len() == MAX_RANK {
+        // That leaves no room for another axis, unless two leading ones merge too.
+        let first = shape.remove(0);
+        shape[0] *= first;
+    }
     shape.push(merged.iter().product());
     tensor.reshaped(&shape).map(Tensor::from_raw)
 }

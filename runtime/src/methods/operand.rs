@@ -2,7 +2,7 @@
 
 use crate::__private::Holds;
 use crate::device::{Device, Join, Placement, Site};
-use crate::operand::{self, Argument, Operand, Plain, Strong, Target};
+use crate::operand::{self, Argument, Data, Operand, Plain, Strong, Target};
 use crate::{AnyShape, Broadcast, Element, Shape};
 use std::marker::PhantomData;
 
@@ -56,9 +56,19 @@ impl<Family> SameFamily<Family> for Family {}
 
 /// An operand whose shape and device a method's signature has checked already. Forgetting them
 /// here saves each formula from repeating those bounds.
-pub(super) struct Checked<T, O>(pub(super) O, PhantomData<T>);
+pub(super) struct Checked<T, O>(O, PhantomData<T>);
 
-pub(super) fn checked<T, O>(operand: O) -> Checked<T, O> {
+/// Panics on a plain integer that `T` cannot hold, which the formula will take for a `T`.
+#[inline]
+#[track_caller]
+pub(super) fn checked<T: Element, O: Operand>(operand: O) -> Checked<T, O> {
+    if let Data::Number(number) = operand.__argument().data {
+        let dtype = T::DTYPE;
+        assert!(
+            number.fits(dtype),
+            "{number} does not fit {dtype}: `cast` the tensor to a wider type"
+        );
+    }
     Checked(operand, PhantomData)
 }
 

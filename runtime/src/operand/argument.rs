@@ -1,10 +1,10 @@
 //! An operand as the launch sees it: borrowed, and free of types.
 
 use super::Whole;
+use crate::Shape;
 use crate::device::{Device, DeviceMemory};
 use crate::streaming::FileView;
 use crate::tensor::{RawTensor, RawView};
-use crate::{DType, Shape};
 use tensor_fn_kernels::Number;
 use tensor_fn_kernels::kernel::Buffer;
 
@@ -72,12 +72,6 @@ impl<'a> Argument<'a> {
         }
     }
 
-    /// Whether this axis, counted from the last, which is 0, keeps its size even if that is 1.
-    #[inline]
-    pub(crate) fn is_rigid(&self, axis: usize) -> bool {
-        axis < u8::BITS as usize && self.rigid >> axis & 1 == 1
-    }
-
     /// The tensor, if the argument is one.
     #[inline]
     pub(crate) fn tensor(&self) -> Option<&RawTensor> {
@@ -119,15 +113,6 @@ impl<'a> Argument<'a> {
             Data::TensorMut(tensor) => tensor.shape(),
             Data::View(view) | Data::ViewMut(view) => &view.layout.shape,
         }
-    }
-
-    /// None for a plain number.
-    #[inline]
-    pub(crate) fn dtype(&self) -> Option<DType> {
-        self.tensor()
-            .map(|tensor| tensor.dtype)
-            .or_else(|| Some(self.view()?.dtype))
-            .or_else(|| Some(self.file()?.dtype))
     }
 
     /// The device that holds the elements; none for a plain number or a file. An array is on the CPU.

@@ -194,6 +194,7 @@ impl<T: Element, S: Shape, D: Placement> Tensors for (&Tensor<T, S, D>,) {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: Element, S: Shape, D: Placement, A: AxisOf<S>> Concatenable<A> for (&Tensor<T, S, D>,) {
     type Out = A::Replaced<Dyn>;
 }

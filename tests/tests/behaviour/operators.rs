@@ -133,6 +133,13 @@ fn views_run_no_kernel_and_other_methods_one() {
 }
 
 #[test]
+fn methods_work_at_the_highest_rank() {
+    let x = Tensor::<f32>::ones([&[2][..], &[1; 30], &[4]].concat());
+    assert_eq!((x.softmax(-1).shape(), x.softmax(-1).to_vec()), (x.shape(), vec![0.25; 8]));
+    assert_eq!(x.matmul(&Tensor::ones([4, 1])).sum_keepdim(0).item(), 8.0);
+}
+
+#[test]
 fn errors_name_the_call_and_the_shapes() {
     let make = |shape: &[usize]| Tensor::<f32>::zeros_on(shape, &device()).unwrap();
     let (x, long, empty) = (make(&[2, 3]), make(&[4]), make(&[0, 3]));
@@ -145,10 +152,11 @@ fn errors_name_the_call_and_the_shapes() {
     assert_panics(|| x.sum_axis(2), &["`sum_axis`", "axis 2", "[2, 3]"]);
     assert_panics(|| empty.argmax(0), &["`argmax`", "[0, 3]", "empty"]);
     assert_panics(|| empty.max(), &["max"]);
-    assert_panics(|| x.gather(1, &index), &["`gather`", "-4"]);
+    assert_panics(|| x.gather(1, &index), &["`gather`", "position -4", "[2, 3]"]);
     assert_panics(|| x.gather(1, &index.broadcast_to([3, 1])), &["`gather`", "[2, 3]", "[3, 1]"]);
     assert_panics(|| cat(&[&x, &empty], 1), &["`cat`", "[2, 3]", "[0, 3]", "axis 1"]);
     assert_panics(|| stack(&[&x, &empty], 0), &["`stack`", "[2, 3]", "[0, 3]"]);
     assert_panics(|| cat(&[&x][..0], 0), &["at least one"]);
-    assert_panics(|| Tensor::<f32>::ones((Const::<1>,)) + &long, &["[1]", "[4]"]);
+    let rigid = Tensor::<f32>::ones_on((Const::<1>,), &device()).unwrap();
+    assert_panics(|| rigid + &long, &["[1]", "[4]"]);
 }

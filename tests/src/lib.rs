@@ -1,5 +1,6 @@
 //! What the tests share.
 
+pub mod cases;
 pub mod sim;
 
 use tensor_fn::Device;
@@ -14,6 +15,10 @@ pub fn device() -> Device {
 mod docs {
     #[doc = include_str!("../../docs/coming-from.md")]
     mod coming_from {}
+    #[doc = include_str!("../../docs/cuda.md")]
+    mod cuda {}
+    #[doc = include_str!("../../docs/streaming.md")]
+    mod streaming {}
     #[doc = include_str!("../../docs/tensors.md")]
     mod tensors {}
 }

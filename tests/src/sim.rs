@@ -66,6 +66,12 @@ pub fn alone(environment: &[(&str, &str)], body: impl FnOnce()) {
     in_child(environment, body);
 }
 
+/// Like [`alone`], and gives what that process wrote to stderr; `None` in the process itself.
+#[track_caller]
+pub fn stderr_of(environment: &[(&str, &str)], body: impl FnOnce()) -> Option<String> {
+    Some(String::from_utf8_lossy(&in_child(environment, body)?.stderr).into())
+}
+
 /// Like [`alone`], for a `body` with a planted bug: the driver must report `expected`, and that
 /// finding does not fail the run.
 #[track_caller]

@@ -4,3 +4,4 @@ mod files;
 mod methods;
 mod operators;
 mod tensors;
+mod streaming;

@@ -11,6 +11,9 @@ use crate::Result;
 use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, Weak};
 
+static PRIMARY: Mutex<Vec<Arc<Context>>> = Mutex::new(Vec::new());
+static LIVE: Mutex<Vec<(driver::Context, Weak<Context>)>> = Mutex::new(Vec::new());
+
 pub struct Context {
     pub raw: driver::Context,
     pub card: Card,
@@ -22,31 +25,26 @@ pub struct Context {
     streams: Mutex<Streams>,
 }
 
-/// The right to queue work: the streams, locked, with the context current. Nothing that holds it
-/// waits for the GPU, so one thread's read does not hold up another's work.
+/// The right to queue work: the streams, locked, with the context current. Reads wait for the GPU
+/// without it, so that they do not hold up another thread's work.
 pub struct Entered<'a> {
     streams: MutexGuard<'a, Streams>,
     _current: Current,
 }
 
 impl Context {
-    /// A GPU's primary context. It lasts for the process, and so do its compiled kernels.
+    /// The state for a GPU's primary context.
     pub fn primary(ordinal: usize) -> Result<Arc<Self>> {
-        static PRIMARY: Mutex<Vec<Arc<Context>>> = Mutex::new(Vec::new());
-        let mut primary = lock(&PRIMARY);
-        if let Some(context) = primary.iter().find(|context| context.card.ordinal == ordinal) {
+        if let Some(context) = lock(&PRIMARY).iter().find(|known| known.card.ordinal == ordinal) {
             return Ok(context.clone());
         }
         driver::load()?;
-        let context = Self::shared(driver::Context::primary(ordinal)?)?;
-        primary.push(context.clone());
-        Ok(context)
+        Self::shared(driver::Context::primary(ordinal)?)
     }
 
-    /// The state for `raw`. It ends with its last handle, since the application may then destroy
-    /// the context.
+    /// The state for `raw`. That of a primary context lasts for the process, with its compiled
+    /// kernels. Any other ends with its last handle, since the application may then destroy it.
     pub fn shared(raw: driver::Context) -> Result<Arc<Self>> {
-        static LIVE: Mutex<Vec<(driver::Context, Weak<Context>)>> = Mutex::new(Vec::new());
         let mut live = lock(&LIVE);
         live.retain(|(_, context)| context.strong_count() > 0);
         let known = live.iter().find(|(other, _)| *other == raw);
@@ -55,6 +53,9 @@ impl Context {
         }
         let context = Arc::new(Self::new(raw)?);
         live.push((raw, Arc::downgrade(&context)));
+        if raw.retain_if_primary(context.card.ordinal) {
+            lock(&PRIMARY).push(context.clone());
+        }
         Ok(context)
     }
 

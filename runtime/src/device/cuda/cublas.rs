@@ -14,11 +14,11 @@ type Handle = usize;
 type Scalar = *const c_void;
 
 entry_points!(Api {
-    create = cublasCreate_v2(*mut Handle);
-    destroy = cublasDestroy_v2(Handle);
-    set_stream = cublasSetStream_v2(Handle, *mut c_void);
-    set_math_mode = cublasSetMathMode(Handle, c_int);
-    gemm = cublasGemmStridedBatchedEx(
+    cublasCreate_v2(*mut Handle);
+    cublasDestroy_v2(Handle);
+    cublasSetStream_v2(Handle, *mut c_void);
+    cublasSetMathMode(Handle, c_int);
+    cublasGemmStridedBatchedEx(
         Handle, c_int, c_int, c_int, c_int, c_int,
         Scalar, u64, c_int, c_int, i64, u64, c_int, c_int, i64,
         Scalar, u64, c_int, c_int, i64,
@@ -58,13 +58,13 @@ impl Cublas {
         let mut handle = 0;
         // SAFETY: the stream is live, and the handle is used only if it was created.
         unsafe {
-            if (self.api.create)(&mut handle) != 0 {
+            if (self.api.cublasCreate_v2)(&mut handle) != 0 {
                 return None;
             }
-            if (self.api.set_stream)(handle, stream.as_raw()) != 0
-                || (self.api.set_math_mode)(handle, DISALLOW_REDUCED_PRECISION_REDUCTION) != 0
+            if (self.api.cublasSetStream_v2)(handle, stream.as_raw()) != 0
+                || (self.api.cublasSetMathMode)(handle, DISALLOW_REDUCED_PRECISION_REDUCTION) != 0
             {
-                (self.api.destroy)(handle);
+                (self.api.cublasDestroy_v2)(handle);
                 return None;
             }
         }
@@ -86,7 +86,7 @@ impl Cublas {
         #[rustfmt::skip]
         // SAFETY: the caller vouches for the operands, and the scalars have the compute type.
         let status = unsafe {
-            (self.api.gemm)(
+            (self.api.cublasGemmStridedBatchedEx)(
                 handle, a.transposed.into(), b.transposed.into(), m, n, k,
                 scalar(true),
                 a.address, data_type(a.dtype), a.leading, a.stride,
@@ -106,7 +106,7 @@ impl Cublas {
     pub fn destroy(&self) {
         for (_, handle) in lock(&self.handles).drain(..) {
             // SAFETY: the handle is live, and is forgotten here.
-            unsafe { (self.api.destroy)(handle) };
+            unsafe { (self.api.cublasDestroy_v2)(handle) };
         }
     }
 }

@@ -1,39 +1,110 @@
 //! The calls into the CUDA driver.
 //!
 //! Handles are plain numbers, and `Context` in `context.rs` keeps them alive. A call that touches
-//! memory at an address is `unsafe`. Without the `cuda` feature every call fails.
-#![cfg_attr(not(feature = "cuda"), allow(unused, clippy::let_unit_value))]
+//! memory at an address is `unsafe`.
 
+use super::library::{self, entry_points};
 use crate::{Error, ErrorKind, Result};
-#[cfg(feature = "cuda")]
-use cudarc::driver::sys;
-use std::ffi::{CStr, c_void};
+use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::marker::PhantomData;
-use std::ptr::null_mut;
+use std::ptr::{null, null_mut};
+use std::sync::OnceLock;
 
-/// Calls an entry point, and turns its status into a `Result`.
-#[cfg(feature = "cuda")]
-macro_rules! call {
-    ($name:ident($($argument:expr),* $(,)?)) => {{
-        // SAFETY: a handle exists only after `load` has found every entry point, and is live.
-        // Pointers are to locals of the right type, or are vouched for by an `unsafe fn`'s caller.
-        let status = unsafe { sys::$name($($argument),*) };
-        check(status, stringify!($name))
-    }};
+entry_points!(Api {
+    cuInit(c_uint);
+    cuDriverGetVersion(*mut c_int);
+    cuGetErrorName(c_int, *mut *const c_char);
+    cuDeviceGetCount(*mut c_int);
+    cuDeviceGet(*mut c_int, c_int);
+    cuDeviceGetName(*mut u8, c_int, c_int);
+    cuDeviceGetAttribute(*mut c_int, c_int, c_int);
+    cuDevicePrimaryCtxRetain(*mut Context, c_int);
+    cuDevicePrimaryCtxRelease_v2(c_int);
+    cuCtxPushCurrent_v2(Context);
+    cuCtxPopCurrent_v2(*mut Context);
+    cuCtxGetDevice(*mut c_int);
+    cuStreamCreate(*mut Stream, c_uint);
+    cuStreamDestroy_v2(Stream);
+    cuStreamWaitEvent(Stream, Event, c_uint);
+    cuStreamSynchronize(Stream);
+    cuEventCreate(*mut Event, c_uint);
+    cuEventDestroy_v2(Event);
+    cuEventRecord(Event, Stream);
+    cuEventQuery(Event);
+    cuEventSynchronize(Event);
+    cuMemPoolCreate(*mut Pool, *const PoolProperties);
+    cuMemPoolDestroy(Pool);
+    cuMemPoolSetAttribute(Pool, c_int, *mut u64);
+    cuMemPoolGetAttribute(Pool, c_int, *mut u64);
+    cuMemPoolTrimTo(Pool, usize);
+    cuMemAllocFromPoolAsync(*mut u64, usize, Pool, Stream);
+    cuMemFreeAsync(u64, Stream);
+    cuMemAlloc_v2(*mut u64, usize);
+    cuMemFree_v2(u64);
+    cuMemGetInfo_v2(*mut usize, *mut usize);
+    cuMemHostAlloc(*mut *mut u8, usize, c_uint);
+    cuMemFreeHost(*mut u8);
+    cuMemcpyHtoDAsync_v2(u64, *const u8, usize, Stream);
+    cuMemcpyDtoHAsync_v2(*mut u8, u64, usize, Stream);
+    cuMemcpyDtoDAsync_v2(u64, u64, usize, Stream);
+    cuMemsetD8Async(u64, u8, usize, Stream);
+    cuModuleLoadData(*mut Module, *const u8);
+    cuModuleUnload(Module);
+    cuModuleGetFunction(*mut Function, Module, *const c_char);
+    cuLaunchKernel(
+        Function, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Stream,
+        *mut *mut c_void, *mut *mut c_void,
+    );
+});
+
+/// `CUmemPoolProps`. CUDA versions differ only in how they name the zeros at its end.
+#[repr(C)]
+struct PoolProperties {
+    allocation_type: c_int,
+    handle_types: c_int,
+    location_type: c_int,
+    location: c_int,
+    rest: [u64; 9],
 }
 
-#[cfg(not(feature = "cuda"))]
+/// The driver, or why it cannot be loaded.
+fn api() -> Result<&'static Api> {
+    static API: OnceLock<Result<Api, &str>> = OnceLock::new();
+    if !cfg!(feature = "cuda") {
+        let message = "tensor-fn was built without CUDA: turn on its `cuda` feature";
+        return Err(Error::new(ErrorKind::Device, message));
+    }
+    let find = || {
+        let library = library::open_driver().ok_or("the CUDA driver (libcuda) was not found")?;
+        Api::find(library).ok_or("the CUDA driver is too old")
+    };
+    API.get_or_init(find).as_ref().map_err(|why| unavailable(why))
+}
+
+/// Calls an entry point, and turns its status into a `Result`.
 macro_rules! call {
-    ($($call:tt)*) => {
-        Result::<()>::Err(not_built())
+    ($name:ident($($argument:expr),* $(,)?)) => {
+        api().and_then(|api| {
+            // SAFETY: handles are live. Pointers are to locals of the right type, or are vouched
+            // for by the caller of an `unsafe fn`.
+            let status = unsafe { (api.$name)($($argument),*) };
+            if status == 0 { Ok(()) } else { Err(failure(status, stringify!($name))) }
+        })
     };
 }
 
 macro_rules! handles {
     ($($name:ident)*) => {$(
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+        #[repr(transparent)]
         pub struct $name(usize);
+    )*};
+}
 
+handles!(Context Stream Event Pool Module Function);
+
+macro_rules! shared_with_applications {
+    ($($name:ident)*) => {$(
         impl $name {
             pub fn from_raw(raw: *mut c_void) -> Self {
                 Self(raw.expose_provenance())
@@ -42,63 +113,57 @@ macro_rules! handles {
             pub fn as_raw(self) -> *mut c_void {
                 std::ptr::with_exposed_provenance_mut(self.0)
             }
-
-            #[allow(dead_code, reason = "the same for every kind of handle")]
-            fn make(call: impl FnOnce(*mut *mut c_void) -> Result<()>) -> Result<Self> {
-                let mut raw = null_mut();
-                call(&raw mut raw).map(|()| Self::from_raw(raw))
-            }
         }
     )*};
 }
 
-handles!(Context Stream Event Pool Module Function);
+shared_with_applications!(Context Stream);
 
-#[cfg(not(feature = "cuda"))]
-pub fn not_built() -> Error {
-    Error::new(ErrorKind::Device, "tensor-fn was built without CUDA: turn on its `cuda` feature")
+/// What a call writes through its first argument.
+fn output<T: Default>(call: impl FnOnce(*mut T) -> Result<()>) -> Result<T> {
+    let mut value = T::default();
+    call(&raw mut value).map(|()| value)
 }
 
-#[cfg(feature = "cuda")]
-fn check(status: sys::CUresult, call: &str) -> Result<()> {
-    let kind = match status {
-        sys::CUresult::CUDA_SUCCESS => return Ok(()),
-        sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY => ErrorKind::Allocation,
-        _ => ErrorKind::Driver,
+#[cold]
+fn failure(status: c_int, call: &str) -> Error {
+    const OUT_OF_MEMORY: c_int = 2;
+    const ILLEGAL_ADDRESS: c_int = 700;
+    const MISALIGNED_ADDRESS: c_int = 716;
+    let mut name = null();
+    // SAFETY: the driver gives a static text, or leaves null.
+    let name = unsafe {
+        let _ = api().map(|api| (api.cuGetErrorName)(status, &mut name));
+        if name.is_null() { c"an unknown error" } else { CStr::from_ptr(name) }
     };
-    let advice = match status as u32 {
-        700 | 716 => "; the GPU stays unusable until the process ends",
-        _ => "",
+    let (kind, advice) = match status {
+        OUT_OF_MEMORY => (ErrorKind::Allocation, ""),
+        ILLEGAL_ADDRESS | MISALIGNED_ADDRESS => {
+            (ErrorKind::Driver, "; the GPU stays unusable until the process ends")
+        }
+        _ => (ErrorKind::Driver, ""),
     };
-    Err(Error::new(kind, format!("the CUDA driver failed in {call} with {status:?}{advice}")))
+    let name = name.to_string_lossy();
+    Error::new(kind, format!("the CUDA driver failed in {call} with {name} ({status}){advice}"))
+}
+
+fn unavailable(why: &str) -> Error {
+    let message = format!(
+        "{why}: install NVIDIA's driver, version 525 or later, from \
+         https://www.nvidia.com/drivers (in a container, pass `--gpus all`)"
+    );
+    Error::new(ErrorKind::Device, message)
 }
 
 /// Loads and starts the driver. Gives the CUDA version that it supports, such as 12040 for 12.4.
 pub fn load() -> Result<i32> {
-    const INSTALL: &str = "install NVIDIA's driver, version 525 or later, from \
-        https://www.nvidia.com/drivers (in a container, pass `--gpus all`)";
-    let unavailable = |why: &str| Error::new(ErrorKind::Device, format!("{why}: {INSTALL}"));
-    #[cfg(feature = "cuda")]
-    {
-        // cudarc panics on a missing library or symbol, so ask first. The pool calls are the
-        // youngest that this file uses.
-        // SAFETY: loading the driver runs only its initialisers, and the symbol is not called.
-        unsafe {
-            if !sys::is_culib_present() {
-                return Err(unavailable("the CUDA driver (libcuda) was not found"));
-            }
-            if sys::culib().get::<*const c_void>("cuMemAllocFromPoolAsync").is_err() {
-                return Err(unavailable("the CUDA driver is too old"));
-            }
-        }
+    api()?;
+    let started = call!(cuInit(0)).and_then(|()| output(|out| call!(cuDriverGetVersion(out))));
+    match started {
+        Ok(version @ 12000..) => Ok(version),
+        Ok(_) => Err(unavailable("the CUDA driver is older than CUDA 12")),
+        Err(error) => Err(unavailable(&format!("no GPU is usable, as {error}"))),
     }
-    let mut version = 0;
-    call!(cuDriverGetVersion(&mut version))?;
-    call!(cuInit(0)).map_err(|error| unavailable(&format!("no GPU is usable ({error})")))?;
-    if version < 12000 {
-        return Err(unavailable("the CUDA driver is older than CUDA 12"));
-    }
-    Ok(version)
 }
 
 /// The facts about one GPU.
@@ -114,24 +179,23 @@ pub struct Card {
 impl Card {
     /// The GPU of the thread's current context.
     pub fn current() -> Result<Self> {
-        let mut device = 0;
-        call!(cuCtxGetDevice(&mut device))?;
-        macro_rules! attribute {
-            ($name:ident) => {{
-                let mut value = 0;
-                call!(cuDeviceGetAttribute(&mut value, sys::CUdevice_attribute::$name, device))?;
-                value as u32
-            }};
-        }
+        const MULTIPROCESSOR_COUNT: c_int = 16;
+        const COMPUTE_CAPABILITY_MAJOR: c_int = 75;
+        const COMPUTE_CAPABILITY_MINOR: c_int = 76;
+        const MEMORY_POOLS_SUPPORTED: c_int = 115;
+        let device = output(|out| call!(cuCtxGetDevice(out)))?;
+        let attribute = |which| {
+            output(|out| call!(cuDeviceGetAttribute(out, which, device))).map(|value| value as u32)
+        };
         let mut name = [0u8; 256];
-        call!(cuDeviceGetName(name.as_mut_ptr().cast(), 255, device))?;
+        call!(cuDeviceGetName(name.as_mut_ptr(), 255, device))?;
         Ok(Self {
             ordinal: device as usize,
             name: CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into(),
-            architecture: 10 * attribute!(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)
-                + attribute!(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
-            processors: attribute!(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) as usize,
-            has_pools: attribute!(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED) != 0,
+            architecture: 10 * attribute(COMPUTE_CAPABILITY_MAJOR)?
+                + attribute(COMPUTE_CAPABILITY_MINOR)?,
+            processors: attribute(MULTIPROCESSOR_COUNT)? as usize,
+            has_pools: attribute(MEMORY_POOLS_SUPPORTED)? != 0,
         })
     }
 }
@@ -141,7 +205,7 @@ pub struct Current(PhantomData<*const ()>);
 
 impl Drop for Current {
     fn drop(&mut self) {
-        let _ = call!(cuCtxPopCurrent_v2(&mut null_mut()));
+        let _ = call!(cuCtxPopCurrent_v2(&mut Context::default()));
     }
 }
 
@@ -158,11 +222,20 @@ impl Context {
             return Err(Error::new(ErrorKind::Device, message));
         }
         call!(cuDeviceGet(&mut device, ordinal as i32))?;
-        Self::make(|raw| call!(cuDevicePrimaryCtxRetain(raw.cast(), device)))
+        output(|out| call!(cuDevicePrimaryCtxRetain(out, device)))
+    }
+
+    /// Whether this is the primary context of its GPU. If so, it is retained as by `primary`.
+    pub fn retain_if_primary(self, ordinal: usize) -> bool {
+        let Ok(primary) = Self::primary(ordinal) else { return false };
+        if primary != self {
+            let _ = call!(cuDevicePrimaryCtxRelease_v2(ordinal as c_int));
+        }
+        primary == self
     }
 
     pub fn bind(self) -> Result<Current> {
-        call!(cuCtxPushCurrent_v2(self.as_raw().cast())).map(|()| Current(PhantomData))
+        call!(cuCtxPushCurrent_v2(self)).map(|()| Current(PhantomData))
     }
 }
 
@@ -170,37 +243,37 @@ impl Stream {
     /// A stream that does not wait for the default stream.
     pub fn new() -> Result<Self> {
         const NON_BLOCKING: u32 = 1;
-        Self::make(|raw| call!(cuStreamCreate(raw.cast(), NON_BLOCKING)))
+        output(|out| call!(cuStreamCreate(out, NON_BLOCKING)))
     }
 
     pub fn destroy(self) {
-        let _ = call!(cuStreamDestroy_v2(self.as_raw().cast()));
+        let _ = call!(cuStreamDestroy_v2(self));
     }
 
     pub fn record(self, event: Event) -> Result<()> {
-        call!(cuEventRecord(event.as_raw().cast(), self.as_raw().cast()))
+        call!(cuEventRecord(event, self))
     }
 
     pub fn wait(self, event: Event) -> Result<()> {
-        call!(cuStreamWaitEvent(self.as_raw().cast(), event.as_raw().cast(), 0))
+        call!(cuStreamWaitEvent(self, event, 0))
     }
 
     /// # Safety
     /// Both ranges are allocated and left alone until the copy ends; so for the next three.
     pub unsafe fn upload(self, to: u64, from: *const u8, bytes: usize) -> Result<()> {
-        call!(cuMemcpyHtoDAsync_v2(to, from.cast(), bytes, self.as_raw().cast()))
+        call!(cuMemcpyHtoDAsync_v2(to, from, bytes, self))
     }
 
     pub unsafe fn download(self, to: *mut u8, from: u64, bytes: usize) -> Result<()> {
-        call!(cuMemcpyDtoHAsync_v2(to.cast(), from, bytes, self.as_raw().cast()))
+        call!(cuMemcpyDtoHAsync_v2(to, from, bytes, self))
     }
 
     pub unsafe fn copy(self, to: u64, from: u64, bytes: usize) -> Result<()> {
-        call!(cuMemcpyDtoDAsync_v2(to, from, bytes, self.as_raw().cast()))
+        call!(cuMemcpyDtoDAsync_v2(to, from, bytes, self))
     }
 
     pub unsafe fn zero(self, to: u64, bytes: usize) -> Result<()> {
-        call!(cuMemsetD8Async(to, 0, bytes, self.as_raw().cast()))
+        call!(cuMemsetD8Async(to, 0, bytes, self))
     }
 
     /// # Safety
@@ -212,40 +285,27 @@ impl Stream {
         block: u32,
         arguments: &mut [*mut c_void],
     ) -> Result<()> {
-        let (function, stream) = (function.as_raw(), self.as_raw());
         let arguments = arguments.as_mut_ptr();
-        call!(cuLaunchKernel(
-            function.cast(),
-            grid,
-            1,
-            1,
-            block,
-            1,
-            1,
-            0,
-            stream.cast(),
-            arguments,
-            null_mut()
-        ))
+        call!(cuLaunchKernel(function, grid, 1, 1, block, 1, 1, 0, self, arguments, null_mut()))
     }
 }
 
 impl Event {
     pub fn new() -> Result<Self> {
         const DISABLE_TIMING: u32 = 2;
-        Self::make(|raw| call!(cuEventCreate(raw.cast(), DISABLE_TIMING)))
+        output(|out| call!(cuEventCreate(out, DISABLE_TIMING)))
     }
 
     pub fn destroy(self) {
-        let _ = call!(cuEventDestroy_v2(self.as_raw().cast()));
+        let _ = call!(cuEventDestroy_v2(self));
     }
 
     pub fn synchronize(self) -> Result<()> {
-        call!(cuEventSynchronize(self.as_raw().cast()))
+        call!(cuEventSynchronize(self))
     }
 
     pub fn has_happened(self) -> bool {
-        call!(cuEventQuery(self.as_raw().cast())).is_ok()
+        call!(cuEventQuery(self)).is_ok()
     }
 }
 
@@ -253,51 +313,33 @@ impl Pool {
     /// A pool that keeps what is freed. The default pool gives it back at every wait, and belongs
     /// to the application.
     pub fn new(ordinal: usize) -> Result<Self> {
-        // `CUmemPoolProps` in 32-bit words, since its fields' names differ between CUDA versions:
-        // pinned allocations, no export handles, located on a device, and that device.
-        let mut properties = [0u32; 22];
-        properties[..4].copy_from_slice(&[1, 0, 1, ordinal as u32]);
-        #[repr(align(8))]
-        struct Aligned(#[allow(dead_code, reason = "the driver reads it")] [u32; 22]);
-        #[cfg(feature = "cuda")]
-        const _: () = assert!(size_of::<Aligned>() == size_of::<sys::CUmemPoolProps>());
-        let properties = Aligned(properties);
-        let pool =
-            Self::make(|raw| call!(cuMemPoolCreate(raw.cast(), (&raw const properties).cast())))?;
-        let mut keep = u64::MAX;
-        call!(cuMemPoolSetAttribute(
-            pool.as_raw().cast(),
-            sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD,
-            (&raw mut keep).cast()
-        ))?;
-        Ok(pool)
+        const RELEASE_THRESHOLD: c_int = 4;
+        // Pinned allocations with no export handles, located on a device.
+        let properties = PoolProperties {
+            allocation_type: 1,
+            handle_types: 0,
+            location_type: 1,
+            location: ordinal as c_int,
+            rest: [0; 9],
+        };
+        let pool = output(|out| call!(cuMemPoolCreate(out, &properties)))?;
+        call!(cuMemPoolSetAttribute(pool, RELEASE_THRESHOLD, &mut { u64::MAX })).map(|()| pool)
     }
 
     pub fn destroy(self) {
-        let _ = call!(cuMemPoolDestroy(self.as_raw().cast()));
+        let _ = call!(cuMemPoolDestroy(self));
     }
 
     pub fn trim(self) -> Result<()> {
-        call!(cuMemPoolTrimTo(self.as_raw().cast(), 0))
+        call!(cuMemPoolTrimTo(self, 0))
     }
 
     /// The bytes that it holds for later allocations.
     pub fn idle_bytes(self) -> Result<usize> {
-        macro_rules! attribute {
-            ($name:ident) => {{
-                let mut value = 0u64;
-                let out = &raw mut value;
-                let pool = self.as_raw();
-                call!(cuMemPoolGetAttribute(
-                    pool.cast(),
-                    sys::CUmemPool_attribute::$name,
-                    out.cast()
-                ))?;
-                value as usize
-            }};
-        }
-        let reserved = attribute!(CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT);
-        Ok(reserved.saturating_sub(attribute!(CU_MEMPOOL_ATTR_USED_MEM_CURRENT)))
+        const RESERVED_MEM_CURRENT: c_int = 5;
+        const USED_MEM_CURRENT: c_int = 7;
+        let bytes = |which| output(|out| call!(cuMemPoolGetAttribute(self, which, out)));
+        Ok(bytes(RESERVED_MEM_CURRENT)?.saturating_sub(bytes(USED_MEM_CURRENT)?) as usize)
     }
 }
 
@@ -305,12 +347,7 @@ impl Pool {
 pub fn allocate(pool: Option<Pool>, stream: Stream, bytes: usize) -> Result<u64> {
     let mut address = 0;
     match pool {
-        Some(pool) => call!(cuMemAllocFromPoolAsync(
-            &mut address,
-            bytes,
-            pool.as_raw().cast(),
-            stream.as_raw().cast()
-        ))?,
+        Some(pool) => call!(cuMemAllocFromPoolAsync(&mut address, bytes, pool, stream))?,
         None => call!(cuMemAlloc_v2(&mut address, bytes))?,
     }
     Ok(address)
@@ -320,9 +357,9 @@ pub fn allocate(pool: Option<Pool>, stream: Stream, bytes: usize) -> Result<u64>
 /// `address` came from [`allocate`] with this pool, and `stream` is after its last use.
 pub unsafe fn free(pool: Option<Pool>, stream: Stream, address: u64) -> Result<()> {
     if pool.is_some() {
-        return call!(cuMemFreeAsync(address, stream.as_raw().cast()));
+        return call!(cuMemFreeAsync(address, stream));
     }
-    call!(cuStreamSynchronize(stream.as_raw().cast()))?;
+    call!(cuStreamSynchronize(stream))?;
     call!(cuMemFree_v2(address))
 }
 
@@ -333,30 +370,27 @@ pub fn free_bytes() -> Result<usize> {
 
 /// Page-locked host memory. It is not write-combined, which the CPU would read slowly.
 pub fn allocate_pinned(bytes: usize) -> Result<*mut u8> {
-    let mut raw = null_mut::<c_void>();
-    call!(cuMemHostAlloc(&mut raw, bytes, 0)).map(|()| raw.cast())
+    output(|out| call!(cuMemHostAlloc(out, bytes, 0)))
 }
 
 /// # Safety
 /// `start` came from [`allocate_pinned`], and no copy uses it.
 pub unsafe fn free_pinned(start: *mut u8) {
-    let _ = call!(cuMemFreeHost(start.cast()));
+    let _ = call!(cuMemFreeHost(start));
 }
 
 impl Module {
     /// # Safety
     /// `cubin` is a whole image: the driver trusts the lengths in it.
     pub unsafe fn load(cubin: &[u8]) -> Result<Self> {
-        Self::make(|raw| call!(cuModuleLoadData(raw.cast(), cubin.as_ptr().cast())))
+        output(|out| call!(cuModuleLoadData(out, cubin.as_ptr())))
     }
 
     pub fn function(self, name: &CStr) -> Result<Function> {
-        Function::make(|raw| {
-            call!(cuModuleGetFunction(raw.cast(), self.as_raw().cast(), name.as_ptr()))
-        })
+        output(|out| call!(cuModuleGetFunction(out, self, name.as_ptr())))
     }
 
     pub fn unload(self) {
-        let _ = call!(cuModuleUnload(self.as_raw().cast()));
+        let _ = call!(cuModuleUnload(self));
     }
 }

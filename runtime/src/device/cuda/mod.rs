@@ -64,7 +64,7 @@ impl Cuda {
     /// If the driver or NVRTC is missing, or the driver rejects the context.
     pub unsafe fn from_raw(context: *mut c_void, stream: *mut c_void) -> Result<Self> {
         let context = Context::shared(driver::Context::from_raw(context))?;
-        let home = context.enter()?.adopt(driver::Stream::from_raw(stream));
+        let home = context.enter()?.adopt(driver::Stream::from_raw(stream))?;
         Ok(Self { context, home })
     }
 

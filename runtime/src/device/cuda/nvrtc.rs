@@ -10,16 +10,16 @@ type Program = *mut c_void;
 type Texts = *const *const c_char;
 
 entry_points!(Api {
-    version = nvrtcVersion(*mut c_int, *mut c_int);
-    architecture_count = nvrtcGetNumSupportedArchs(*mut c_int);
-    architectures = nvrtcGetSupportedArchs(*mut c_int);
-    create = nvrtcCreateProgram(*mut Program, *const c_char, *const c_char, c_int, Texts, Texts);
-    compile = nvrtcCompileProgram(Program, c_int, Texts);
-    log_size = nvrtcGetProgramLogSize(Program, *mut usize);
-    log = nvrtcGetProgramLog(Program, *mut u8);
-    cubin_size = nvrtcGetCUBINSize(Program, *mut usize);
-    cubin = nvrtcGetCUBIN(Program, *mut u8);
-    destroy = nvrtcDestroyProgram(*mut Program);
+    nvrtcVersion(*mut c_int, *mut c_int);
+    nvrtcGetNumSupportedArchs(*mut c_int);
+    nvrtcGetSupportedArchs(*mut c_int);
+    nvrtcCreateProgram(*mut Program, *const c_char, *const c_char, c_int, Texts, Texts);
+    nvrtcCompileProgram(Program, c_int, Texts);
+    nvrtcGetProgramLogSize(Program, *mut usize);
+    nvrtcGetProgramLog(Program, *mut u8);
+    nvrtcGetCUBINSize(Program, *mut usize);
+    nvrtcGetCUBIN(Program, *mut u8);
+    nvrtcDestroyProgram(*mut Program);
 });
 
 /// A compiler for one card.
@@ -77,17 +77,21 @@ impl Nvrtc {
         // has just given, and the program is destroyed last.
         unsafe {
             let name = c"formula.cu".as_ptr();
-            if (api.create)(&mut program, text.as_ptr(), name, 0, null(), null()) != 0 {
+            if (api.nvrtcCreateProgram)(&mut program, text.as_ptr(), name, 0, null(), null()) != 0 {
                 return Err(failure("it is out of memory"));
             }
-            let status = (api.compile)(program, options.len() as c_int, options.as_ptr());
-            let (size_of, read) =
-                if status == 0 { (api.cubin_size, api.cubin) } else { (api.log_size, api.log) };
+            let status =
+                (api.nvrtcCompileProgram)(program, options.len() as c_int, options.as_ptr());
+            let (size_of, read) = if status == 0 {
+                (api.nvrtcGetCUBINSize, api.nvrtcGetCUBIN)
+            } else {
+                (api.nvrtcGetProgramLogSize, api.nvrtcGetProgramLog)
+            };
             let mut size = 0;
             size_of(program, &mut size);
             let mut output = vec![0; size];
             let was_read = size > 0 && read(program, output.as_mut_ptr()) == 0;
-            (api.destroy)(&mut program);
+            (api.nvrtcDestroyProgram)(&mut program);
             if status == 0 && was_read {
                 return Ok(output);
             }
@@ -103,10 +107,10 @@ impl Api {
         let (mut version, mut count) = ((0, 0), 0);
         // SAFETY: the outputs are locals, and the list has the length that NVRTC has just given.
         unsafe {
-            (self.version)(&mut version.0, &mut version.1);
-            (self.architecture_count)(&mut count);
+            (self.nvrtcVersion)(&mut version.0, &mut version.1);
+            (self.nvrtcGetNumSupportedArchs)(&mut count);
             let mut architectures = vec![0u32; count.max(0) as usize];
-            (self.architectures)(architectures.as_mut_ptr().cast());
+            (self.nvrtcGetSupportedArchs)(architectures.as_mut_ptr().cast());
             (version, architectures)
         }
     }

@@ -101,9 +101,17 @@ impl Streams {
     }
 
     /// The lane of an application's stream.
-    pub fn adopt(&mut self, stream: Stream) -> Lane {
-        let known = self.0.iter().position(|timeline| timeline.stream == stream);
-        known.map_or_else(|| self.push(stream), Lane)
+    pub fn adopt(&mut self, stream: Stream) -> Result<Lane> {
+        let Some(index) = self.0.iter().position(|timeline| timeline.stream == stream) else {
+            return Ok(self.push(stream));
+        };
+        // It may be a new stream at the address of one that was destroyed with work still queued.
+        let timeline = &mut self.0[index];
+        timeline.waited.clear();
+        if let Some(last) = timeline.recorded.checked_sub(1) {
+            stream.wait(timeline.events[last % RING])?;
+        }
+        Ok(Lane(index))
     }
 
     fn push(&mut self, stream: Stream) -> Lane {

@@ -15,6 +15,7 @@ mod methods;
 mod operand;
 pub mod optim;
 pub mod prelude;
+mod random;
 mod scope;
 mod shape;
 mod storage;
@@ -28,6 +29,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use explain::{KernelReport, Report, explain};
 pub use half::{bf16, f16};
 pub use methods::OperandFor;
+pub use random::seed;
 pub use shape::{
     AnyShape, Axis, AxisOf, Broadcast, BroadcastTo, Const, Dim, Dyn, IntoShape, MatMul, NewAxisOf,
     NewShape, One, Permutation, Selection, Shape, Step,

@@ -1,7 +1,9 @@
 //! What users see of tensor-fn, a module for each topic. All of it runs on either device.
 
 mod files;
+mod functions;
 mod methods;
 mod operators;
+mod random;
 mod tensors;
 mod streaming;

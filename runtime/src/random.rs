@@ -1,0 +1,237 @@
+//! Random tensors.
+//!
+//! An element is a function of the seed and of its number in the calling thread's sequence, through
+//! a counter-based generator. So a formula makes it, on any device and on any number of threads.
+
+use crate::device::{Device, Placement};
+use crate::element::Integers;
+use crate::error::or_panic;
+use crate::shape::IntoShape;
+use crate::tensor::RawTensor;
+use crate::{DType, Dyn, Element, Error, ErrorKind, Float, Result, Tensor, try_tensor_fn};
+use std::cell::Cell;
+use std::hash::{BuildHasher, RandomState};
+use tensor_fn_kernels::Number;
+
+/// A place in a sequence of random 64-bit words.
+#[derive(Clone, Copy)]
+struct Sequence {
+    key: u64,
+    start: u64,
+}
+
+thread_local! {
+    static NEXT: Cell<Sequence> = Cell::new(Sequence { key: RandomState::new().hash_one(()), start: 0 });
+}
+
+/// Seeds the random tensors that the calling thread makes from now on.
+///
+/// Their values depend on neither the device, but for rounding, nor the number of threads. A thread
+/// that is never seeded gets different values in each run. The generator, Philox4x32-10, is not
+/// for secrets.
+///
+/// ```
+/// use tensor_fn::prelude::*;
+///
+/// tensor_fn::seed(7);
+/// let first = Tensor::<f32>::randn([100]);
+/// tensor_fn::seed(7);
+/// assert_eq!(Tensor::<f32>::randn([100]), first);
+/// ```
+pub fn seed(seed: u64) {
+    NEXT.set(Sequence { key: seed, start: 0 });
+}
+
+/// The elements of a new tensor, in row-major order.
+type Flat<T> = Tensor<T, (Dyn,)>;
+
+/// A new tensor. `fill` overwrites all of it, from two words of the sequence for each element.
+fn generate<T: Element>(
+    shape: &[usize],
+    device: &Device,
+    fill: impl FnOnce(&mut Flat<T>, Sequence) -> Result<()>,
+) -> Result<RawTensor> {
+    // SAFETY: each `fill` in this module writes every element and reads none.
+    let unwritten = unsafe { RawTensor::uninit(T::DTYPE, shape, device)? };
+    let mut flat = Tensor::from_raw(unwritten.reshaped(&[unwritten.len()])?);
+    // A write to shared storage would copy it first.
+    drop(unwritten);
+    let sequence = NEXT.get();
+    NEXT.set(Sequence { start: sequence.start.wrapping_add(2 * flat.len() as u64), ..sequence });
+    fill(&mut flat, sequence)?;
+    flat.raw.reshaped(shape)
+}
+
+fn uniform<T: Float>(out: &mut Flat<T>, Sequence { key, start }: Sequence) -> Result<()> {
+    // Digits that the type lacks are cut off, since rounding them could give 1.
+    let digits = match T::DTYPE {
+        DType::BF16 => crate::bf16::MANTISSA_DIGITS,
+        DType::F16 => crate::f16::MANTISSA_DIGITS,
+        DType::F32 => f32::MANTISSA_DIGITS,
+        _ => f64::MANTISSA_DIGITS,
+    };
+    let (cut, step) = (1.0 / (1u64 << (53 - digits)) as f64, 1.0 / (1u64 << digits) as f64);
+    try_tensor_fn! {
+        *out[i] = (floor((__random_bits(key, start + 2 * i as u64) / 0x800) as f64 * cut) * step) as T
+    }
+}
+
+/// The Box-Muller transform. The radius comes from a number in (0, 1].
+fn normal<T: Float>(out: &mut Flat<T>, Sequence { key, start }: Sequence) -> Result<()> {
+    use std::{f32, f64};
+
+    if const { matches!(T::DTYPE, DType::F64) } {
+        let step = 1.0 / (1u64 << 53) as f64;
+        let angle_step = step * f64::consts::TAU;
+        try_tensor_fn! {
+            let word = |counter| (__random_bits(key, start + counter) / 0x800) as f64;
+            *out[i] = (sqrt(-2.0 * ln((word(2 * i as u64) + 1.0) * step))
+                * cos(word(2 * i as u64 + 1) * angle_step)) as T
+        }
+    } else {
+        // One word is enough: its upper 40 bits reach 7.4 standard deviations.
+        let step = 1.0 / (1u64 << 40) as f32;
+        let angle_step = f32::consts::TAU / (1 << 24) as f32;
+        try_tensor_fn! {
+            let sample = |word| sqrt(-2.0 * ln((word / 0x100_0000 + 1) as f32 * step))
+                * cos((word % 0x100_0000) as f32 * angle_step);
+            *out[i] = sample(__random_bits(key, start + 2 * i as u64)) as T
+        }
+    }
+}
+
+/// `low` plus the whole part of `count` times a fraction of 128 bits, which leaves no bias that
+/// could be measured, however large `count` is.
+fn integers<T: Element<Family = Integers>>(
+    out: &mut Flat<T>,
+    Sequence { key, start }: Sequence,
+    low: u64,
+    count: u64,
+) -> Result<()> {
+    try_tensor_fn! {
+        let upper = |x| x / 0x1_0000_0000;
+        let lower = |x| x % 0x1_0000_0000;
+        let middle = |x| upper(x) * lower(count) + upper(lower(x) * lower(count));
+        let overflow = |x| upper(x) * upper(count) + upper(middle(x))
+            + upper(lower(x) * upper(count) + lower(middle(x)));
+        let scaled = |a, b| overflow(a) + (a * count + overflow(b) < a * count) as u64;
+        let word = |counter| __random_bits(key, start + counter);
+        *out[i] = (low + scaled(word(2 * i as u64), word(2 * i as u64 + 1))) as T
+    }
+}
+
+/// Random constructors. [`seed`](crate::seed) makes them repeat.
+impl<T: Float> Tensor<T> {
+    /// Uniform from 0 up to, but never, 1.
+    #[track_caller]
+    pub fn rand<S: IntoShape>(shape: S) -> Tensor<T, S::Shape> {
+        or_panic(Self::rand_on(shape, &Device::cpu()))
+    }
+
+    /// Normal, with mean 0 and variance 1.
+    ///
+    /// ```
+    /// use tensor_fn::prelude::*;
+    ///
+    /// let weight: Tensor<f32, shape![784, 128]> = Tensor::randn(shape![784, 128]);
+    /// ```
+    #[track_caller]
+    pub fn randn<S: IntoShape>(shape: S) -> Tensor<T, S::Shape> {
+        or_panic(Self::randn_on(shape, &Device::cpu()))
+    }
+
+    /// As [`rand`](Self::rand), in place on a device.
+    pub fn rand_on<S: IntoShape, D: Placement>(shape: S, device: &D) -> Result<Tensor<T, S::Shape, D>> {
+        generate(&shape.into_sizes(), &device.device(), uniform::<T>).map(Tensor::from_raw)
+    }
+
+    /// As [`randn`](Self::randn), in place on a device.
+    pub fn randn_on<S: IntoShape, D: Placement>(shape: S, device: &D) -> Result<Tensor<T, S::Shape, D>> {
+        generate(&shape.into_sizes(), &device.device(), normal::<T>).map(Tensor::from_raw)
+    }
+}
+
+impl<T: Float, S, D> Tensor<T, S, D> {
+    /// As [`rand`](Tensor::rand), with this tensor's dtype, shape and device.
+    #[track_caller]
+    pub fn rand_like(&self) -> Self {
+        Self::from_raw(or_panic(generate(self.shape(), &self.device(), uniform::<T>)))
+    }
+
+    /// As [`randn`](Tensor::randn), with this tensor's dtype, shape and device.
+    #[track_caller]
+    pub fn randn_like(&self) -> Self {
+        Self::from_raw(or_panic(generate(self.shape(), &self.device(), normal::<T>)))
+    }
+}
+
+impl<T: Element<Family = Integers>> Tensor<T> {
+    /// Uniform over the integers from `low` up to, but never, `high`.
+    ///
+    /// ```
+    /// use tensor_fn::prelude::*;
+    ///
+    /// let dice = Tensor::<u8>::randint(1, 7, shape![100]);
+    /// assert!(dice.to_vec().iter().all(|face| (1..=6).contains(face)));
+    /// ```
+    ///
+    /// # Panics
+    /// Unless `low < high`.
+    #[track_caller]
+    pub fn randint<S: IntoShape>(low: T, high: T, shape: S) -> Tensor<T, S::Shape> {
+        or_panic(Self::randint_on(low, high, shape, &Device::cpu()))
+    }
+
+    /// As [`randint`](Self::randint), in place on a device.
+    pub fn randint_on<S: IntoShape, D: Placement>(
+        low: T,
+        high: T,
+        shape: S,
+        device: &D,
+    ) -> Result<Tensor<T, S::Shape, D>> {
+        if low >= high {
+            let message = format!("`randint` has no integer from {low} up to {high}: `high` is never drawn, so make it greater than `low`");
+            return Err(Error::new(ErrorKind::Shape, message));
+        }
+        let [low, high] = [low, high].map(|bound| u64::from_number(bound.to_number()));
+        let fill = |out: &mut Flat<T>, sequence| integers(out, sequence, low, high.wrapping_sub(low));
+        generate(&shape.into_sizes(), &device.device(), fill).map(Tensor::from_raw)
+    }
+
+    /// The integers from 0 up to `len`, in a random order.
+    ///
+    /// ```
+    /// use tensor_fn::prelude::*;
+    ///
+    /// let mut order = Tensor::<i64>::permutation(4).to_vec();
+    /// order.sort();
+    /// assert_eq!(order, [0, 1, 2, 3]);
+    /// ```
+    ///
+    /// # Panics
+    /// If the dtype cannot hold `len - 1`.
+    #[track_caller]
+    pub fn permutation(len: usize) -> Tensor<T, (Dyn,)> {
+        or_panic(Self::permutation_on(len, &Device::cpu()))
+    }
+
+    /// As [`permutation`](Self::permutation), on a device. The shuffle itself runs on the host.
+    pub fn permutation_on<D: Placement>(len: usize, device: &D) -> Result<Tensor<T, (Dyn,), D>> {
+        if !Number::Int(len.saturating_sub(1) as i128).fits(T::DTYPE) {
+            let message = format!("a permutation of {len} does not fit in {}: use a wider dtype, such as i64", T::DTYPE);
+            return Err(Error::new(ErrorKind::DType, message));
+        }
+        let words = generate(&[len], &Device::cpu(), |out: &mut Flat<u64>, Sequence { key, start }| {
+            try_tensor_fn!(*out[i] = __random_bits(key, start + 2 * i as u64))
+        })?;
+        // Fisher and Yates's shuffle, inside out: each word gives way to the order that it decides.
+        let mut order = Flat::<u64>::from_raw(words).into_vec();
+        for next in 0..len {
+            let place = ((u128::from(order[next]) * (next as u128 + 1)) >> 64) as usize;
+            order[next] = order[place];
+            order[place] = next as u64;
+        }
+        let order = order.into_iter().map(|place| T::from_number(Number::Int(place.into())));
+        Self::from_vec((Dyn(len),), order.collect())?.to(device)
+    }
+}

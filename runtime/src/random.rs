@@ -141,12 +141,18 @@ impl<T: Float> Tensor<T> {
     }
 
     /// As [`rand`](Self::rand), in place on a device.
-    pub fn rand_on<S: IntoShape, D: Placement>(shape: S, device: &D) -> Result<Tensor<T, S::Shape, D>> {
+    pub fn rand_on<S: IntoShape, D: Placement>(
+        shape: S,
+        device: &D,
+    ) -> Result<Tensor<T, S::Shape, D>> {
         generate(&shape.into_sizes(), &device.device(), uniform::<T>).map(Tensor::from_raw)
     }
 
     /// As [`randn`](Self::randn), in place on a device.
-    pub fn randn_on<S: IntoShape, D: Placement>(shape: S, device: &D) -> Result<Tensor<T, S::Shape, D>> {
+    pub fn randn_on<S: IntoShape, D: Placement>(
+        shape: S,
+        device: &D,
+    ) -> Result<Tensor<T, S::Shape, D>> {
         generate(&shape.into_sizes(), &device.device(), normal::<T>).map(Tensor::from_raw)
     }
 }
@@ -190,11 +196,14 @@ impl<T: Element<Family = Integers>> Tensor<T> {
         device: &D,
     ) -> Result<Tensor<T, S::Shape, D>> {
         if low >= high {
-            let message = format!("`randint` has no integer from {low} up to {high}: `high` is never drawn, so make it greater than `low`");
+            let message = format!(
+                "`randint` has no integer from {low} up to {high}: `high` is never drawn, so make it greater than `low`"
+            );
             return Err(Error::new(ErrorKind::Shape, message));
         }
         let [low, high] = [low, high].map(|bound| u64::from_number(bound.to_number()));
-        let fill = |out: &mut Flat<T>, sequence| integers(out, sequence, low, high.wrapping_sub(low));
+        let fill =
+            |out: &mut Flat<T>, sequence| integers(out, sequence, low, high.wrapping_sub(low));
         generate(&shape.into_sizes(), &device.device(), fill).map(Tensor::from_raw)
     }
 
@@ -218,12 +227,16 @@ impl<T: Element<Family = Integers>> Tensor<T> {
     /// As [`permutation`](Self::permutation), on a device. The shuffle itself runs on the host.
     pub fn permutation_on<D: Placement>(len: usize, device: &D) -> Result<Tensor<T, (Dyn,), D>> {
         if !Number::Int(len.saturating_sub(1) as i128).fits(T::DTYPE) {
-            let message = format!("a permutation of {len} does not fit in {}: use a wider dtype, such as i64", T::DTYPE);
+            let message = format!(
+                "a permutation of {len} does not fit in {}: use a wider dtype, such as i64",
+                T::DTYPE
+            );
             return Err(Error::new(ErrorKind::DType, message));
         }
-        let words = generate(&[len], &Device::cpu(), |out: &mut Flat<u64>, Sequence { key, start }| {
-            try_tensor_fn!(*out[i] = __random_bits(key, start + 2 * i as u64))
-        })?;
+        let words =
+            generate(&[len], &Device::cpu(), |out: &mut Flat<u64>, Sequence { key, start }| {
+                try_tensor_fn!(*out[i] = __random_bits(key, start + 2 * i as u64))
+            })?;
         // Fisher and Yates's shuffle, inside out: each word gives way to the order that it decides.
         let mut order = Flat::<u64>::from_raw(words).into_vec();
         for next in 0..len {

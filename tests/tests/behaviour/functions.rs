@@ -19,7 +19,9 @@ fn every_row_of_the_table_has_a_reference() {
     }
     tensor_fn::__private::function_table!(names);
 
-    for (name, domain) in ROWS.iter().flat_map(|&(names, domain)| names.iter().map(move |name| (name, domain))) {
+    for (name, domain) in
+        ROWS.iter().flat_map(|&(names, domain)| names.iter().map(move |name| (name, domain)))
+    {
         let calls = |formula: &str| formula.starts_with(&format!("{name}("));
         assert!(floats::CASES.iter().any(|case| calls(case.formula)), "`{name}` on floats");
         let on_integers = integers::CASES.iter().any(|(formula, _)| calls(formula));

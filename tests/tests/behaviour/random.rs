@@ -29,16 +29,28 @@ fn randn_has_normal_moments_and_tails() {
     seed(1);
     for x in [widened(Tensor::<f32>::randn([SAMPLES])), widened(Tensor::<f64>::randn([SAMPLES]))] {
         // A power's mean and variance follow from the even moments 1, 3, 15 and 105.
-        for (power, mean, variance) in [(1, 0.0, 1.0), (2, 1.0, 2.0), (3, 0.0, 15.0), (4, 3.0, 96.0)] {
+        for (power, mean, variance) in
+            [(1, 0.0, 1.0), (2, 1.0, 2.0), (3, 0.0, 15.0), (4, 3.0, 96.0)]
+        {
             assert_mean(x.iter().map(|x| x.powi(power)), mean, variance);
         }
-        for (bound, chance) in [(0.5, 0.308538), (1.0, 0.158655), (2.0, 0.0227501), (3.0, 1.3499e-3), (3.5, 2.32629e-4)] {
+        for (bound, chance) in [
+            (0.5, 0.308538),
+            (1.0, 0.158655),
+            (2.0, 0.0227501),
+            (3.0, 1.3499e-3),
+            (3.5, 2.32629e-4),
+        ] {
             assert_share(x.iter().map(|&x| x > bound), chance);
             assert_share(x.iter().map(|&x| x < -bound), chance);
         }
         for lag in [1, 2, 16] {
             assert_mean(x.iter().zip(&x[lag..]).map(|(a, b)| a * b), 0.0, 1.0);
-            assert_mean(x.iter().zip(&x[lag..]).map(|(a, b)| (a * a - 1.0) * (b * b - 1.0)), 0.0, 4.0);
+            assert_mean(
+                x.iter().zip(&x[lag..]).map(|(a, b)| (a * a - 1.0) * (b * b - 1.0)),
+                0.0,
+                4.0,
+            );
         }
     }
 }

@@ -155,7 +155,8 @@ fn check<T: Float>(epsilon: f64, least_normal: f64, greatest: f64) {
             let (actual, exact) = (actual.to_f64(), (case.reference)(x, y, z));
             let rounded = T::from_f64(exact).to_f64();
             let error = (actual - exact).abs();
-            let ulp = (f64::from_bits(exact.to_bits() & f64::INFINITY.to_bits()) * epsilon).max(least);
+            let ulp =
+                (f64::from_bits(exact.to_bits() & f64::INFINITY.to_bits()) * epsilon).max(least);
             // In f64, the reference has half an ULP of its own.
             let ulps = if T::DTYPE == DType::F64 { 3.5 } else { 4.0 };
             let is_close = match case.accuracy {
@@ -187,11 +188,17 @@ fn f64_functions_match_their_references() {
 fn halves_give_the_f32_result_rounded_once() {
     fn check<T: Float>(extremes: [T; 3], round: fn(f32) -> T) {
         let columns = arguments::<T>(extremes.map(T::to_f64));
-        let widened = columns.each_ref().map(|column| column.iter().map(|x| x.to_f64() as f32).collect());
-        for ((case, halves), singles) in CASES.iter().zip(evaluate(&columns)).zip(evaluate(&widened)) {
+        let widened =
+            columns.each_ref().map(|column| column.iter().map(|x| x.to_f64() as f32).collect());
+        for ((case, halves), singles) in
+            CASES.iter().zip(evaluate(&columns)).zip(evaluate(&widened))
+        {
             for (half, single) in halves.into_iter().zip(singles) {
                 let formula = case.formula;
-                assert!(is_same(half.to_f64(), round(single).to_f64()), "{formula}: {half} for {single}");
+                assert!(
+                    is_same(half.to_f64(), round(single).to_f64()),
+                    "{formula}: {half} for {single}"
+                );
             }
         }
     }

@@ -47,7 +47,8 @@ fn check(case: &Case) -> Vec<String> {
             let is_close = (actual - expected).abs() < 1e-8 * expected.abs().max(1.0) + rounding;
             if !is_close {
                 let (formula, operand) = (case.formula, ["x", "y", "z"][which]);
-                failures.push(format!("{formula} by {operand}[{place}] is {actual}, not {expected}"));
+                failures
+                    .push(format!("{formula} by {operand}[{place}] is {actual}, not {expected}"));
             }
         }
     }

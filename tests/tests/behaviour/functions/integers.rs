@@ -56,13 +56,15 @@ cases! { |x, y, z|
 
 fn check<T: Integer>(least: T, greatest: T) {
     let (least, greatest) = (least.into(), greatest.into());
-    let values = [least, least + 1, -7, -1, 0, 1, 2, 3, 100, greatest / 2 + 1, greatest - 1, greatest];
+    let values =
+        [least, least + 1, -7, -1, 0, 1, 2, 3, 100, greatest / 2 + 1, greatest - 1, greatest];
     let values: Vec<T> = values.into_iter().filter_map(|value| value.try_into().ok()).collect();
     let columns = combinations(&values);
     for ((formula, reference), results) in CASES.iter().zip(evaluate(&columns)) {
         for (row, actual) in results.into_iter().enumerate() {
             let [x, y, z] = columns.each_ref().map(|column| column[row].into());
-            let wrapped = reference(x, y, z).wrapping_sub(least).rem_euclid(greatest - least + 1) + least;
+            let wrapped =
+                reference(x, y, z).wrapping_sub(least).rem_euclid(greatest - least + 1) + least;
             assert_eq!(actual.into(), wrapped, "{formula} at ({x}, {y}, {z}) in {}", T::DTYPE);
         }
     }
@@ -83,7 +85,9 @@ fn integers_wrap_and_never_trap() {
 #[test]
 fn booleans_follow_their_truth_tables() {
     let (x, y) = (uploaded(&[false, false, true, true]), uploaded(&[false, true, false, true]));
-    let results = tensor_fn!((x && y, x || y, !x, x == y, x != y, x < y, x >= y, min(x, y), max(x, y)));
-    let tables = <[_; 9]>::from(results).map(|result| result.to_vec().into_iter().fold(0, |bits, bit| 2 * bits + u8::from(bit)));
+    let results =
+        tensor_fn!((x && y, x || y, !x, x == y, x != y, x < y, x >= y, min(x, y), max(x, y)));
+    let tables = <[_; 9]>::from(results)
+        .map(|result| result.to_vec().into_iter().fold(0, |bits, bit| 2 * bits + u8::from(bit)));
     assert_eq!(tables, [0b0001, 0b0111, 0b1100, 0b1001, 0b0110, 0b0100, 0b1011, 0b0001, 0b0111]);
 }

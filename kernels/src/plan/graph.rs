@@ -133,6 +133,23 @@ impl Graph {
         (0..self.nodes.len()).filter(|&id| used[id]).collect()
     }
 
+    /// The axes of the outermost reductions under `roots`, where those are not all of `axes`.
+    pub fn row_sets(&self, roots: impl IntoIterator<Item = NodeId>, axes: AxisSet) -> Vec<AxisSet> {
+        let mut seen = vec![false; self.nodes.len()];
+        let mut pending: Vec<NodeId> = roots.into_iter().collect();
+        let mut sets = Vec::new();
+        while let Some(id) = pending.pop() {
+            let node = &self.nodes[id];
+            match node.kind {
+                _ if std::mem::replace(&mut seen[id], true) => {}
+                NodeKind::Reduce(_) if node.axes == axes || sets.contains(&node.axes) => {}
+                NodeKind::Reduce(_) => sets.push(node.axes),
+                _ => pending.extend(node.kind.inputs()),
+            }
+        }
+        sets
+    }
+
     /// The nodes that these sinks use, in rising order.
     pub fn feeding(&self, sinks: &[Sink]) -> Vec<NodeId> {
         let lookups =

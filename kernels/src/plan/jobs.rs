@@ -271,7 +271,9 @@ impl Lowering<'_> {
             axes.covers(*rows)
                 && nodes.any(|node| node.axes == *rows && matches!(node.kind, NodeKind::Reduce(_)))
         };
-        let rows = self.job.rows.filter(is_reduced_along).unwrap_or(axes);
+        // A spilled factor brings to the top what was inside a reduction.
+        let outermost = self.graph.row_sets([sinks[0].value], axes).pop();
+        let rows = outermost.or(self.job.rows.filter(is_reduced_along)).unwrap_or(axes);
         let reads = self.graph.loads(nodes).map(|load| load.buffer).collect();
         self.jobs.push(Job { axes, rows, sinks, kind, reads });
     }

@@ -43,12 +43,13 @@ impl Lowering<'_> {
         {
             return false;
         }
-        let operands = 0..self.request.operands.len();
-        let largest = operands.map(|operand| self.shapes.len(operand)).max().unwrap_or(0);
+        let largest = self.shapes.largest();
         let room = largest.saturating_mul(MOST_GROWTH).min(LARGEST_TEMPORARY).max(largest);
         let result = graph.points(graph.nodes[node].axes);
         let is_affordable = |factor: NodeId| {
-            self.is_matrix(factor) || graph.points(graph.nodes[factor].axes) <= room.max(result)
+            let axes = graph.nodes[factor].axes;
+            let has_one_loop_order = graph.row_sets([factor], axes).len() <= 1;
+            self.is_matrix(factor) || (graph.points(axes) <= room.max(result) && has_one_loop_order)
         };
         let is_all_pairs = is_nested && result > largest;
         factors.into_iter().all(is_affordable)

@@ -1,7 +1,8 @@
 //! Decides whether a definition is computed where it is read, or stored by a kernel of its own.
 //!
 //! A reduction is inlined only where the loops around it give it one evaluation for each of its
-//! elements, and leave enough parallel work. Everything else is cheap enough to recompute.
+//! elements and leave enough parallel work, or where storing it would take a large temporary. A
+//! definition without a reduction is cheap enough to recompute.
 
 use super::RowLimits;
 use super::form::{Form, Frame};
@@ -72,7 +73,10 @@ impl Lowering<'_> {
         let is_job_level = site.job_axes.covers(axes)
             && (axes == self.job.axes || self.job.rows.is_none_or(|rows| rows == axes));
         let is_loop_level = axes == site.axes || Some(axes) == site.within;
-        if shifts || !(is_job_level || is_loop_level) || !self.suits_row(axes, len, site) {
+        // Computing all pairs again for each of a few coordinates beats storing them.
+        let is_all_pairs = site.within.is_some() && self.shapes.len(tensor) > self.shapes.largest();
+        let has_place = is_job_level || is_loop_level || is_all_pairs;
+        if shifts || !has_place || !self.suits_row(axes, len, site) {
             return None;
         }
         let is_saved = self.tensors[tensor].is_saved;

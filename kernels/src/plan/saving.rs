@@ -21,8 +21,7 @@ impl Saving {
         let mut saving = Self::default();
         let Goal::Results { tracked: tracked @ [_, ..] } = request.goal else { return saving };
         let program = request.program;
-        let visible = (0..request.operands.len()).chain(program.results.iter().copied());
-        let largest = visible.map(|tensor| shapes.len(tensor)).max().unwrap_or(0);
+        let largest = shapes.largest();
         let forward_len = program.forward_len();
 
         let mut reads = Reads::new(program);

@@ -92,6 +92,12 @@ impl<'a> Shapes<'a> {
         self.extents(tensor).iter().fold(1, |len, extent| len.saturating_mul(extent.len))
     }
 
+    /// The number of elements in the largest operand or result. Beyond it, a temporary is large.
+    pub fn largest(&self) -> usize {
+        let visible = (0..self.operands.len()).chain(self.program.results.iter().copied());
+        visible.map(|tensor| self.len(tensor)).max().unwrap_or(0)
+    }
+
     pub fn span(&self, size: SizeId) -> Span {
         self.spans[size].expect("sizes in use are resolved")
     }

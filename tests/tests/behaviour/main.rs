@@ -2,6 +2,7 @@
 
 mod files;
 mod functions;
+mod formulas;
 mod methods;
 mod operators;
 mod random;

@@ -1,0 +1,60 @@
+//! The optimisers, against the steps that `tests/data/optimisers.py` had PyTorch take.
+
+use super::*;
+use tensor_fn::optim::{Adam, Parameter, Sgd};
+
+/// Takes twenty steps from PyTorch's start, and compares each.
+fn follow(name: &str, mut step: impl FnMut(usize, &mut [&mut dyn Parameter])) {
+    let path = format!("{}/data/optimisers/{name}.npy", env!("CARGO_MANIFEST_DIR"));
+    let path = Tensor::<f64>::load_npy(path).unwrap();
+    let mut w = on(path.slice(0)).with_grad();
+    for number in 1..=20 {
+        tensor_fn!(sum(sin(3.0 * w) + w * w)).backward();
+        step(number, &mut [&mut w]);
+        assert!(w.grad().is_none());
+        assert_close(&w.to_vec(), path.slice(number).to_vec(), 1e-11);
+    }
+}
+
+#[test]
+fn sgd_takes_pytorchs_steps() {
+    let (mut plain, mut heavy) = (Sgd::new(0.05).weight_decay(0.1), Sgd::new(0.02).momentum(0.9));
+    follow("sgd_decay", |_, parameters| plain.step(parameters));
+    follow("sgd_momentum", |_, parameters| heavy.step(parameters));
+}
+
+#[test]
+fn adam_takes_pytorchs_steps() {
+    let mut adam = Adam::new(0.1);
+    follow("adam", |_, parameters| adam.step(parameters));
+    let mut adam = Adam::new(0.1).betas(0.8, 0.9).eps(1e-3).weight_decay(0.2);
+    follow("adamw_schedule", |number, parameters| {
+        adam.set_lr(0.1 / number as f64);
+        adam.step(parameters);
+    });
+}
+
+#[test]
+fn a_step_is_one_kernel_in_place_with_state_for_each_leaf() {
+    let mut early = on(Tensor::full([5000], 1.0f32)).with_grad();
+    let mut late = on(Tensor::full([5000], f16::ONE)).with_grad();
+    let mut adam = Adam::new(0.25);
+    tensor_fn!(sum(early * 3.0)).backward();
+    adam.step(&mut [&mut early, &mut late]);
+    tensor_fn!(sum(early * 3.0) + sum(late as f32) * 1e-4).backward();
+    let ((), report) = explain(|| adam.step(&mut [&mut late, &mut early]));
+    assert_eq!((report.kernels().len(), report.temporary_bytes()), (2, 0), "{report}");
+    // Under a constant gradient of any size, each of Adam's steps is the learning rate.
+    assert_close(&wide(&early), [0.5; 5000], 1e-5);
+    assert_eq!(late.to_vec(), [f16::from_f32(0.75); 5000]);
+}
+
+#[test]
+fn a_parameter_that_is_no_leaf_stops_the_whole_step() {
+    let mut w = on(tensor![1.0f32]).with_grad();
+    let mut derived = tensor_fn!(w * 2.0);
+    derived.backward();
+    let refused = Sgd::new(0.5).try_step(&mut [&mut w, &mut derived]);
+    assert_refused(refused, ErrorKind::Gradient, &["parameter 1", "with_grad"]);
+    assert_eq!((w.to_vec(), w.grad().unwrap().to_vec()), (vec![1.0], vec![2.0]));
+}

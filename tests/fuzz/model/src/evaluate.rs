@@ -1,0 +1,288 @@
+//! Evaluates a program one statement and one element at a time.
+
+use crate::number::{Value, call, reduce};
+use crate::syntax::{Access, DType, Dim, Expr, Index, Position, Program, Role, SIZES, Statement};
+use std::collections::HashMap;
+
+/// Row-major elements.
+#[derive(Clone, Debug, Default)]
+pub struct Array {
+    /// The size of each axis.
+    pub shape: Vec<usize>,
+    /// The elements.
+    pub values: Vec<Value>,
+}
+
+/// The program must be refused: a position is out of range, or an extreme is over nothing.
+#[derive(Debug)]
+pub struct Refused;
+
+struct Evaluator<'a> {
+    sizes: [usize; SIZES],
+    arrays: &'a mut [Array],
+    leading: Vec<usize>,
+    indices: Vec<(usize, i64)>,
+    /// The reductions over every axis in this statement, which are the same at each point.
+    totals: HashMap<*const Expr, Value>,
+    largest: f64,
+}
+
+/// Runs a program on an array for each of its tensors, of which only the operands' matter at the
+/// start. It gives the greatest magnitude that came up, slopes included.
+pub fn evaluate(
+    program: &Program,
+    sizes: [usize; SIZES],
+    arrays: &mut [Array],
+) -> Result<f64, Refused> {
+    let mut evaluator = Evaluator {
+        sizes,
+        arrays,
+        leading: vec![],
+        indices: vec![],
+        totals: HashMap::new(),
+        largest: 1.0,
+    };
+    program.statements.iter().try_for_each(|statement| evaluator.statement(program, statement))?;
+    Ok(evaluator.largest)
+}
+
+impl Program {
+    /// The plain float operand.
+    pub const SCALE: f64 = 0.75;
+    /// The plain integer operand.
+    pub const COUNT: i64 = 3;
+
+    /// The shape of one of its tensors.
+    pub fn shape(&self, tensor: usize, sizes: [usize; SIZES]) -> Vec<usize> {
+        let len = |dim: &Dim| if let Dim::Size(size) = dim { sizes[*size] } else { 1 };
+        self.tensors[tensor].dims.iter().map(len).collect()
+    }
+
+    /// About how many points the evaluator would visit.
+    pub fn work(&self, sizes: [usize; SIZES]) -> f64 {
+        let len = |tensor| {
+            self.shape(tensor, sizes).iter().map(|&len| len.max(1) as f64).product::<f64>()
+        };
+        let points = |indices: &[Index]| {
+            indices.iter().map(|at| sizes[at.size].max(1) as f64).product::<f64>()
+        };
+        let mut work: f64 = (0..self.tensors.len()).map(len).sum();
+        for Statement { left, indices, value, .. } in &self.statements {
+            let outer = len(left.tensor).max(points(indices));
+            value.for_each_reduction(&[], &mut |reduction, around| match reduction {
+                Expr::Reduce(_, own, ..) if !own.is_empty() => {
+                    work += outer * points(around) * points(own)
+                }
+                _ => work += (sizes.into_iter().max().unwrap_or(1) as f64).powi(2),
+            });
+        }
+        work
+    }
+}
+
+/// Each point of a box, in row-major order.
+fn points(shape: &[usize]) -> impl Iterator<Item = Vec<usize>> {
+    (0..shape.iter().product()).map(move |mut flat: usize| {
+        let mut point = vec![0; shape.len()];
+        for (position, &len) in point.iter_mut().zip(shape).rev() {
+            (flat, *position) = (flat / len, flat % len);
+        }
+        point
+    })
+}
+
+impl Evaluator<'_> {
+    fn statement(&mut self, program: &Program, statement: &Statement) -> Result<(), Refused> {
+        let Statement { left, operator, indices, value } = statement;
+        let (dtype, role) = (program.tensors[left.tensor].dtype, program.tensors[left.tensor].role);
+        let mut has_empty_extreme = false;
+        value.for_each_reduction(&[], &mut |reduction, _| {
+            let Expr::Reduce(name, own, value, _) = reduction else { return };
+            let is_empty =
+                if own.is_empty() { self.leading_of(value) } else { self.lens(own) }.contains(&0);
+            has_empty_extreme |= is_empty && (name.ends_with("max") || name.ends_with("min"));
+        });
+        if has_empty_extreme {
+            return Err(Refused);
+        }
+
+        self.totals.clear();
+        let leading = match role {
+            Role::Target if left.has_leading => self.arrays[left.tensor].shape.clone(),
+            _ => self.leading_of(value),
+        };
+        if role != Role::Target {
+            let shape = [leading.clone(), self.lens(indices)].concat();
+            let values = vec![Value::Int(0); shape.iter().product()];
+            self.arrays[left.tensor] = Array { shape, values };
+        }
+        let mut writes = Vec::new();
+        for point in points(&leading) {
+            self.leading = point;
+            writes.extend(self.over(indices, |this| Ok((this.offset(left)?, this.value(value)?)))?);
+        }
+        let values = &mut self.arrays[left.tensor].values;
+        for (offset, value) in writes {
+            values[offset] = match operator {
+                '=' => value,
+                _ => call(&operator.to_string(), &[values[offset], value], dtype),
+            };
+            self.largest = self.largest.max(magnitude(values[offset]));
+        }
+        if role != Role::Temporary {
+            values.iter_mut().for_each(|value| *value = value.cast(dtype));
+        }
+        Ok(())
+    }
+
+    fn lens(&self, indices: &[Index]) -> Vec<usize> {
+        let len = |index: &Index| {
+            self.sizes[index.size].saturating_sub(2 * usize::from(index.is_interior))
+        };
+        indices.iter().map(len).collect()
+    }
+
+    fn over<T>(
+        &mut self,
+        indices: &[Index],
+        each: impl Fn(&mut Self) -> Result<T, Refused>,
+    ) -> Result<Vec<T>, Refused> {
+        let outer = self.indices.len();
+        let lens = self.lens(indices);
+        let results = points(&lens).map(|point| {
+            let at = |(index, at): (&Index, usize)| {
+                (index.name, at as i64 + i64::from(index.is_interior))
+            };
+            self.indices.truncate(outer);
+            self.indices.extend(indices.iter().zip(point).map(at));
+            each(self)
+        });
+        let results = results.collect();
+        self.indices.truncate(outer);
+        results
+    }
+
+    fn leading_of(&self, value: &Expr) -> Vec<usize> {
+        let mut reversed: Vec<usize> = Vec::new();
+        value.for_each_read(&mut |access| {
+            let named = access.positions.as_ref().map_or(0, Vec::len);
+            for (at, &len) in self.arrays[access.tensor].shape.iter().rev().skip(named).enumerate()
+            {
+                match reversed.get_mut(at) {
+                    Some(held) if len != 1 => *held = len,
+                    Some(_) => {}
+                    None => reversed.push(len),
+                }
+            }
+        });
+        reversed.into_iter().rev().collect()
+    }
+
+    fn index(&self, index: &Index) -> i64 {
+        self.indices.iter().find(|held| held.0 == index.name).expect("the index is in scope").1
+    }
+
+    fn position(&self, position: &Position) -> Result<i64, Refused> {
+        Ok(match position {
+            Position::Zero => 0,
+            Position::Shifted(index, shift) => self.index(index) + shift,
+            Position::Reversed(index) => self.sizes[index.size] as i64 - 1 - self.index(index),
+            Position::Strided(factor, first, second) => {
+                factor * self.index(first) + self.index(second)
+            }
+            Position::Lookup(access) => {
+                self.arrays[access.tensor].values[self.offset(access)?].as_i64()
+            }
+        })
+    }
+
+    fn offset(&self, access: &Access) -> Result<usize, Refused> {
+        let shape = &self.arrays[access.tensor].shape;
+        let named = access.positions.as_deref().unwrap_or_default();
+        let implied = shape.len() - named.len();
+        shape.iter().enumerate().try_fold(0, |offset, (axis, &len)| {
+            let position = match axis.checked_sub(implied) {
+                Some(at) => usize::try_from(self.position(&named[at])?).map_err(|_| Refused)?,
+                None if len == 1 => 0,
+                None => self.leading[self.leading.len() - implied + axis],
+            };
+            if position < len { Ok(offset * len + position) } else { Err(Refused) }
+        })
+    }
+
+    fn value(&mut self, expr: &Expr) -> Result<Value, Refused> {
+        let value = match expr {
+            Expr::Read(access) => self.arrays[access.tensor].values[self.offset(access)?],
+            Expr::Literal(value, dtype) if dtype.is_float() => {
+                Value::Float(*value as f64 / 4.0, 0.0)
+            }
+            Expr::Literal(value, _) => Value::Int(*value),
+            Expr::Plain(dtype) if dtype.is_float() => Value::Float(Program::SCALE, 0.0),
+            Expr::Plain(_) => Value::Int(Program::COUNT),
+            Expr::Index(index) => Value::Int(self.index(index)),
+            Expr::Call(name @ ("&&" | "||"), sides, _) => match self.value(&sides[0])? {
+                first if first == Value::Int((*name == "||").into()) => first,
+                _ => self.value(&sides[1])?,
+            },
+            Expr::Call(name, arguments, dtype) => {
+                let arguments = arguments.iter().map(|argument| self.value(argument));
+                call(name, &arguments.collect::<Result<Vec<_>, _>>()?, *dtype)
+            }
+            Expr::If(parts) => match self.value(&parts[0])? {
+                Value::Int(0) => self.value(&parts[2])?,
+                _ => self.value(&parts[1])?,
+            },
+            Expr::InRange(position, size) => {
+                Value::Int((0..self.sizes[*size] as i64).contains(&self.position(position)?).into())
+            }
+            Expr::Cast(value, dtype) => self.value(value)?.cast(*dtype),
+            Expr::Reduce(name, indices, value, dtype) if indices.is_empty() => {
+                self.total(expr, name, value, *dtype)?
+            }
+            Expr::Reduce(name, indices, value, dtype) => {
+                let values = self.over(indices, |this| this.value(value))?;
+                self.reduce(name, &values, *dtype)
+            }
+        };
+        self.largest = self.largest.max(magnitude(value));
+        Ok(value)
+    }
+
+    fn total(
+        &mut self,
+        whole: &Expr,
+        name: &str,
+        value: &Expr,
+        dtype: DType,
+    ) -> Result<Value, Refused> {
+        if let Some(&total) = self.totals.get(&(whole as *const Expr)) {
+            return Ok(total);
+        }
+        let outer = self.leading.clone();
+        let mut values = Vec::new();
+        for point in points(&self.leading_of(value)) {
+            self.leading = point;
+            values.push(self.value(value)?);
+        }
+        self.leading = outer;
+        let total = self.reduce(name, &values, dtype);
+        self.totals.insert(whole, total);
+        Ok(total)
+    }
+
+    /// A sum's error follows the size of its terms, even where they cancel.
+    fn reduce(&mut self, name: &str, values: &[Value], dtype: DType) -> Value {
+        let spread = values.iter().map(|&value| magnitude(value).powi(2)).sum::<f64>().sqrt();
+        self.largest = self.largest.max(if name == "sum" { spread } else { 0.0 });
+        reduce(name, values, dtype)
+    }
+}
+
+/// NaN counts as infinite.
+fn magnitude(value: Value) -> f64 {
+    match value {
+        Value::Float(value, slope) if value.is_nan() || slope.is_nan() => f64::INFINITY,
+        Value::Float(value, slope) => value.abs().max(slope.abs()),
+        Value::Int(_) => 0.0,
+    }
+}

@@ -1,0 +1,99 @@
+//! Writes a program in the macro's syntax.
+//!
+//! It expects the plain operands `scale` and `count`, and the program's sizes in `n`.
+
+use crate::syntax::{Access, DType, Expr, Index, Position, Program, Role};
+use std::fmt::{Display, Formatter, Result};
+
+fn list(items: impl IntoIterator<Item = impl Display>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}
+
+impl Display for Program {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        for statement in &self.statements {
+            let mut left = statement.left.to_string();
+            for index in statement.indices.iter().filter(|index| index.is_interior) {
+                let ranged = format!("{index} in 1..{{ n[{}] - 1 }}", index.size);
+                left = left.replacen(&index.to_string(), &ranged, 1);
+            }
+            match (self.tensors[statement.left.tensor].role, statement.operator) {
+                (Role::Temporary, _) => write!(f, "let {left} =")?,
+                (Role::Output, _) => write!(f, "{left} =")?,
+                (_, '=') => write!(f, "*{left} =")?,
+                (_, operator) => write!(f, "{left} {operator}=")?,
+            }
+            writeln!(f, " {};", statement.value)?;
+        }
+        Ok(())
+    }
+}
+
+impl Display for DType {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
+impl Display for Index {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        write!(f, "i{:02}", self.name)
+    }
+}
+
+impl Display for Access {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        write!(f, "x{}", self.tensor)?;
+        let Some(positions) = &self.positions else { return Ok(()) };
+        let leading = self.has_leading.then(|| "..".to_string());
+        write!(
+            f,
+            "[{}]",
+            list(leading.into_iter().chain(positions.iter().map(Position::to_string)))
+        )
+    }
+}
+
+impl Display for Position {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        match self {
+            Self::Zero => write!(f, "0"),
+            Self::Shifted(index, 0) => write!(f, "{index}"),
+            Self::Shifted(index, shift @ ..0) => write!(f, "{index} - {}", -shift),
+            Self::Shifted(index, shift) => write!(f, "{index} + {shift}"),
+            Self::Reversed(index) => write!(f, "{{ n[{}] }} - 1 - {index}", index.size),
+            Self::Strided(factor, first, second) => write!(f, "{factor} * {first} + {second}"),
+            Self::Lookup(access) => write!(f, "{access}"),
+        }
+    }
+}
+
+impl Display for Expr {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        match self {
+            Self::Read(access) => write!(f, "{access}"),
+            Self::Literal(value, dtype) if dtype.is_float() => {
+                write!(f, "{:?}", *value as f64 / 4.0)
+            }
+            Self::Literal(value, _) => write!(f, "{value}"),
+            Self::Plain(dtype) => f.write_str(if dtype.is_float() { "scale" } else { "count" }),
+            Self::Index(index) => write!(f, "{index}"),
+            Self::Call("neg", arguments, _) => write!(f, "(-{})", arguments[0]),
+            Self::Call(name, arguments, _) if name.starts_with(char::is_alphabetic) => {
+                write!(f, "{name}({})", list(arguments))
+            }
+            Self::Call(operator, sides, _) => write!(f, "({} {operator} {})", sides[0], sides[1]),
+            Self::If(parts) => {
+                write!(f, "(if {} {{ {} }} else {{ {} }})", parts[0], parts[1], parts[2])
+            }
+            Self::InRange(at, size) => write!(f, "({at} >= 0 && {at} < {{ n[{size}] }})"),
+            Self::Cast(value, dtype) => write!(f, "({value} as {dtype})"),
+            Self::Reduce(name, indices, value, _) if indices.is_empty() => {
+                write!(f, "{name}({value})")
+            }
+            Self::Reduce(name, indices, value, _) => {
+                write!(f, "{name}(|{}| {value})", list(indices))
+            }
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! A formula as a tree.
+
+/// The number of sizes that a program is free of until it runs.
+pub const SIZES: usize = 3;
+
+/// The dtypes that programs use: one or two of each kind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "each is the Rust type of its name")]
+pub enum DType {
+    F16,
+    F32,
+    F64,
+    I32,
+    I64,
+    U8,
+    Bool,
+}
+
+impl DType {
+    /// Whether it is a float.
+    pub fn is_float(self) -> bool {
+        matches!(self, Self::F16 | Self::F32 | Self::F64)
+    }
+}
+
+/// The size of an axis.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dim {
+    /// 1, to be stretched.
+    One,
+    /// One of the program's sizes.
+    Size(usize),
+}
+
+/// Statements over some tensors.
+#[derive(Debug, Default)]
+pub struct Program {
+    /// Operands, temporaries and outputs. Tensor `k` is named `xk`.
+    pub tensors: Vec<Tensor>,
+    pub(crate) statements: Vec<Statement>,
+}
+
+/// A named tensor.
+#[derive(Clone, Debug)]
+pub struct Tensor {
+    /// Its element type.
+    pub dtype: DType,
+    /// Its axes.
+    pub dims: Vec<Dim>,
+    /// What it is for.
+    pub role: Role,
+    /// Whether every device must give the evaluator's bits, so that it is safe to branch on.
+    pub is_exact: bool,
+}
+
+/// What a tensor is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// An operand that is only read.
+    Input,
+    /// An operand that holds positions within this one of the program's sizes.
+    Positions(usize),
+    /// An operand that is updated.
+    Target,
+    /// A `let`.
+    Temporary,
+    /// A new output.
+    Output,
+}
+
+impl Role {
+    /// Whether the caller supplies it.
+    pub fn is_operand(self) -> bool {
+        matches!(self, Self::Input | Self::Positions(_) | Self::Target)
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Statement {
+    pub left: Access,
+    /// `=`, or the `+`, `-` or `*` of a compound update.
+    pub operator: char,
+    pub indices: Vec<Index>,
+    pub value: Expr,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Index {
+    pub name: usize,
+    pub size: usize,
+    /// Whether it has a range that leaves out both ends.
+    pub is_interior: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Access {
+    pub tensor: usize,
+    /// None for a bare name.
+    pub positions: Option<Vec<Position>>,
+    pub has_leading: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Position {
+    Zero,
+    /// An index plus a constant.
+    Shifted(Index, i64),
+    Reversed(Index),
+    /// `factor * first + second`
+    Strided(i64, Index, Index),
+    Lookup(Access),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Expr {
+    Read(Access),
+    /// In quarters for a float.
+    Literal(i64, DType),
+    /// The plain operand of this dtype's family.
+    Plain(DType),
+    Index(Index),
+    /// A function or an operator, with the dtype of its arguments.
+    Call(&'static str, Vec<Expr>, DType),
+    If(Box<[Expr; 3]>),
+    /// Whether a position is within one of the program's sizes.
+    InRange(Position, usize),
+    Cast(Box<Expr>, DType),
+    /// Over these indices, or with none over every axis, of a value of this dtype.
+    Reduce(&'static str, Vec<Index>, Box<Expr>, DType),
+}
+
+impl Expr {
+    /// Visits the reads that are not inside a reduction over every axis.
+    pub fn for_each_read(&self, visit: &mut impl FnMut(&Access)) {
+        match self {
+            Self::Read(access) => visit(access),
+            Self::Call(_, arguments, _) => arguments.iter().for_each(|at| at.for_each_read(visit)),
+            Self::If(parts) => parts.iter().for_each(|part| part.for_each_read(visit)),
+            Self::Cast(value, _) => value.for_each_read(visit),
+            Self::Reduce(_, indices, value, _) if !indices.is_empty() => value.for_each_read(visit),
+            _ => {}
+        }
+    }
+
+    /// Visits each reduction, with the indices of those around it.
+    pub fn for_each_reduction(&self, around: &[Index], visit: &mut impl FnMut(&Self, &[Index])) {
+        match self {
+            Self::Call(_, parts, _) => {
+                parts.iter().for_each(|at| at.for_each_reduction(around, visit))
+            }
+            Self::If(parts) => parts.iter().for_each(|at| at.for_each_reduction(around, visit)),
+            Self::Cast(value, _) => value.for_each_reduction(around, visit),
+            Self::Reduce(_, indices, value, _) => {
+                visit(self, around);
+                value.for_each_reduction(&[around, indices].concat(), visit);
+            }
+            _ => {}
+        }
+    }
+}

@@ -63,7 +63,9 @@ pub fn set_hidden_cap(bytes: usize) {
 /// That process runs the calling test again, and skips the bodies of its other calls to this.
 #[track_caller]
 pub fn alone(environment: &[(&str, &str)], body: impl FnOnce()) {
-    in_child(environment, body);
+    if let Some(output) = in_child(environment, body) {
+        print!("{}", String::from_utf8_lossy(&output.stdout));
+    }
 }
 
 /// Like [`alone`], and gives what that process wrote to stderr; `None` in the process itself.

@@ -117,7 +117,9 @@ def main() -> None:
                 for _ in range(options.runs + 1)
             ]
             # The first round builds the dependencies.
-            ours, theirs = (statistics.median(seconds) for seconds in zip(*rounds[1:]))
+            ours, theirs = (
+                statistics.median(seconds) for seconds in zip(*rounds[1:], strict=False)
+            )
             print(f"| `{title}` | {ours:.2f} s | {theirs:.2f} s | {ours / theirs:.2f}× |")
 
 

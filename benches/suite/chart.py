@@ -54,8 +54,10 @@ def render(results: Results, processor: str) -> str:
             shapes += bar(axis, y + line * BAR, ratios[workload, setup], setup, peer)
     return "\n".join(
         [
-            f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{bottom + 32}"'
-            f' viewBox="0 0 {WIDTH} {bottom + 32}" font-family="Helvetica, Arial, sans-serif">',
+            (
+                f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{bottom + 32}"'
+                f' viewBox="0 0 {WIDTH} {bottom + 32}" font-family="Helvetica, Arial, sans-serif">'
+            ),
             *shapes,
             "</svg>\n",
         ]

@@ -26,9 +26,11 @@ def summary(results: Results) -> str:
         return f"**{times(results.speedup(setup, rivals, *results.averaged))}**"
 
     lines = [
-        f"Over {len(results.averaged)} workloads, tensor-fn's speed is"
-        f" {mean(DEFAULT, results.peers)} that of each workload's best peer, as a geometric mean,"
-        f" and {mean(DEFAULT, ['candle'])} candle's.",
+        (
+            f"Over {len(results.averaged)} workloads, tensor-fn's speed is"
+            f" {mean(DEFAULT, results.peers)} that of each workload's best peer, as a geometric mean,"
+            f" and {mean(DEFAULT, ['candle'])} candle's."
+        ),
         f"With the allocator tuned for all, it is {mean(TUNED, results.peers)} the best peers'.",
         f"With the default allocator, {losses(results, DEFAULT)}.",
         f"With the tuned one, {losses(results, TUNED)}.",

@@ -125,7 +125,9 @@ def fits(dtype: str) -> list[Fit]:
             lambda x: 16 * x * max(mp.ncdf(-x), epsilon / 4) / normal_root(x) * max(x, 1),
             rises=True,
         ),
-        odd("SIN", "`sin(r) = r + r^3 P(r^2)` for `|r| <= pi / 4`.", pick(3, 6), eighth_turn, mp.sin),
+        odd(
+            "SIN", "`sin(r) = r + r^3 P(r^2)` for `|r| <= pi / 4`.", pick(3, 6), eighth_turn, mp.sin
+        ),
         Fit(
             "COS",
             "`cos(r) = 1 + r^2 P(r^2)` for `|r| <= pi / 4`.",
@@ -164,7 +166,9 @@ def remez(samples: list[tuple[Real, Real, Real]], terms: int) -> list[Real]:
     peaks = [(2 * i + 1) * len(samples) // (2 * terms + 2) for i in range(terms + 1)]
     for _ in range(MOST_EXCHANGES):
         chosen = [samples[place] for place in peaks]
-        rows = [[x**k for k in range(terms)] + [(-1) ** i / w] for i, (x, _, w) in enumerate(chosen)]
+        rows = [
+            [x**k for k in range(terms)] + [(-1) ** i / w] for i, (x, _, w) in enumerate(chosen)
+        ]
         *coefficients, level = mp.lu_solve(rows, [y for _, y, _ in chosen])
         errors = residuals(coefficients, samples)
         if max(map(abs, errors)) <= 1.01 * abs(level):

@@ -4,7 +4,6 @@ mod elementwise;
 mod explain;
 mod functions;
 mod gradients;
-mod huge;
 mod indices;
 mod limits;
 mod optimisers;

@@ -1,6 +1,6 @@
-//! Counts and positions past 2^32, on the CPU: `cargo test --release huge -- --ignored`.
+//! Counts and positions past 2^32: `cargo test --release --test huge -- --ignored`.
 
-use super::*;
+use tensor_fn::prelude::*;
 
 const LEN: usize = (1 << 32) + 5;
 

@@ -2,7 +2,6 @@
 //!
 //! Each program runs at several sizes and layouts, on the test device and in chunks, forward and
 //! backward. `build.rs` tells how to pick other programs.
-#![cfg(test)]
 
 mod tensors;
 mod trial;

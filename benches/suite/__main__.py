@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from . import builds, cliffs, gpu, gpu_counts, markdown, tools, workloads
+from . import builds, cliffs, gpu, markdown, tools, workloads
 from .catalogue import CONTENDERS, WORKLOADS
 
 PARTS = {
@@ -18,7 +18,6 @@ PARTS = {
     "cliffs": cliffs.run,
     "library-build": builds.library,
     "formula-build": builds.formulas,
-    "gpu-counts": gpu_counts.run,
     "gpu": gpu.run,
 }
 DEFAULT_PARTS = [part for part in PARTS if part != "gpu"]

@@ -19,7 +19,7 @@ DTYPE_BYTES = {"float32": 4, "int32": 4, "bfloat16": 2, "uint8": 1}
 def run(options: Namespace, scratch: Path) -> dict[str, str]:
     workloads = tools.formulas(options.workloads)
     scale = "smoke" if options.smoke else "gpu"
-    ours: tools.Command = [tools.binary("bench-ours", "gpu", "gpu"), "--scale", scale]
+    ours: tools.Command = [tools.binary("bench-ours", "gpu"), "--scale", scale]
     # Fails at once, with the library's explanation, where there is no GPU to time.
     tools.run([*ours, "muldiv_tiny"])
     tools.save_cases(scratch, scale, workloads)

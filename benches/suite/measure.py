@@ -62,7 +62,7 @@ def commands_of(contender: str, workloads: Sequence[str]) -> list[tools.Command]
         )
         commands.append([tools.binary(package, name), "--json", *formulas])
     if contender == OURS and "minilm" in workloads:
-        commands.append([tools.binary("bench-ours", "minilm", "minilm"), "--json"])
+        commands.append([tools.binary("bench-ours", "minilm"), "--json"])
     return commands
 
 

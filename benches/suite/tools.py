@@ -43,9 +43,9 @@ def json_lines(text: str) -> list[dict[str, Any]]:
     return [json.loads(line) for line in text.splitlines() if line.startswith("{")]
 
 
-def binary(package: str, name: str, *features: str) -> Path:
+def binary(package: str, name: str) -> Path:
     """Builds one binary of this workspace, with no setting but `--release`."""
-    selection = ["--package", package, "--bin", name, "--features", ",".join(features)]
+    selection = ["--package", package, "--bin", name, "--all-features"]
     run(["cargo", "build", "--release", "--quiet", "--target-dir", TARGET, *selection])
     return TARGET / "release" / name
 

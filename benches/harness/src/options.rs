@@ -7,8 +7,7 @@ use strum::VariantArray;
 use crate::{Bench, Case, Result, Scale, WallClock, Workload};
 
 const USAGE: &str = "\
-arguments: [WORKLOAD ..] [--seconds 0.15] [--scale SCALE] [--data FOLDER] [--json]
-scales: cpu (the default) gpu simulated smoke";
+arguments: [WORKLOAD ..] [--seconds 0.15] [--scale cpu|gpu|smoke] [--data FOLDER] [--json]";
 
 /// What to run, and for how long.
 pub struct Options {

@@ -39,8 +39,6 @@ pub enum Workload {
 pub enum Scale {
     /// A few thousand elements, which are checked and not timed.
     Smoke,
-    /// About a million elements, which the simulated GPU counts accesses to. They are not timed.
-    Simulated,
     /// Several times a CPU's last cache.
     Cpu,
     /// Several times a GPU's L2 cache.
@@ -56,7 +54,6 @@ impl Scale {
     fn axis(self, size: usize) -> usize {
         match self {
             Self::Smoke => size.isqrt().next_multiple_of(8),
-            Self::Simulated => size / 4,
             Self::Cpu => size,
             Self::Gpu => 2 * size,
         }

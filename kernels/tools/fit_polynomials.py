@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mpmath import mp  # type: ignore[import-untyped]
+from mpmath import mp
 
 Real = Any  # mpmath has no type annotations.
 Curve = Callable[[Real], Real]
@@ -172,7 +172,7 @@ def remez(samples: list[tuple[Real, Real, Real]], terms: int) -> list[Real]:
         *coefficients, level = mp.lu_solve(rows, [y for _, y, _ in chosen])
         errors = residuals(coefficients, samples)
         if max(map(abs, errors)) <= 1.01 * abs(level):
-            return coefficients
+            return list(coefficients)
         peaks = alternating_peaks(errors, terms + 1, abs(level))
     raise ArithmeticError("the exchange does not converge")
 

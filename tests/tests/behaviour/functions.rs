@@ -39,5 +39,9 @@ fn combinations<T: Copy>(values: &[T]) -> [Vec<T>; 3] {
 }
 
 fn uploaded<T: Element>(values: &[T]) -> Tensor<T> {
-    Tensor::from_vec([values.len()], values.to_vec()).unwrap().to(&device()).unwrap()
+    placed(values, &device())
+}
+
+fn placed<T: Element>(values: &[T], device: &Device) -> Tensor<T> {
+    Tensor::from_vec([values.len()], values.to_vec()).unwrap().to(device).unwrap()
 }

@@ -71,6 +71,23 @@ fn a_cast_to_a_half_rounds_once() {
 }
 
 #[test]
+fn every_half_loads_exactly_and_stores_rounded() {
+    fn check<T: Float>(from_bits: fn(u16) -> T, round: fn(f32) -> T) {
+        let values: Vec<T> = (0..=u16::MAX).map(from_bits).collect();
+        let x = uploaded(&values);
+        // Many of the products are ties, and the greatest overflow.
+        let (wide, scaled) = tensor_fn!((x as f32, x * 1.5));
+        let bits = |x: f64| (!x.is_nan()).then_some(x.to_bits());
+        for ((x, wide), scaled) in values.into_iter().zip(wide.to_vec()).zip(scaled.to_vec()) {
+            assert_eq!(bits(wide.into()), bits(x.to_f64()), "{x}");
+            assert_eq!(bits(scaled.to_f64()), bits(round(wide * 1.5).to_f64()), "{x} * 1.5");
+        }
+    }
+    check(f16::from_bits, f16::from_f32);
+    check(bf16::from_bits, bf16::from_f32);
+}
+
+#[test]
 fn halves_round_only_at_a_cast_or_an_output() {
     let x = uploaded(&[f16::from_f32(2048.0)]);
     let (kept, rounded) = tensor_fn!(let next = x + 1.0; (next - x, next as f16 - x));

@@ -1,7 +1,8 @@
-use super::{combinations, uploaded};
+use super::{combinations, placed, uploaded};
 use pxfm::*;
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI, PI};
 use tensor_fn::prelude::*;
+use tensor_fn_tests::device;
 
 /// What a function promises.
 #[derive(Clone, Copy, PartialEq)]
@@ -35,8 +36,8 @@ macro_rules! cases {
         }),*];
 
         /// Every case in one call, since on a GPU each call is a kernel to compile.
-        fn evaluate<T: Float>(columns: &[Vec<T>; 3]) -> Vec<Vec<T>> {
-            let [$x, $y, $z] = columns.each_ref().map(|column| uploaded(column));
+        fn evaluate<T: Float>(columns: &[Vec<T>; 3], device: &Device) -> Vec<Vec<T>> {
+            let [$x, $y, $z] = columns.each_ref().map(|column| placed(column, device));
             let ($($name),*) = tensor_fn!(($(($($formula)*) as T),*));
             vec![$($name.to_vec()),*]
         }
@@ -149,7 +150,7 @@ fn check<T: Float>(epsilon: f64, least_normal: f64, greatest: f64) {
     let least = least_normal * epsilon;
     let columns = arguments::<T>([least, least_normal, greatest]);
     let mut failures = Vec::new();
-    for (case, results) in CASES.iter().zip(evaluate(&columns)) {
+    for (case, results) in CASES.iter().zip(evaluate(&columns, &device())) {
         failures.extend(results.into_iter().enumerate().find_map(|(row, actual)| {
             let [x, y, z] = columns.each_ref().map(|column| column[row].to_f64());
             let (actual, exact) = (actual.to_f64(), (case.reference)(x, y, z));
@@ -184,14 +185,18 @@ fn f64_functions_match_their_references() {
     check::<f64>(f64::EPSILON, f64::MIN_POSITIVE, f64::MAX);
 }
 
+/// On the CPU only: these kernels are slow to compile for a GPU, where they differ from those of
+/// `f32` only in the loads and stores that `casts` tests.
 #[test]
 fn halves_give_the_f32_result_rounded_once() {
     fn check<T: Float>(extremes: [T; 3], round: fn(f32) -> T) {
         let columns = arguments::<T>(extremes.map(T::to_f64));
         let widened =
             columns.each_ref().map(|column| column.iter().map(|x| x.to_f64() as f32).collect());
-        for ((case, halves), singles) in
-            CASES.iter().zip(evaluate(&columns)).zip(evaluate(&widened))
+        for ((case, halves), singles) in CASES
+            .iter()
+            .zip(evaluate(&columns, &Device::cpu()))
+            .zip(evaluate(&widened, &Device::cpu()))
         {
             for (half, single) in halves.into_iter().zip(singles) {
                 let formula = case.formula;
@@ -204,4 +209,32 @@ fn halves_give_the_f32_result_rounded_once() {
     }
     check([f16::MIN_POSITIVE_SUBNORMAL, f16::MIN_POSITIVE, f16::MAX], f16::from_f32);
     check([bf16::MIN_POSITIVE_SUBNORMAL, bf16::MIN_POSITIVE, bf16::MAX], bf16::from_f32);
+}
+
+#[test]
+fn powi_takes_any_exponent_at_run_time() {
+    let odd = (1 << 60) + 255;
+    let near_one = 1.0 + f64::EPSILON;
+    let cases = [
+        (-2.0, 3, -8.0),
+        (-0.0, -3, f64::NEG_INFINITY),
+        (f64::NAN, 0, 1.0),
+        (2.0, -140, f_exp2(-140.0)),
+        (-1.0, i64::MAX, -1.0),
+        (-1.0, i64::MIN, 1.0),
+        (1.0 + f_exp2(-23.0), 1 << 29, f_pow(1.0 + f_exp2(-23.0), f_exp2(29.0))),
+        (-near_one, odd, -f_pow(near_one, f_exp2(60.0)) * (1.0 + 255.0 * f64::EPSILON)),
+    ];
+    let (x, n) = (uploaded(&cases.map(|case| case.0)), uploaded(&cases.map(|case| case.1)));
+    let (double, single) = tensor_fn!((powi(x, n), powi(x as f32, n)));
+    for ((&(x, n, expected), double), single) in
+        cases.iter().zip(double.to_vec()).zip(single.to_vec())
+    {
+        let agrees = |actual: f64, epsilon: f64| {
+            actual == expected || (actual / expected - 1.0).abs() <= 2.0 * epsilon
+        };
+        assert!(agrees(double, f64::EPSILON), "{x}^{n} is {double}");
+        let is_rounded = f64::from(x as f32) != x && !x.is_nan();
+        assert!(is_rounded || agrees(single.into(), f32::EPSILON.into()), "{x}^{n} is {single}");
+    }
 }

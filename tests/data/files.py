@@ -57,7 +57,7 @@ def quickstart() -> None:
     random = np.random.default_rng(0)
     arrays: dict[str, Any] = {}
     for code in ("f2", "f4", "f8"):
-        a, b, c = (random.uniform(-3, 3, shape).astype(code) for shape in [(4, 19), 19, (4, 1)])
+        a, b, c = (random.uniform(-3, 3, shape).astype(code) for shape in [(4, 19), (19,), (4, 1)])
         a[0, :2] = np.finfo(code).smallest_subnormal * 9, -0.0
         c[3] = 0
         with np.errstate(divide="ignore"):

@@ -14,6 +14,15 @@ impl Function {
         self.dtypes[self.body[step].ty()].compute()
     }
 
+    /// Whether it has no step that costs much more than a division.
+    pub fn is_arithmetic(&self) -> bool {
+        use Op::{Erf, Exp, Exp2, Ln, Ln1p, NormalCdf, Sigmoid, Tanh};
+        !self.body.iter().any(|step| {
+            step.is_precompiled()
+                || matches!(step, Step::Op(Exp | Exp2 | Ln | Ln1p | Tanh | Erf | Sigmoid | NormalCdf, ..))
+        })
+    }
+
     /// The input that it passes on unchanged, if it does nothing else.
     pub fn as_copy(&self) -> Option<usize> {
         self.as_input(self.body.len() - 1)

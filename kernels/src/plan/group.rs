@@ -2,7 +2,7 @@
 
 use super::jobs::{Job, JobKind, Work};
 use super::{Refusal, Step};
-use crate::kernel::{AxisSet, BufferId, Kernel, NodeKind, Sink};
+use crate::kernel::{AxisSet, BufferId, Kernel, Node, NodeKind, Sink};
 
 /// Jobs that will be one kernel.
 struct Group {
@@ -43,7 +43,33 @@ pub(super) fn kernels(work: &Work) -> Result<Vec<Step>, Refusal> {
         };
         job.sinks.iter().for_each(|sink| ready[sink.place.buffer] = home + 1);
     }
-    Ok(groups.into_iter().map(|group| group.into_step(work)).collect())
+    let mut stored: Vec<Sink> = Vec::new();
+    let mut steps = Vec::with_capacity(groups.len());
+    for (at, group) in groups.iter().enumerate() {
+        steps.push(group.step(work, &stored));
+        if at + 1 < groups.len() {
+            stored.extend(group.sinks.iter().filter(|sink| is_worth_loading(sink, work)).cloned());
+        }
+    }
+    Ok(steps)
+}
+
+/// Whether a later kernel that needs this sink's value does better to read it from the output
+/// than to compute it again.
+fn is_worth_loading(sink: &Sink, work: &Work) -> bool {
+    let (buffer, nodes) = (sink.place.buffer, &work.graph.nodes);
+    let mut writers = work.jobs.iter().filter(|job| job.sinks[0].place.buffer == buffer);
+    let holds_value = work.outputs.contains(&buffer)
+        && writers.nth(1).is_none()
+        && (work.slots[buffer].dtype, sink.axes) == (nodes[sink.value].dtype, nodes[sink.value].axes);
+    // In passes over memory.
+    let cost = |id: usize| match &nodes[id].kind {
+        NodeKind::Load(_) => usize::from(nodes[id].axes == sink.axes),
+        NodeKind::Apply(function, _) => usize::from(!function.is_arithmetic()),
+        NodeKind::Reduce(_) => 2,
+        NodeKind::Number(..) | NodeKind::Position(_) => 0,
+    };
+    holds_value && work.graph.cone([sink.value]).into_iter().map(cost).sum::<usize>() > 1
 }
 
 /// Checks come first and updates last, each after the jobs that it needs.
@@ -121,19 +147,24 @@ impl Group {
         self.sinks.extend(other.sinks);
     }
 
-    fn into_step(self, work: &Work) -> Step {
+    /// `stored` are sinks of earlier kernels, whose values are read back.
+    fn step(&self, work: &Work, stored: &[Sink]) -> Step {
         let ids = work.graph.feeding(&self.sinks);
+        let node = |&id: &usize| match stored.iter().find(|sink| sink.value == id) {
+            Some(sink) => Node { kind: NodeKind::Load(sink.place.clone()), ..work.graph.nodes[id] },
+            None => work.graph.nodes[id].clone(),
+        };
         let mut kernel = Kernel {
             sizes: work.graph.sizes.clone(),
             axes: self.axes,
             rows: self.rows,
-            nodes: ids.iter().map(|&id| work.graph.nodes[id].clone()).collect(),
-            sinks: self.sinks,
+            nodes: ids.iter().map(node).collect(),
+            sinks: self.sinks.clone(),
         };
         kernel.rename_nodes(|id| ids.binary_search(&id).expect("inputs are in the cone"));
         kernel.prune();
-        let check = match self.kind {
-            JobKind::Check(check) => Some(check),
+        let check = match &self.kind {
+            JobKind::Check(check) => Some(check.clone()),
             JobKind::Shareable | JobKind::Alone => None,
         };
         Step { kernel, check }

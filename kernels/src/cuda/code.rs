@@ -93,8 +93,8 @@ pub enum Effect {
     AddInBins,
     /// Adds a wider value, rounding once. No two points share a place.
     Fold,
-    /// As `Fold`, where points may share a place. The value is a load, which the first point to come
-    /// exchanges for 0.
+    /// As `Fold`, where points may share a place. The value is a load, which the first point to
+    /// come exchanges for 0.
     Drain,
 }
 

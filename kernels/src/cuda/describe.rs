@@ -265,7 +265,8 @@ impl<'a> Describer<'a> {
 
         let stream = Stream::new(self.nest, address, self.buffers);
         let transposed = self.layout.kind == Kind::Transpose
-            && matches!(self.layout.grid.order[..], [.., across, along] if stream.is_transposed(across, along));
+            && matches!(self.layout.grid.order[..], [.., across, along]
+                if stream.is_transposed(across, along));
         Place { pointer, steps, guards, packs_along: self.packs_along(&stream), transposed }
     }
 

@@ -81,8 +81,8 @@ impl<'a> Writer<'a> {
         self.block(&each, vec![add]);
     }
 
-    /// Writes one round of the grid's loop into scope 0, and gives the loop's head. In all kinds but
-    /// a map, the threads of a block make the same rounds, so a round may hold barriers.
+    /// Writes one round of the grid's loop into scope 0, and gives the loop's head. In all kinds
+    /// but a map, the threads of a block make the same rounds, so a round may hold barriers.
     fn grid_loop(&mut self) -> String {
         let Routine { kind, grid, .. } = self.routine;
         let first = self.names.fresh("first");

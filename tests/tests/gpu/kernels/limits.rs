@@ -29,7 +29,8 @@ fn arguments_beyond_four_kilobytes_go_through_a_table() {
         tensor_fn! {
             let four = |at| x[at] + x[at + 1] + x[at + 2] + x[at + 3];
             let sixteen = |at| four(at) + four(at + 4) + four(at + 8) + four(at + 12);
-            let eighty = |at| sixteen(at) + sixteen(at + 16) + sixteen(at + 32) + sixteen(at + 48) + sixteen(at + 64);
+            let eighty = |at| sixteen(at) + sixteen(at + 16) + sixteen(at + 32)
+                + sixteen(at + 48) + sixteen(at + 64);
             out[i] = eighty(2 * ids[i]) + eighty(2 * ids[i] + 80);
         }
         out

@@ -56,7 +56,8 @@ fn a_position_that_overflows_does_not_wrap_into_range() {
 fn scatters_add_in_every_width_whether_crowded_or_sparse() {
     macro_rules! check {
         ($dtype:ty, $points:expr, $size:expr, $part:literal) => {{
-            let (before, values) = (Matrix::<$dtype>::new([1, $size], 1), Matrix::<$dtype>::new([1, $points], 2));
+            let before = Matrix::<$dtype>::new([1, $size], 1);
+            let values = Matrix::<$dtype>::new([1, $points], 2);
             let ((places, ids), w) = (positions($points, $size), &values.gpu);
             let mut totals = before.gpu.clone();
             using(&[$part], || tensor_fn!(totals[0, ids[i]] += w[0, i]));

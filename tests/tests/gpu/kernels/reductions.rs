@@ -99,7 +99,10 @@ fn narrow_dtypes_merge_across_warps() {
     let shape = [3, 4000];
     let (bytes, halves) = (Matrix::<i8>::new(shape, 1), Matrix::<f16>::new(shape, 1));
     let (x, y) = (&bytes.gpu, &halves.gpu);
-    tensor_fn!(least[i] = min(|j| x[i, j] - (j / 40) as i8); large[i] = any(|j| j == 3999 && x[i, j] > 4));
+    tensor_fn! {
+        least[i] = min(|j| x[i, j] - (j / 40) as i8);
+        large[i] = any(|j| j == 3999 && x[i, j] > 4);
+    }
     assert_elements(&least, [3, 1], |i, _| -max(4000, |j| (j / 40) as f64 - bytes[[i, j]]));
     assert_elements(&large, [3, 1], |i, _| f64::from(bytes[[i, 3999]] > 4.0));
     tensor_fn!(total[i] = sum(|j| y[i, j]) as f32);

@@ -38,9 +38,10 @@ impl Nvrtc {
             (options.each_ref().map(|at| at.as_ptr()), CString::new(source).unwrap());
         let mut program: Program = null_mut();
         macro_rules! call {
-            ($name:ident($($argument:expr => $type:ty),*)) => {
-                self.0.get::<unsafe extern "C" fn($($type),*) -> c_int>(stringify!($name)).unwrap()($($argument),*)
-            };
+            ($name:ident($($argument:expr => $type:ty),*)) => {{
+                type Function = unsafe extern "C" fn($($type),*) -> c_int;
+                self.0.get::<Function>(stringify!($name)).unwrap()($($argument),*)
+            }};
         }
         macro_rules! output {
             ($size:ident, $read:ident) => {{
@@ -55,11 +56,13 @@ impl Nvrtc {
         // each output has the size that NVRTC has just given.
         let (status, log, cubin) = unsafe {
             call!(nvrtcCreateProgram(
-                &mut program => *mut Program, text.as_ptr() => *const c_char, null() => *const c_char,
-                0 => c_int, null() => Texts, null() => Texts
+                &mut program => *mut Program, text.as_ptr() => *const c_char,
+                null() => *const c_char, 0 => c_int, null() => Texts, null() => Texts
             ));
             let count = options.len() as c_int;
-            let status = call!(nvrtcCompileProgram(program => Program, count => c_int, options.as_ptr() => Texts));
+            let status = call!(nvrtcCompileProgram(
+                program => Program, count => c_int, options.as_ptr() => Texts
+            ));
             let log = output!(nvrtcGetProgramLogSize, nvrtcGetProgramLog);
             let cubin = output!(nvrtcGetCUBINSize, nvrtcGetCUBIN);
             call!(nvrtcDestroyProgram(&mut program => *mut Program));

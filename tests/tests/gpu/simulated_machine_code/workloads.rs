@@ -73,10 +73,12 @@ pub fn all(device: &Device) -> Vec<Workload> {
 
     let mut all = Vec::new();
     macro_rules! workload {
-        ($name:ident, $streams:literal, $bytes:expr, [$($operand:pat = $value:expr),*], $run:expr) => {{
+        ($name:ident, $streams:literal, $bytes:expr,
+            [$($operand:pat = $value:expr),*], $run:expr) => {{
             $(let $operand = $value;)*
             let run = Box::new(move || _ = $run);
-            all.push(Workload { name: stringify!($name), least_bytes: $bytes, streams: $streams, run });
+            let name = stringify!($name);
+            all.push(Workload { name, least_bytes: $bytes, streams: $streams, run });
         }};
     }
     workload!(
@@ -148,7 +150,8 @@ pub fn all(device: &Device) -> Vec<Workload> {
         [x = floats(&[1024, 3]), y = floats(&[512, 3]), w = floats(&[512])],
         gauss_sum(&x, &y, &w)
     );
-    workload!(adam, true, 28 * LEN, [mut p = vector(), mut m = vector(), mut v = vector(), g = vector()],
+    workload!(adam, true, 28 * LEN,
+        [mut p = vector(), mut m = vector(), mut v = vector(), g = vector()],
         adam(&mut p, &mut m, &mut v, &g));
     workload!(
         bias_gelu_grad,
@@ -175,7 +178,8 @@ pub fn all(device: &Device) -> Vec<Workload> {
             out
         }
     );
-    workload!(scatter_add, false, 8 * LEN + 8 * 1000, [mut sums = floats(&[1000]), values = vector(), bins = ids(LEN, 1000)],
+    workload!(scatter_add, false, 8 * LEN + 8 * 1000,
+        [mut sums = floats(&[1000]), values = vector(), bins = ids(LEN, 1000)],
         tensor_fn!(sums[bins[i]] += values[i]));
     all
 }

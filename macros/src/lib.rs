@@ -13,6 +13,8 @@ mod ir;
 mod limits;
 mod optimize;
 mod syntax;
+#[cfg(test)]
+mod testing;
 
 use proc_macro::{TokenStream, TokenTree};
 

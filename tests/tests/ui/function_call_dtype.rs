@@ -1,0 +1,11 @@
+use tensor_fn::prelude::*;
+
+tensor_fn! {
+    fn total(a: f32[N]) -> f32[] {
+        sum(a)
+    }
+}
+
+fn main() {
+    total(&tensor![1.0f64, 2.0]);
+}

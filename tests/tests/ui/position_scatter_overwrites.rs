@@ -1,0 +1,8 @@
+use tensor_fn::prelude::*;
+
+fn main() {
+    let x = tensor![1.0f32, 2.0, 3.0];
+    let n = tensor![1i32, 2, 3];
+    let mut y = Tensor::<f32>::zeros([4]);
+    tensor_fn!(*y[n[i]] = x[i]);
+}

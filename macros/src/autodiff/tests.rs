@@ -14,7 +14,10 @@ fn gradients(text: &str) -> Vec<String> {
 #[test]
 fn the_gradient_of_a_read_is_spread_over_its_tensor() {
     assert_eq!(gradients("y = exp(x)"), ["x: mul(y_seed, exp(x))"]);
-    assert_eq!(gradients("y = a * b"), ["a: Spread of mul(y_seed, b)", "b: Spread of mul(y_seed, a)"]);
+    assert_eq!(
+        gradients("y = a * b"),
+        ["a: Spread of mul(y_seed, b)", "b: Spread of mul(y_seed, a)"]
+    );
     assert_eq!(gradients("y[i] = table[ids[i]]"), ["table: Spread[ids[i0]] of y_seed[i0]"]);
 }
 

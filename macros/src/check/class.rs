@@ -96,6 +96,7 @@ impl Checker<'_> {
         let members = self.members(roots);
         let (mut leaves, mut needs, mut fits) = (Vec::new(), Vec::new(), Vec::new());
         needs.extend(demand.domain.and_then(|(domain, span)| Some((need(domain)?, span))));
+        let mut arithmetic = None;
         for &id in &members {
             let Term { kind, span } = &self.terms[id];
             match kind {
@@ -112,6 +113,7 @@ impl Checker<'_> {
                     leaves.push((self.graph.ty(*node), *span));
                     fits.extend(carried.iter().map(|&fit| (fit, *span)));
                 }
+                TermKind::Apply(_, Domain::Number, _) => arithmetic = arithmetic.or(Some(*span)),
                 TermKind::Apply(_, domain, _) => needs.extend(need(*domain).map(|n| (n, *span))),
             }
         }
@@ -121,7 +123,14 @@ impl Checker<'_> {
             leaves.push((self.default_type(&needs, &fits, demand.position), Span::call_site()));
         }
         let mut ty = self.join_all(&leaves);
-        self.check_needs(ty, &leaves, &needs)?;
+        // Code that is generic over `Element` may do arithmetic, so Rust cannot be asked to rule out `bool`.
+        if let (Some(DType::Bool), Some(span)) = (self.graph.types.dtype(ty), arithmetic) {
+            bail!(
+                span,
+                "`bool` has no arithmetic: use `&&`, `||` and `!`, or convert it with `as`"
+            );
+        }
+        self.check_needs(ty, &needs);
         if demand.position {
             ty = self.graph.types.positioned(ty);
         } else if needs.iter().any(|need| need.0 == Step::NeedBool) {
@@ -210,9 +219,8 @@ impl Checker<'_> {
     }
 
     /// Asks for each family once, at the first token that needs it.
-    fn check_needs(&mut self, ty: TypeId, leaves: &[(TypeId, Span)], needs: &[Need]) -> Result<()> {
-        let known = self.graph.types.family(ty);
-        let mut asked = Vec::from_iter(known);
+    fn check_needs(&mut self, ty: TypeId, needs: &[Need]) {
+        let mut asked = Vec::from_iter(self.graph.types.family(ty));
         for &(step, span) in needs {
             let family = match step {
                 Step::NeedFloat | Step::NeedFloatLiteral => Family::Float,
@@ -225,29 +233,9 @@ impl Checker<'_> {
                 self.require(step, ty, span);
             }
         }
-        let arithmetic = needs.iter().find(|need| need.0 == Step::NeedNumber);
-        match (&asked[..], arithmetic) {
-            ([Family::Bool], Some(&(_, span))) if known.is_some() => bail!(
-                span,
-                "`bool` has no arithmetic: use `&&`, `||` and `!`, or convert it with `as`"
-            ),
-            ([], Some(&(_, span))) => {
-                // Two leaves, so that a `bool` that meets a number is reported only as that.
-                let is_operand =
-                    |ty: &TypeId| matches!(self.graph.types.get(*ty), Type::Operand(_));
-                let pair = [
-                    leaves[0].0,
-                    leaves.iter().rfind(|l| l.0 != leaves[0].0).unwrap_or(&leaves[0]).0,
-                ];
-                if pair.iter().all(is_operand) {
-                    let arguments = pair.map(|ty| self.type_token(ty));
-                    self.obligations.step(Step::NeedNumber, &arguments, span);
-                }
-            }
-            ([family, ..], _) => self.graph.types.learn_family(ty, *family),
-            _ => {}
+        if let Some(&family) = asked.first() {
+            self.graph.types.learn_family(ty, family);
         }
-        Ok(())
     }
 
     pub(super) fn require(&mut self, step: Step, ty: TypeId, span: Span) {
@@ -314,8 +302,7 @@ impl Checker<'_> {
 
 fn need(domain: Domain) -> Option<Step> {
     match domain {
-        Domain::Any => None,
-        Domain::Number => Some(Step::NeedNumber),
+        Domain::Any | Domain::Number => None,
         Domain::Float => Some(Step::NeedFloat),
         Domain::Integer => Some(Step::NeedInteger),
         Domain::Bool => Some(Step::NeedBool),

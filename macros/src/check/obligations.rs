@@ -30,7 +30,7 @@ pub enum Step {
     NeedFloat,
     NeedInteger,
     NeedBool,
-    NeedNumber,
+
     NeedPlain,
     NeedFloatLiteral,
     NeedIntegerLiteral,
@@ -62,7 +62,6 @@ impl Step {
             Join | NeedFloat
                 | NeedInteger
                 | NeedBool
-                | NeedNumber
                 | NeedPlain
                 | NeedFloatLiteral
                 | NeedIntegerLiteral

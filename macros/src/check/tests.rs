@@ -22,8 +22,13 @@ fn every_formula_in_the_table_builds() {
             graph.formula(slope, &named);
         }
         match row.implementation {
-            Implementation::Formula(text) => assert!(graph.formula(text, &named) < graph.nodes().len()),
-            _ => assert_eq!(row.slopes.is_none(), matches!(function, Function::Select | Function::Powi)),
+            Implementation::Formula(text) => {
+                assert!(graph.formula(text, &named) < graph.nodes().len())
+            }
+            _ => assert_eq!(
+                row.slopes.is_none(),
+                matches!(function, Function::Select | Function::Powi)
+            ),
         }
     }
 }
@@ -43,7 +48,8 @@ fn later_statements_see_outputs_rounded_and_temporaries_not() {
 
 #[test]
 fn positions_become_sums_of_terms() {
-    let position = |at: &str| bounds(&checked(&format!("y[i in 0..2, k in 0..3] = x[{at}]"))).join("; ");
+    let position =
+        |at: &str| bounds(&checked(&format!("y[i in 0..2, k in 0..3] = x[{at}]"))).join("; ");
     assert_eq!(position("2 * (i + 1) - k - 5"), "2*i0 + -1*i1 + -3");
     assert_eq!(position("({s} - 1) * i + i"), "s*i0");
     assert_eq!(position("3 * ids[i] + k"), "i0; i1 + 3*ids[i0]");
@@ -55,7 +61,10 @@ fn positions_become_sums_of_terms() {
 fn a_bound_holds_only_where_its_branch_is_taken() {
     let graph = checked("y[i] = if i > 0 && x[i - 1] > 0.0 { x[i] } else { x[i + 1] }");
     let guard = "both(gt(i0, 0), gt(x[i0 + -1], 0.0))";
-    assert_eq!(bounds(&graph), ["i0 + -1 if gt(i0, 0)".to_owned(), format!("i0 + 1 if negate({guard})")]);
+    assert_eq!(
+        bounds(&graph),
+        ["i0 + -1 if gt(i0, 0)".to_owned(), format!("i0 + 1 if negate({guard})")]
+    );
 }
 
 #[test]
@@ -106,8 +115,17 @@ fn an_operand_is_evaluated_once_for_each_place_where_it_is_written() {
 fn functions_are_checked_against_their_signatures() {
     assert_refused("fn f(x: f32[N]) -> f32[N] { let t = x; }", "declares 1 result");
     assert_refused("fn f(x: f32[N, 2]) -> f32[N, 3] { x }", "`2` stands where `3` is wanted");
-    assert_refused("fn f(y: &mut f32[N], x: f32[B, N]) { y += x; }", "cannot take a value of shape [B, N]");
-    assert_refused("fn f(x: f32[N], g: f32[N]) -> f32[N] { let y[i] = x[i] * g; y }", "needs indices");
+    assert_refused(
+        "fn f(y: &mut f32[N], x: f32[B, N]) { y += x; }",
+        "cannot take a value of shape [B, N]",
+    );
+    assert_refused(
+        "fn f(x: f32[N], g: f32[N]) -> f32[N] { let y[i] = x[i] * g; y }",
+        "needs indices",
+    );
     let halve = "fn halve(y: &mut f32[..]) -> f32[] { y *= 0.5; sum(y) }";
-    assert_refused(&format!("{halve} fn f(y: &mut f32[..]) -> f32[] {{ -halve(y) }}"), "of its own");
+    assert_refused(
+        &format!("{halve} fn f(y: &mut f32[..]) -> f32[] {{ -halve(y) }}"),
+        "of its own",
+    );
 }

@@ -24,7 +24,7 @@ struct Left {
 
 impl<'a> Checker<'a> {
     pub(super) fn update(&mut self, update: &'a Update, names: &Names<'a>) -> Result<()> {
-        let Update { target, subscripts, value, operator_span, .. } = update;
+        let Update { target, subscripts, value, .. } = update;
         let Some(slot) = self.slot(target, names)? else {
             bail!(target.span, "expected a tensor to update");
         };
@@ -42,9 +42,8 @@ impl<'a> Checker<'a> {
         }
         let kind = self.write_kind(update, &left)?;
         let term = self.written_value(update, kind, &variable, &left, right)?;
-        let mut demand = Demand::meeting(Some(variable.ty));
-        demand.domain = update.operator.map(|operator| (operator.row().domain, *operator_span));
-        let class = self.close(&[term], demand)?;
+
+        let class = self.close(&[term], Demand::meeting(Some(variable.ty)))?;
 
         let (mut scope, _) = self.close_indices(0)?;
         scope.leading = self.update_leading(&variable, &left, target.span)?;

@@ -1,8 +1,8 @@
-//! The items of one formula: its program, its bodies, and the function that gives those their types.
+//! The items of one formula: its program, and the function that gives its bodies their types.
 
 use super::{Numbering, bodies, commas, program, slice};
 use crate::check::{Checked, Token, TokenId};
-use crate::fuse::{Fused, Uniform};
+use crate::fuse::Fused;
 use crate::ir::{DType, OperandId, TypeId};
 use proc_macro2::{Span, TokenStream};
 
@@ -22,7 +22,7 @@ impl Generics<'_> {
         format!("K{}", self.tokens.of(self.checked.type_tokens[&ty]))
     }
 
-    fn operand_kind(&mut self, operand: OperandId) -> String {
+    pub fn operand_kind(&mut self, operand: OperandId) -> String {
         format!("K{}", self.tokens.of(self.kinds[operand]))
     }
 
@@ -44,15 +44,6 @@ impl Generics<'_> {
             None => format!("{}::DTYPE", self.kind(ty)),
         }
     }
-
-    /// A kind that reads an input as `uniform` says.
-    pub fn stride(&mut self, uniform: Uniform) -> String {
-        match uniform {
-            Uniform::No => "Strong<u8>".to_owned(),
-            Uniform::Yes => "Plain<u8>".to_owned(),
-            Uniform::IfPlain(operand) => self.operand_kind(operand),
-        }
-    }
 }
 
 /// Items that define `PROGRAM` and `instance`, and the tokens that `instance` takes.
@@ -64,24 +55,20 @@ pub fn items(checked: &mut Checked, fused: &Fused) -> (TokenStream, Vec<TokenId>
 
     let (program, types) = program::program(&checked.graph, fused);
     let dtypes = slice(types.ids().iter().map(|&ty| generics.dtype(ty)));
-    let mut impls = String::new();
     let loops = slice(fused.bodies.iter().enumerate().map(|(id, body)| {
-        let loops = bodies::loops(id, body, &mut generics, &mut impls);
-        // Code is compiled only for what a constant's value names.
-        let Some(operands) = fused.only_for.get(&id) else { return loops };
-        let wanted =
-            operands.iter().map(|&at| format!("{}::HAS_GRADIENT", generics.operand_kind(at)));
-        format!("if {}{{{loops}}}else{{None}}", wanted.collect::<Vec<_>>().join("|"))
+        let wanted = fused.only_for.get(&id).map_or("true".to_owned(), |operands| {
+            let has_gradient =
+                |&operand| format!("{}::HAS_GRADIENT", generics.operand_kind(operand));
+            operands.iter().map(has_gradient).collect::<Vec<_>>().join("|")
+        });
+        bodies::loops(body, &wanted, &mut generics)
     }));
-    if !impls.is_empty() {
-        impls.push_str("struct Body<const ID:usize,P>(P);");
-    }
 
     let tokens = generics.tokens.ids().to_vec();
     let parameters = commas((0..tokens.len()).map(|id| format!("K{id}:Kind")));
     let arguments: String = (0..tokens.len()).map(|id| format!("Is<K{id}>,")).collect();
     let text = format!(
-        "static PROGRAM:Program={program};{impls}\
+        "static PROGRAM:Text=Text::new({program:?});\
          #[inline(always)]fn instance<{parameters}>(_:({arguments}))->&'static Instance\
          {{const{{&Instance{{dtypes:{dtypes},loops:{loops}}}}}}}"
     );

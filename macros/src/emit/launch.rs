@@ -71,15 +71,18 @@ pub fn launch(
     let launch = quote!({
         use #krate::__private::items::*;
         #items
-        launch(&PROGRAM, instance((#(#instance_tokens,)*)), &mut [#(#arguments),*])
+        launch(PROGRAM.program(), instance((#(#instance_tokens,)*)), &mut [#(#arguments),*])
     });
-    let error = local("error", 0, span);
+    let (output, error) = (local("output", 0, span), local("error", 0, span));
     let finish = match front.fallible {
         true => quote!(match #launch {
             #private::Ok([#(#results),*]) => #private::Ok(#value),
             #private::Err(#error) => #private::Err(#error),
         }),
-        false => quote!(match #private::or_panic(#launch) { [#(#results),*] => #value }),
+        // The `let` keeps an expected type from reaching the tokens, whose names would be in its error.
+        false => {
+            quote!(let [#(#results),*] = #private::or_panic(#launch); let #output = #value; #output)
+        }
     };
     // Unlike `let`, `match` keeps the operands' temporaries alive.
     quote!({

@@ -59,9 +59,6 @@ fn call(step: Step, arguments: &[Ident], span: Span) -> TokenStream {
     let private = private(span);
     let (name, constant) = match step {
         Step::Visible => return quote_spanned!(span=> #(#arguments)*.__visible()),
-        Step::NeedNumber => {
-            return quote_spanned!(span=> #private::pair(#(#arguments),*).__need_number(()));
-        }
         Step::Join => ("join", None),
         Step::Plain => ("plain", None),
         Step::Sum => ("sum", None),

@@ -1,18 +1,22 @@
-//! The static `Program`, less all that nothing refers to.
+//! The program, less all that nothing refers to, as the text that the runtime's `private/program.rs`
+//! describes and reads.
 
-use super::{Numbering, commas, slice};
+use super::Numbering;
 use crate::fuse::{Body, Fused, Step, Value};
 use crate::ir::{
     Bound, Graph, LeadingAxes, Node, NodeId, Number, Position, Reach, Rule, Scope, Source,
-    TensorId, Write,
+    TensorId, TypeId,
 };
+use std::fmt::{Display, Write};
 
-/// The expression, and the types in the order that it numbers them.
+/// The text, and the types in the order that it numbers them.
 pub fn program(graph: &Graph, fused: &Fused) -> (String, Numbering) {
     let order = tensor_order(graph);
     let mut writer = Writer {
         graph,
         fused,
+        words: String::new(),
+        names: String::new(),
         tensors: vec![usize::MAX; graph.tensors.len()],
         types: Numbering::default(),
         sizes: Numbering::default(),
@@ -20,7 +24,8 @@ pub fn program(graph: &Graph, fused: &Fused) -> (String, Numbering) {
         placeholders: Numbering::default(),
     };
     order.iter().enumerate().for_each(|(new, &old)| writer.tensors[old] = new);
-    (writer.program(&order), writer.types)
+    writer.program(&order);
+    (writer.words + &writer.names, writer.types)
 }
 
 /// The tensors whose elements or shapes are needed, operands first.
@@ -53,6 +58,8 @@ fn tensor_order(graph: &Graph) -> Vec<TensorId> {
 struct Writer<'a> {
     graph: &'a Graph,
     fused: &'a Fused,
+    words: String,
+    names: String,
     tensors: Vec<usize>,
     types: Numbering,
     sizes: Numbering,
@@ -61,169 +68,168 @@ struct Writer<'a> {
     placeholders: Numbering,
 }
 
-fn option(item: Option<impl std::fmt::Display>) -> String {
-    item.map_or("None".to_owned(), |item| format!("Some({item})"))
-}
-
-fn number(number: Number) -> String {
-    match number {
-        Number::Int(value) => format!("Int({value})"),
-        Number::Float(value) => format!("Float({value:?})"),
-    }
-}
-
+// Each method writes one field, and returns the writer for the next.
 impl Writer<'_> {
-    fn program(&mut self, order: &[TensorId]) -> String {
+    fn word(&mut self, word: impl Display) -> &mut Self {
+        write!(self.words, "{word} ").expect("a string takes any text");
+        self
+    }
+
+    fn name(&mut self, name: &str) -> &mut Self {
+        self.names.extend(["\n", name]);
+        self
+    }
+
+    fn list<T>(
+        &mut self,
+        items: impl IntoIterator<Item = T, IntoIter: ExactSizeIterator>,
+        write: impl FnMut(&mut Self, T) -> &mut Self,
+    ) -> &mut Self {
+        let items = items.into_iter();
+        self.word(items.len());
+        items.fold(self, write)
+    }
+
+    /// Sizes and leading axes come late, since those in use are known only then.
+    fn program(&mut self, order: &[TensorId]) {
         let (graph, fused) = (self.graph, self.fused);
-        let tensors = slice(order.iter().map(|&id| self.tensor(id)));
-        let mut values: Vec<_> = fused.values.iter().map(|value| self.value(value)).collect();
-        values.extend(self.placeholders.ids().to_vec().into_iter().map(|id| self.leaf(id)));
-        let values = slice(values);
-        let bodies = slice(fused.bodies.iter().map(|body| self.body(body)));
-        let rules = slice(graph.rules.iter().map(|rule| self.rule(rule)));
-        let bounds = slice(graph.bounds.iter().map(|bound| self.bound(bound)));
-        let sizes = slice(self.sizes.ids().to_vec().into_iter().map(|id| self.size(id)));
-        let leadings = slice(self.leadings.ids().iter().map(|&id| self.axes(&graph.leadings[id])));
-        let results = slice(graph.results.iter().map(|&id| self.tensors[id]));
-        let [updates, gradients] = [&graph.updates, &graph.gradients].map(|pairs| {
-            slice(pairs.iter().map(|&(a, b)| format!("({},{})", self.tensors[a], self.tensors[b])))
-        });
-        format!(
-            "Program{{tensors:{tensors},values:{values},bodies:{bodies},sizes:{sizes},\
-             leadings:{leadings},rules:{rules},bounds:{bounds},results:{results},updates:{updates},\
-             gradients:{gradients}}}"
-        )
-    }
-
-    fn tensor(&mut self, id: TensorId) -> String {
-        let tensor = &self.graph.tensors[id];
-        let source = match &tensor.source {
-            Source::Operand(..) => "Operand".to_owned(),
-            Source::Seed(of) => format!("Seed({})", self.tensors[*of]),
-            Source::Map(scope, value) => {
-                format!("Map({},{})", self.scope(scope), self.value_of(*value))
-            }
-            Source::Reduce(reduction, kept, over, value) => {
-                let (kept, over) = (self.scope(kept), self.scope(over));
-                format!("Reduce(Reduction::{reduction:?},{kept},{over},{})", self.value_of(*value))
-            }
-            Source::Write(kind, base, Write { scope, place, value }) => {
-                let (scope, place, value) =
-                    (self.scope(scope), self.place(place), self.value_of(*value));
-                let base = self.tensors[*base];
-                format!("{kind:?}({base},Write{{scope:{scope},place:{place},value:{value}}})")
-            }
-        };
-        format!(
-            "Tensor{{name:{:?},ty:{},source:Source::{source}}}",
-            tensor.name,
-            self.types.of(tensor.ty)
-        )
-    }
-
-    fn value_of(&mut self, node: NodeId) -> usize {
-        let known = self.fused.value_of.get(&node).copied();
-        known.unwrap_or_else(|| self.fused.values.len() + self.placeholders.of(node))
-    }
-
-    fn value(&mut self, value: &Value) -> String {
-        match value {
-            Value::Leaf(node) => self.leaf(*node),
-            Value::Apply(body, inputs) => format!("Value::Apply({body},{})", slice(inputs)),
+        self.list(order, |w, &id| w.tensor(id));
+        let placeholders = self.placeholders.ids().iter().map(|&node| Value::Leaf(node));
+        let values: Vec<_> = fused.values.iter().cloned().chain(placeholders).collect();
+        self.list(&values, Self::value).list(&*fused.bodies, Self::body);
+        self.list(&*graph.rules, Self::rule).list(&graph.bounds, Self::bound);
+        self.list(self.sizes.ids().to_vec(), Self::size);
+        self.list(self.leadings.ids().to_vec(), |w, id| w.list(&graph.leadings[id], Self::axes));
+        self.list(&graph.results, |w, &id| w.tensor_id(id));
+        for pairs in [&graph.updates, &graph.gradients] {
+            self.list(pairs, |w, &(operand, other)| w.tensor_id(operand).tensor_id(other));
         }
     }
 
-    fn leaf(&mut self, node: NodeId) -> String {
-        match self.graph.node(node) {
-            Node::Literal(value, ty) => {
-                format!("Value::Literal({},{})", number(*value), self.types.of(*ty))
+    fn tensor_id(&mut self, id: TensorId) -> &mut Self {
+        self.word(self.tensors[id])
+    }
+
+    fn type_id(&mut self, ty: TypeId) -> &mut Self {
+        let id = self.types.of(ty);
+        self.word(id)
+    }
+
+    fn size_id(&mut self, size: usize) -> &mut Self {
+        let id = self.sizes.of(size);
+        self.word(id)
+    }
+
+    fn leading_id(&mut self, leading: usize) -> &mut Self {
+        let id = self.leadings.of(leading);
+        self.word(id)
+    }
+
+    fn value_id(&mut self, node: NodeId) -> &mut Self {
+        let known = self.fused.value_of.get(&node).copied();
+        let id = known.unwrap_or_else(|| self.fused.values.len() + self.placeholders.of(node));
+        self.word(id)
+    }
+
+    fn number(&mut self, number: Number) -> &mut Self {
+        match number {
+            Number::Int(value) => self.word("Int").word(value),
+            Number::Float(value) => self.word(format_args!("Float {value:?}")),
+        }
+    }
+
+    fn tensor(&mut self, id: TensorId) -> &mut Self {
+        let tensor = &self.graph.tensors[id];
+        self.name(&tensor.name).type_id(tensor.ty);
+        match &tensor.source {
+            Source::Operand(..) => self.word("Operand"),
+            Source::Seed(of) => self.word("Seed").tensor_id(*of),
+            Source::Map(scope, value) => self.word("Map").scope(scope).value_id(*value),
+            Source::Reduce(reduction, kept, over, value) => self
+                .word(format_args!("Reduce {reduction:?}"))
+                .scope(kept)
+                .scope(over)
+                .value_id(*value),
+            Source::Write(kind, base, write) => {
+                self.word(format_args!("{kind:?}")).tensor_id(*base);
+                self.scope(&write.scope).list(&write.place, Self::position).value_id(write.value)
             }
-            Node::Read(read) => {
-                let (tensor, ty) = (self.tensors[read.tensor], self.types.of(read.ty));
-                format!("Value::Read({tensor},{},{ty})", self.place(&read.place))
+        }
+    }
+
+    fn value(&mut self, value: &Value) -> &mut Self {
+        let node = match value {
+            Value::Apply(body, inputs) => {
+                return self.word("Apply").word(body).list(inputs, Self::word);
             }
-            Node::Index(index) => format!("Value::Index({index})"),
-            Node::Len(scope) => format!("Value::Len({})", self.scope(scope)),
-            Node::Ordinal(scope) => format!("Value::Ordinal({})", self.scope(scope)),
+            Value::Leaf(node) => self.graph.node(*node),
+        };
+        match node {
+            Node::Literal(number, ty) => self.word("Literal").number(*number).type_id(*ty),
+            Node::Read(read) => self
+                .word("Read")
+                .tensor_id(read.tensor)
+                .list(&read.place, Self::position)
+                .type_id(read.ty),
+            Node::Index(index) => self.word("Index").word(index),
+            Node::Len(scope) => self.word("Len").scope(scope),
+            Node::Ordinal(scope) => self.word("Ordinal").scope(scope),
             Node::Op(..) | Node::Defined(..) | Node::Convert(..) => unreachable!("this is no leaf"),
         }
     }
 
-    fn body(&mut self, body: &Body) -> String {
-        slice(body.iter().map(|step| {
-            let ty = self.types.of(step.ty());
+    fn body(&mut self, body: &Body) -> &mut Self {
+        self.list(body, |w, step| {
             match step {
-                Step::Input(place, ..) => format!("Step::Input({place},{ty})"),
-                Step::Literal(value, _) => format!("Step::Literal({},{ty})", number(*value)),
+                Step::Input(place, ..) => w.word("Input").word(place),
+                Step::Literal(number, _) => w.word("Literal").number(*number),
                 Step::Op(op, arguments, _) => {
-                    format!("Step::Op(Op::{op:?},{},{ty})", slice(arguments))
+                    w.word("Op").word(op.name()).list(arguments, Self::word)
                 }
-                Step::Convert(conversion, from, _) => format!("Step::{conversion:?}({from},{ty})"),
+                Step::Convert(conversion, from, _) => w.word(format_args!("{conversion:?} {from}")),
             }
-        }))
+            .type_id(step.ty())
+        })
     }
 
-    fn scope(&mut self, scope: &Scope) -> String {
-        let leading = option(scope.leading.map(|leading| self.leadings.of(leading)));
-        let indices =
-            scope.indices.iter().map(|&(index, size)| format!("({index},{})", self.sizes.of(size)));
-        format!("Scope{{leading:{leading},indices:{}}}", slice(indices))
+    fn scope(&mut self, scope: &Scope) -> &mut Self {
+        self.list(scope.leading, Self::leading_id);
+        self.list(&scope.indices, |w, &(index, size)| w.word(index).size_id(size))
     }
 
-    fn place(&mut self, place: &[Position]) -> String {
-        slice(place.iter().map(|position| self.position(position)))
+    fn position(&mut self, position: &Position) -> &mut Self {
+        self.list(position, |w, term| {
+            w.word(term.factor).list(term.value, Self::value_id).list(term.index, Self::word)
+        })
     }
 
-    fn position(&mut self, position: &Position) -> String {
-        slice(position.iter().map(|term| {
-            let value = option(term.value.map(|value| self.value_of(value)));
-            format!("Term({},{value},{})", term.factor, option(term.index))
-        }))
+    fn axes(&mut self, &(tensor, axis): &LeadingAxes) -> &mut Self {
+        self.tensor_id(tensor).word(axis)
     }
 
-    fn axes(&self, axes: &[LeadingAxes]) -> String {
-        slice(axes.iter().map(|&(tensor, axis)| format!("({},{axis})", self.tensors[tensor])))
-    }
-
-    fn size(&mut self, id: usize) -> String {
+    fn size(&mut self, id: usize) -> &mut Self {
         let size = &self.graph.sizes[id];
-        let range = size.range.as_ref().map(|(start, end)| {
-            format!("({})", commas([self.position(start), self.position(end)]))
-        });
-        format!(
-            "Size{{name:{:?},range:{},axes:{}}}",
-            size.name,
-            option(range),
-            self.axes(&size.axes)
-        )
+        self.name(&size.name).list(&size.range, |w, (start, end)| w.position(start).position(end));
+        self.list(&size.axes, Self::axes)
     }
 
-    fn rule(&mut self, rule: &Rule) -> String {
-        let rule = match *rule {
-            Rule::Rank(tensor, rank) => format!("Rank({},{rank})", self.tensors[tensor]),
+    fn rule(&mut self, rule: &Rule) -> &mut Self {
+        match *rule {
+            Rule::Rank(tensor, rank) => self.word("Rank").tensor_id(tensor).word(rank),
             Rule::RankAtLeast(tensor, rank) => {
-                format!("RankAtLeast({},{rank})", self.tensors[tensor])
+                self.word("RankAtLeast").tensor_id(tensor).word(rank)
             }
-            Rule::Size(size) => format!("Size({})", self.sizes.of(size)),
-            Rule::Broadcast(leading) => format!("Broadcast({})", self.leadings.of(leading)),
-            Rule::Fits(leading, (tensor, skipped)) => {
-                format!("Fits({},({},{skipped}))", self.leadings.of(leading), self.tensors[tensor])
-            }
-            Rule::NotEmpty(name, ref scope) => format!("NotEmpty({name:?},{})", self.scope(scope)),
-            Rule::OperandFits(tensor, ty) => {
-                format!("OperandFits({},{})", self.tensors[tensor], self.types.of(ty))
-            }
-            Rule::LiteralFits(value, ty) => format!("LiteralFits({value},{})", self.types.of(ty)),
-        };
-        format!("Rule::{rule}")
+            Rule::Size(size) => self.word("Size").size_id(size),
+            Rule::Broadcast(leading) => self.word("Broadcast").leading_id(leading),
+            Rule::Fits(leading, ref target) => self.word("Fits").leading_id(leading).axes(target),
+            Rule::NotEmpty(name, ref scope) => self.word("NotEmpty").name(name).scope(scope),
+            Rule::OperandFits(tensor, ty) => self.word("OperandFits").tensor_id(tensor).type_id(ty),
+            Rule::LiteralFits(value, ty) => self.word("LiteralFits").word(value).type_id(ty),
+        }
     }
 
-    fn bound(&mut self, bound: &Bound) -> String {
-        let (tensor, axis) = (self.tensors[bound.tensor], bound.axis);
-        let (position, scope) = (self.position(&bound.position), self.scope(&bound.scope));
-        let taken = option(bound.taken.map(|taken| self.value_of(taken)));
-        format!(
-            "Bound{{tensor:{tensor},axis:{axis},position:{position},scope:{scope},taken:{taken}}}"
-        )
+    fn bound(&mut self, bound: &Bound) -> &mut Self {
+        self.tensor_id(bound.tensor).word(bound.axis).position(&bound.position);
+        self.scope(&bound.scope).list(bound.taken, Self::value_id)
     }
 }

@@ -20,7 +20,7 @@ const VALID: [&str; 14] = [
     "y [ i ] = if m [ i ] { sum ( x [ .. , i , 0 ] ) } else { clamp ( gelu ( v [ i ] ) , lo , 1f32 ) }",
     "pub fn norm < T : Float > ( x : T [ .. , D ] , g : T [ D ] , eps : f32 ) -> T [ .. , D ] { let y [ .. , d ] = x [ .. , d ] * rsqrt ( mean ( | k | x [ .. , k ] ) + eps ) * g [ d ] ; y }",
     "fn f ( x : f32 [ .. ] , n : usize ) -> f32 [ .. ] { let t = x * { n as f32 } ; t } fn g ( x : f32 [ N , 2 ] ) -> ( f32 [ N ] , f32 [ N , 2 ] ) { let y [ i ] = f ( x [ i , 1 ] , 3 ) ; ( y , f ( x , 2 ) ) }",
-    "fn step ( p : & mut f32 [ N ] , g : f32 [ { K } ] ) { p -= g ; } fn twice ( p : & mut f32 [ N ] ) -> f32 [ N ] { step ( p , p ) ; let y [ i in 0 .. N ] = p [ N - 1 - i ] ; y }",
+    "fn step ( p : & mut f32 [ { K } ] , g : f32 [ 3 ] ) { p -= g ; } fn twice ( p : & mut f32 [ 3 ] , q : f32 [ N ] ) -> f32 [ N ] { step ( p , p ) ; let y [ i in 0 .. N ] = q [ N - 1 - i ] ; y }",
     "fn two ( x : f16 [ B , D ] ) -> ( f16 [ D ] , i64 [ ] ) { let s [ d ] = min ( | b | x [ b , d ] ) ; ( s , argmax ( x ) ) } fn one ( x : f16 [ B , D ] , w : f16 [ .. ] ) -> f16 [ .. , D ] { let ( s , at ) = two ( x ) ; s * at as f16 }",
 ];
 
@@ -53,8 +53,12 @@ fn balanced(words: &[&str]) -> TokenStream {
 fn run(tokens: TokenStream) -> bool {
     let text = tokens.to_string();
     let front = Front { krate: quote!(tensor_fn), fallible: false };
-    let expansion = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| expand(&front, tokens)));
-    !expansion.unwrap_or_else(|_| panic!("the macro panicked on `{text}`")).to_string().contains("compile_error")
+    let expansion =
+        std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| expand(&front, tokens)));
+    !expansion
+        .unwrap_or_else(|_| panic!("the macro panicked on `{text}`"))
+        .to_string()
+        .contains("compile_error")
 }
 
 fn vocabulary() -> Vec<&'static str> {
@@ -65,7 +69,8 @@ fn vocabulary() -> Vec<&'static str> {
 fn random_tokens_never_make_it_panic() {
     let (mut rng, vocabulary) = (fastrand::Rng::with_seed(1), vocabulary());
     let compiled = (0..rounds()).filter(|_| {
-        let words: Vec<_> = (0..rng.usize(..12)).map(|_| vocabulary[rng.usize(..vocabulary.len())]).collect();
+        let words: Vec<_> =
+            (0..rng.usize(..12)).map(|_| vocabulary[rng.usize(..vocabulary.len())]).collect();
         run(balanced(&words))
     });
     assert!(compiled.count() > 0);
@@ -142,7 +147,10 @@ fn other_limits_are_refused_clearly() {
         let doubling = list(40, &|n| format!("let f{} = |v| f{n}(v) + f{n}(-v);", n + 1));
         assert_refused(&format!("let f0 = |v| v; {doubling} f40(x)"), "operations once inlined");
         assert_refused("let f = |g| g(g); f(f)", "nested more than");
-        assert_refused(&format!("x{}", list(limits::OPERANDS, &|n| format!(" + x{n}"))), "operands");
+        assert_refused(
+            &format!("x{}", list(limits::OPERANDS, &|n| format!(" + x{n}"))),
+            "operands",
+        );
         assert_refused(&"y += x;".repeat(limits::STATEMENTS + 1), "statements");
         assert_refused(&format!("x[{}]", "0,".repeat(limits::RANK + 1)), "at most 32 axes");
         assert_refused(&list(128, &|n| format!("*y[i{n}] = 0;")), "too many indices");

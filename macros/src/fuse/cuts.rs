@@ -5,16 +5,17 @@ use crate::ir::{Graph, Implementation, Node, NodeId};
 
 /// About the cycles of `exp` and its kin.
 const POLYNOMIAL_COST: u32 = 32;
-/// Work up to this cost is repeated rather than shared.
-const TRIVIAL_COST: u32 = 2;
-/// Longer bodies spill registers, and are slow to compile.
+/// Longer bodies spill registers, and are slow to compile. A step counts each time that it is used.
 const MAX_STEPS: u32 = 200;
+/// A body is a type, whose depth counts against the `recursion_limit` of the user's crate.
+const MAX_DEPTH: u32 = 32;
 
 /// What a node would bring into its user's body.
 #[derive(Clone, Copy, Default)]
 struct Weight {
     cost: u32,
     steps: u32,
+    depth: u32,
     /// The tensors under it, cut or not, as bits. Some share a bit, which only costs a cut.
     tensors: u128,
 }
@@ -35,15 +36,21 @@ struct Cuts<'a> {
     weights: Vec<Weight>,
 }
 
-/// The nodes that need values, inputs first. Those that are `done` have them already.
-pub fn choose(graph: &Graph, roots: &[NodeId], done: impl Fn(NodeId) -> bool) -> Vec<NodeId> {
+/// The nodes that need values, inputs first. Those that are `done` have them already. Work up to the
+/// `trivial` cost is repeated rather than shared.
+pub fn choose(
+    graph: &Graph,
+    roots: &[NodeId],
+    trivial: u32,
+    done: impl Fn(NodeId) -> bool,
+) -> Vec<NodeId> {
     let len = graph.nodes().len();
     let nodes = graph.walk(roots, |id| !done(id));
     let cut = (0..len).map(&done).collect();
     let mut cuts = Cuts { graph, nodes, cut, weights: vec![Weight::default(); len] };
     cuts.required(roots);
     cuts.hoistable();
-    cuts.shared();
+    cuts.shared(trivial);
     cuts.nodes.iter().rev().copied().filter(|&id| cuts.cut[id]).collect()
 }
 
@@ -69,7 +76,8 @@ impl Cuts<'_> {
             let inputs = node.inputs();
             let own = if let Node::Read(read) = node { 1 << (read.tensor % 128) } else { 0 };
             let tensors = inputs.iter().fold(own, |all, &input| all | self.weights[input].tensors);
-            let mut weight = Weight { cost: cost(node), steps: 1, tensors };
+            let mut weight =
+                Weight { cost: cost(node), steps: 1 + inputs.len() as u32, depth: 1, tensors };
             let is_open = self.nodes.binary_search_by(|other| id.cmp(other)).is_ok();
             for input in inputs.into_iter().filter(|_| is_open) {
                 let inner = self.under_conversions(input);
@@ -77,12 +85,16 @@ impl Cuts<'_> {
                 // A compiler hoists work on plain numbers by itself.
                 let narrower = indices != graph.indices(id) && indices != 0 && below.cost > 0;
                 let costly = below.cost >= POLYNOMIAL_COST && below.tensors != tensors;
-                self.cut[inner] |= narrower || costly || below.steps > MAX_STEPS;
+                self.cut[inner] |= narrower || costly;
                 if !self.cut[inner] {
                     weight.cost = weight.cost.saturating_add(below.cost);
-                    weight.steps += self.weights[input].steps;
+                }
+                if !self.cut[input] {
+                    weight.steps += self.weights[input].steps - 1;
+                    weight.depth = weight.depth.max(self.weights[input].depth + 1);
                 }
             }
+            self.cut[id] |= is_open && (weight.steps > MAX_STEPS || weight.depth >= MAX_DEPTH);
             self.weights[id] = weight;
         }
     }
@@ -96,12 +108,11 @@ impl Cuts<'_> {
     }
 
     /// Work that several bodies would otherwise each do.
-    fn shared(&mut self) {
+    fn shared(&mut self, trivial: u32) {
         let mut owners = vec![Owner::Nobody; self.cut.len()];
         for &id in &self.nodes {
             let node = self.graph.node(id);
-            let trivial =
-                self.weights[id].cost <= TRIVIAL_COST || matches!(node, Node::Convert(..));
+            let trivial = self.weights[id].cost <= trivial || matches!(node, Node::Convert(..));
             self.cut[id] |= owners[id] == Owner::Several && !trivial;
             let owner = if self.cut[id] { Owner::One(id) } else { owners[id] };
             for input in node.inputs() {

@@ -11,6 +11,11 @@ use crate::ir::{
 };
 use std::collections::HashMap;
 
+/// Work up to this many cycles is repeated in each body that needs it.
+const TRIVIAL_COST: u32 = 2;
+/// Gradients repeat more: few formulas ever run theirs, but all pay to compile each body.
+const TRIVIAL_GRADIENT_COST: u32 = 24;
+
 pub type ValueId = usize;
 pub type BodyId = usize;
 
@@ -67,16 +72,17 @@ pub fn fuse(graph: &Graph) -> Fused {
     let mut reach = Reach::new(graph);
     let gradients = graph.gradients.iter().map(|&(_, gradient)| gradient).collect();
     let phases = [
-        (graph.outputs(), Vec::new()),
-        (Vec::new(), graph.checked_nodes()),
-        (gradients, Vec::new()),
+        (graph.outputs(), Vec::new(), TRIVIAL_COST),
+        (Vec::new(), graph.checked_nodes(), TRIVIAL_COST),
+        (gradients, Vec::new(), TRIVIAL_GRADIENT_COST),
     ];
     let mut forward_bodies = 0;
-    for (tensors, mut roots) in phases {
+    for (tensors, mut roots, trivial) in phases {
         forward_bodies = fused.bodies.len();
         let new = reach.extend(graph, tensors, roots.clone());
         roots.extend(new.iter().flat_map(|&tensor| graph.tensors[tensor].source.nodes()));
-        for node in cuts::choose(graph, &roots, |node| fused.value_of.contains_key(&node)) {
+        for node in cuts::choose(graph, &roots, trivial, |node| fused.value_of.contains_key(&node))
+        {
             fused.add(graph, node);
         }
     }

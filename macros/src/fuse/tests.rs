@@ -2,25 +2,26 @@ use super::{Fused, Value};
 use crate::ir::{Graph, Node, NodeId, Reach};
 use crate::testing::compiled;
 
+/// Whether the node is the result of a body that the formula itself runs.
+fn is_body(fused: &Fused, id: NodeId) -> bool {
+    let value = fused.value_of.get(&id).map(|&value| &fused.values[value]);
+    matches!(value, Some(Value::Apply(body, _)) if !fused.only_for.contains_key(body))
+}
+
 fn show(graph: &Graph, fused: &Fused, id: NodeId) -> String {
-    graph.show_with(id, &|input| match fused.value_of.get(&input).map(|&at| &fused.values[at]) {
-        Some(Value::Apply(..)) if !matches!(graph.node(input), Node::Convert(..)) => "_".to_owned(),
+    graph.show_with(id, &|input| match graph.node(input) {
+        Node::Op(..) if is_body(fused, input) => "_".to_owned(),
         _ => show(graph, fused, input),
     })
 }
 
-/// The bodies that the formula itself runs, with `_` for the result of another.
+/// The bodies of a formula, with `_` for the result of another. Gradients' bodies are left out.
 fn bodies(text: &str) -> Vec<String> {
     let (graph, fused) = compiled(text);
     let mut forward = Reach::new(&graph);
     forward.extend(&graph, graph.outputs(), Vec::new());
-    let applied = fused.value_of.iter().filter(|&(&node, &value)| {
-        let is_forward = matches!(fused.values[value], Value::Apply(body, _) if !fused.only_for.contains_key(&body));
-        is_forward && forward.nodes[node]
-    });
-    let mut nodes: Vec<_> = applied.map(|(&node, &value)| (value, node)).collect();
-    nodes.sort_unstable();
-    nodes.iter().map(|&(_, node)| show(&graph, &fused, node)).collect()
+    let nodes = (0..graph.nodes().len()).filter(|&id| forward.nodes[id] && is_body(&fused, id));
+    nodes.map(|id| show(&graph, &fused, id)).collect()
 }
 
 #[test]
@@ -73,5 +74,5 @@ fn a_gradients_body_knows_whose_it_is() {
 #[test]
 fn a_long_chain_is_cut_into_bodies_of_bounded_length() {
     let (_, fused) = compiled(&format!("x{}", " * x + 1.0".repeat(450)));
-    assert!(fused.bodies.iter().all(|body| body.len() < 500));
+    assert!(fused.bodies.iter().all(|body| body.len() < 100));
 }

@@ -12,7 +12,9 @@ impl Graph {
         match self.node(id) {
             Node::Literal(Number::Int(value), _) => value.to_string(),
             Node::Literal(Number::Float(value), _) => format!("{value:?}"),
-            Node::Read(read) => self.tensors[read.tensor].name.clone() + &self.show_place(&read.place),
+            Node::Read(read) => {
+                self.tensors[read.tensor].name.clone() + &self.show_place(&read.place)
+            }
             Node::Index(index) => format!("i{index}"),
             Node::Len(_) => "len".to_owned(),
             Node::Ordinal(_) => "ordinal".to_owned(),
@@ -28,7 +30,8 @@ impl Graph {
     pub fn show_position(&self, position: &Position) -> String {
         let terms = position.iter().map(|term| {
             let value = term.value.map(|value| self.show(value));
-            let mut factors = Vec::from_iter(value.into_iter().chain(term.index.map(|i| format!("i{i}"))));
+            let mut factors =
+                Vec::from_iter(value.into_iter().chain(term.index.map(|i| format!("i{i}"))));
             if term.factor != 1 || factors.is_empty() {
                 factors.insert(0, term.factor.to_string());
             }
@@ -47,7 +50,9 @@ impl Graph {
             Source::Operand(..) => "operand".to_owned(),
             Source::Seed(_) => "seed".to_owned(),
             Source::Map(_, value) => self.show(*value),
-            Source::Reduce(reduction, .., value) => format!("{reduction:?} of {}", self.show(*value)),
+            Source::Reduce(reduction, .., value) => {
+                format!("{reduction:?} of {}", self.show(*value))
+            }
             Source::Write(kind, _, write) => {
                 format!("{kind:?}{} of {}", self.show_place(&write.place), self.show(write.value))
             }

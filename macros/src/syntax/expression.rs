@@ -185,7 +185,6 @@ fn tuple(first: Expr, inside: &mut Cursor, span: Span) -> Result<Expr> {
 }
 
 fn conditional(cursor: &mut Cursor) -> Result<Expr> {
-    cursor.descend()?;
     let span = cursor.span();
     cursor.next();
     let condition = expression(cursor)?;
@@ -193,9 +192,15 @@ fn conditional(cursor: &mut Cursor) -> Result<Expr> {
     if cursor.eat_word("else").is_none() {
         return Err(Error::new(span, "this `if` needs an `else`: every element must get a value"));
     }
-    let otherwise = if cursor.at_word("if") { conditional(cursor)? } else { branch(cursor)? };
-    cursor.rise();
+    let otherwise = if cursor.at_word("if") { else_if(cursor)? } else { branch(cursor)? };
     node(ExprKind::If(condition, then, otherwise), span)
+}
+
+fn else_if(cursor: &mut Cursor) -> Result<Expr> {
+    cursor.descend()?;
+    let value = conditional(cursor)?;
+    cursor.rise();
+    Ok(value)
 }
 
 fn branch(cursor: &mut Cursor) -> Result<Expr> {

@@ -109,17 +109,25 @@ fn assignment(name: Name, cursor: &mut Cursor) -> Result<Assignment> {
     Ok(Assignment { name, subscripts, value: expression(cursor)? })
 }
 
-/// The new outputs of a formula that may not parse.
+/// The new outputs of a formula that may not parse. One that ends in an expression binds nothing.
 pub fn output_names(tokens: TokenStream) -> Vec<Ident> {
     let mut cursor = Cursor::new(tokens, Span::call_site());
     let mut names = Vec::new();
     while !cursor.is_empty() {
         cursor.eat_word("mut");
-        if let Ok(name) = cursor.name("") {
-            cursor.eat_group(Delimiter::Bracket);
-            names.extend(cursor.eat("=").map(|_| name.ident));
+        let name = cursor.name("").ok();
+        cursor.eat_group(Delimiter::Bracket);
+        let mut assigns = cursor.operator() == "=";
+        names.extend(name.filter(|_| assigns).map(|name| name.ident));
+        while cursor.eat(";").is_none() {
+            let operator = cursor.operator();
+            assigns |= matches!(operator.as_str(), "=" | "+=" | "-=" | "*=" | "/=" | "%=");
+            if cursor.is_empty() {
+                return if assigns { names } else { Vec::new() };
+            } else if operator.is_empty() || cursor.eat(&operator).is_none() {
+                cursor.next();
+            }
         }
-        while cursor.eat(";").is_none() && cursor.next().is_some() {}
     }
     names
 }

@@ -12,12 +12,18 @@ fn operators_bind_as_in_rust() {
     assert_parses("-a.abs() as f32 * b", "mul(cast(neg(abs(a))), b)");
     assert_parses("!m || a < b && c >= d", "either(negate(m), both(lt(a, b), ge(c, d)))");
     assert_parses("a*-b<-c", "lt(mul(a, neg(b)), neg(c))");
-    assert_parses("a - if m { b } else if n { c } else { d } * e", "sub(a, mul(select(m, b, select(n, c, d)), e))");
+    assert_parses(
+        "a - if m { b } else if n { c } else { d } * e",
+        "sub(a, mul(select(m, b, select(n, c, d)), e))",
+    );
 }
 
 #[test]
 fn operands_are_paths_fields_and_braces() {
-    assert_parses("self.layers.0.gain * f32::consts::PI", "mul(self.layers.0.gain, f32::consts::PI)");
+    assert_parses(
+        "self.layers.0.gain * f32::consts::PI",
+        "mul(self.layers.0.gain, f32::consts::PI)",
+    );
     assert_parses("self.gain.abs() + { n - 1 }", "add(abs(self.gain), {n - 1})");
     assert_parses("*a * &b", "mul(a, b)");
 }
@@ -56,4 +62,5 @@ fn habits_from_elsewhere_get_a_hint() {
 fn outputs_are_found_in_a_formula_that_does_not_parse() {
     let tokens = "mut y[i] = a +; let t = ?; *u = 1; v += 2; z = b == c".parse().unwrap();
     assert_eq!(output_names(tokens), ["y", "z"]);
+    assert!(output_names("y = a; y == b".parse().unwrap()).is_empty());
 }

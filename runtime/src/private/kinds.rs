@@ -5,7 +5,7 @@ use crate::Element;
 use crate::element::{Bools, Floats, Integers};
 use crate::operand::{Plain, Strong};
 use tensor_fn_kernels::DType;
-use tensor_fn_kernels::cpu::{Lane, Point, Stored};
+use tensor_fn_kernels::cpu::{Lane, Stored};
 
 /// [`Strong`] or [`Plain`].
 pub trait Kind {
@@ -24,12 +24,6 @@ pub trait Kind {
     const DTYPE: DType = Self::Element::DTYPE;
     /// Whether an operand of this kind can require a gradient.
     const HAS_GRADIENT: bool = !Self::PLAIN && Self::DTYPE.is_float();
-
-    /// Reads a body's input that comes straight from an operand of this kind.
-    #[inline(always)]
-    fn input<L: Lane>(point: Point<'_>, place: usize) -> L {
-        if Self::PLAIN { point.uniform(place) } else { point.input(place) }
-    }
 }
 
 impl<T: Element> Kind for Strong<T> {
@@ -86,7 +80,7 @@ impl<A: Element<Family: Takes<B::Family, A, B>>, B: Element> Meets<Plain<B>> for
 #[diagnostic::on_unimplemented(
     message = "this operation mixes the dtypes `{Self}` and `{Other}`",
     label = "this is `{Other}`, and what it meets is `{Self}`",
-    note = "tensors in one operation have one dtype: convert one with `as`, as in `x as {Self}`"
+    note = "tensors in one operation have one dtype: convert one with `as`, as in `x as f32`"
 )]
 pub trait SameDtype<Other> {}
 
@@ -97,7 +91,7 @@ impl<T> SameDtype<T> for T {}
 #[diagnostic::on_unimplemented(
     message = "this operation mixes `{T}` with a plain `{Number}`",
     label = "a plain number converts only from float to float, or from integer to integer",
-    note = "convert one of them with `as`, as in `k as {T}`"
+    note = "convert one of them with `as`, as in `k as f32`"
 )]
 pub trait Takes<Family, T, Number> {}
 

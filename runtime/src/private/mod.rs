@@ -4,9 +4,10 @@
 //! [`Is`] token, and calls a function of this module wherever two meet. A mistake is then a bound
 //! that fails, in `cargo check`, at the token of the formula that caused it.
 
-mod conversions;
+mod bodies;
 mod kinds;
 mod needs;
+mod program;
 mod shapes;
 
 pub use crate::device::Join;
@@ -29,25 +30,21 @@ use std::marker::PhantomData;
 /// The names in a formula's program and bodies.
 pub mod items {
     pub use super::Is;
-    pub use super::conversions::{CastStep, ConvertGradientStep, ConvertStep, cast};
+    pub use super::bodies::*;
     pub use super::kinds::Kind;
+    pub use super::program::Text;
     pub use crate::launch::launch;
-    pub use crate::operand::{Plain, Strong};
-    pub use core::option::Option::{None, Some};
-    pub use core::primitive::{bool, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64, usize};
+    pub use core::option::Option::None;
+    pub use core::primitive::{bool, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64};
     pub use half::{bf16, f16};
-    pub use tensor_fn_kernels::Number::{Float, Int};
     pub use tensor_fn_kernels::cpu::library::loops as library;
-    pub use tensor_fn_kernels::cpu::{Lane, Loops, Point, ScalarBody, Stored};
-    pub use tensor_fn_kernels::cpu::{convert, convert_gradient};
-    pub use tensor_fn_kernels::program::{Bound, Instance, Program, Rule, Scope, Size, Source};
-    pub use tensor_fn_kernels::program::{Step, Tensor, Term, Value, Write};
-    pub use tensor_fn_kernels::{DType, Op, Reduction};
+    pub use tensor_fn_kernels::program::Instance;
+    pub use tensor_fn_kernels::{DType, Op};
 }
 
 /// The traits whose methods an expansion calls, under no name that could hide one of the user's.
 pub mod methods {
-    pub use super::needs::MayBeNumbers as _;
+
     pub use super::shapes::Generic as _;
     pub use super::{Read as _, Update as _};
 }

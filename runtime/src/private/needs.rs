@@ -4,7 +4,7 @@ use super::Is;
 use super::kinds::Kind;
 use crate::Element;
 use crate::element::{Bools, Floats, Integers};
-use crate::operand::{Plain, Strong};
+use crate::operand::Plain;
 
 macro_rules! needs {
     ($(#[$doc:meta] $function:ident, $trait:ident for $family:ty, $messages:tt;)*) => {$(
@@ -72,32 +72,3 @@ impl<T> IsPlain for Plain<T> {}
 /// An end of a range, or a factor of an index.
 #[inline(always)]
 pub fn need_plain<K: IsPlain>(_: Is<K>) {}
-
-/// Two operands of an arithmetic operation.
-#[inline(always)]
-pub fn pair<A, B>(_: Is<A>, _: Is<B>) -> Is<(A, B)> {
-    Is::TOKEN
-}
-
-/// Code that is generic over `Element` may do arithmetic, so no bound can rule out `bool`. Instead
-/// an inherent method, which Rust prefers to this trait's, fails where `bool` is evident.
-pub trait MayBeNumbers: Sized {
-    /// Passes.
-    #[inline(always)]
-    fn __need_number(self, (): ()) {}
-}
-
-impl<T> MayBeNumbers for Is<T> {}
-
-/// Nothing has it.
-#[diagnostic::on_unimplemented(
-    message = "`bool` has no arithmetic",
-    label = "this operation takes numbers",
-    note = "use `&&`, `||` and `!`, or convert with `as`, as in `mask as i32`"
-)]
-pub trait BoolArithmetic {}
-
-impl Is<(Strong<bool>, Strong<bool>)> {
-    /// Fails.
-    pub fn __need_number(self, _: impl BoolArithmetic) {}
-}

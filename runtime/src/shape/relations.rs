@@ -40,7 +40,7 @@ pub trait Accepts<S> {}
 
 /// A shape that can have exactly `N` axes.
 #[diagnostic::on_unimplemented(
-    message = "a tensor of shape `{Self}` does not take {N} indices",
+    message = "a tensor of shape `{Self}` does not have rank {N}",
     label = "give one index for each axis",
     note = "`..` stands for any leading axes, as in `x[.., i]`"
 )]
@@ -56,44 +56,57 @@ pub trait Rank<const N: usize> {
 )]
 pub trait RankAtLeast<const N: usize> {}
 
+#[diagnostic::do_not_recommend]
 impl<S: Shape> Broadcast<S> for () {
     type Out = S;
 }
 
+#[diagnostic::do_not_recommend]
 impl<S: Shape> Broadcast<S> for AnyShape {
     type Out = Self;
 }
 
+#[diagnostic::do_not_recommend]
 impl<S: Shape> Broadcast<Self> for Lacking<S> {
     type Out = Self;
 }
 
+#[diagnostic::do_not_recommend]
 impl<S: Shape> Broadcast<()> for Lacking<S> {
     type Out = Self;
 }
 
+#[diagnostic::do_not_recommend]
 impl<S: Shape> Broadcast<AnyShape> for Lacking<S> {
     type Out = AnyShape;
 }
 
+#[diagnostic::do_not_recommend]
 impl Accepts<()> for () {}
+#[diagnostic::do_not_recommend]
 impl Accepts<AnyShape> for () {}
+#[diagnostic::do_not_recommend]
 impl<S: Shape> Accepts<S> for AnyShape {}
+#[diagnostic::do_not_recommend]
 impl<S: Shape, Value: Shape> Accepts<Value> for Lacking<S> {}
 
+#[diagnostic::do_not_recommend]
 impl Rank<0> for () {
     type Out = Self;
 }
 
+#[diagnostic::do_not_recommend]
 impl<const N: usize> Rank<N> for AnyShape {
     type Out = Self;
 }
 
+#[diagnostic::do_not_recommend]
 impl<S: Shape> RankAtLeast<0> for S {}
+#[diagnostic::do_not_recommend]
 impl<S: Shape> RankAtLeast<1> for S {}
 
 macro_rules! any_rank_at_least {
-    ($($rank:literal)*) => { $(impl RankAtLeast<$rank> for AnyShape {})* };
+    ($($rank:literal)*) => { $(#[diagnostic::do_not_recommend] impl RankAtLeast<$rank> for AnyShape {})* };
 }
 
 any_rank_at_least!(2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32);
@@ -112,7 +125,9 @@ macro_rules! align {
             type Out = AnyShape;
         }
 
+        #[diagnostic::do_not_recommend]
         impl<$($extra: Dim),*> Accepts<()> for ($($extra,)*) {}
+        #[diagnostic::do_not_recommend]
         impl<$($extra: Dim),*> Accepts<AnyShape> for ($($extra,)*) {}
     };
     ([$($extra:ident)*] [$a:ident $b:ident $($rest:ident)*]) => {

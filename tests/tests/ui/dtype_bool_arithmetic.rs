@@ -1,6 +1,0 @@
-use tensor_fn::prelude::*;
-
-fn main() {
-    let mask = tensor![true, false, true];
-    tensor_fn!(mask + mask);
-}

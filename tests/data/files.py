@@ -81,6 +81,7 @@ def printing() -> None:
         "half": wave[:5].astype("f2"),
         "special": np.array([np.nan, np.inf, -np.inf, 1.5, -0.0]),
         "wide_range": np.array([1.0, 2500.5, -0.25]),
+        "more_digits": np.array([-1.5740048e-03, 7.543997e-04, 1e-5], "f4"),
         "tiny": np.array([1e-5, 0.0, 1.25e-120, np.nan]),
         "large": np.array([1e8, 3e8], "f4"),
         "flags": np.array([[True, False], [False, True]]),

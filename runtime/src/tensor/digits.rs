@@ -20,13 +20,6 @@ pub(super) fn words(numbers: &[Number], dtype: DType, precision: usize) -> Vec<S
     words.iter().map(|word| format!("{word:>width$}")).collect()
 }
 
-/// The pieces of a finite float's text.
-struct Pieces {
-    whole: String,
-    decimals: String,
-    exponent: Option<i32>,
-}
-
 /// Words whose decimal points line up once they are aligned to the right.
 fn floats(values: &[f64], dtype: DType, precision: usize) -> Vec<String> {
     let sizes = || {
@@ -44,26 +37,28 @@ fn floats(values: &[f64], dtype: DType, precision: usize) -> Vec<String> {
     };
     let scientific = greatest >= limit || least < rounded(1e-4, dtype) || greatest / least > 1e3;
 
-    let pieces = |&value: &f64| {
-        value.is_finite().then(|| split(shortest(value, dtype), value, scientific, precision))
-    };
-    let pieces: Vec<Option<Pieces>> = values.iter().map(pieces).collect();
-    let decimals = pieces.iter().flatten().map(|pieces| pieces.decimals.len()).max().unwrap_or(0);
-    let wide = pieces
-        .iter()
-        .flatten()
-        .any(|pieces| pieces.exponent.is_some_and(|exponent| exponent.abs() > 99));
-    let signed_digits = if wide { 4 } else { 3 };
-    let word = |(pieces, &value): (&Option<Pieces>, &f64)| match pieces {
-        None => value.to_string().to_lowercase(),
-        Some(Pieces { whole, decimals: own, exponent: None }) => {
-            format!("{whole}.{own:<decimals$}")
+    let text = |value| shortest_text(value, dtype, scientific, precision);
+    let finite = || values.iter().copied().filter(|value| value.is_finite());
+    let decimals = finite().map(|value| split(&text(value)).1.len()).max().unwrap_or(0);
+    let is_wide = scientific && (greatest >= 1e100 || least < 1e-99);
+    let exponent_width = if is_wide { 4 } else { 3 };
+    let word = |&value: &f64| {
+        if !value.is_finite() {
+            return value.to_string().to_lowercase();
         }
-        Some(Pieces { whole, decimals: own, exponent: Some(exponent) }) => {
-            format!("{whole}.{own:0<decimals$}e{exponent:+0signed_digits$}")
+        let mut text = text(value);
+        // Plain notation pads with spaces; scientific notation shows more of the value's digits.
+        if scientific && split(&text).1.len() < decimals {
+            text = format!("{value:.decimals$e}");
+        }
+        match split(&text) {
+            (whole, own, None) => format!("{whole}.{own:<decimals$}"),
+            (whole, own, Some(exponent)) => {
+                format!("{whole}.{own:0<decimals$}e{exponent:+0exponent_width$}")
+            }
         }
     };
-    pieces.iter().zip(values).map(word).collect()
+    values.iter().map(word).collect()
 }
 
 fn rounded(value: f64, dtype: DType) -> f64 {
@@ -84,18 +79,20 @@ fn shortest(value: f64, dtype: DType) -> f64 {
         .unwrap_or(value)
 }
 
-/// The text of `short`; if that has too many decimals, of `exact`, rounded.
-fn split(short: f64, exact: f64, scientific: bool, precision: usize) -> Pieces {
-    let pieces = |text: String| {
-        let (digits, exponent) = text.split_once('e').unwrap_or((&text, ""));
-        let (whole, decimals) = digits.split_once('.').unwrap_or((digits, ""));
-        let decimals = decimals.trim_end_matches('0').to_owned();
-        Pieces { whole: whole.to_owned(), decimals, exponent: exponent.parse().ok() }
-    };
-    let whole = pieces(if scientific { format!("{short:e}") } else { short.to_string() });
-    match (whole.decimals.len() > precision, scientific) {
-        (false, _) => whole,
-        (true, false) => pieces(format!("{exact:.precision$}")),
-        (true, true) => pieces(format!("{exact:.precision$e}")),
+/// The text of the [`shortest`] decimal; if that has too many decimals, of `value`, rounded.
+fn shortest_text(value: f64, dtype: DType, scientific: bool, precision: usize) -> String {
+    let short = shortest(value, dtype);
+    let text = if scientific { format!("{short:e}") } else { short.to_string() };
+    match (split(&text).1.len() > precision, scientific) {
+        (false, _) => text,
+        (true, false) => format!("{value:.precision$}"),
+        (true, true) => format!("{value:.precision$e}"),
     }
+}
+
+/// The digits before the point, those after it but for trailing zeros, and any exponent.
+fn split(text: &str) -> (&str, &str, Option<i32>) {
+    let (digits, exponent) = text.split_once('e').unwrap_or((text, ""));
+    let (whole, decimals) = digits.split_once('.').unwrap_or((digits, ""));
+    (whole, decimals.trim_end_matches('0'), exponent.parse().ok())
 }

@@ -20,7 +20,7 @@ COUNT = np.arange(24).reshape(2, 3, 4)
 
 
 def npy_files() -> None:
-    floats = COUNT.astype("<f4")
+    floats: NDArray[np.float32] = COUNT.astype("<f4")
     for version in (1, 2, 3):
         with open(FOLDER / f"version{version}.npy", "wb") as file:
             np.lib.format.write_array(file, floats, version=(version, 0))

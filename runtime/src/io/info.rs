@@ -80,7 +80,8 @@ impl TensorInfo {
             )),
             None if self.stored_as.trim_start_matches(['|', '<', '>']).starts_with('O') => {
                 Err(Fault::format(
-                    "it holds pickled Python objects, and loading those can run code: save an array of numbers",
+                    "it holds pickled Python objects, and loading those can run code: \
+                     save an array of numbers",
                 ))
             }
             None => Err(Fault::new(

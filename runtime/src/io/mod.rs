@@ -1,8 +1,8 @@
 //! Tensors in files: `.npy`, `.npz` and safetensors.
 //!
 //! One tensor goes through [`Tensor::load_npy`](crate::Tensor::load_npy) and
-//! [`save_npy`](crate::Tensor::save_npy); several, by name, through an [`Archive`]. Saving is atomic:
-//! the file appears whole under its name, or not at all.
+//! [`save_npy`](crate::Tensor::save_npy); several, by name, through an [`Archive`]. Saving is
+//! atomic: the file appears whole under its name, or not at all.
 //!
 //! ```
 //! use tensor_fn::io::{Archive, save_safetensors};

@@ -34,7 +34,7 @@ impl<T: Element, S: Shape> Tensor<T, S> {
     /// Loads a `.npy` file of any version, byte order or axis order, onto the host.
     ///
     /// # Errors
-    /// If the file is missing or damaged, or holds another dtype than `T` or a shape other than `S`.
+    /// If the file is missing or damaged, or its dtype is not `T`, or its shape not `S`.
     pub fn load_npy(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let (mut file, info) = open(path, T::DTYPE)?;
@@ -61,7 +61,8 @@ pub(crate) fn open(path: &Path, dtype: DType) -> Result<(File, TensorInfo)> {
             // A zip file that is no `.npz` has a better reason of its own.
             super::Archive::read(file, len, format, path)?;
             return Err(Fault::format(
-                "it is an archive of named tensors, not a .npy file: open it with `tensor_fn::io::Archive`",
+                "it is an archive of named tensors, not a .npy file: open it with \
+                 `tensor_fn::io::Archive`",
             ));
         }
         let info = read_header(&mut file, len)?;
@@ -146,7 +147,8 @@ pub(crate) fn header(dtype: DType, shape: &[usize]) -> Result<Vec<u8>, Fault> {
 
     let Some((_, code)) = CODES.iter().find(|row| row.0 == dtype) else {
         let message = format!(
-            "NumPy's formats have no {dtype}: save it as safetensors, or convert with `.cast::<f32>()`"
+            "NumPy's formats have no {dtype}: save it as safetensors, or convert with \
+             `.cast::<f32>()`"
         );
         return Err(Fault::new(ErrorKind::DType, message));
     };

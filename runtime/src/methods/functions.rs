@@ -1,12 +1,15 @@
 //! A method for each row of the macro's table of functions.
 
-use super::operand::checked;
+use super::operand::{Checked, checked};
 use super::{OperandFor, need_numbers};
 use crate::{Element, Float, Placement, Shape, Tensor, tensor_fn};
 
 /// Receives the table.
 macro_rules! rows {
-    ($(#[doc = $doc:literal] $name:ident[$($alias:ident),*] $parameters:tt: $domain:ident -> $result:ident;)*) => {$(
+    ($(
+        #[doc = $doc:literal]
+        $name:ident[$($alias:ident),*] $parameters:tt: $domain:ident -> $result:ident;
+    )*) => {$(
         row!([$doc] $name[$($alias)*] $parameters $domain $result);
     )*};
 }
@@ -48,7 +51,10 @@ macro_rules! method {
         method!(@impl $doc $method [] ($x) [S, D] $($rest)*);
     };
     ($doc:tt $method:ident($x:ident, $a:ident) $($rest:tt)*) => {
-        method!(@impl $doc $method [A: OperandFor<T, S, D>] ($x, $a: A) [A::OutShape, A::OutDevice] $($rest)*);
+        method!(
+            @impl $doc $method [A: OperandFor<T, S, D>]
+            ($x, $a: A) [A::OutShape, A::OutDevice] $($rest)*
+        );
     };
     ($doc:tt $method:ident($x:ident, $a:ident, $b:ident) $($rest:tt)*) => {
         method!(
@@ -64,12 +70,15 @@ macro_rules! method {
             #[doc = $doc]
             #[doc = concat!("\n\n`", stringify!($x), "` is each element of this tensor.")]
             #[track_caller]
-            pub fn $method<$($generics)*>(&self $(, $name: $type)*) -> Tensor<$result, $shape, $device> {
+            pub fn $method<$($generics)*>(
+                &self $(, $name: $type)*
+            ) -> Tensor<$result, $shape, $device> {
                 tensor_fn! {
                     fn formula<T: $bound>($x: T[..] $(, $name: T[..])*) -> $result[..] $formula
                 }
                 $($check)*;
-                let result = formula::<T, _ $(, super::operand::Checked<T, $type>)*>(&checked::<T, _>(self) $(, &checked($name))*);
+                let this = checked::<T, _>(self);
+                let result = formula::<T, _ $(, Checked<T, $type>)*>(&this $(, &checked($name))*);
                 Tensor::from_raw(result.raw)
             }
         }

@@ -1,7 +1,7 @@
 //! Picking elements by position along one axis.
 
-use super::around_axis;
-use crate::device::{Join, Placement, Site};
+use super::{Joined, around_axis};
+use crate::device::{Join, Placement};
 use crate::element::Integers;
 use crate::error::or_panic;
 use crate::shape::AxisOf;
@@ -15,7 +15,8 @@ fn covered(tensor: &RawTensor, axis: usize, index: &[usize]) -> Result<RawTensor
     let others = || (0..shape.len()).filter(move |&other| other != axis);
     if index.len() != shape.len() || others().any(|other| index[other] > shape[other]) {
         let message = format!(
-            "`gather` cannot pick from shape {shape:?} by an index of shape {index:?}: the index needs as many axes, none of them longer except axis {axis}"
+            "`gather` cannot pick from shape {shape:?} by an index of shape {index:?}: the \
+             index needs as many axes, none of them longer except axis {axis}"
         );
         return Err(Error::new(ErrorKind::Shape, message));
     }
@@ -75,7 +76,7 @@ impl<T: Element, S: Shape, D: Placement> Tensor<T, S, D> {
         &self,
         axis: impl AxisOf<S>,
         index: &Tensor<I, IndexS, IndexD>,
-    ) -> Tensor<T, IndexS, <<D as Join<IndexD>>::Out as Site>::Known>
+    ) -> Tensor<T, IndexS, Joined<D, IndexD>>
     where
         D: Join<IndexD>,
     {

@@ -1,7 +1,7 @@
 //! The matrix product.
 
-use super::need_numbers;
-use crate::device::{Join, Placement, Site};
+use super::{Joined, need_numbers};
+use crate::device::{Join, Placement};
 use crate::error::or_panic;
 use crate::shape::MatMul;
 use crate::tensor::RawTensor;
@@ -58,8 +58,8 @@ fn multiply<T: Element>(a: &RawTensor, b: &RawTensor, rigid: [u8; 2]) -> Result<
 }
 
 impl<T: Element, S: Shape, D: Placement> Tensor<T, S, D> {
-    /// The matrix product, by NumPy's rules: axes before the last two are a batch and broadcast, and
-    /// a vector is a row on the left or a column on the right. Integers give `i64` or `u64`.
+    /// The matrix product, by NumPy's rules: axes before the last two are a batch and broadcast,
+    /// and a vector is a row on the left or a column on the right. Integers give `i64` or `u64`.
     ///
     /// ```
     /// use tensor_fn::prelude::*;
@@ -72,7 +72,7 @@ impl<T: Element, S: Shape, D: Placement> Tensor<T, S, D> {
     pub fn matmul<RightS: Shape, RightD>(
         &self,
         right: &Tensor<T, RightS, RightD>,
-    ) -> Tensor<T::Sum, <S as MatMul<RightS>>::Out, <<D as Join<RightD>>::Out as Site>::Known>
+    ) -> Tensor<T::Sum, <S as MatMul<RightS>>::Out, Joined<D, RightD>>
     where
         S: MatMul<RightS>,
         D: Join<RightD>,

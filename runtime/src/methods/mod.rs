@@ -11,15 +11,22 @@ mod spaced;
 
 pub use operand::OperandFor;
 
+use crate::device::{Join, Site};
 use crate::shape::MAX_RANK;
 use crate::tensor::RawTensor;
 use crate::{DType, Element, Result, Tensor};
 use tensor_fn_kernels::Dims;
 
+/// The device type of a result whose operands are on `A` and `B`.
+type Joined<A, B> = <<A as Join<B>>::Out as Site>::Known;
+
 /// Stops the build on arithmetic with `bool`. A bound could do that in `cargo check`, but would
 /// also shut out code that is generic over [`Element`].
 fn need_numbers<T: Element>() {
-    const { assert!(!matches!(T::DTYPE, DType::Bool), "`bool` has no arithmetic: use `cast` first") }
+    const {
+        let is_bool = matches!(T::DTYPE, DType::Bool);
+        assert!(!is_bool, "`bool` has no arithmetic: convert it with `cast` first");
+    }
 }
 
 /// The tensor with all axes after `axis` merged into one, so that a formula can reach any axis as

@@ -60,7 +60,9 @@ macro_rules! operators {
         }
     )*};
     (@numbers $trait:ident $method:ident: $($number:ident $element:ident),*) => {$(
-        operators!(@number $trait $method $number $element: Tensor<$element, S, D>, &Tensor<$element, S, D>);
+        operators!(@number $trait $method $number $element:
+            Tensor<$element, S, D>, &Tensor<$element, S, D>
+        );
     )*};
     (@number $trait:ident $method:ident $number:ident $element:ident: $($right:ty),*) => {$(
         impl<S: Shape, D: Placement> ops::$trait<$right> for $number {
@@ -78,9 +80,17 @@ macro_rules! operators {
             use super::*;
 
             tensor_fn! {
-                fn into_new<T: Element>(left: T[..], right: T[..]) -> T[..] { left $op right }
-                pub fn into_left<T: Element>(left: &mut T[..], right: T[..]) { *left = left $op right; }
-                fn into_right<T: Element>(left: T[..], right: &mut T[..]) { *right = left $op right; }
+                fn into_new<T: Element>(left: T[..], right: T[..]) -> T[..] {
+                    left $op right
+                }
+
+                pub fn into_left<T: Element>(left: &mut T[..], right: T[..]) {
+                    *left = left $op right;
+                }
+
+                fn into_right<T: Element>(left: T[..], right: &mut T[..]) {
+                    *right = left $op right;
+                }
             }
 
             /// The constant conditions keep the formulas that cannot run from being compiled.

@@ -58,8 +58,8 @@ impl RawTensor {
 macro_rules! along_axis {
     ($reduction:ident, $needs_element:literal) => {
         #[track_caller]
-        fn $reduction<T: Element>(tensor: &RawTensor, call: &str, axis: isize) -> (usize, RawTensor) {
-            let (axis, x) = or_panic(tensor.reduced_axis_last(call, axis, $needs_element));
+        fn $reduction<T: Element>(x: &RawTensor, call: &str, axis: isize) -> (usize, RawTensor) {
+            let (axis, x) = or_panic(x.reduced_axis_last(call, axis, $needs_element));
             let x = Tensor::<T>::from_raw(x);
             tensor_fn!(y[..] = $reduction(|k| x[.., k]));
             (axis, y.raw)
@@ -68,7 +68,11 @@ macro_rules! along_axis {
 }
 
 macro_rules! reductions {
-    ($($(#[$doc:meta])* $all:ident $axis:ident $keepdim:ident -> $result:ty, needs an element: $needs_element:literal;)*) => {$(
+    ($(
+        $(#[$doc:meta])*
+        $all:ident $axis:ident $keepdim:ident -> $result:ty,
+        needs an element: $needs_element:literal;
+    )*) => {$(
         along_axis!($all, $needs_element);
 
         impl<T: Element, S: Shape, D: Placement> Tensor<T, S, D> {
@@ -79,16 +83,19 @@ macro_rules! reductions {
                 tensor_fn!($all(x))
             }
 
-            #[doc = concat!("As [`", stringify!($all), "`](Self::", stringify!($all), "), along one axis, which is dropped.")]
+            #[doc = concat!("As [`", stringify!($all), "`](Self::", stringify!($all), "),")]
+            /// along one axis, which is dropped.
             #[track_caller]
             pub fn $axis<A: AxisOf<S>>(&self, axis: A) -> Tensor<$result, A::Removed, D> {
                 Tensor::from_raw($all::<T>(&self.raw, stringify!($axis), axis.axis_number()).1)
             }
 
-            #[doc = concat!("As [`", stringify!($all), "`](Self::", stringify!($all), "), along one axis, which stays with size 1.")]
+            #[doc = concat!("As [`", stringify!($all), "`](Self::", stringify!($all), "),")]
+            /// along one axis, which stays with size 1.
             #[track_caller]
             pub fn $keepdim<A: AxisOf<S>>(&self, axis: A) -> Tensor<$result, A::Replaced<One>, D> {
-                let (axis, reduced) = $all::<T>(&self.raw, stringify!($keepdim), axis.axis_number());
+                let call = stringify!($keepdim);
+                let (axis, reduced) = $all::<T>(&self.raw, call, axis.axis_number());
                 Tensor::from_raw(or_panic(reduced.unsqueezed(axis)))
             }
         }

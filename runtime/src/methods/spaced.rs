@@ -30,7 +30,10 @@ impl<T: Element> Tensor<T> {
     ) -> Result<Tensor<T, (Dyn,), D>> {
         need_numbers::<T>();
         let len = count(start, stop, step).ok_or_else(|| {
-            let message = format!("`arange` cannot go from {start} to {stop} by {step}: all must be finite, and the step not 0");
+            let message = format!(
+                "`arange` cannot go from {start} to {stop} by {step}: all must be finite, and the \
+                 step not 0"
+            );
             Error::new(ErrorKind::Shape, message)
         })?;
         let mut values = Self::zeros_on((Dyn(len),), device)?;

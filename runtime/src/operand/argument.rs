@@ -115,7 +115,7 @@ impl<'a> Argument<'a> {
         }
     }
 
-    /// The device that holds the elements; none for a plain number or a file. An array is on the CPU.
+    /// Where the elements are; none for a plain number or a file. An array is on the CPU.
     #[inline]
     pub(crate) fn device(&self) -> Option<Device> {
         self.tensor().map(RawTensor::device).or_else(|| Some(self.view()?.device()))

@@ -85,7 +85,10 @@ at_run_time! {
 macro_rules! gaps {
     ([$($before:ident)*] [$($axis:ident $($after:ident)*)?]) => {
         gaps!(@insert { 0 $(+ gaps!(@one $before))* } [$($before)*] [$($axis $($after)*)?]);
-        gaps!(@insert { -1 $(- gaps!(@one $axis) $(- gaps!(@one $after))*)? } [$($before)*] [$($axis $($after)*)?]);
+        gaps!(
+            @insert { -1 $(- gaps!(@one $axis) $(- gaps!(@one $after))*)? }
+            [$($before)*] [$($axis $($after)*)?]
+        );
         gaps!(@next [$($before)*] [$($axis $($after)*)?]);
     };
     (@one $axis:ident) => { 1 };

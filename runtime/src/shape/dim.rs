@@ -6,11 +6,11 @@ use std::fmt::Debug;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Const<const N: usize>;
 
-/// An axis of size 1, which stretches to meet any other. In [`shape!`](crate::shape) it is `1`.
+/// An axis of size 1, which stretches to meet any other. In [`shape!`](crate::shape!) it is `1`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct One;
 
-/// An axis whose size is known only at run time. In [`shape!`](crate::shape) it is `dyn`.
+/// An axis whose size is known only at run time. In [`shape!`](crate::shape!) it is `dyn`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Dyn(pub usize);
 

@@ -64,7 +64,7 @@ macro_rules! __shape_axes {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct AnyShape(Dims);
 
-/// The shape in a tensor's type: a [`shape!`](crate::shape), or [`AnyShape`].
+/// The shape in a tensor's type: a [`shape!`](crate::shape!), or [`AnyShape`].
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a shape",
     note = "a shape is `AnyShape`, or has up to six axes, as in `shape![3, dyn]`"

@@ -109,7 +109,9 @@ macro_rules! any_rank_at_least {
     ($($rank:literal)*) => { $(#[diagnostic::do_not_recommend] impl RankAtLeast<$rank> for AnyShape {})* };
 }
 
-any_rank_at_least!(2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32);
+any_rank_at_least! {
+    2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32
+}
 
 /// Relates a tuple to each tuple of its own or a lower rank. The first list holds the axes that
 /// only the longer one has, the second the pairs of axes that line up.

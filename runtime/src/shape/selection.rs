@@ -116,8 +116,8 @@ macro_rules! shapes {
 
 shapes!(A B C D E F);
 
-/// A part of a tensor of shape `S`: an integer, a range or a [`Step`] for the first axis, or a tuple
-/// of them for the first few.
+/// A part of a tensor of shape `S`: an integer, a range or a [`Step`] for the first axis, or a
+/// tuple of them for the first few.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` does not select a part of shape `{S}`",
     note = "give an integer, a range or a `Step` for each of at most as many axes as there are"

@@ -4,7 +4,7 @@ use super::{AnyShape, Dim, Integers, MAX_RANK, Shape};
 use crate::{DType, Error, ErrorKind, Result};
 use tensor_fn_kernels::Dims;
 
-/// A shape as an argument: a [`shape!`](crate::shape), which keeps its type, or an array, slice or
+/// A shape as an argument: a [`shape!`](crate::shape!), which keeps its type, or an array, slice or
 /// `Vec` of sizes, which gives [`AnyShape`].
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a shape",
@@ -105,7 +105,7 @@ pub(crate) fn check_sizes<S: Shape>(
     S::SIZES.map_or(Ok(()), |wanted| check(wanted, shape, subject))
 }
 
-/// The argument of `reshape`: a [`shape!`](crate::shape), or a list of sizes, of which one may be
+/// The argument of `reshape`: a [`shape!`](crate::shape!), or a list of sizes, of which one may be
 /// -1 for "whatever is left".
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a shape",

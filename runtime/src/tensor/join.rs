@@ -71,7 +71,8 @@ fn check_shapes(call: &str, tensors: &[&RawTensor], free: Option<usize>) -> Resu
     };
     let except = free.map_or(String::new(), |axis| format!(" except along axis {axis}"));
     let message = format!(
-        "`{call}`: tensor 0 has shape {wanted:?} and tensor {place} has {:?}, but they must be equal{except}",
+        "`{call}`: tensor 0 has shape {wanted:?} and tensor {place} has {:?}, but they must be \
+         equal{except}",
         tensors[place].shape()
     );
     Err(Error::new(ErrorKind::Shape, message))
@@ -165,7 +166,9 @@ macro_rules! lists {
         }
 
         #[diagnostic::do_not_recommend]
-        impl<T: Element, S: Shape, D: Placement, A: AxisOf<S>, $($($len)*)?> Concatenable<A> for $list {
+        impl<T: Element, S: Shape, D: Placement, A: AxisOf<S>, $($($len)*)?>
+            Concatenable<A> for $list
+        {
             type Out = A::Replaced<Dyn>;
         }
 
@@ -209,9 +212,15 @@ macro_rules! tuples {
     ($($shape:ident $device:ident $tensor:ident),*) => {
         tuples!(@with ($(&'a Tensor<T, $shape, $device>,)*), $($shape $device $tensor),*);
     };
-    (@with $rest:ty, $next:ident $next_device:ident $next_tensor:ident $(, $shape:ident $device:ident $tensor:ident)*) => {
-        tuples!(@impls $rest, [$next $next_device $($shape $device)*], [$next_tensor $($tensor)*],
-            (&'a Tensor<T, S, D>, &'a Tensor<T, $next, $next_device>, $(&'a Tensor<T, $shape, $device>),*));
+    (
+        @with $rest:ty, $next:ident $next_device:ident $next_tensor:ident
+        $(, $shape:ident $device:ident $tensor:ident)*
+    ) => {
+        tuples!(@impls $rest, [$next $next_device $($shape $device)*], [$next_tensor $($tensor)*], (
+            &'a Tensor<T, S, D>,
+            &'a Tensor<T, $next, $next_device>,
+            $(&'a Tensor<T, $shape, $device>),*
+        ));
         tuples!($($shape $device $tensor),*);
     };
     (@impls $rest:ty, [$($parameter:ident)*], [$($tensor:ident)*], $tuple:ty) => {

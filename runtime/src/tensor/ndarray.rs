@@ -50,7 +50,7 @@ impl<T: Element, S, D> Tensor<T, S, D> {
         if self.is_empty() {
             return ArrayViewD::from_shape(self.shape(), &[]).ok();
         }
-        // ndarray takes no negative strides: start from the lowest address, and turn those axes after.
+        // ndarray takes no negative strides: start at the lowest address, then turn those axes.
         let backward = || (0..self.ndim()).filter(|&axis| self.strides()[axis] < 0);
         let reach: isize =
             backward().map(|axis| self.strides()[axis] * (self.shape()[axis] as isize - 1)).sum();

@@ -108,7 +108,8 @@ impl RawTensor {
         element_count(shape, self.dtype)?;
         let layout = self.layout.broadcast(shape, rigid).ok_or_else(|| {
             let message = format!(
-                "cannot broadcast shape {:?} to {shape:?}: aligned from the right, each size must be the new one, or a 1 that is no `Const`",
+                "cannot broadcast shape {:?} to {shape:?}: aligned from the right, each size must \
+                 be the new one or 1, and a `Const` axis never stretches",
                 self.shape()
             );
             Error::new(ErrorKind::Shape, message)
@@ -186,7 +187,8 @@ impl<T: Element, S: Shape, D> Tensor<T, S, D> {
     ///
     /// let image = Tensor::<u8>::zeros(shape![48, 64, 3]);
     /// assert_eq!(image.permute([2, 0, 1]).shape(), [3, 48, 64]);
-    /// let planes: Tensor<u8, shape![3, 48, 64]> = image.permute((Axis::<2>, Axis::<0>, Axis::<1>));
+    /// let order = (Axis::<2>, Axis::<0>, Axis::<1>);
+    /// let planes: Tensor<u8, shape![3, 48, 64]> = image.permute(order);
     /// ```
     #[track_caller]
     pub fn permute<P: Permutation<S>>(&self, order: P) -> Tensor<T, P::Out, D> {

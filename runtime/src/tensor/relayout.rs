@@ -74,7 +74,8 @@ impl Layout {
         Some(new)
     }
 
-    /// Stretched to `shape`; none if it does not broadcast to that. `rigid` is as in [`Shape`](crate::Shape).
+    /// Stretched to `shape`; none if it does not broadcast to that. `rigid` has a bit for each axis
+    /// that never stretches, the lowest for the last.
     pub(crate) fn broadcast(&self, shape: &[usize], rigid: u8) -> Option<Self> {
         let added = shape.len().checked_sub(self.shape.len())?;
         let mut strides = Dims::from_elem(0, shape.len());

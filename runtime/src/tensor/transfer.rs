@@ -70,7 +70,8 @@ impl<T: Element, S, D: Placement> Tensor<T, S, D> {
         let device = device.device();
         if D::from_device(&device).is_none() {
             let message = format!(
-                "cannot move a tensor whose type keeps it on {} to {device}: use `to`, or `into_any_device` first",
+                "cannot move a tensor whose type keeps it on {} to {device}: use `to`, or \
+                 `into_any_device` first",
                 self.device()
             );
             return Err(Error::new(ErrorKind::Device, message));

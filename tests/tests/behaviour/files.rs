@@ -248,7 +248,8 @@ fn python_reads_saved_archives() -> Result<()> {
 import sys, numpy as np, safetensors.numpy
 for path in sys.argv[1:]:
     got = np.load(path) if path.endswith("npz") else safetensors.numpy.load_file(path)
-    want = {"flags": np.array([True, False, True]), "steps": np.int64(7), "empty": np.zeros((0, 3), "f2"),
+    want = {"flags": np.array([True, False, True]), "steps": np.int64(7),
+            "empty": np.zeros((0, 3), "f2"),
             'ünï/"x".0': np.arange(24, dtype="f4").reshape(2, 3, 4).T}
     assert set(got) == set(want)
     for name in want:

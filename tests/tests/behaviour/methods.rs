@@ -67,7 +67,8 @@ macro_rules! cases {
         #[test]
         fn $test() {
             // A GPU compiles each kernel anew for each layout: there, the harder one must do.
-            for scatter in [true, false].into_iter().filter(|&scatter| scatter || !device().is_cuda()) {
+            let layouts: &[bool] = if device().is_cuda() { &[true] } else { &[true, false] };
+            for &scatter in layouts {
                 let mut inputs = Inputs { scatter, leaves: Vec::new() };
                 $(let $input = inputs.leaf(stringify!($input));)*
                 $(inputs.check($pytorch, $ours.into_any_shape());)*

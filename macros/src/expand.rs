@@ -2,7 +2,7 @@
 
 use crate::check::{self, Checked};
 use crate::emit::{self, Front};
-use crate::error::Error;
+use crate::error::{Error, Result};
 use crate::fuse::{self, Fused};
 use crate::syntax::{self, Definition, Input};
 use crate::{autodiff, optimize};
@@ -12,7 +12,7 @@ use quote::quote;
 pub fn expand(front: &Front, tokens: TokenStream) -> TokenStream {
     let expansion = syntax::parse(tokens.clone()).and_then(|input| match input {
         Input::Formula(block) => {
-            let (checked, fused) = compile(check::formula(&block)?);
+            let (checked, fused) = compile(check::formula(&block)?)?;
             Ok(emit::formula(front, checked, &fused))
         }
         Input::Functions(definitions) => Ok(functions(front, &definitions)),
@@ -20,24 +20,25 @@ pub fn expand(front: &Front, tokens: TokenStream) -> TokenStream {
     expansion.unwrap_or_else(|error| stub(front, tokens, &error))
 }
 
-pub fn compile(mut checked: Checked) -> (Checked, Fused) {
-    autodiff::differentiate(&mut checked.graph);
+pub fn compile(mut checked: Checked) -> Result<(Checked, Fused)> {
+    autodiff::differentiate(&mut checked.graph)?;
     optimize::optimize(&mut checked.graph);
     let fused = fuse::fuse(&checked.graph);
-    (checked, fused)
+    Ok((checked, fused))
 }
 
 /// Only the first mistake is reported: the functions that inline its own would repeat it.
 fn functions(front: &Front, definitions: &[Definition]) -> TokenStream {
     let mut failed = false;
-    let functions =
-        definitions.iter().map(|definition| match check::function(definition, definitions) {
-            Ok(checked) => emit::function(front, definition, Ok(compile(checked))),
+    let functions = definitions.iter().map(|definition| {
+        match check::function(definition, definitions).and_then(compile) {
+            Ok(compiled) => emit::function(front, definition, Ok(compiled)),
             Err(error) => {
                 let first = !std::mem::replace(&mut failed, true);
                 emit::function(front, definition, Err(first.then_some(&*error)))
             }
-        });
+        }
+    });
     functions.collect()
 }
 

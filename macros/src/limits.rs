@@ -5,6 +5,8 @@
 pub const NESTING: usize = 1000;
 /// Operations, once helpers and functions are inlined.
 pub const OPERATIONS: usize = 20_000;
+/// Operations of a formula and its gradient together.
+pub const WITH_GRADIENT: usize = 100_000;
 /// Distinct operands.
 pub const OPERANDS: usize = 256;
 /// Statements, once functions are inlined.

@@ -20,7 +20,7 @@ pub fn checked(text: &str) -> Graph {
 }
 
 pub fn compiled(text: &str) -> (Graph, Fused) {
-    let (checked, fused) = compile(try_check(text).unwrap());
+    let (checked, fused) = try_check(text).and_then(compile).unwrap();
     (checked.graph, fused)
 }
 
@@ -31,6 +31,6 @@ pub fn output(graph: &Graph) -> String {
 
 #[track_caller]
 pub fn assert_refused(text: &str, part: &str) {
-    let message = try_check(text).err().expect(text).message;
+    let message = try_check(text).and_then(compile).err().expect(text).message;
     assert!(message.contains(part), "{text}: {message}");
 }

@@ -17,6 +17,8 @@ mod docs {
     mod coming_from {}
     #[doc = include_str!("../../docs/cuda.md")]
     mod cuda {}
+    #[doc = include_str!("../../docs/language.md")]
+    mod language {}
     #[doc = include_str!("../../docs/streaming.md")]
     mod streaming {}
     #[doc = include_str!("../../docs/tensors.md")]

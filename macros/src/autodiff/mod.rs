@@ -7,9 +7,12 @@
 mod reduction;
 mod value;
 
+use crate::error::{Result, bail};
 use crate::ir::{
     self, Function, Graph, Node, NodeId, Read, Scope, Source, TensorId, Write, WriteKind,
 };
+use crate::limits;
+use proc_macro2::Span;
 
 /// The derivative of the loss by some value.
 #[derive(Clone, Copy)]
@@ -36,26 +39,21 @@ struct Total {
     tensor: Option<TensorId>,
 }
 
-pub fn differentiate(graph: &mut Graph) {
+pub fn differentiate(graph: &mut Graph) -> Result<()> {
     let forward = graph.tensors.len();
     let mut pass = Backward { shares: (0..forward).map(|_| Vec::new()).collect(), graph };
-    let mut outputs = pass.graph.outputs();
-    outputs.retain(|&output| pass.graph.tensors[output].differentiable);
-    for &output in &outputs {
-        let name = format!("{}_seed", pass.graph.tensors[output].name);
-        let seed = pass.graph.define(&name, Source::Seed(output));
-        let scope = pass.scope_of(output);
-        // Among several outputs, the seed of one that the loss does not use is 0.
-        let seed =
-            Cotangent { node: pass.graph.read_whole(seed, &scope), masked: outputs.len() > 1 };
-        pass.shares[output].push(Share::Own(seed));
+    for (scope, roots) in pass.seed() {
+        pass.through_values(&scope, &roots);
+        pass.check_size()?;
     }
     for tensor in (0..forward).rev() {
         if let Some(total) = pass.total(tensor) {
             pass.through_definition(tensor, total);
+            pass.check_size()?;
         }
     }
     graph.gradients.reverse();
+    Ok(())
 }
 
 struct Backward<'a> {
@@ -64,6 +62,43 @@ struct Backward<'a> {
 }
 
 impl Backward<'_> {
+    /// Defines the seeds. Those of maps are returned, grouped by scope, so that what several outputs
+    /// share is differentiated once.
+    fn seed(&mut self) -> Vec<(Scope, Vec<(NodeId, Cotangent)>)> {
+        let mut outputs = self.graph.outputs();
+        outputs.retain(|&output| self.graph.tensors[output].differentiable);
+        let mut groups: Vec<(Scope, Vec<_>)> = Vec::new();
+        for &output in &outputs {
+            let name = format!("{}_seed", self.graph.tensors[output].name);
+            let seed = self.graph.define(&name, Source::Seed(output));
+            let scope = self.scope_of(output);
+            // Among several outputs, the seed of one that the loss does not use is 0.
+            let seed =
+                Cotangent { node: self.graph.read_whole(seed, &scope), masked: outputs.len() > 1 };
+            let Source::Map(_, value) = self.graph.tensors[output].source else {
+                self.shares[output].push(Share::Own(seed));
+                continue;
+            };
+            match groups.iter_mut().find(|group| group.0 == scope) {
+                Some((_, roots)) => roots.push((value, seed)),
+                None => groups.push((scope, vec![(value, seed)])),
+            }
+        }
+        groups
+    }
+
+    /// Each definition is differentiated through the temporaries inlined into it, which can be quadratic.
+    fn check_size(&self) -> Result<()> {
+        if self.graph.nodes().len() > limits::WITH_GRADIENT {
+            let limit = limits::WITH_GRADIENT;
+            bail!(
+                Span::call_site(),
+                "with its gradient, this formula has more than {limit} operations: split it up"
+            );
+        }
+        Ok(())
+    }
+
     /// A scope with the tensor's shape.
     fn scope_of(&mut self, tensor: TensorId) -> Scope {
         self.graph.own_scope(tensor).unwrap_or_else(|| {
@@ -155,7 +190,7 @@ impl Backward<'_> {
                 let gradient = self.materialise(tensor, total);
                 self.graph.gradients.push((tensor, gradient));
             }
-            Source::Map(scope, value) => self.through_value(&scope, value, total.cotangent),
+            Source::Map(scope, value) => self.through_values(&scope, &[(value, total.cotangent)]),
             Source::Reduce(reduction, kept, over, value) => {
                 let result = self.graph.read_whole(tensor, &kept);
                 let inner = self.through_reduction(
@@ -164,7 +199,7 @@ impl Backward<'_> {
                     [value, result],
                     total.cotangent,
                 );
-                self.through_value(&kept.with(&over), value, inner);
+                self.through_values(&kept.with(&over), &[(value, inner)]);
             }
             Source::Write(kind, base, write) => {
                 self.through_write(tensor, (kind, base, write), total)
@@ -183,7 +218,7 @@ impl Backward<'_> {
         let leading = write.scope.leading.is_some();
         let read = Read { tensor: whole, place: write.place.clone(), leading, ty };
         let written = Cotangent { node: self.graph.add(Node::Read(read)), ..total.cotangent };
-        self.through_value(&write.scope, write.value, written);
+        self.through_values(&write.scope, &[(write.value, written)]);
 
         if kind != WriteKind::Spread && self.graph.tensors[base].differentiable {
             let (mut rest, mut masked) = (whole, total.cotangent.masked);

@@ -44,3 +44,11 @@ fn nothing_is_generated_where_no_gradient_can_pass() {
 fn a_step_function_has_a_gradient_of_zeros() {
     assert_eq!(gradients("floor(exp(x))"), ["x: 0"]);
 }
+
+#[test]
+fn what_outputs_share_is_differentiated_once() {
+    assert_eq!(
+        gradients("let t = exp(x); y = -t; z = t + 1.0"),
+        ["x: chain(add(z_seed, neg(y_seed)), exp(x))"]
+    );
+}

@@ -5,11 +5,16 @@ use crate::ir::{Conversion, Function, Node, NodeId, Read, Scope};
 use std::collections::HashMap;
 
 impl Backward<'_> {
-    /// Carries the cotangent of `root`, which `scope` evaluates, down to the tensors that it reads.
-    pub(super) fn through_value(&mut self, scope: &Scope, root: NodeId, cotangent: Cotangent) {
-        let mut cotangents = HashMap::from([(root, self.in_type_of(root, cotangent))]);
+    /// Carries the cotangents of values that `scope` evaluates down to the tensors that they read.
+    pub(super) fn through_values(&mut self, scope: &Scope, roots: &[(NodeId, Cotangent)]) {
+        let mut cotangents = HashMap::new();
+        for &(root, cotangent) in roots {
+            let share = self.in_type_of(root, cotangent);
+            self.accumulate(&mut cotangents, root, share);
+        }
+        let roots: Vec<_> = roots.iter().map(|&(root, _)| root).collect();
         let mut reads: Vec<(Read, Cotangent)> = Vec::new();
-        for id in self.graph.walk(&[root], |id| self.graph.is_differentiable(id)) {
+        for id in self.graph.walk(&roots, |id| self.graph.is_differentiable(id)) {
             let Some(cotangent) = cotangents.remove(&id) else { continue };
             let shares = match self.graph.node(id).clone() {
                 Node::Op(function, arguments) | Node::Defined(function, arguments, _) => {
@@ -31,13 +36,17 @@ impl Backward<'_> {
                 Node::Literal(..) | Node::Index(_) | Node::Len(_) | Node::Ordinal(_) => continue,
             };
             for (input, share) in shares {
-                let sum = cotangents.get(&input).copied().map_or(share, |sum| self.add(sum, share));
-                cotangents.insert(input, sum);
+                self.accumulate(&mut cotangents, input, share);
             }
         }
         for (read, cotangent) in reads {
             self.through_read(scope, &read, cotangent);
         }
+    }
+
+    fn accumulate(&mut self, sums: &mut HashMap<NodeId, Cotangent>, id: NodeId, share: Cotangent) {
+        let sum = sums.get(&id).copied().map_or(share, |sum| self.add(sum, share));
+        sums.insert(id, sum);
     }
 
     pub(super) fn in_type_of(&mut self, id: NodeId, cotangent: Cotangent) -> Cotangent {

@@ -1,7 +1,7 @@
 //! The expression that evaluates a formula's operands, checks their types, and launches it.
 
 use super::{Front, hidden, instance, local, obligations, private};
-use crate::check::{Checked, TokenId};
+use crate::check::{Checked, Operand, TokenId};
 use crate::fuse::Fused;
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
@@ -54,13 +54,7 @@ pub fn launch(
     // Targets are borrowed last, so that other operands may be computed from them: `{y.len()}`.
     let mut order: Vec<_> = checked.operands.iter().enumerate().collect();
     order.sort_by_key(|(_, operand)| operand.target);
-    let borrows = order.iter().map(|(_, operand)| {
-        let (tokens, span) = (&operand.tokens, hidden(operand.span));
-        match operand.target {
-            true => quote_spanned!(span=> (#tokens).__update()),
-            false => quote_spanned!(span=> (#tokens).__read()),
-        }
-    });
+    let borrows = order.iter().map(|(_, operand)| borrow(checked, operand));
     let patterns = order.iter().map(|&(id, _)| {
         let parts = ["argument", "kind", "shape", "device"].map(|part| local(part, id, span));
         quote!((#(#parts),*))
@@ -91,4 +85,19 @@ pub fn launch(
             (#(#patterns,)*) => { #checks #finish }
         }
     })
+}
+
+/// The call that gives an operand's argument and tokens.
+fn borrow(checked: &Checked, operand: &Operand) -> TokenStream {
+    let (tokens, span) = (&operand.tokens, hidden(operand.span));
+    let text = |operand: &Operand| checked.graph.tensors[operand.tensor].name.replace(' ', "");
+    let mut targets = checked.operands.iter().filter(|other| other.target);
+    if operand.target {
+        quote_spanned!(span=> (#tokens).__update())
+    } else if targets.any(|target| text(operand).starts_with(&format!("{{{}[", text(target)))) {
+        // An element of a target, as in `list /= {list[0]}`, is copied out of it.
+        quote_spanned!(span=> ({ #tokens }).__read())
+    } else {
+        quote_spanned!(span=> (#tokens).__read())
+    }
 }

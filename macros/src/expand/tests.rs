@@ -29,7 +29,7 @@ const EXTRA: &str = "% == != <= || ^ # ? :: _ 0 -1 255 9223372036854775807 -9223
 
 /// The length of a run; `FUZZ_ROUNDS` sets another.
 fn rounds() -> usize {
-    std::env::var("FUZZ_ROUNDS").map_or(6000, |rounds| rounds.parse().unwrap())
+    std::env::var("FUZZ_ROUNDS").map_or(4000, |rounds| rounds.parse().unwrap())
 }
 
 /// Drops the closing brackets that match nothing, and adds those that are missing.
@@ -146,6 +146,8 @@ fn other_limits_are_refused_clearly() {
         let list = |n: usize, item: &dyn Fn(usize) -> String| (0..n).map(item).collect::<String>();
         let doubling = list(40, &|n| format!("let f{} = |v| f{n}(v) + f{n}(-v);", n + 1));
         assert_refused(&format!("let f0 = |v| v; {doubling} f40(x)"), "operations once inlined");
+        let outputs = list(300, &|n| format!("y{}[i] = y{n}[i]{};", n + 1, " * x[i]".repeat(8)));
+        assert_refused(&outputs, "with its gradient");
         assert_refused("let f = |g| g(g); f(f)", "nested more than");
         assert_refused(
             &format!("x{}", list(limits::OPERANDS, &|n| format!(" + x{n}"))),

@@ -3,6 +3,7 @@
 mod files;
 mod functions;
 mod formulas;
+mod language;
 mod methods;
 mod operators;
 mod random;

@@ -1,0 +1,10 @@
+//! Where formulas meet Rust: operands, inference, generics, other macros and signatures.
+
+// An expansion must hold no `unsafe`, and must raise no warning in the crate that calls it.
+#![forbid(unsafe_code)]
+#![deny(warnings)]
+
+mod forms;
+mod operands;
+mod signatures;
+mod types;

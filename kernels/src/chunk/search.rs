@@ -28,24 +28,13 @@ pub(super) struct Cut {
 
 /// The best stage for the task as it is, if any fits the budget.
 pub(super) fn cut(task: &Task) -> Option<Candidate> {
-    let fitting =
-        |extents| Some(Cut::new(task, extents)).filter(|cut| cut.bytes <= task.limits.budget);
-    let best = fitting(task.sizes.clone()).or_else(|| {
+    let best = Cut::fitting(task, task.sizes.clone()).or_else(|| {
         let mut extents = task.sizes.clone();
         task.cuttable.iter().for_each(|&axis| extents[axis] = 1);
-        let mut best = fitting(extents)?;
+        let mut best = Cut::fitting(task, extents)?;
         // Doubling keeps chunks aligned. Smaller steps then use up the budget.
-        for grown in [|extent| 2 * extent, |extent: usize| extent + quarter(extent)] {
-            while let Some(larger) = (task.cuttable.iter())
-                .filter(|&&axis| best.extents[axis] < task.sizes[axis])
-                .flat_map(|&axis| [(axis, grown(best.extents[axis])), (axis, usize::MAX)])
-                .filter_map(|(axis, extent)| {
-                    let mut extents = best.extents.clone();
-                    extents[axis] = extent.min(task.sizes[axis]);
-                    fitting(extents).filter(|larger| larger.cost < best.cost)
-                })
-                .max_by(|a, b| best.gain(a).total_cmp(&best.gain(b)))
-            {
+        for step in [double, a_little_more] {
+            while let Some(larger) = best.grown(task, step) {
                 best = larger;
             }
         }
@@ -54,9 +43,13 @@ pub(super) fn cut(task: &Task) -> Option<Candidate> {
     Some(Candidate { cost: best.cost, stages: vec![Stage::new(task, best)] })
 }
 
-/// A power of two, at most a quarter of `extent`, or 1.
-fn quarter(extent: usize) -> usize {
-    1 << extent.ilog2().saturating_sub(2)
+fn double(extent: usize) -> usize {
+    extent.saturating_mul(2)
+}
+
+/// At most a quarter more, by a power of two.
+fn a_little_more(extent: usize) -> usize {
+    extent.saturating_add(1 << extent.ilog2().saturating_sub(2))
 }
 
 /// The room that a block of `bytes` takes. A large one keeps the alignment of a GPU's allocations.
@@ -83,6 +76,23 @@ pub(super) fn scratch_bytes(task: &Task) -> usize {
 }
 
 impl Cut {
+    fn fitting(task: &Task, extents: Vec<usize>) -> Option<Self> {
+        Some(Self::new(task, extents)).filter(|cut| cut.bytes <= task.limits.budget)
+    }
+
+    /// The best cut in which one axis has grown by `step`, or has become whole.
+    fn grown(&self, task: &Task, step: fn(usize) -> usize) -> Option<Self> {
+        let partial = task.cuttable.iter().filter(|&&axis| self.extents[axis] < task.sizes[axis]);
+        let choices =
+            partial.flat_map(|&axis| [(axis, step(self.extents[axis])), (axis, usize::MAX)]);
+        let with = |(axis, extent): (Axis, usize)| {
+            let mut extents = self.extents.clone();
+            extents[axis] = extent.min(task.sizes[axis]);
+            Self::fitting(task, extents).filter(|larger| larger.cost < self.cost)
+        };
+        choices.filter_map(with).max_by(|a, b| self.gain(a).total_cmp(&self.gain(b)))
+    }
+
     fn new(task: &Task, extents: Vec<usize>) -> Self {
         let (windows, _) = Window::all(task, &extents, |id| task.limits.counts(task.homes[id]));
         let moving: Vec<(AxisSet, f64)> = (windows.iter())
@@ -153,5 +163,32 @@ fn order(task: &Task, extents: &[usize], moving: &[(AxisSet, f64)]) -> Vec<Axis>
         left.retain(|&other| other != axis);
         inner |= AxisSet::of(axis);
         order.insert(0, axis);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::accumulate::whole_box;
+    use super::super::{Home, HostData, Limits, Plan};
+    use crate::kernel::{AxisSet, Buffer, Kernel, Node, NodeKind, Reduce, Sink};
+    use crate::{DType, Reduction};
+
+    #[test]
+    fn column_sums_read_a_file_in_long_runs() {
+        let (dtype, rows, axes) = (DType::F32, AxisSet::of(0), AxisSet::of(1));
+        let sum = Reduce { reduction: Reduction::Sum, over: rows, input: 0, share: None };
+        let nodes = vec![
+            Node { dtype, axes: rows | axes, kind: NodeKind::Load(whole_box(0, rows | axes)) },
+            Node { dtype, axes, kind: NodeKind::Reduce(sum) },
+        ];
+        let sinks = vec![Sink { axes, place: whole_box(1, axes), value: 1, adds: false }];
+        let kernel = Kernel { sizes: vec![20_000; 2], axes, rows: axes, nodes, sinks };
+        let buffers = [2, 1].map(|rank| Buffer::contiguous("", dtype, 0, &kernel.sizes[..rank]));
+        for (slots, host) in [(2, HostData::Counted), (2, HostData::Free), (3, HostData::Copied)] {
+            let limits = Limits { budget: 8 << 20, preferred: 8 << 20, slots, host };
+            let plan = Plan::new(&[&kernel], &buffers, &[Home::File, Home::Host], limits).unwrap();
+            let extents = plan.stages[0][0].sizes_and_extents().1;
+            assert!(extents[1] >= 8192 && extents[0] >= 16, "{host:?}: {extents:?}");
+        }
     }
 }

@@ -5,6 +5,8 @@ use crate::kernel::{Affine, AxisSet, Buffer, BufferId};
 use crate::{DType, Dims};
 use std::ops::Range;
 
+const FIELD_BYTES: usize = 32;
+
 /// A box of a buffer's elements: a range along each axis.
 pub type Region = Vec<Range<usize>>;
 
@@ -127,7 +129,11 @@ impl Window {
         let (reads, writes) = (self.reads || other.reads, self.writes || other.writes);
         let both = Self { spans: spans.collect::<Option<_>>()?, reads, writes, ..*self };
         let both = both.measured(buffer, extents);
-        (both.bytes <= self.bytes.saturating_add(other.bytes)).then_some(both)
+        // Between fields of one record, the gap is fetched anyway.
+        let are_fields = [self, other].iter().all(|w| w.run_bytes(buffer, extents) <= FIELD_BYTES);
+        let room =
+            self.bytes.saturating_add(other.bytes).saturating_mul(1 + usize::from(are_fields));
+        (both.bytes <= room).then_some(both)
     }
 
     /// The cut axes along which it moves.

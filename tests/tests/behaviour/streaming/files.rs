@@ -20,6 +20,11 @@ fn each_file_is_read_once() -> tensor_fn::Result<()> {
             .install(|| tensor_fn!(let y[t, i, j] = raw[t, i, j] - mean(|k| raw[t, i, k]); y))
     });
     assert_eq!(report.bytes_read(), 4 * 6 * 2000);
+
+    let rgb = folder.file("rgb", &wave(&[2000, 3], 3));
+    let (_, report) =
+        explain(|| executor(16_000).install(|| try_tensor_fn!(y[i] = rgb[i, 0] - rgb[i, 2])));
+    assert_eq!(report.bytes_read(), 4 * 3 * 2000);
     Ok(())
 }
 

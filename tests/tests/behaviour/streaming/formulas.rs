@@ -84,6 +84,11 @@ streams! {
     gather_from_a_table_beyond_the_budget: table = wave(&[3500], 1), ids = positions(60, 3500) => {
         y[b] = table[ids[b]] * 2.0
     }
+    overlapping_scatter: a = wave(&[50, 70], 1) => {
+        let mut diagonals[k in 0..119] = 0.0;
+        diagonals[i + j] += a[i, j];
+        y[k] = diagonals[k]
+    }
     argmax_across_chunks: x = wave(&[3, 2100], 1) => { y[b] = argmax(|d| x[b, d]) as f32 }
 }
 

@@ -19,7 +19,10 @@ impl Function {
         use Op::{Erf, Exp, Exp2, Ln, Ln1p, NormalCdf, Sigmoid, Tanh};
         !self.body.iter().any(|step| {
             step.is_precompiled()
-                || matches!(step, Step::Op(Exp | Exp2 | Ln | Ln1p | Tanh | Erf | Sigmoid | NormalCdf, ..))
+                || matches!(
+                    step,
+                    Step::Op(Exp | Exp2 | Ln | Ln1p | Tanh | Erf | Sigmoid | NormalCdf, ..)
+                )
         })
     }
 

@@ -61,7 +61,8 @@ fn is_worth_loading(sink: &Sink, work: &Work) -> bool {
     let mut writers = work.jobs.iter().filter(|job| job.sinks[0].place.buffer == buffer);
     let holds_value = work.outputs.contains(&buffer)
         && writers.nth(1).is_none()
-        && (work.slots[buffer].dtype, sink.axes) == (nodes[sink.value].dtype, nodes[sink.value].axes);
+        && (work.slots[buffer].dtype, sink.axes)
+            == (nodes[sink.value].dtype, nodes[sink.value].axes);
     // In passes over memory.
     let cost = |id: usize| match &nodes[id].kind {
         NodeKind::Load(_) => usize::from(nodes[id].axes == sink.axes),

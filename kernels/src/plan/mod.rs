@@ -26,6 +26,7 @@ pub use bounds::Check;
 use crate::kernel::{BufferId, Kernel};
 use crate::program::{Instance, Program, Source, TensorId};
 use crate::{DType, Dims, Number};
+use std::hash::{Hash, Hasher};
 
 /// What to plan.
 #[derive(Clone, Copy, Debug)]
@@ -43,10 +44,10 @@ pub struct Request<'a> {
 }
 
 /// An operand, without its data.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Operand {
     /// A plain number.
-    Number(Number),
+    Number(ExactNumber),
     /// Anything else.
     Tensor {
         /// Its sizes.
@@ -58,8 +59,35 @@ pub enum Operand {
     },
 }
 
+/// A number that equals only itself, bit for bit: a plan for 0.0 is none for -0.0.
+#[derive(Clone, Copy, Debug)]
+pub struct ExactNumber(pub Number);
+
+impl ExactNumber {
+    fn bits(self) -> (bool, i128) {
+        match self.0 {
+            Number::Int(value) => (false, value),
+            Number::Float(value) => (true, value.to_bits().into()),
+        }
+    }
+}
+
+impl PartialEq for ExactNumber {
+    fn eq(&self, other: &Self) -> bool {
+        self.bits() == other.bits()
+    }
+}
+
+impl Eq for ExactNumber {}
+
+impl Hash for ExactNumber {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.bits().hash(state);
+    }
+}
+
 /// How an update can reach its target.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Update {
     /// By a new buffer that replaces the old one, which others still see.
     Replace,

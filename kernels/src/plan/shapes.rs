@@ -126,7 +126,7 @@ impl<'a> Shapes<'a> {
 
     pub fn number(&self, tensor: TensorId) -> Option<Number> {
         match self.operands.get(tensor) {
-            Some(Operand::Number(number)) => Some(*number),
+            Some(Operand::Number(number)) => Some(number.0),
             _ => None,
         }
     }

@@ -110,7 +110,7 @@ impl Tape {
             given: arguments.iter().map(|(tensor, argument)| (*tensor, argument)).collect(),
             route: &self.route.backward(),
         };
-        let mut gradients = call.run(&call.plan()?)?.outputs;
+        let mut gradients = call.run(&*call.plan()?)?.outputs;
         for (gradient, operand) in gradients.iter_mut().zip(&self.tracked) {
             if let Some((_, shape)) = self.unpadded.iter().find(|padded| padded.0 == *operand) {
                 gradient.layout.shape = shape.clone();

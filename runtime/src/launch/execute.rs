@@ -1,5 +1,6 @@
 //! Gives a plan its memory, and runs its kernels.
 
+use super::plans::Planned;
 use super::{Route, refusal};
 use crate::device::{Device, DeviceMemory};
 use crate::explain::Recorder;
@@ -7,6 +8,7 @@ use crate::operand::Argument;
 use crate::storage::out_of_memory;
 use crate::tensor::RawTensor;
 use crate::{DType, Result, scope};
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Instant;
 use tensor_fn_kernels::cpu;
@@ -35,17 +37,17 @@ pub(crate) struct Computed {
 }
 
 impl<'a> Call<'a> {
-    pub(crate) fn plan(&self) -> Result<Plan> {
+    pub(crate) fn plan(&self) -> Result<Rc<Planned>> {
         let Self { program, instance, operands, goal, .. } = *self;
-        Plan::new(Request { program, instance, operands, goal, limits: self.route.limits() })
-            .map_err(refusal)
+        Planned::of(Request { program, instance, operands, goal, limits: self.route.limits() })
     }
 
     pub(crate) fn argument(&self, tensor: TensorId) -> Option<&'a Argument<'a>> {
         self.given.iter().find(|given| given.0 == tensor).map(|given| given.1)
     }
 
-    pub(crate) fn run(&self, plan: &Plan) -> Result<Computed> {
+    pub(crate) fn run(&self, planned: &Planned) -> Result<Computed> {
+        let plan = &planned.plan;
         if let Some(executor) = &self.route.executor {
             return super::streamed::run(self, plan, executor);
         }

@@ -2,6 +2,7 @@
 
 mod direct;
 mod execute;
+mod plans;
 mod route;
 mod streamed;
 
@@ -12,7 +13,7 @@ use crate::autograd::{self, Tape};
 use crate::operand::{Argument, Data, with_parts};
 use crate::tensor::RawTensor;
 use crate::{Error, ErrorKind, Result};
-use tensor_fn_kernels::plan::{Goal, Operand, Refusal, Update};
+use tensor_fn_kernels::plan::{ExactNumber, Goal, Operand, Refusal, Update};
 use tensor_fn_kernels::program::{Instance, Program};
 
 /// Runs a program on its operands, and gives its `N` results.
@@ -63,10 +64,10 @@ fn plan_and_run(
         given: arguments.iter().enumerate().collect(),
         route: &route,
     };
-    let plan = call.plan()?;
+    let planned = call.plan()?;
     // Before the run, which may overwrite a borrowed target that the tape needs.
-    let tape = Tape::begin(&call, &plan)?;
-    let Computed { mut outputs, replacements, saved } = call.run(&plan)?;
+    let tape = Tape::begin(&call, &planned.plan)?;
+    let Computed { mut outputs, replacements, saved } = call.run(&planned)?;
 
     for (&(target, _), replacement) in program.updates.iter().zip(replacements) {
         match (&mut arguments[target].data, replacement) {
@@ -85,7 +86,7 @@ fn plan_and_run(
 impl Argument<'_> {
     fn describe(&self) -> Operand {
         let update = match &self.data {
-            Data::Number(number) => return Operand::Number(*number),
+            Data::Number(number) => return Operand::Number(ExactNumber(*number)),
             Data::TensorMut(tensor) if tensor.is_writable() => Update::Either,
             Data::Tensor(_) | Data::TensorMut(_) | Data::View(_) => Update::Replace,
             Data::ViewMut(_) | Data::File(_) => Update::InPlace,

@@ -107,6 +107,16 @@ fn integer_division_never_traps() {
 }
 
 #[test]
+fn a_repeated_call_sees_each_new_number_and_layout() {
+    let divide = |x: &Tensor<f32>, k: f32| tensor_fn!(x / k + { [0.0f32; 2] }).to_vec();
+    let x = on(tensor![[1.0f32, 2.0], [3.0, 4.0]]).into_any_shape();
+    assert_eq!(divide(&x, 0.0), [f32::INFINITY; 4]);
+    assert_eq!(divide(&x, -0.0), [f32::NEG_INFINITY; 4]);
+    assert_eq!(divide(&x, 0.5), [2.0, 4.0, 6.0, 8.0]);
+    assert_eq!(divide(&x.t(), 0.5), [2.0, 6.0, 4.0, 8.0]);
+}
+
+#[test]
 fn a_number_that_does_not_fit_is_refused() {
     let (x, mut k) = (on(tensor![1u8, 2]), 255);
     assert_eq!(tensor_fn!(x + k).to_vec(), [0, 1]);

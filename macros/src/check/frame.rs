@@ -192,6 +192,20 @@ impl<'a> Checker<'a> {
         Ok((scope, axes))
     }
 
+    /// Whether a call's arguments are statements of their own.
+    pub(super) fn takes_whole_tensors(
+        &self,
+        name: &Name,
+        arguments: &[Expr],
+        names: &Names<'a>,
+    ) -> bool {
+        names.helper(name).is_none()
+            && match self.definition(name) {
+                Some(callee) => !is_element_wise(callee),
+                None => arguments.len() == 1 && ReductionRow::named(&name.text).is_some(),
+            }
+    }
+
     /// Whether an expression has indices, outside the parts that are statements of their own.
     pub(super) fn has_indices(&self, expr: &'a Expr, names: &Names<'a>) -> bool {
         let mut waiting = vec![expr];
@@ -202,19 +216,14 @@ impl<'a> Checker<'a> {
                     Some(Binding::Argument(argument)) => argument.has_indices,
                     binding => matches!(binding, Some(Binding::Index(_) | Binding::Element(_))),
                 },
-                ExprKind::Call(name, arguments) => match names.helper(name) {
-                    Some(helper) => helper.has_indices,
-                    None if self
-                        .definition(name)
-                        .is_some_and(|callee| !is_element_wise(callee)) =>
-                    {
-                        continue;
-                    }
-                    None if arguments.len() == 1 && ReductionRow::named(&name.text).is_some() => {
-                        continue;
-                    }
-                    None => false,
-                },
+                ExprKind::Call(name, arguments)
+                    if self.takes_whole_tensors(name, arguments, names) =>
+                {
+                    continue;
+                }
+                ExprKind::Call(name, _) => {
+                    names.helper(name).is_some_and(|helper| helper.has_indices)
+                }
                 _ => false,
             };
             if found {

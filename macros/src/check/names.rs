@@ -132,20 +132,4 @@ impl<'a> Names<'a> {
             _ => None,
         })
     }
-
-    /// The names in these positions that nothing binds, once for each time that they appear.
-    pub fn unbound(&self, positions: impl DoubleEndedIterator<Item = &'a Expr>) -> Vec<&'a Name> {
-        let (names, mut found) = (self.positional(true), Vec::new());
-        let mut waiting: Vec<_> = positions.rev().collect();
-        while let Some(expr) = waiting.pop() {
-            match &*expr.kind {
-                ExprKind::Name(name) if names.value(name).is_none() => found.push(name),
-                ExprKind::Reduce(..) => {}
-                // The first child is the tensor.
-                kind @ ExprKind::Element(..) => waiting.extend(kind.children().drain(1..).rev()),
-                kind => waiting.extend(kind.children().into_iter().rev()),
-            }
-        }
-        found
-    }
 }

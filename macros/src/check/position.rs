@@ -1,17 +1,42 @@
 //! Positions and ranges, as sums of terms. The planner can bound a sum of indices before the launch.
 
 use super::class::{Demand, Input, TermId, TermKind};
-use super::names::Names;
+use super::names::{Binding, Names};
 use super::{Checker, Step};
 use crate::error::{Error, Result, bail};
 use crate::ir::{Function, Node, NodeId, Number, Plain, Position, Source, Term};
-use crate::syntax::{Expr, Range};
+use crate::syntax::{Expr, ExprKind, Name, Range};
 use proc_macro2::Span;
 
 impl<'a> Checker<'a> {
     pub(super) fn position(&mut self, expr: &'a Expr, names: &Names<'a>) -> Result<Position> {
         let term = self.expression(expr, &names.positional(true))?;
         self.sum_of_terms(term)
+    }
+
+    /// The names in a position that could only be new indices, once for each time that they appear.
+    pub(super) fn unbound(&self, position: &'a Expr, names: &Names<'a>) -> Vec<&'a Name> {
+        let names = names.positional(true);
+        // A tensor with axes is no position, so an index may share its name: `y[b] += b[0]`.
+        let is_free = |name| match names.value(name) {
+            Some(Binding::Variable(slot) | Binding::Parameter(slot, _)) => {
+                !self.slots[*slot].shape.axes.is_empty()
+            }
+            binding => binding.is_none(),
+        };
+        let (mut waiting, mut found) = (vec![position], Vec::new());
+        while let Some(expr) = waiting.pop() {
+            match &*expr.kind {
+                ExprKind::Name(name) if is_free(name) => found.push(name),
+                ExprKind::Reduce(..) => {}
+                ExprKind::Call(name, arguments)
+                    if self.takes_whole_tensors(name, arguments, &names) => {}
+                // The first child is the tensor.
+                kind @ ExprKind::Element(..) => waiting.extend(kind.children().drain(1..).rev()),
+                kind => waiting.extend(kind.children().into_iter().rev()),
+            }
+        }
+        found
     }
 
     pub(super) fn range(

@@ -94,7 +94,7 @@ impl<'a> Checker<'a> {
     /// The right side of a statement, summed by Einstein's rule if that applies.
     pub(super) fn right_side(&mut self, expr: &'a Expr, names: &Names<'a>) -> Result<TermId> {
         let indices: Vec<_> =
-            repeated_indices(expr, names).into_iter().map(|at| (at, None)).collect();
+            self.repeated_indices(expr, names).into_iter().map(|at| (at, None)).collect();
         match ReductionRow::named("sum") {
             Some(sum) if !indices.is_empty() => {
                 self.reduce_over(sum, expr.span, &indices, expr, names)
@@ -102,29 +102,35 @@ impl<'a> Checker<'a> {
             _ => self.expression(expr, names),
         }
     }
-}
 
-/// The unbound indices that appear more than once among the plain factors of a product. Any other
-/// unbound index is reported when it is met.
-fn repeated_indices<'a>(expr: &'a Expr, names: &Names<'a>) -> Vec<&'a Name> {
-    let (mut waiting, mut unbound) = (vec![expr], Vec::new());
-    while let Some(factor) = waiting.pop() {
-        match &*factor.kind {
-            kind @ (ExprKind::Operator(Function::Mul | Function::Neg, _) | ExprKind::Cast(..)) => {
-                waiting.extend(kind.children().into_iter().rev());
+    /// The unbound indices that appear more than once among the plain factors of a product. Any other
+    /// unbound index is reported when it is met.
+    fn repeated_indices(&self, expr: &'a Expr, names: &Names<'a>) -> Vec<&'a Name> {
+        let (mut waiting, mut unbound) = (vec![expr], Vec::new());
+        while let Some(factor) = waiting.pop() {
+            match &*factor.kind {
+                kind @ (ExprKind::Operator(Function::Mul | Function::Neg, _)
+                | ExprKind::Cast(..)) => {
+                    waiting.extend(kind.children().into_iter().rev());
+                }
+                ExprKind::Element(_, subscripts) => {
+                    unbound.extend(
+                        subscripts
+                            .positions
+                            .iter()
+                            .flat_map(|at| self.unbound(&at.position, names)),
+                    );
+                }
+                _ => {}
             }
-            ExprKind::Element(_, subscripts) => {
-                unbound.extend(names.unbound(subscripts.positions.iter().map(|at| &at.position)));
+        }
+        let mut repeated: Vec<&Name> = Vec::new();
+        for (place, name) in unbound.iter().enumerate() {
+            let same = |other: &&Name| other.text == name.text;
+            if unbound[place + 1..].iter().any(same) && !repeated.iter().any(same) {
+                repeated.push(name);
             }
-            _ => {}
         }
+        repeated
     }
-    let mut repeated: Vec<&Name> = Vec::new();
-    for (place, name) in unbound.iter().enumerate() {
-        let same = |other: &&Name| other.text == name.text;
-        if unbound[place + 1..].iter().any(same) && !repeated.iter().any(same) {
-            repeated.push(name);
-        }
-    }
-    repeated
 }

@@ -129,3 +129,10 @@ fn functions_are_checked_against_their_signatures() {
         "of its own",
     );
 }
+
+#[test]
+fn an_index_may_share_its_name_with_a_tensor() {
+    let update = "fn f(y: &mut f32[N], b: f32[N], k: f32[N, N]) { y[b] += k[b, k] * b[k]; }";
+    assert_eq!(output(&checked(update)), "add(y[i0], sum[i0])");
+    assert_eq!(output(&checked("y[argmax(scores)] += 1")), "Replace[argmax] of add(y[argmax], 1)");
+}

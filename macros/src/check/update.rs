@@ -33,7 +33,7 @@ impl<'a> Checker<'a> {
 
         let outer = self.enter(subscripts.is_some() || self.has_indices(value, names), false);
         let indices =
-            subscripts.as_ref().map_or(Ok(Vec::new()), |left| left_indices(left, names))?;
+            subscripts.as_ref().map_or(Ok(Vec::new()), |left| self.left_indices(left, names))?;
         let inner = self.open_indices(&indices, names)?;
         let left = self.left_side(&variable, subscripts.as_ref(), target.span, &inner)?;
         let right = self.right_side(value, &inner)?;
@@ -85,6 +85,33 @@ impl<'a> Checker<'a> {
             self.learn_not_plain(&variable);
         }
         Ok(())
+    }
+
+    /// The indices that an update runs over: all that its left side names.
+    fn left_indices(
+        &self,
+        left: &'a Subscripts,
+        names: &Names<'a>,
+    ) -> Result<Vec<(&'a Name, Option<&'a Range>)>> {
+        let mut indices: Vec<(&Name, Option<&Range>)> = Vec::new();
+        for subscript in &left.positions {
+            let range = subscript.range.as_ref();
+            let found = match (&*subscript.position.kind, range) {
+                (ExprKind::Name(name), Some(_)) => vec![name],
+                (_, Some(_)) => bail!(subscript.position.span, "only a plain index takes a range"),
+                (_, None) => self.unbound(&subscript.position, names),
+            };
+            for name in found {
+                match indices.iter_mut().find(|(known, _)| known.text == name.text) {
+                    Some((_, Some(_))) if range.is_some() => {
+                        bail!(name.span(), "`{name}` has a range already")
+                    }
+                    Some((_, known)) => *known = known.or(range),
+                    None => indices.push((name, range)),
+                }
+            }
+        }
+        Ok(indices)
     }
 
     fn left_side(
@@ -166,32 +193,6 @@ impl<'a> Checker<'a> {
         }
         Ok(self.graph.leading(own))
     }
-}
-
-/// The indices that an update runs over: all that its left side names.
-fn left_indices<'a>(
-    left: &'a Subscripts,
-    names: &Names<'a>,
-) -> Result<Vec<(&'a Name, Option<&'a Range>)>> {
-    let mut indices: Vec<(&Name, Option<&Range>)> = Vec::new();
-    for subscript in &left.positions {
-        let range = subscript.range.as_ref();
-        let found = match (&*subscript.position.kind, range) {
-            (ExprKind::Name(name), Some(_)) => vec![name],
-            (_, Some(_)) => bail!(subscript.position.span, "only a plain index takes a range"),
-            (_, None) => names.unbound([&subscript.position].into_iter()),
-        };
-        for name in found {
-            match indices.iter_mut().find(|(known, _)| known.text == name.text) {
-                Some((_, Some(_))) if range.is_some() => {
-                    bail!(name.span(), "`{name}` has a range already")
-                }
-                Some((_, known)) => *known = known.or(range),
-                None => indices.push((name, range)),
-            }
-        }
-    }
-    Ok(indices)
 }
 
 /// Whether each point of the scope provably has a place of its own: the place determines every index.

@@ -43,7 +43,7 @@ fn uploads_kernels_and_downloads_overlap() {
     alone(&[], || {
         let [a, b, c] = [1, 2, 3].map(|salt| wave(&[32 << 15], salt));
         // Three slots for each of four windows, and a little scratch.
-        let executor = executor((12 * 4 << 15) + 64);
+        let executor = executor((12 << 17) + 64);
         let (_, report) = explain(|| executor.install(|| tensor_fn!(a * b / c)));
         assert_eq!(report.chunks(), 32);
         for (name, counted) in [

@@ -1,12 +1,9 @@
-//! Runs a kernel: picks the routine that suits it, and holds what passes between its stages.
+//! Picks the route that suits a kernel.
 
-use super::temporary::{OutOfMemory, Temporaries};
+use super::temporary::OutOfMemory;
 use super::tiles::{Order, Schedule};
-use super::{parallel, product, scatter};
-use crate::kernel::{Buffer, Kernel, Nest};
-
-/// A share of a reduction has at least this many points, so its partial result costs little.
-const SHORTEST_SHARE: usize = 128;
+use super::{product, scatter, stages};
+use crate::kernel::{Buffer, Kernel, Product};
 
 /// Runs a kernel on rayon's current pool, and gives the peak bytes of its temporaries.
 ///
@@ -26,33 +23,69 @@ pub unsafe fn run(kernel: &Kernel, buffers: &[Buffer]) -> Result<usize, OutOfMem
         {
             return Ok(bytes);
         }
-        run_nest(&nest, buffers)
+        stages::run(&nest, buffers)
     }
 }
 
-/// Runs a nest that is no scatter, in two stages if one would leave threads idle.
+/// What one kernel's runs have in common, as long as its buffers keep their layouts.
+#[derive(Debug, Default)]
+pub struct Memo {
+    buffers: Vec<Buffer>,
+    route: Option<Route>,
+}
+
+#[derive(Debug)]
+enum Route {
+    Tiles(Schedule),
+    Product(Product),
+    /// Several stages, which take long enough to be planned each time.
+    Stages,
+}
+
+impl Route {
+    fn of(kernel: &Kernel, buffers: &[Buffer]) -> Self {
+        if kernel.sinks.iter().any(|sink| sink.adds) {
+            return Self::Stages;
+        }
+        let nest = kernel.nest(buffers);
+        if let Some(product) = nest.product(buffers).filter(product::suits_library) {
+            return Self::Product(product);
+        }
+        let schedule = Schedule::new(&nest, buffers, Order::of(&nest));
+        if stages::fills_threads(&schedule) { Self::Tiles(schedule) } else { Self::Stages }
+    }
+}
+
+/// As [`run`], with the same results, but sooner from the second time on.
 ///
 /// # Safety
 ///
-/// As for [`run`].
-pub(super) unsafe fn run_nest(nest: &Nest, buffers: &[Buffer]) -> Result<usize, OutOfMemory> {
-    let schedule = Schedule::new(nest, buffers, Order::of(nest));
-    let parts = parallel::parts(schedule.tiles, schedule.cost);
-    let split = (parts > 1)
-        .then(|| nest.split(buffers.len(), |_, reduced| parts.min(reduced / SHORTEST_SHARE)));
-    let Some(split) = split.flatten() else {
-        // SAFETY: passed on.
-        unsafe { schedule.run(buffers) };
-        return Ok(0);
+/// As for [`run`]. A memo serves one kernel, of which only the numbers may change.
+pub unsafe fn run_again(
+    kernel: &Kernel,
+    buffers: &[Buffer],
+    memo: &mut Memo,
+) -> Result<usize, OutOfMemory> {
+    // Comparing slices would call `memcmp`, which costs more than their few items.
+    let is_alike = |(a, b): (&Buffer, &Buffer)| {
+        a.dtype == b.dtype && a.shape.iter().eq(&b.shape) && a.strides.iter().eq(&b.strides)
     };
-    let mut temporaries = Temporaries::default();
-    let mut buffers = buffers.to_vec();
-    for &(dtype, len) in &split.partials {
-        buffers.push(temporaries.allocate(dtype, &[len])?);
+    if memo.buffers.len() != buffers.len() || !memo.buffers.iter().zip(buffers).all(is_alike) {
+        *memo = Memo { buffers: buffers.to_vec(), route: None };
     }
-    for stage in split.first.iter().chain([&split.second]) {
-        // SAFETY: the first stages write every partial result before the second reads any.
-        unsafe { Schedule::new(stage, &buffers, Order::of(stage)).run(&buffers) };
+    // SAFETY: passed on, and the route was made for these layouts.
+    unsafe {
+        match memo.route.get_or_insert_with(|| Route::of(kernel, buffers)) {
+            Route::Tiles(schedule) => {
+                schedule.renumber(kernel);
+                schedule.run(buffers);
+                Ok(0)
+            }
+            Route::Product(product) => match product::run(product.clone(), buffers)? {
+                Some(bytes) => Ok(bytes),
+                None => stages::run(&kernel.nest(buffers), buffers),
+            },
+            Route::Stages => run(kernel, buffers),
+        }
     }
-    Ok(temporaries.bytes)
 }

@@ -10,11 +10,12 @@ mod planes;
 mod product;
 mod scatter;
 pub mod simd;
+mod stages;
 mod strided;
 mod temporary;
 mod tiles;
 
-pub use execute::run;
+pub use execute::{Memo, run, run_again};
 pub use lane::{Lane, Stored, cast, convert, convert_gradient};
 pub use loops::{Loop, Loops, Point, ScalarBody};
 pub use temporary::OutOfMemory;

@@ -26,9 +26,13 @@ impl<H: Stored<Compute = f32>> Routine for Widen<H> {
             #[cfg(target_arch = "x86_64")]
             if H::DTYPE == DType::F16 && _level > Level::Baseline && plane.columns >= 8 {
                 use std::arch::x86_64::*;
-                return by_eights(plane, |to, from| {
-                    _mm256_storeu_ps(to.cast(), _mm256_cvtph_ps(_mm_loadu_si128(from.cast())));
-                });
+                return by_eights(
+                    plane,
+                    #[inline(always)]
+                    |to, from| {
+                        _mm256_storeu_ps(to.cast(), _mm256_cvtph_ps(_mm_loadu_si128(from.cast())));
+                    },
+                );
             }
             plane.map(|_, half| H::to_lane(half));
         }
@@ -45,13 +49,17 @@ impl<H: Stored<Compute = f32>> Routine for Narrow<H> {
             #[cfg(target_arch = "x86_64")]
             if H::DTYPE == DType::F16 && _level > Level::Baseline && plane.columns >= 8 {
                 use std::arch::x86_64::*;
-                return by_eights(plane, |to, from| {
-                    let floats = _mm256_loadu_ps(from.cast());
-                    _mm_storeu_si128(
-                        to.cast(),
-                        _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(floats),
-                    );
-                });
+                return by_eights(
+                    plane,
+                    #[inline(always)]
+                    |to, from| {
+                        let floats = _mm256_loadu_ps(from.cast());
+                        _mm_storeu_si128(
+                            to.cast(),
+                            _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(floats),
+                        );
+                    },
+                );
             }
             plane.map(|_, float| H::from_lane(float));
         }
@@ -63,6 +71,11 @@ impl<H: Stored<Compute = f32>> Routine for Narrow<H> {
 fn by_eights(plane: &Plane, convert: impl Fn(*mut u8, *mut u8)) {
     let Plane { rows, columns, to, from, .. } = *plane;
     for row in 0..rows {
-        super::copy::cover(columns, 8, |column| convert(to.at(row, column), from.at(row, column)));
+        super::copy::cover(
+            columns,
+            8,
+            #[inline(always)]
+            |column| convert(to.at(row, column), from.at(row, column)),
+        );
     }
 }

@@ -43,6 +43,16 @@ pub(super) fn cover(len: usize, width: usize, mut piece: impl FnMut(usize)) {
     piece(last);
 }
 
+/// The same for pieces of `BYTES`, the widest that fit. Unless that is a line, two suffice.
+#[inline(always)]
+fn cover_row<const BYTES: usize>(len: usize, width: usize, mut piece: impl FnMut(usize)) {
+    if BYTES == LINE {
+        return cover(len, width, piece);
+    }
+    piece(0);
+    piece(len - width);
+}
+
 /// Evaluates an expression with `$width` as the widest move, up to a line, that fits in `$bytes`.
 macro_rules! by_width {
     ($bytes:expr, $width:ident => $value:expr) => {
@@ -70,7 +80,7 @@ impl Routine for Rows {
         by_width!(bytes, WIDTH => for row in 0..rows {
             let (to, from) = (to.at::<u8>(row, 0), from.at::<u8>(row, 0));
             // SAFETY: each piece lies within the row.
-            cover(bytes, WIDTH, |at| unsafe { to.add(at).copy_from_nonoverlapping(from.add(at), WIDTH) });
+            cover_row::<WIDTH>(bytes, WIDTH, #[inline(always)] |at| unsafe { to.add(at).copy_from_nonoverlapping(from.add(at), WIDTH) });
         });
     }
 }
@@ -89,7 +99,7 @@ impl<T: Copy, const N: usize> Routine for Splat<T, N> {
             unsafe {
                 let line = [*from.at::<T>(row, 0); N];
                 let (to, from) = (to.at::<u8>(row, 0), line.as_ptr().cast::<u8>());
-                cover(bytes, WIDTH, |at| to.add(at).copy_from_nonoverlapping(from, WIDTH));
+                cover_row::<WIDTH>(bytes, WIDTH, #[inline(always)] |at| to.add(at).copy_from_nonoverlapping(from, WIDTH));
             }
         });
     }
@@ -106,7 +116,7 @@ impl<T: Copy> Routine for Reverse<T> {
             let (to, from) = (to.at::<T>(row, 0), from.at::<T>(row, 0));
             let lanes = WIDTH / size_of::<T>();
             // SAFETY: each piece lies within the row, which runs downwards in `from`.
-            cover(columns, lanes, |at| unsafe { reverse_piece::<T, WIDTH>(to.add(at), from.sub(at)) });
+            cover_row::<WIDTH>(columns, lanes, #[inline(always)] |at| unsafe { reverse_piece::<T, WIDTH>(to.add(at), from.sub(at)) });
         });
     }
 }

@@ -1,6 +1,7 @@
 //! Positions as values, and the gathers and scatters that follow them.
 
-use super::{Compiled, Level, Plane, Routine, baseline, by_size, pointer, vectorised};
+use super::stream::prefetch;
+use super::{Compiled, Level, Plane, Routine, Strided, baseline, by_size, pointer, vectorised};
 use crate::DType;
 use crate::cpu::{Lane, Stored};
 use half::{bf16, f16};
@@ -51,7 +52,7 @@ pub(in crate::cpu) fn add_to_offset() -> Compiled {
 
 /// Copies from `from` plus `factor` times the index, and gives 0 where that is out of range.
 pub(in crate::cpu) fn gather(size: usize) -> Compiled {
-    by_size!(size, T => vectorised::<Gather<T>>())
+    by_size!(size, T => baseline::<Gather<T>>())
 }
 
 /// Copies to `to` plus `factor` times the index, and skips where that is out of range.
@@ -133,35 +134,50 @@ impl Routine for AddGuarded {
     }
 }
 
-/// `address`, moved by the position at `index`; none if that is out of range.
-#[inline(always)]
-unsafe fn follow<T>(address: i64, index: *const i64, limit: u64, factor: i64) -> Option<*mut T> {
-    // SAFETY: the caller gives a readable index.
-    let position = unsafe { *index };
-    ((position as u64) < limit)
-        .then(|| pointer(address.wrapping_add(position.wrapping_mul(factor))))
+impl Plane {
+    /// The element of `side`, moved by its position; none if that is out of range.
+    #[inline(always)]
+    unsafe fn follow<T>(&self, side: Strided, row: usize, column: usize) -> Option<*mut T> {
+        // SAFETY: the caller gives a row and a column of the plane.
+        let position = unsafe {
+            match self.is_index_narrow {
+                true => u64::from(*self.index.at::<u32>(row, column)),
+                false => *self.index.at::<u64>(row, column),
+            }
+        };
+        let shift = (position as i64).wrapping_mul(self.factor);
+        (position < self.limit).then(|| pointer(side.address_of(row, column).wrapping_add(shift)))
+    }
 }
+
+/// So much of each gathered row is asked for ahead. The processor then fetches the rest by itself.
+const ROW_START_BYTES: usize = 512;
 
 struct Gather<T>(PhantomData<T>);
 
 impl<T: Copy + Default> Routine for Gather<T> {
     #[inline(always)]
     unsafe fn run(plane: &Plane, _: Level) {
-        let Plane { rows, columns, to, from, index, limit, factor, .. } = *plane;
+        let plane @ Plane { rows, columns, to, from, index, .. } = *plane;
         let size = size_of::<T>() as i64;
-        let moves_rows = index.column == 0 && to.column == size && from.column == size;
-        for row in 0..rows {
-            // SAFETY: `from` is read only at positions in range.
-            unsafe {
-                let source = |column: usize| {
-                    follow::<T>(from.address_of(row, column), index.at(row, column), limit, factor)
-                };
-                if moves_rows && let Some(source) = source(0) {
-                    to.at::<T>(row, 0).copy_from_nonoverlapping(source, columns);
-                    continue;
+        // SAFETY: `from` is read only at positions in range.
+        unsafe {
+            if (to.column, from.column, index.column) != (size, size, 0) {
+                for row in 0..rows {
+                    for column in 0..columns {
+                        let source = plane.follow::<T>(from, row, column);
+                        to.at::<T>(row, column).write(source.map_or(T::default(), |at| *at));
+                    }
                 }
-                for column in 0..columns {
-                    to.at::<T>(row, column).write(source(column).map_or(T::default(), |at| *at));
+                return;
+            }
+            for source in (0..rows).filter_map(|row| plane.follow::<T>(from, row, 0)) {
+                prefetch(source.addr() as i64, (columns * size_of::<T>()).min(ROW_START_BYTES));
+            }
+            for row in 0..rows {
+                match plane.follow::<T>(from, row, 0) {
+                    Some(source) => to.at::<T>(row, 0).copy_from_nonoverlapping(source, columns),
+                    None => to.at::<T>(row, 0).write_bytes(0, columns),
                 }
             }
         }
@@ -203,34 +219,66 @@ struct Scatter<Value, Place, U>(PhantomData<(Value, Place, U)>);
 impl<Value: Copy, Place, U: Update<Value, Place>> Routine for Scatter<Value, Place, U> {
     #[inline(always)]
     unsafe fn run(plane: &Plane, _: Level) {
-        let Plane { rows, columns, to, from, index, limit, factor, .. } = *plane;
-        let moves_rows = index.column == 0
-            && to.column == size_of::<Place>() as i64
-            && from.column == size_of::<Value>() as i64;
+        let plane @ Plane { rows, columns, to, from, index, limit, factor, .. } = *plane;
+        let (place_size, value_size) = (size_of::<Place>() as i64, size_of::<Value>() as i64);
+        let index_size = if plane.is_index_narrow { 4 } else { 8 };
+        let steps = (to.column, from.column, index.column);
         for row in 0..rows {
+            let values = from.at::<Value>(row, 0);
             // SAFETY: `to` is touched only at positions in range.
             unsafe {
-                let place = |column: usize| {
-                    follow::<Place>(
-                        to.address_of(row, column),
-                        index.at(row, column),
-                        limit,
-                        factor,
-                    )
-                };
-                if !moves_rows {
-                    for column in 0..columns {
-                        if let Some(place) = place(column) {
-                            U::update(place, *from.at(row, column));
-                        }
-                    }
-                } else if let Some(places) = place(0) {
-                    let values = from.at::<Value>(row, 0);
+                if steps == (place_size, value_size, 0) {
+                    let Some(places) = plane.follow::<Place>(to, row, 0) else { continue };
                     for column in 0..columns {
                         U::update(places.add(column), *values.add(column));
                     }
+                } else if steps == (0, value_size, index_size) && factor == place_size {
+                    let bins = to.at(row, 0);
+                    match plane.is_index_narrow {
+                        true => {
+                            Self::fill_bins::<u32>(bins, limit, index.at(row, 0), values, columns)
+                        }
+                        false => {
+                            Self::fill_bins::<u64>(bins, limit, index.at(row, 0), values, columns)
+                        }
+                    }
+                } else {
+                    for column in 0..columns {
+                        if let Some(place) = plane.follow(to, row, column) {
+                            U::update(place, *from.at(row, column));
+                        }
+                    }
                 }
             }
+        }
+    }
+}
+
+impl<Value: Copy, Place, U: Update<Value, Place>> Scatter<Value, Place, U> {
+    /// A histogram's loop, which is so short that counting its rounds would be much of it.
+    #[inline(never)]
+    unsafe fn fill_bins<I: Copy + Into<u64>>(
+        bins: *mut Place,
+        limit: u64,
+        index: *const I,
+        values: *const Value,
+        len: usize,
+    ) {
+        const UNROLLED: usize = 8;
+        // SAFETY: the caller gives `len` positions and values, and bins up to the limit.
+        let add = |at: usize| unsafe {
+            let position: u64 = (*index.add(at)).into();
+            if position < limit {
+                U::update(bins.wrapping_add(position as usize), *values.add(at));
+            }
+        };
+        for round in 0..len / UNROLLED {
+            for at in 0..UNROLLED {
+                add(round * UNROLLED + at);
+            }
+        }
+        for at in len - len % UNROLLED..len {
+            add(at);
         }
     }
 }

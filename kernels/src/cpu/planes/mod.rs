@@ -60,8 +60,10 @@ pub(super) struct Plane {
     pub columns: usize,
     pub to: Strided,
     pub from: Strided,
-    /// The `i64` positions of a gather or a scatter.
+    /// The positions of a gather or a scatter, read as `u64`s.
     pub index: Strided,
+    /// Whether they are `u32`s instead.
+    pub is_index_narrow: bool,
     /// Positions are in range below this.
     pub limit: u64,
     /// What a position is multiplied by.
@@ -120,7 +122,8 @@ impl Plane {
 
 /// An inner loop.
 trait Routine {
-    /// Must be `#[inline(always)]`, so that it is compiled for the level that it is given.
+    /// It and all but its smallest closures must be `#[inline(always)]`: whatever is not inlined is
+    /// compiled for the baseline.
     ///
     /// # Safety
     ///
@@ -140,6 +143,12 @@ fn baseline<R: Routine>() -> Compiled {
 }
 
 fn vectorised<R: Routine>() -> Compiled {
+    by_level::<R, R, R>()
+}
+
+/// The routine for this processor's level.
+#[cfg_attr(not(target_arch = "x86_64"), expect(clippy::extra_unused_type_parameters))]
+fn by_level<Baseline: Routine, Avx2: Routine, Avx512: Routine>() -> Compiled {
     #[cfg(target_arch = "x86_64")]
     {
         macro_rules! compiled_for {
@@ -151,7 +160,7 @@ fn vectorised<R: Routine>() -> Compiled {
                         unsafe { R::run(plane, Level::$level) }
                     }
                 );
-                run::<R>
+                run::<$level>
             }};
         }
         match Level::current() {
@@ -160,7 +169,7 @@ fn vectorised<R: Routine>() -> Compiled {
             Level::Baseline => {}
         }
     }
-    baseline::<R>()
+    baseline::<Baseline>()
 }
 
 /// Evaluates an expression with `$type` as the unsigned integer of `$size` bytes, and `$lanes` as

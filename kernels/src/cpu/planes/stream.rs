@@ -1,6 +1,9 @@
 //! Traffic to and from main memory: stores that bypass the cache, and prefetches.
 
-use super::Compiled;
+use super::{Compiled, LINE, Level, Plane, Routine, baseline, pointer};
+
+/// The processor's own prefetchers stop at multiples of this many bytes.
+pub(in crate::cpu) const PAGE: usize = 4096;
 
 /// Whether this target has stores that bypass the cache.
 pub(in crate::cpu) const CAN_STREAM: bool = cfg!(target_arch = "x86_64");
@@ -23,6 +26,41 @@ pub(in crate::cpu) fn fence() {
     }
 }
 
+/// Asks for `limit` bytes in each page of the contiguous rows that lie `factor` bytes beyond those
+/// of `from`. They need not exist.
+pub(in crate::cpu) fn fetch_ahead() -> Compiled {
+    baseline::<FetchAhead>()
+}
+
+struct FetchAhead;
+
+impl Routine for FetchAhead {
+    #[inline(always)]
+    unsafe fn run(plane: &Plane, _: Level) {
+        let Plane { rows, columns, from, factor, limit, .. } = *plane;
+        let bytes = columns * from.column as usize;
+        for row in 0..rows {
+            let start = from.address_of(row, 0).wrapping_add(factor);
+            for at in (0..bytes).step_by(PAGE) {
+                prefetch(start.wrapping_add(at as i64), (bytes - at).min(limit as usize));
+            }
+        }
+    }
+}
+
+/// Asks for some bytes, which need not exist.
+#[inline(always)]
+pub(super) fn prefetch(address: i64, bytes: usize) {
+    for line in 0..bytes.div_ceil(LINE) {
+        let _line = pointer::<i8>(address).wrapping_add(line * LINE);
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: x86-64 always has SSE, and a prefetch never faults.
+        unsafe {
+            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_line);
+        }
+    }
+}
+
 #[cfg(target_arch = "x86_64")]
 mod x86 {
     use super::super::{LINE, Level, Plane, Routine};
@@ -41,11 +79,11 @@ mod x86 {
                 let tail = bytes - (bytes - head) % LINE;
                 // SAFETY: the three parts make up the row, and the lines are aligned in `to`.
                 unsafe {
-                    part_of_line(to, from, head);
+                    part_of_line(to, from, head, rows == 1);
                     for at in (head..tail).step_by(LINE) {
                         line(to.add(at), from.add(at), level);
                     }
-                    part_of_line(to.add(tail), from.add(tail), bytes - tail);
+                    part_of_line(to.add(tail), from.add(tail), bytes - tail, rows == 1);
                 }
             }
         }
@@ -72,12 +110,12 @@ mod x86 {
         }
     }
 
-    /// Streams too where it can, so that the next tile completes the line and it is never read.
+    /// Streams too if the next tile will complete the line, which then is never read.
     #[inline(always)]
-    unsafe fn part_of_line(to: *mut u8, from: *const u8, bytes: usize) {
+    unsafe fn part_of_line(to: *mut u8, from: *const u8, bytes: usize, is_soon_whole: bool) {
         // SAFETY: the caller gives `bytes` on each side.
         unsafe {
-            if (to.addr() | bytes).is_multiple_of(4) {
+            if is_soon_whole && (to.addr() | bytes).is_multiple_of(4) {
                 for at in (0..bytes).step_by(4) {
                     _mm_stream_si32(to.add(at).cast(), from.add(at).cast::<i32>().read_unaligned());
                 }

@@ -24,23 +24,53 @@ impl<T: Copy, const N: usize> Routine for Transpose<T, N> {
         // written afterwards.
         unsafe {
             if rows >= N && columns >= N {
-                cover(columns, N, |column| {
-                    cover(rows, N, |row| Self::square::<N, N>(to, from, row, column, N, N));
-                });
+                cover(
+                    columns,
+                    N,
+                    #[inline(always)]
+                    |column| {
+                        cover(
+                            rows,
+                            N,
+                            #[inline(always)]
+                            |row| Self::square::<N, N>(to, from, row, column, N, N),
+                        );
+                    },
+                );
             } else if rows < N && from.column == dense(rows) && columns >= N + margin(rows) {
                 let safe = columns - margin(rows);
                 if rows <= 4 {
-                    cover(safe, N, |column| Self::square::<4, N>(to, from, 0, column, rows, N));
+                    cover(
+                        safe,
+                        N,
+                        #[inline(always)]
+                        |column| Self::square::<4, N>(to, from, 0, column, rows, N),
+                    );
                 } else {
-                    cover(safe, N, |column| Self::square::<N, N>(to, from, 0, column, rows, N));
+                    cover(
+                        safe,
+                        N,
+                        #[inline(always)]
+                        |column| Self::square::<N, N>(to, from, 0, column, rows, N),
+                    );
                 }
                 Self::rest(&plane, 0, safe);
             } else if columns < N && to.row == dense(columns) && rows >= N + margin(columns) {
                 let safe = rows - margin(columns);
                 if columns <= 4 {
-                    cover(safe, N, |row| Self::square::<N, 4>(to, from, row, 0, N, columns));
+                    cover(
+                        safe,
+                        N,
+                        #[inline(always)]
+                        |row| Self::square::<N, 4>(to, from, row, 0, N, columns),
+                    );
                 } else {
-                    cover(safe, N, |row| Self::square::<N, N>(to, from, row, 0, N, columns));
+                    cover(
+                        safe,
+                        N,
+                        #[inline(always)]
+                        |row| Self::square::<N, N>(to, from, row, 0, N, columns),
+                    );
                 }
                 Self::rest(&plane, safe, 0);
             } else {

@@ -2,9 +2,9 @@
 
 mod gemm;
 
-use super::execute::run_nest;
 use super::parallel::{self, Cycles};
 use super::planes::pointer;
+use super::stages;
 use super::strided;
 use super::temporary::{OutOfMemory, Temporaries};
 use crate::kernel::{Batch, Buffer, Matrix, Product};
@@ -43,7 +43,7 @@ pub(super) unsafe fn run(
     // SAFETY: each copy is between a matrix of the kernel and a temporary of its size.
     unsafe {
         for (_, half, wide) in copies.iter().filter(|copy| copy.0 != Side::Out) {
-            run_nest(&strided::copy(half, wide, product.dtype), &buffers)?;
+            stages::run(&strided::copy(half, wide, product.dtype), &buffers)?;
         }
         match product.dtype {
             DType::F32 => multiply::<f32>(&product, &buffers),
@@ -54,7 +54,7 @@ pub(super) unsafe fn run(
             let address = (&raw mut greatest).expose_provenance() as u64;
             let (out, result) = (Side::Out.layout(&mut product), buffers.len());
             buffers.push(Buffer::contiguous("", product.dtype, address, &[]));
-            run_nest(&strided::reduce(Reduction::Max, &out, result, product.dtype), &buffers)?;
+            stages::run(&strided::reduce(Reduction::Max, &out, result, product.dtype), &buffers)?;
             let is_nan = match product.dtype {
                 DType::F32 => (*pointer::<f32>(address as i64)).is_nan(),
                 _ => greatest.is_nan(),
@@ -64,7 +64,7 @@ pub(super) unsafe fn run(
             }
         }
         for (_, half, wide) in copies.iter().filter(|copy| copy.0 == Side::Out) {
-            run_nest(&strided::copy(wide, half, product.dtype), &buffers)?;
+            stages::run(&strided::copy(wide, half, product.dtype), &buffers)?;
         }
     }
     Ok(Some(temporaries.bytes))

@@ -2,9 +2,9 @@
 
 use super::{clear, total_type};
 use crate::DType;
-use crate::cpu::execute::run_nest;
 use crate::cpu::parallel;
 use crate::cpu::planes::pointer;
+use crate::cpu::stages;
 use crate::cpu::strided::{self, Layout};
 use crate::cpu::temporary::{OutOfMemory, Temporaries, reserve};
 use crate::cpu::tiles::{Machine, Order, Schedule};
@@ -121,7 +121,7 @@ unsafe fn sorted_entries(
     }
     finding.prune();
     // SAFETY: it reads what the scatter would, and writes all of `positions`.
-    unsafe { run_nest(&finding, &[buffers, &[positions]].concat())? };
+    unsafe { stages::run(&finding, &[buffers, &[positions]].concat())? };
 
     entries.extend((0..points).filter_map(|point| {
         let along = |(axis, position): (Axis, usize)| offset.step(axis) * position as i64;

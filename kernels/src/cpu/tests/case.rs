@@ -1,7 +1,7 @@
 //! Builds a kernel together with its buffers.
 
 use super::reference;
-use crate::cpu::{self, library};
+use crate::cpu::{self, Memo, library};
 use crate::kernel::*;
 use crate::{DType, Dims, Op, Reduction};
 use half::{bf16, f16};
@@ -197,6 +197,10 @@ impl Case {
     }
 
     pub fn run(&self) -> Outcome {
+        self.run_again(&mut Memo::default())
+    }
+
+    pub fn run_again(&self, memo: &mut Memo) -> Outcome {
         let mut memory: Vec<_> = self.arrays.iter().map(Array::encode).collect();
         let buffer = |(array, words): (&Array, &mut Vec<u64>)| Buffer {
             name: "",
@@ -208,7 +212,7 @@ impl Case {
         };
         let buffers: Vec<_> = self.arrays.iter().zip(&mut memory).map(buffer).collect();
         // SAFETY: each buffer lies within its array.
-        let temporary_bytes = unsafe { cpu::run(&self.kernel, &buffers) }.unwrap();
+        let temporary_bytes = unsafe { cpu::run_again(&self.kernel, &buffers, memo) }.unwrap();
         let values = self.arrays.iter().zip(&memory).map(|(array, words)| array.decode(words));
         Outcome { values: values.collect(), temporary_bytes }
     }

@@ -1,10 +1,10 @@
 //! Kernels that are large or special enough to take routes which random ones rarely do.
 
 use super::case::{Array, Case, Rng, along, looked_up};
-use crate::cpu::{self, Lane, Loops, Point, ScalarBody};
-use crate::kernel::{Affine, Buffer, Function, NodeKind, Position};
+use crate::cpu::{self, Lane, Loops, Memo, Point, ScalarBody};
+use crate::kernel::{Affine, AxisSet, Buffer, Function, NodeKind, Position};
 use crate::program::Step;
-use crate::{DType, Op, Reduction};
+use crate::{DType, Number, Op, Reduction};
 
 fn small(at: usize) -> f64 {
     (at * 7 % 5) as f64 - 2.0
@@ -78,6 +78,64 @@ fn rows_scatter_into_a_large_table_with_little_memory() {
         case.sink(table, [vec![looked_up(ids)], along(&[2])].concat(), values, true);
         assert!(case.check(&format!("{dtype} by {width}")).temporary_bytes < 20_000);
     }
+}
+
+#[test]
+fn few_long_rows_run_in_stages() {
+    // `*x[i, j] = x[i, j] * min(|j| x[i, j] + max(|j| x[i, j]))`, and the minima.
+    let mut case = Case::new(&[2, 300_000], &[0, 1]);
+    case.kernel.rows = AxisSet::of(0);
+    let x = case.input(DType::I64, &[0, 1], |at| small(at) + (at / 7777) as f64);
+    let top = case.reduce(Reduction::Max, &[1], x);
+    let shifted = case.apply(Op::Add, x, top);
+    let least = case.reduce(Reduction::Min, &[1], shifted);
+    let scaled = case.apply(Op::Mul, x, least);
+    case.sink(0, along(&[0, 1]), scaled, false);
+    assert!(case.check("in place").temporary_bytes > 0);
+    case.output(DType::I64, &[0], least);
+    case.kernel.sinks[1].axes = AxisSet::of(0);
+    case.check("with a row's value");
+}
+
+#[test]
+fn extremes_tell_signed_from_unsigned() {
+    use DType::*;
+    for dtype in [I8, I16, I32, I64, U8, U16, U32, U64] {
+        let (least, greatest) = dtype.integer_range().unwrap();
+        let ends = [(least / 2) as f64, (greatest / 2 + 1 - least / -4) as f64];
+        for (reduction, over) in
+            [Reduction::Max, Reduction::Min].into_iter().flat_map(|how| [(how, 0), (how, 1)])
+        {
+            let mut case = Case::new(&[70, 70], &[1 - over]);
+            let x = case.input(dtype, &[0, 1], |at| *ends.get(at % 97).unwrap_or(&1.0));
+            let extreme = case.reduce(reduction, &[over], x);
+            case.output(dtype, &[1 - over], extreme);
+            let got = &case.run().values[1];
+            let at = |kept: usize, along: usize| {
+                if over == 0 { along * 70 + kept } else { kept * 70 + along }
+            };
+            let pick = if reduction == Reduction::Max { f64::max } else { f64::min };
+            let want =
+                |kept| (0..70).map(|along| case.arrays[0].values[at(kept, along)]).reduce(pick);
+            assert!((0..70).all(|kept| Some(got[kept]) == want(kept)), "{reduction:?} of {dtype}");
+        }
+    }
+}
+
+#[test]
+fn a_memo_follows_numbers_and_layouts() {
+    let number = |value| NodeKind::Number(Number::Int(value), "");
+    let mut case = Case::new(&[3], &[0]);
+    let [shift, scale] = [1, 2].map(|value| case.node(DType::I32, AxisSet::EMPTY, number(value)));
+    let x = case.input(DType::I32, &[0], |at| at as f64);
+    let scaled = case.apply(Op::Mul, scale, x);
+    let shifted = case.apply(Op::Add, scaled, shift);
+    let (out, mut memo) = (case.output(DType::I32, &[0], shifted), Memo::default());
+    assert_eq!(case.run_again(&mut memo).values[out], [1.0, 3.0, 5.0]);
+    case.kernel.nodes[scale].kind = number(10);
+    assert_eq!(case.run_again(&mut memo).values[out], [1.0, 11.0, 21.0]);
+    (case.arrays[0].origin, case.arrays[0].strides[0]) = (2, -1);
+    assert_eq!(case.run_again(&mut memo).values[out], [21.0, 11.0, 1.0]);
 }
 
 #[test]

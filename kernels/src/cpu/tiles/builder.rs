@@ -5,7 +5,8 @@
 //! whenever one tile covers the reduced axes.
 
 use super::layout::{Block, STEP_COST};
-use super::steps::{Call, Count, Register, Step, Sweep, VECTOR};
+use super::prefetch::Distant;
+use super::steps::{Call, Constant, Count, Register, Step, Sweep, VECTOR};
 use super::tiling::Tiling;
 use super::{Order, Schedule};
 use crate::cpu::parallel::Cycles;
@@ -44,6 +45,8 @@ pub(super) struct Builder<'a> {
     pub passes: Vec<Vec<NodeId>>,
     /// The sinks whose values were computed straight into their buffers.
     pub written: SmallVec<[usize; 4]>,
+    pub distant: Vec<Distant>,
+    pub numbers: Vec<Constant>,
     pub registers: Vec<usize>,
     pub scratch_bytes: usize,
     pub streams: bool,
@@ -65,6 +68,8 @@ pub(super) fn build(nest: &Nest, buffers: &[Buffer], tiling: &Tiling, order: Ord
         copies: Vec::new(),
         passes: if reduces { nest.passes() } else { Vec::new() },
         written: SmallVec::new(),
+        distant: Vec::new(),
+        numbers: Vec::new(),
         registers: Vec::with_capacity(2 * nest.nodes.len()),
         scratch_bytes: 0,
         streams: false,
@@ -73,7 +78,9 @@ pub(super) fn build(nest: &Nest, buffers: &[Buffer], tiling: &Tiling, order: Ord
     };
     let tiles = builder.fill_box(order);
     let work = builder.work * if tiling.is_large { 1.25 } else { 1.0 };
+    builder.numbers.sort_unstable_by_key(|number| number.node);
     Schedule {
+        numbers: builder.numbers,
         steps: builder.scopes.swap_remove(ROOT).steps,
         extents: tiling.extents.clone(),
         registers: builder.registers,
@@ -150,7 +157,7 @@ impl Builder<'_> {
         scope
     }
 
-    fn axis_of(&self, scope: ScopeId) -> Option<Axis> {
+    pub fn axis_of(&self, scope: ScopeId) -> Option<Axis> {
         self.scopes[scope].sweep.as_ref().map(|sweep| sweep.axis)
     }
 
@@ -173,7 +180,11 @@ impl Builder<'_> {
         let mut block = match &node.kind {
             NodeKind::Number(number, _) => {
                 let block = self.block(AxisSet::EMPTY, node.dtype.size(), scope);
-                self.push(scope, Step::Number(block.register, number.bytes(node.dtype)), 0.0);
+                self.numbers.push(Constant {
+                    node: Some(id),
+                    register: block.register,
+                    bytes: number.bytes(node.dtype),
+                });
                 block
             }
             NodeKind::Position(position) => self.position(position, scope),

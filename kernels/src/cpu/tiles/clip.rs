@@ -2,7 +2,6 @@
 
 use super::machine::State;
 use super::steps::Clip;
-use crate::cpu::planes::pointer;
 use crate::kernel::{Affine, Axis};
 
 /// How a tile lies against the guards.
@@ -19,21 +18,15 @@ impl State {
     /// As for [`Machine::run`](super::Machine::run).
     pub(super) unsafe fn clip(&mut self, clip: &Clip) {
         let addresses = self.addresses_of(&clip.copy);
-        let is_inside = matches!(self.overlap(clip), Overlap::Inside);
         if let Some(shortcut) = clip.shortcut {
+            let is_inside = matches!(self.overlap(clip), Overlap::Inside);
             self.registers[shortcut] = addresses[usize::from(is_inside)];
-        }
-        // SAFETY: a load's block is in scratch, and only what is in range is copied.
-        unsafe {
-            if !is_inside {
-                if clip.zeroed > 0 {
-                    pointer::<u8>(addresses[0]).write_bytes(0, clip.zeroed);
-                }
-                self.copy_inside(clip, addresses);
-            } else if clip.shortcut.is_none() {
-                self.pass(&clip.copy, addresses, false);
+            if is_inside {
+                return;
             }
         }
+        // SAFETY: passed on.
+        unsafe { self.copy_inside(clip, addresses) }
     }
 
     fn overlap<'a>(&self, clip: &'a Clip) -> Overlap<'a> {
@@ -54,12 +47,17 @@ impl State {
         overlap
     }
 
-    /// Narrows the tile until it is inside or outside.
+    /// Cuts the tile into parts that are inside or outside.
     unsafe fn copy_inside(&mut self, clip: &Clip, addresses: [i64; 3]) {
         let (position, size) = match self.overlap(clip) {
             // SAFETY: every position is in range.
             Overlap::Inside => return unsafe { self.pass(&clip.copy, addresses, false) },
-            Overlap::Outside => return,
+            Overlap::Outside => {
+                let Some(blank) = &clip.blank else { return };
+                let [_, zero, index] = self.addresses_of(blank);
+                // SAFETY: a load's block is in scratch.
+                return unsafe { self.pass(blank, [addresses[0], zero, index], false) };
+            }
             Overlap::Partly(position, size) => (position, size),
         };
         let varying = position.steps.iter().filter(|step| self.extents[step.0] > 1);
@@ -72,8 +70,10 @@ impl State {
         unsafe {
             if is_alone {
                 let (first, end) = in_range(self.at_start(position), step, size, extent);
-                if first < end {
-                    self.copy_part(clip, addresses, axis, first, end - first);
+                for part in [0..first, first..end, end..extent] {
+                    if !part.is_empty() {
+                        self.copy_part(clip, addresses, axis, part.start, part.len());
+                    }
                 }
             } else {
                 (0..extent).for_each(|first| self.copy_part(clip, addresses, axis, first, 1));

@@ -99,7 +99,7 @@ impl Builder<'_> {
     }
 
     /// Whether `outer` goes on where the span ends, in this block.
-    fn continues(&self, block: &Block, span: &Span, outer: Axis) -> bool {
+    pub fn continues(&self, block: &Block, span: &Span, outer: Axis) -> bool {
         let end = block.strides[span.innermost].wrapping_mul(self.points(span.axes) as i64);
         block.strides[outer] == end
     }
@@ -176,6 +176,9 @@ impl Builder<'_> {
             span.count = Count { axis: None, times: self.points(span.axes) };
         }
         let (pass, cost) = self.copy(&copy, block, &spans);
+        if pass.columns.strides[1].unsigned_abs() > block.size as u64 {
+            self.note_scattered_read(block);
+        }
         self.push(block.scope, Step::Pass(pass), cost);
         copy
     }
@@ -194,6 +197,7 @@ impl Builder<'_> {
             columns: dims.next().unwrap_or(Dim { count: Count::ONE, strides }),
             rows: dims.next().unwrap_or(Dim::UNIT),
             outer: dims.collect(),
+            is_index_narrow: operand(2).size == 4,
             limit: 0,
             factor: 0,
         }
@@ -231,7 +235,7 @@ impl Builder<'_> {
         let bytes = to.size as Cycles;
         let cost = match pattern {
             Pattern::Rows | Pattern::Splat | Pattern::Reverse => {
-                self.cost(&pass, 2.5, bytes / 48.0)
+                self.cost(&pass, 2.0, bytes / 48.0)
             }
             Pattern::Transpose => self.cost(&pass, 0.0, self.transpose_cost(&pass, size)),
             Pattern::Strided => self.cost(&pass, 0.0, 1.0),
@@ -249,6 +253,6 @@ impl Builder<'_> {
             (false, true) if pass.rows.strides[0] == columns * size => columns,
             _ => return 1.0,
         };
-        (0.5 + 0.25 * Cycles::from(lanes.ilog2())) / used as Cycles
+        (1.0 + 0.4 * Cycles::from(lanes.ilog2())) / used as Cycles
     }
 }

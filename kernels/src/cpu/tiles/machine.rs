@@ -51,6 +51,10 @@ impl<'a> Machine<'a> {
         refill(&mut state.starts, schedule.extents.iter().map(|_| 0));
         refill(&mut state.extents, schedule.extents.iter().copied());
         refill(&mut state.addresses, buffers.iter().map(|buffer| buffer.address as i64));
+        for number in &schedule.numbers {
+            // SAFETY: its block is a line of the scratch.
+            unsafe { pointer::<NumberBytes>(state.registers[number.register]).write(number.bytes) };
+        }
         Self { schedule, state: std::mem::ManuallyDrop::new(state) }
     }
 
@@ -95,9 +99,6 @@ impl State {
             // SAFETY: passed on.
             unsafe {
                 match step {
-                    Step::Number(register, bytes) => {
-                        pointer::<NumberBytes>(self.registers[*register]).write(*bytes);
-                    }
                     Step::Locate(register, buffer, affine) => {
                         let base = buffer.map_or(0, |buffer| self.addresses[buffer]);
                         self.registers[*register] = base.wrapping_add(self.at_start(affine));
@@ -165,6 +166,7 @@ impl State {
             to: strided(0),
             from: strided(1),
             index: strided(2),
+            is_index_narrow: pass.is_index_narrow,
             limit: pass.limit,
             factor: pass.factor,
             accumulates,

@@ -1,9 +1,10 @@
 //! Builds loads and stores.
 
-use super::builder::{Builder, ScopeId};
+use super::builder::{Builder, ROOT, ScopeId};
 use super::layout::Block;
 use super::positions::Index;
-use super::steps::{Clip, Pass, Step};
+use super::steps::{Clip, Constant, Pass, Step};
+use crate::NumberBytes;
 use crate::cpu::parallel::Cycles;
 use crate::cpu::planes::{Compiled, convert, lookup, stream};
 use crate::kernel::{Address, Affine, AxisSet, NodeId, Sink};
@@ -49,6 +50,7 @@ impl Builder<'_> {
         } else {
             let memory = self.locate(Some(place.buffer), place.unguarded(axes), scope);
             let memory = Block { is_overwritten, ..memory };
+            self.note_operand(place, &memory);
             if place.guarded.is_empty() { memory } else { self.load_clipped(place, &memory) }
         };
         self.count_traffic(&stored, scope);
@@ -79,7 +81,14 @@ impl Builder<'_> {
         let axes = memory.axes() | place.guarded_axes();
         let block = self.block(axes, memory.size, memory.scope);
         let (mut clip, cost) = self.clip(place, &block, memory, axes);
-        clip.zeroed = self.points(axes) * block.size;
+        let zero = self.block(AxisSet::EMPTY, block.size, ROOT);
+        self.numbers.push(Constant {
+            node: None,
+            register: zero.register,
+            bytes: NumberBytes::default(),
+        });
+        let spans = self.spans(axes, place.guarded_axes(), &[&block]);
+        clip.blank = Some(self.copy(&block, &zero, &spans).0);
         clip.shortcut = (block.strides == memory.strides).then(|| self.register(0));
         let register = clip.shortcut.unwrap_or(block.register);
         self.push(block.scope, Step::Clip(Box::new(clip)), cost);
@@ -93,7 +102,7 @@ impl Builder<'_> {
             copy,
             guards: place.guarded.iter().map(|at| (at.position.affine.clone(), at.size)).collect(),
             strides: to.strides.iter().zip(&from.strides).map(|(to, from)| [*to, *from]).collect(),
-            zeroed: 0,
+            blank: None,
             shortcut: None,
         };
         (clip, 2.0 * cost)

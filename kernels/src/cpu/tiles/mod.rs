@@ -10,6 +10,7 @@ mod layout;
 mod machine;
 mod memory;
 mod positions;
+mod prefetch;
 mod reduce;
 mod steps;
 mod tiling;
@@ -17,8 +18,8 @@ mod tiling;
 pub(super) use machine::Machine;
 
 use super::parallel::{self, Cycles};
-use crate::kernel::{AxisSet, Buffer, Locate, Nest, NodeKind};
-use steps::Step;
+use crate::kernel::{AxisSet, Buffer, Kernel, Locate, Nest, NodeKind};
+use steps::{Constant, Step};
 use tiling::Tiling;
 
 /// Below this, comparing several tilings would cost more than it could save.
@@ -55,6 +56,8 @@ impl Order {
 /// or on the number of threads, so neither do its results.
 #[derive(Debug)]
 pub(super) struct Schedule {
+    /// In the order of their nodes.
+    numbers: Vec<Constant>,
     steps: Vec<Step>,
     /// Of a whole tile, along each axis.
     extents: Vec<usize>,
@@ -73,9 +76,10 @@ impl Schedule {
     pub fn new(nest: &Nest, buffers: &[Buffer], order: Order) -> Self {
         let tiler = tiling::Tiler::new(nest, buffers, order.pinned);
         let build = |tiling: Tiling| builder::build(nest, buffers, &tiling, order);
-        let mut best = build(tiler.natural());
+        let natural = tiler.natural();
+        let mut best = builder::build(nest, buffers, &natural, order);
         if best.cost > WORTH_A_SEARCH {
-            for rival in tiler.rivals().map(build) {
+            for rival in tiler.roomier(&natural).chain(tiler.rivals()).map(build) {
                 // The estimates are rough, and the natural order is kindest to memory.
                 if rival.cost < 0.9 * best.cost {
                     best = rival;
@@ -83,6 +87,16 @@ impl Schedule {
             }
         }
         best
+    }
+
+    /// Takes its numbers anew from the kernel that its nest came from.
+    pub fn renumber(&mut self, kernel: &Kernel) {
+        let numbers = kernel.nodes.iter().filter_map(|node| match node.kind {
+            NodeKind::Number(number, _) => Some(number.bytes(node.dtype)),
+            _ => None,
+        });
+        let constants = self.numbers.iter_mut().filter(|constant| constant.node.is_some());
+        constants.zip(numbers).for_each(|(constant, bytes)| constant.bytes = bytes);
     }
 
     /// Runs every tile, on as many threads as pay.

@@ -6,7 +6,7 @@ use super::steps::{Pass, Step};
 use crate::DType;
 use crate::cpu::parallel::Cycles;
 use crate::cpu::planes::{Compiled, lookup};
-use crate::kernel::{Affine, AxisSet, BufferId, Guarded, Position};
+use crate::kernel::{Affine, AxisSet, BufferId, Guarded, NodeId, Position};
 
 /// What a place adds to its affine offset, in elements: `shift`, plus `stride` times a position
 /// that is in range below `limit`.
@@ -15,6 +15,16 @@ pub(super) struct Index {
     pub limit: u64,
     pub stride: i64,
     pub shift: i64,
+}
+
+impl Position {
+    /// The node whose value it is, unchanged.
+    fn only_lookup(&self) -> Option<NodeId> {
+        match self.lookups[..] {
+            [(id, 1)] if self.affine == Affine::default() => Some(id),
+            _ => None,
+        }
+    }
 }
 
 impl Builder<'_> {
@@ -47,13 +57,13 @@ impl Builder<'_> {
         let nodes = &self.nest.nodes;
         let axes = position.inputs().fold(position.affine.axes(), |all, id| all | nodes[id].axes);
         let scope = self.scope_of(axes, user);
-        if let ([(id, 1)], true) = (&position.lookups[..], position.affine == Affine::default()) {
-            let integers = self.value(*id, scope);
-            if nodes[*id].dtype == DType::I64 {
+        if let Some(id) = position.only_lookup() {
+            let integers = self.value(id, scope);
+            if nodes[id].dtype == DType::I64 {
                 return integers;
             }
             let positions = self.block(axes, 8, scope);
-            self.update(lookup::widen(nodes[*id].dtype), &positions, &integers, 0, 0, 0.2);
+            self.update(lookup::widen(nodes[id].dtype), &positions, &integers, 0, 0, 0.2);
             return positions;
         }
         let affine = self.locate(None, position.affine.clone(), scope);
@@ -90,6 +100,15 @@ impl Builder<'_> {
 
     pub fn index(&mut self, guards: &[Guarded], user: ScopeId) -> Index {
         if let [guard] = guards {
+            if let Some(id) = guard.position.only_lookup()
+                && let Some((_, greatest)) = self.nest.nodes[id].dtype.integer_range()
+                && self.nest.nodes[id].dtype.size() == 4
+            {
+                // Read as unsigned, a negative position lies above the type's greatest.
+                let limit = (guard.size as u64).min(greatest as u64 + 1);
+                let positions = self.value(id, user);
+                return Index { positions, limit, stride: guard.stride, shift: 0 };
+            }
             let positions = self.position(&guard.position, user);
             return Index { positions, limit: guard.size as u64, stride: guard.stride, shift: 0 };
         }

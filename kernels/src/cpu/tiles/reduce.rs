@@ -51,6 +51,10 @@ impl<'a> Builder<'a> {
 
         // The outermost axes go first, since they fold along the longest runs.
         let mut folded = self.outermost_folded(&block, axes, reduce.over);
+        if self.wide(axes).next().is_some_and(|lanes| !folded.is_empty() && !folded.contains(lanes))
+        {
+            self.note_scattered_read(&block);
+        }
         while !((axes - folded) & reduce.over).is_empty() {
             let rest = self.block(axes - folded, size, inner);
             let (pass, cost) = self.fold(folds, &rest, &block, axes, folded);
@@ -133,7 +137,7 @@ impl<'a> Builder<'a> {
         if along == Some(0) {
             let pass = self.pass(folds.across, &[to, from], &spans);
             let is_long = self.len(pass.columns.count) >= lanes;
-            let (row, element) = if is_long { (12.0, vector) } else { (3.0, 1.0) };
+            let (row, element) = if is_long { (9.0, vector) } else { (3.0, 1.0) };
             let cost = self.cost(&pass, row, element);
             return (pass, cost);
         }

@@ -3,7 +3,7 @@
 use crate::NumberBytes;
 use crate::cpu::Loop;
 use crate::cpu::planes::Compiled;
-use crate::kernel::{Affine, Axis, BufferId, Share};
+use crate::kernel::{Affine, Axis, BufferId, NodeId, Share};
 use smallvec::SmallVec;
 
 /// Bodies run on whole vectors while the length is a multiple of this.
@@ -29,6 +29,15 @@ impl Count {
     }
 }
 
+/// A number that is written to a register's block before any step.
+#[derive(Debug)]
+pub(super) struct Constant {
+    /// The node that it stands for, if any.
+    pub node: Option<NodeId>,
+    pub register: Register,
+    pub bytes: NumberBytes,
+}
+
 /// One loop of a [`Pass`], with the step in bytes of `to`, `from` and `index`.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Dim {
@@ -50,6 +59,7 @@ pub(super) struct Pass {
     pub rows: Dim,
     /// Innermost first.
     pub outer: Vec<Dim>,
+    pub is_index_narrow: bool,
     pub limit: u64,
     pub factor: i64,
 }
@@ -78,8 +88,8 @@ pub(super) struct Clip {
     pub guards: Vec<(Affine, usize)>,
     /// The steps in bytes of `to` and `from` along each axis.
     pub strides: Vec<[i64; 2]>,
-    /// For a load: the bytes of its block, which starts as zeros where the tile is not inside.
-    pub zeroed: usize,
+    /// For a load: writes zeros, where positions are out of range.
+    pub blank: Option<Pass>,
     /// For a load whose block has the buffer's strides: a register that gets the buffer's address
     /// where the tile is inside, and else the block's.
     pub shortcut: Option<Register>,
@@ -114,8 +124,6 @@ pub(super) struct Sweep {
 
 #[derive(Debug)]
 pub(super) enum Step {
-    /// Writes a number to a register's block.
-    Number(Register, NumberBytes),
     /// Sets a register to a buffer's address, if any, plus a function of the tile's first point.
     Locate(Register, Option<BufferId>, Affine),
     Pass(Pass),

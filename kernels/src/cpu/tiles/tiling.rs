@@ -1,7 +1,7 @@
 //! Chooses the order of the axes and the size of a tile.
 
 use crate::Dims;
-use crate::kernel::{Address, Axis, AxisSet, Buffer, Nest, NodeKind};
+use crate::kernel::{Address, Axis, AxisSet, Buffer, Nest, Node, NodeKind};
 use smallvec::SmallVec;
 
 /// What the blocks of a tile may take together, to stay in the first-level cache.
@@ -12,6 +12,8 @@ const LARGE_TILE_BYTES: usize = 400 << 10;
 const LANES: usize = 256;
 /// The least run in a large buffer that main memory delivers at nearly its full speed.
 const BURST_BYTES: usize = 1024;
+/// The same where one such run is all that a tile reads, so that nothing hides its start.
+const JUMPING_BURST_BYTES: usize = 16 << 10;
 /// A reduction over at most this many points gets no loop.
 const SHORT_REDUCTION: usize = 16;
 /// The longest row that is kept in one tile for the sake of a second pass over it.
@@ -92,6 +94,25 @@ impl<'a> Tiler<'a> {
         self.tiling(self.natural.clone())
     }
 
+    /// Larger tiles than these, which repeat less of the work that varies along only some axes.
+    pub fn roomier(&self, tiling: &Tiling) -> impl Iterator<Item = Tiling> {
+        let is_partial = |node: &Node<Address>| {
+            matches!(node.kind, NodeKind::Apply(..) | NodeKind::Position(_) | NodeKind::Reduce(_))
+                && !node.axes.is_empty()
+                && !node.axes.covers(self.nest.axes)
+        };
+        let repeats = self.nest.nodes.iter().any(is_partial);
+        let cut = tiling.order.iter().copied();
+        let cut = cut.filter(move |&axis| repeats && !(tiling.whole | self.units).contains(axis));
+        cut.take(2).enumerate().filter_map(|(at, axis)| {
+            let mut extents = tiling.extents.clone();
+            let size = self.nest.sizes[axis];
+            extents[axis] = if at == 0 { size } else { size.min(4 * extents[axis]) };
+            let fits = self.bytes(&extents) <= LARGE_TILE_BYTES;
+            fits.then(|| self.finish(tiling.order.clone(), extents))
+        })
+    }
+
     /// Puts the lanes along each other axis that is long enough to fill a vector.
     pub fn rivals(&self) -> impl Iterator<Item = Tiling> {
         let can_hold_lanes = |axis: Axis| self.nest.sizes[axis] >= 8 && !self.units.contains(axis);
@@ -115,6 +136,11 @@ impl<'a> Tiler<'a> {
             }
             self.lengthen(&mut extents, &order, usize::MAX, SMALL_TILE_BYTES);
         }
+        self.finish(order, extents)
+    }
+
+    fn finish(&self, order: Dims<Axis>, extents: Vec<usize>) -> Tiling {
+        let sizes = &self.nest.sizes;
         let whole: AxisSet = (0..sizes.len()).filter(|&at| extents[at] == sizes[at]).collect();
         let is_large = self.bytes(&extents) > 2 * SMALL_TILE_BYTES;
         Tiling { order, extents, whole: whole - self.shares - self.units, is_large }
@@ -145,17 +171,26 @@ impl<'a> Tiler<'a> {
 
     /// Grows the lanes and the runs in memory in step, so that a transpose gets a square tile.
     fn lengthen_runs(&self, extents: &mut [usize], order: &[Axis]) {
-        let most = self.blocks.iter().map(|block| block.0.points(&self.nest.sizes)).max();
+        let points = |axes: AxisSet| (axes - self.units).points(&self.nest.sizes);
+        let most = self.blocks.iter().map(|block| points(block.0)).max();
+        // A reduction across the lanes jumps to another row after each run.
+        let jumps = self.nest.nodes.iter().any(|node| match (&node.kind, order.first()) {
+            (NodeKind::Reduce(reduce), Some(&lanes)) => {
+                node.axes.contains(lanes) && points(reduce.over) > SHORT_REDUCTION
+            }
+            _ => false,
+        });
         let wanted = |walk: &Walk| {
             let is_large = walk.points.saturating_mul(4) >= most.unwrap_or(0);
             let is_strided = walk.axes.iter().skip(1).any(|axis| Some(axis) == order.first());
             match (is_large, is_strided) {
+                (true, false) if jumps => JUMPING_BURST_BYTES / walk.element_bytes,
                 (true, _) => BURST_BYTES / walk.element_bytes,
                 (false, true) => 64 / walk.element_bytes,
                 (false, false) => 1,
             }
         };
-        for len in [16, 64, 128, 256, BURST_BYTES] {
+        for len in [16, 64, 128, 256, 512, 1024, usize::MAX] {
             self.lengthen(extents, order, len.min(LANES), LARGE_TILE_BYTES);
             for walk in &self.walks {
                 self.lengthen(extents, &walk.axes, len.min(wanted(walk)), LARGE_TILE_BYTES);

@@ -7,6 +7,16 @@ fn wrong_programs_get_the_recorded_messages() {
     trybuild::TestCases::new().compile_fail("tests/ui/*.rs");
 }
 
+/// These are assertions on constants, which only `cargo build` evaluates. A program that must pass
+/// makes trybuild build them all.
+#[test]
+fn mistakes_that_only_a_build_finds_get_the_recorded_messages() {
+    let cases = trybuild::TestCases::new();
+    cases.pass("tests/ui_build/reshape_passes.rs");
+    cases.compile_fail("tests/ui_build/reshape.rs");
+    cases.compile_fail("tests/ui_build/bool_arithmetic.rs");
+}
+
 #[test]
 fn each_recorded_message_is_one_error_in_the_users_file() {
     let paths = fs::read_dir("tests/ui").unwrap().map(|entry| entry.unwrap().path());

@@ -1,0 +1,6 @@
+use tensor_fn::prelude::*;
+
+fn main() {
+    let a = Tensor::<f32>::zeros(shape![2, 3]);
+    a.matmul(&a);
+}

@@ -1,0 +1,5 @@
+use tensor_fn::prelude::*;
+
+fn main() {
+    Tensor::<f32>::zeros(shape![2, 3]).reshape(shape![4, 2]);
+}

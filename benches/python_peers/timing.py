@@ -1,6 +1,8 @@
 """Checks a peer's answer, then times it, by the rules of `harness/src/bench.rs`."""
 
 import gc
+import math
+import resource
 import statistics
 import time
 from typing import Any
@@ -8,7 +10,7 @@ from typing import Any
 from .case import Case
 from .peer import Call, Peer
 
-WARM_UP = 0.05
+WARM_UP, LONGEST_WARM_UP = 0.05, 4.0
 SHORTEST_SAMPLE = 1e-3
 FEWEST_SAMPLES = 3
 PATIENCE = 0.6
@@ -22,14 +24,28 @@ def check(peer: Peer, call: Call, case: Case) -> tuple[float, float]:
     return case.error([peer.read(output) for output in outputs]), seconds
 
 
+def warm_up(peer: Peer, call: Call) -> float:
+    """Returns the fastest call's seconds.
+
+    A tuned malloc extends its heap for a dozen calls before it reuses aligned blocks, which PyTorch
+    and JAX ask for, and those calls are many times slower. So this waits for the growth to end.
+    """
+    start, fastest = time.perf_counter(), math.inf
+    while True:
+        before = peak_memory()
+        fastest = min(fastest, peer.seconds(call, 1))
+        spent = time.perf_counter() - start
+        if spent >= (LONGEST_WARM_UP if peak_memory() > before else WARM_UP):
+            return fastest
+
+
+def peak_memory() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+
+
 def median(peer: Peer, call: Call, seconds: float) -> float:
     """The median seconds of a call, with the drop of its result."""
-    # A first call may have spent its time compiling, so it does not count as warming up.
-    start = time.perf_counter()
-    fastest = peer.seconds(call, 1)
-    while time.perf_counter() - start < WARM_UP:
-        fastest = min(fastest, peer.seconds(call, 1))
-    repeats = max(1, int(SHORTEST_SAMPLE / fastest))
+    repeats = max(1, int(SHORTEST_SAMPLE / warm_up(peer, call)))
     samples: list[float] = []
     gc.disable()
     start = time.perf_counter()

@@ -2,9 +2,9 @@
 
 import gc
 import math
-import resource
 import statistics
 import time
+from pathlib import Path
 from typing import Any
 
 from .case import Case
@@ -27,20 +27,20 @@ def check(peer: Peer, call: Call, case: Case) -> tuple[float, float]:
 def warm_up(peer: Peer, call: Call) -> float:
     """Returns the fastest call's seconds.
 
-    A tuned malloc extends its heap for a dozen calls before it reuses aligned blocks, which PyTorch
+    A tuned malloc extends its heap for several calls before it reuses aligned blocks, which PyTorch
     and JAX ask for, and those calls are many times slower. So this waits for the growth to end.
     """
     start, fastest = time.perf_counter(), math.inf
     while True:
-        before = peak_memory()
+        before = resident_pages()
         fastest = min(fastest, peer.seconds(call, 1))
         spent = time.perf_counter() - start
-        if spent >= (LONGEST_WARM_UP if peak_memory() > before else WARM_UP):
+        if spent >= (LONGEST_WARM_UP if resident_pages() > before else WARM_UP):
             return fastest
 
 
-def peak_memory() -> int:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+def resident_pages() -> int:
+    return int(Path("/proc/self/statm").read_text().split()[1])
 
 
 def median(peer: Peer, call: Call, seconds: float) -> float:

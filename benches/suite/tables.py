@@ -28,8 +28,8 @@ def summary(results: Results) -> str:
     lines = [
         (
             f"Over {len(results.averaged)} workloads, tensor-fn's speed is"
-            f" {mean(DEFAULT, results.peers)} that of each workload's best peer, as a geometric mean,"
-            f" and {mean(DEFAULT, ['candle'])} candle's."
+            f" {mean(DEFAULT, results.peers)} that of each workload's best peer, as a geometric"
+            f" mean, and {mean(DEFAULT, ['candle'])} candle's."
         ),
         f"With the allocator tuned for all, it is {mean(TUNED, results.peers)} the best peers'.",
         f"With the default allocator, {losses(results, DEFAULT)}.",

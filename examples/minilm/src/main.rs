@@ -1,9 +1,10 @@
 //! Embeds sentences, and prints how alike they are.
 
+mod hub;
+
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use hf_hub::api::sync::ApiBuilder;
 use minilm::{MiniLm, Tokens};
 use tensor_fn::prelude::*;
 use tokenizers::{Encoding, PaddingParams, Tokenizer, TruncationParams};
@@ -47,8 +48,8 @@ fn run() -> Result {
     }
 
     let device = Device::best();
-    let (ids, real) = tokenize(&fetch(&model, "tokenizer.json")?, &sentences)?;
-    let model = MiniLm::load(&fetch(&model, "model.safetensors")?, &device)?;
+    let (ids, real) = tokenize(&hub::fetch(&model, "tokenizer.json")?, &sentences)?;
+    let model = MiniLm::load(&hub::fetch(&model, "model.safetensors")?, &device)?;
     let embeddings = model.embed(&ids.to(&device)?, &real.to(&device)?)?;
     if let Some(path) = save {
         return Ok(embeddings.save_npy(path)?);
@@ -60,15 +61,6 @@ fn run() -> Result {
         println!(" {sentence}");
     }
     Ok(())
-}
-
-/// One of the model's files, from a folder or else from the Hugging Face Hub, through its cache.
-fn fetch(model: &str, file: &str) -> Result<PathBuf> {
-    if Path::new(model).is_dir() {
-        return Ok(Path::new(model).join(file));
-    }
-    let download = ApiBuilder::from_env().build()?.model(model.to_owned()).get(file);
-    Ok(download.map_err(|error| format!("`{model}` is no folder, and the Hub says: {error}"))?)
 }
 
 /// The token ids, padded to the longest sentence, and which of them are real.

@@ -2,7 +2,8 @@
 //! methods and the tests all read it, so a new activation is one row.
 //!
 //! Formulas here are in the macro's own language. Their literals fit any dtype, they may call any
-//! row by its name, and in a slope `y` is the function's result.
+//! row by its name, and in a slope `y` is the function's result. A new inlined primitive also needs
+//! its `Op` in the kernels crate, and its name in the runtime's `private/bodies.rs`.
 
 /// The dtypes that a function takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -26,7 +26,7 @@ def duration(seconds: float | None) -> str:
     unit, size = next(
         (unit, size)
         for unit, size in (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6), ("ns", 1e-9))
-        if seconds >= size or unit == "ns"
+        if seconds >= 0.9995 * size or unit == "ns"
     )
     return f"{figure(seconds / size)} {unit}"
 

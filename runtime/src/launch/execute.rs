@@ -8,10 +8,12 @@ use crate::operand::Argument;
 use crate::storage::out_of_memory;
 use crate::tensor::RawTensor;
 use crate::{DType, Result, scope};
+use std::cell::RefCell;
+use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Instant;
-use tensor_fn_kernels::cpu;
+use tensor_fn_kernels::cpu::{self, Memo};
 use tensor_fn_kernels::kernel::{Buffer, BufferId, Kernel};
 use tensor_fn_kernels::plan::{Check, Goal, Operand, Plan, Request, Step};
 use tensor_fn_kernels::program::{Instance, Program, TensorId};
@@ -51,7 +53,7 @@ impl<'a> Call<'a> {
         if let Some(executor) = &self.route.executor {
             return super::streamed::run(self, plan, executor);
         }
-        let mut run = Run::new(self, plan)?;
+        let mut run = Run::new(self, planned)?;
         run.all_steps()?;
         let tensor = |buffer: BufferId| run.owned[buffer].clone();
         let kept = |buffer| tensor(buffer).expect("kept buffers are allocated");
@@ -66,6 +68,7 @@ impl<'a> Call<'a> {
 /// A plan under way. The lists are indexed by [`BufferId`].
 struct Run<'a> {
     plan: &'a Plan,
+    memos: &'a [RefCell<Memo>],
     device: &'a Device,
     given: Vec<Option<&'a Argument<'a>>>,
     owned: Vec<Option<RawTensor>>,
@@ -74,7 +77,8 @@ struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
-    fn new(call: &'a Call<'a>, plan: &'a Plan) -> Result<Self> {
+    fn new(call: &'a Call<'a>, planned: &'a Planned) -> Result<Self> {
+        let Planned { plan, memos, .. } = planned;
         let given: Vec<_> = plan.slots.iter().map(|slot| call.argument(slot.given?)).collect();
         let buffers = plan.slots.iter().zip(&given).map(|(slot, given)| {
             let buffer = given.and_then(|argument| argument.buffer(slot.name));
@@ -82,6 +86,7 @@ impl<'a> Run<'a> {
         });
         let mut run = Self {
             plan,
+            memos,
             device: &call.route.device,
             buffers: buffers.collect(),
             owned: vec![None; given.len()],
@@ -130,13 +135,14 @@ impl<'a> Run<'a> {
                 false if next < last_batch => 1,
                 false => rest.len(),
             };
-            let (batch, later) = rest.split_at(count);
-            match &batch[0].check {
-                Some(check) => self.check(&batch[0], check)?,
-                None => self.batch(batch)?,
+            match &rest[0].check {
+                Some(check) => self.check(next, check)?,
+                None => self.batch(next..next + count)?,
             }
-            self.release_all_but(later);
             next += count;
+            if next < plan.steps.len() {
+                self.release_all_but(&plan.steps[next..]);
+            }
         }
         Ok(())
     }
@@ -167,18 +173,19 @@ impl<'a> Run<'a> {
         }
     }
 
-    fn check(&mut self, step: &Step, check: &Check) -> Result<()> {
+    fn check(&mut self, at: usize, check: &Check) -> Result<()> {
+        let kernel = &self.plan.steps[at].kernel;
         // One that reads no tensor runs on the host, so that a GPU need not be waited for.
-        if step.kernel.loads().next().is_some() {
+        if kernel.loads().next().is_some() {
             check.buffers.iter().try_for_each(|&buffer| self.allocate(buffer))?;
-            self.steps(std::slice::from_ref(step))?;
+            self.steps(at..at + 1)?;
         } else {
             check
                 .buffers
                 .iter()
                 .try_for_each(|&buffer| self.allocate_on(buffer, &Device::cpu()))?;
             // SAFETY: the kernel's only buffers were just allocated on the host.
-            unsafe { run_on_cpu(&step.kernel, &self.buffers)? };
+            unsafe { self.step_on_cpu(at)? };
         }
         let [least, greatest] = check
             .buffers
@@ -186,8 +193,8 @@ impl<'a> Run<'a> {
         check.verify([least?, greatest?]).map_err(refusal)
     }
 
-    fn batch(&mut self, steps: &[Step]) -> Result<()> {
-        for sink in steps.iter().flat_map(|step| &step.kernel.sinks) {
+    fn batch(&mut self, steps: Range<usize>) -> Result<()> {
+        for sink in self.plan.steps[steps.clone()].iter().flat_map(|step| &step.kernel.sinks) {
             self.allocate(sink.place.buffer)?;
         }
         let Some(recorder) = &self.recorder else { return self.steps(steps).map(drop) };
@@ -197,12 +204,13 @@ impl<'a> Run<'a> {
         let is_output = |buffer| self.plan.outputs.contains(&buffer);
         let intermediate = (0..self.owned.len()).filter(|&buffer| !is_output(buffer));
         let temporary_bytes: usize = intermediate.map(bytes).sum();
-        for step in steps {
+        for at in steps {
             self.device.synchronize()?;
             let start = Instant::now();
-            let scratch = self.steps(std::slice::from_ref(step))?;
+            let scratch = self.steps(at..at + 1)?;
             self.device.synchronize()?;
-            recorder.kernel(&step.kernel, self.reported_buffers(), self.device, start.elapsed());
+            let kernel = &self.plan.steps[at].kernel;
+            recorder.kernel(kernel, self.reported_buffers(), self.device, start.elapsed());
             recorder.count(|counts| {
                 counts.chunks += 1;
                 counts.reach_temporary_bytes(temporary_bytes + scratch);
@@ -227,12 +235,12 @@ impl<'a> Run<'a> {
     }
 
     /// Gives the peak bytes that the device took for itself.
-    fn steps(&self, steps: &[Step]) -> Result<usize> {
+    fn steps(&self, mut steps: Range<usize>) -> Result<usize> {
         let Some(gpu) = self.device.as_cuda() else {
-            return steps.iter().try_fold(0, |peak: usize, step| {
+            return steps.try_fold(0, |peak: usize, at| {
                 // SAFETY: the kernel was planned for these buffers, which are alive and on the
                 // host. It writes only new buffers and targets that are borrowed exclusively.
-                Ok(peak.max(unsafe { run_on_cpu(&step.kernel, &self.buffers)? }))
+                Ok(peak.max(unsafe { self.step_on_cpu(at)? }))
             });
         };
         let memory = |buffer: BufferId| match &self.owned[buffer] {
@@ -240,10 +248,24 @@ impl<'a> Run<'a> {
             None => self.given[buffer]?.device_memory(),
         };
         let memories: Vec<Option<&DeviceMemory>> = (0..self.buffers.len()).map(memory).collect();
-        let kernels: Vec<Kernel> = steps.iter().map(|step| step.kernel.clone()).collect();
+        let kernels: Vec<Kernel> = steps.map(|at| self.plan.steps[at].kernel.clone()).collect();
         // SAFETY: as above, with each buffer inside its memory on this GPU.
         unsafe { gpu.run(&kernels, &self.buffers, &memories)? };
         Ok(0)
+    }
+
+    /// # Safety
+    /// As for [`cpu::run`], with this step's kernel and the run's buffers.
+    unsafe fn step_on_cpu(&self, at: usize) -> Result<usize> {
+        let kernel = &self.plan.steps[at].kernel;
+        // While this thread waits for rayon, it may take on a job that runs the same plan.
+        let Ok(mut memo) = self.memos[at].try_borrow_mut() else {
+            // SAFETY: passed on to the caller.
+            return unsafe { run_on_cpu(kernel, &self.buffers) };
+        };
+        // SAFETY: passed on to the caller, and the memo is this kernel's.
+        scope::suspended(|| unsafe { cpu::run_again(kernel, &self.buffers, &mut memo) })
+            .map_err(|refused| out_of_memory(refused.bytes))
     }
 }
 

@@ -8,6 +8,7 @@ use std::cell::RefCell;
 use std::hash::BuildHasher;
 use std::ptr;
 use std::rc::Rc;
+use tensor_fn_kernels::cpu::Memo;
 use tensor_fn_kernels::plan::{Goal, Operand, Plan, Request, RowLimits};
 use tensor_fn_kernels::program::{Instance, Program, TensorId};
 
@@ -21,6 +22,8 @@ thread_local! {
 /// A plan, with all that it depends on.
 pub(crate) struct Planned {
     pub(crate) plan: Plan,
+    /// For each step, how the CPU last ran it.
+    pub(super) memos: Vec<RefCell<Memo>>,
     program: &'static Program,
     instance: &'static Instance,
     operands: Vec<Operand>,
@@ -48,8 +51,10 @@ impl Planned {
         {
             return Ok(held);
         }
+        let plan = Plan::new(request).map_err(refusal)?;
         let planned = Rc::new(Self {
-            plan: Plan::new(request).map_err(refusal)?,
+            memos: plan.steps.iter().map(|_| RefCell::default()).collect(),
+            plan,
             program,
             instance,
             operands: operands.to_vec(),

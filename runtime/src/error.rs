@@ -3,7 +3,7 @@
 use std::fmt;
 
 /// A result whose error is [`Error`].
-pub type Result<T, E = Error> = std::result::Result<T, E>;
+pub type Result<T> = std::result::Result<T, Error>;
 
 /// Why a call failed. Its message names the cause and what to change.
 pub struct Error(Box<(ErrorKind, String)>);

@@ -172,10 +172,8 @@ impl Kernel {
             let (mut in_row, mut in_other) = inside[id];
             match &node.kind {
                 NodeKind::Load(load) if load.buffer == old => {
-                    if in_other
-                        || (in_row && !is_same_row(load))
-                        || (outermost[id] && load.positions != sink.place.positions)
-                    {
+                    let is_elsewhere = outermost[id] && load.positions != sink.place.positions;
+                    if in_other || (in_row && !is_same_row(load)) || is_elsewhere {
                         return false;
                     }
                 }

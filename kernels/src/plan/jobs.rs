@@ -156,7 +156,7 @@ impl Lowering<'_> {
             return;
         }
         if let Some(form) = Form::of(self.request.program, self.shapes, tensor) {
-            let (positions, axes) = self.new_place(buffer);
+            let (positions, axes) = self.new_place(buffer, Some(&form));
             let site = self.open_job(axes);
             let value = self.instantiate(&form, &positions, site);
             return self.store(Access { buffer, positions }, value);
@@ -174,11 +174,24 @@ impl Lowering<'_> {
         }
     }
 
-    /// A new axis for each axis of a buffer.
-    fn new_place(&mut self, buffer: BufferId) -> (Vec<Position>, AxisSet) {
-        let mut axes = AxisSet::EMPTY;
+    /// A new axis for each axis of a buffer. Those of a form are taken in the order of its loops,
+    /// so that a gradient that sums over some loops shares nodes with one that keeps them all.
+    fn new_place(&mut self, buffer: BufferId, form: Option<&Form>) -> (Vec<Position>, AxisSet) {
         let shape = self.slots[buffer].shape.clone();
-        (shape.iter().map(|&len| self.new_loop(len, &mut axes)).collect(), axes)
+        let mut positions = vec![Position::at(0); shape.len()];
+        let loops: Vec<(usize, Option<usize>)> = match form.filter(|form| form.reduced_len() > 1) {
+            Some(form) => form.loops.iter().map(|at| at.len).zip(form.axes.clone()).collect(),
+            None => shape.iter().copied().zip((0..).map(Some)).collect(),
+        };
+        let mut taken = AxisSet::EMPTY;
+        for (len, axis) in loops {
+            let position = self.new_loop(len, &mut taken);
+            if let Some(axis) = axis {
+                positions[axis] = position;
+            }
+        }
+        let axes = self.graph.axes_of(&positions);
+        (positions, axes)
     }
 
     /// Fills a buffer with a tensor's elements, or with zeros.
@@ -186,7 +199,8 @@ impl Lowering<'_> {
         if self.slots[buffer].shape.contains(&0) {
             return;
         }
-        let (positions, axes) = self.new_place(buffer);
+        let form = source.and_then(|source| Form::of(self.request.program, self.shapes, source));
+        let (positions, axes) = self.new_place(buffer, form.as_ref());
         let site = self.open_job(axes);
         let value = match source {
             Some(source) => self.read(source, positions.clone(), site),

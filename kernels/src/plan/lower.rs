@@ -10,6 +10,7 @@ use crate::kernel::{Access, Affine, AxisSet, BufferId, Function, Input, NodeId, 
 use crate::program::{self, Scope, Source, TensorId, Term, Value, ValueId};
 use crate::{DType, Number};
 use rustc_hash::FxHashMap;
+use std::iter::successors;
 
 /// Inlining recurses, so a longer chain of definitions is cut by storing one.
 const MAX_INLINING_DEPTH: usize = 48;
@@ -251,14 +252,14 @@ impl Lowering<'_> {
         }
         let program = self.request.program;
         let definition = &program.tensors[tensor];
-        let is_visible = match definition.source {
-            Source::Operand | Source::Seed(_) => true,
-            Source::Replace(..) | Source::Add(..) => tensor < program.forward_len(),
-            Source::Reduce(..) | Source::Spread(..) => false,
-            Source::Map(..) => {
-                program.results.contains(&tensor) || program.updates.iter().any(|u| u.1 == tensor)
-            }
+        let earlier = |&version: &TensorId| match program.tensors[version].source {
+            Source::Replace(base, _) | Source::Add(base, _) => Some(base),
+            _ => None,
         };
+        let mut versions = program.updates.iter().flat_map(|at| successors(Some(at.1), earlier));
+        let is_visible = matches!(definition.source, Source::Operand | Source::Seed(_))
+            || program.results.contains(&tensor)
+            || versions.any(|version| version == tensor);
         let dtype = if is_visible { self.dtype(tensor) } else { self.dtype(tensor).compute() };
         let shape = self.shapes.tensor(tensor);
         self.slots.push(Slot { name: definition.name, dtype, shape, given: None });

@@ -1,7 +1,7 @@
 //! Files of named tensors.
 
 use super::fault::{self, Format};
-use super::{Fault, TensorInfo, npy, npz, safetensors};
+use super::{Attempt, Fault, TensorInfo, npy, npz, safetensors};
 use crate::tensor::RawTensor;
 use crate::{DType, Element, ErrorKind, Result, Tensor};
 use std::collections::HashSet;
@@ -35,12 +35,7 @@ impl Archive {
         archive.map_err(|fault| fault.reading(path))
     }
 
-    pub(super) fn read(
-        mut file: File,
-        len: u64,
-        format: Format,
-        path: &Path,
-    ) -> Result<Self, Fault> {
+    pub(super) fn read(mut file: File, len: u64, format: Format, path: &Path) -> Attempt<Self> {
         let (tensors, source) = match format {
             Format::Npy => {
                 return Err(Fault::format(
@@ -78,7 +73,7 @@ impl Archive {
         raw.map(Tensor::from_raw).map_err(|fault| fault.of_tensor(name).reading(&self.path))
     }
 
-    fn load_raw(&self, place: usize, dtype: DType) -> Result<RawTensor, Fault> {
+    fn load_raw(&self, place: usize, dtype: DType) -> Attempt<RawTensor> {
         let info = &self.tensors[place];
         match &mut *self.source.lock().unwrap_or_else(PoisonError::into_inner) {
             Source::Npz(members) => members.read(place, info, dtype),
@@ -137,7 +132,7 @@ impl<T: Element, S, D> Sealed for Tensor<T, S, D> {
     }
 }
 
-pub(super) fn check_names(tensors: &[(&str, &dyn AnyTensor)]) -> Result<(), Fault> {
+pub(super) fn check_names(tensors: &[(&str, &dyn AnyTensor)]) -> Attempt<()> {
     let mut seen = HashSet::new();
     match tensors.iter().find(|(name, _)| !seen.insert(name)) {
         Some((name, _)) => {

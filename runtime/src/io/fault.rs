@@ -61,7 +61,7 @@ pub(super) enum Format {
 }
 
 /// Opens a file at its start, and tells its length and, by its first bytes, its format.
-pub(super) fn open(path: &Path) -> Result<(File, u64, Format), Fault> {
+pub(super) fn open(path: &Path) -> Attempt<(File, u64, Format)> {
     // Opening a pipe would wait for a writer, and no header could be checked against its length.
     let metadata = path.metadata()?;
     if !metadata.is_file() {
@@ -98,3 +98,6 @@ fn recognise(start: &[u8]) -> Result<Format, &'static str> {
         _ => Err("it is not a .npy, .npz or safetensors file"),
     }
 }
+
+/// A step of reading or writing, whose failure does not name the file yet.
+pub(crate) type Attempt<T> = std::result::Result<T, Fault>;

@@ -1,6 +1,6 @@
 //! What a header says of one tensor, and how its bytes become that tensor.
 
-use super::Fault;
+use super::{Attempt, Fault};
 use crate::device::Device;
 use crate::shape::element_count;
 use crate::tensor::{Layout, RawTensor};
@@ -47,7 +47,7 @@ impl TensorInfo {
     }
 
     /// The size of the data in bytes; none for a dtype that we do not know.
-    pub(super) fn bytes(&self) -> Result<Option<u64>, Fault> {
+    pub(super) fn bytes(&self) -> Attempt<Option<u64>> {
         let bytes = |dtype| match element_count(&self.shape, dtype) {
             Ok(len) => Ok((len * dtype.size()) as u64),
             Err(error) => Err(Fault::format(format!("its header is impossible: {error}"))),
@@ -56,7 +56,7 @@ impl TensorInfo {
     }
 
     /// Checks that the data lies within `len` bytes, before anything is allocated for it.
-    pub(super) fn check_within(&self, len: u64) -> Result<(), Fault> {
+    pub(super) fn check_within(&self, len: u64) -> Attempt<()> {
         let held = len.saturating_sub(self.start);
         match self.bytes()?.zip(self.dtype) {
             Some((needed, dtype)) if needed > held => Err(Fault::format(format!(
@@ -68,7 +68,7 @@ impl TensorInfo {
         }
     }
 
-    pub(super) fn check_dtype(&self, wanted: DType) -> Result<(), Fault> {
+    pub(super) fn check_dtype(&self, wanted: DType) -> Attempt<()> {
         match self.dtype {
             Some(held) if held == wanted => Ok(()),
             Some(held) => Err(Fault::new(
@@ -107,7 +107,7 @@ impl TensorInfo {
     }
 
     /// Reads the tensor from a source that is at its first element.
-    pub(super) fn read(&self, dtype: DType, source: &mut dyn Read) -> Result<RawTensor, Fault> {
+    pub(super) fn read(&self, dtype: DType, source: &mut dyn Read) -> Attempt<RawTensor> {
         self.check_dtype(dtype)?;
         let mut tensor = RawTensor::zeros(dtype, &self.shape, &Device::cpu())?;
         // SAFETY: the tensor is new and zeroed. It is dropped unread unless `decode` has made every

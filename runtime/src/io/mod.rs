@@ -29,7 +29,7 @@ mod pending;
 mod safetensors;
 
 pub use archive::{AnyTensor, Archive, inspect};
-pub(crate) use fault::Fault;
+pub(crate) use fault::{Attempt, Fault};
 pub use info::TensorInfo;
 pub use npz::{save_npz, save_npz_compressed};
 pub(crate) use pending::PendingFile;

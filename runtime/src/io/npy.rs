@@ -2,7 +2,7 @@
 
 use super::fault::{self, Format};
 use super::literal::{self, Literal};
-use super::{Fault, PendingFile, TensorInfo};
+use super::{Attempt, Fault, PendingFile, TensorInfo};
 use crate::shape::check_sizes;
 use crate::tensor::RawTensor;
 use crate::{DType, Element, ErrorKind, Result, Shape, Tensor};
@@ -73,7 +73,7 @@ pub(crate) fn open(path: &Path, dtype: DType) -> Result<(File, TensorInfo)> {
 }
 
 /// Reads the header of a source of `len` bytes, and leaves it at the first element.
-pub(super) fn read_header(source: &mut dyn Read, len: u64) -> Result<TensorInfo, Fault> {
+pub(super) fn read_header(source: &mut dyn Read, len: u64) -> Attempt<TensorInfo> {
     let mut start = [0; 8];
     source.read_exact(&mut start)?;
     let size_bytes = match start.strip_prefix(MAGIC) {
@@ -140,7 +140,7 @@ fn parse_header(text: &str, start: u64) -> Option<TensorInfo> {
 }
 
 /// All that comes before the elements of a row-major tensor, byte for byte as NumPy writes it.
-pub(crate) fn header(dtype: DType, shape: &[usize]) -> Result<Vec<u8>, Fault> {
+pub(crate) fn header(dtype: DType, shape: &[usize]) -> Attempt<Vec<u8>> {
     const ALIGNMENT: usize = 64;
     /// NumPy leaves room for the first axis to grow to this many digits.
     const GROWTH_DIGITS: usize = 21;
@@ -168,7 +168,7 @@ pub(crate) fn header(dtype: DType, shape: &[usize]) -> Result<Vec<u8>, Fault> {
     Ok(header)
 }
 
-pub(super) fn write(tensor: &RawTensor, sink: &mut dyn Write) -> Result<(), Fault> {
+pub(super) fn write(tensor: &RawTensor, sink: &mut dyn Write) -> Attempt<()> {
     sink.write_all(&header(tensor.dtype, tensor.shape())?)?;
     Ok(sink.write_all(tensor.to_contiguous_host()?.host_bytes())?)
 }

@@ -2,7 +2,7 @@
 
 use super::archive::check_names;
 use super::fault::PICKLED;
-use super::{AnyTensor, Fault, PendingFile, TensorInfo, npy};
+use super::{AnyTensor, Attempt, Fault, PendingFile, TensorInfo, npy};
 use crate::tensor::RawTensor;
 use crate::{DType, Result};
 use std::fs::File;
@@ -22,7 +22,7 @@ pub(super) struct Members {
 }
 
 impl Members {
-    pub(super) fn open(file: File, len: u64) -> Result<(Vec<TensorInfo>, Self), Fault> {
+    pub(super) fn open(file: File, len: u64) -> Attempt<(Vec<TensorInfo>, Self)> {
         let mut zip = ZipArchive::new(BufReader::new(file))?;
         let (mut tensors, mut places, mut pickled) = (Vec::new(), Vec::new(), false);
         for place in 0..zip.len() {
@@ -62,7 +62,7 @@ impl Members {
         tensor: usize,
         info: &TensorInfo,
         dtype: DType,
-    ) -> Result<RawTensor, Fault> {
+    ) -> Attempt<RawTensor> {
         let mut member = self.zip.by_index(self.places[tensor])?;
         io::copy(&mut (&mut member).take(info.start), &mut io::sink())?;
         let tensor = info.read(dtype, &mut member)?;
@@ -106,7 +106,7 @@ fn write(
     file: &File,
     tensors: &[(&str, &dyn AnyTensor)],
     method: CompressionMethod,
-) -> Result<(), Fault> {
+) -> Attempt<()> {
     check_names(tensors)?;
     let options = SimpleFileOptions::default().compression_method(method).large_file(true);
     let mut zip = ZipWriter::new(BufWriter::new(file));

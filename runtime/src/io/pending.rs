@@ -1,6 +1,6 @@
 //! Files that appear whole or not at all.
 
-use super::Fault;
+use super::{Attempt, Fault};
 use crate::{ErrorKind, Result};
 use std::fs::{self, File};
 use std::io;
@@ -31,7 +31,7 @@ impl Drop for Temporary {
 
 impl PendingFile {
     /// Creates an empty file, open for reading and writing.
-    pub(crate) fn create(path: &Path) -> Result<Self, Fault> {
+    pub(crate) fn create(path: &Path) -> Attempt<Self> {
         static COUNT: AtomicU64 = AtomicU64::new(0);
 
         // A link stays a link: it is the file behind it that is replaced.
@@ -61,7 +61,7 @@ impl PendingFile {
     }
 
     /// Gives the file its name, once its bytes are on the disk.
-    pub(crate) fn finish(self) -> Result<(), Fault> {
+    pub(crate) fn finish(self) -> Attempt<()> {
         let Self { file, mut temporary, destination } = self;
         file.sync_data()?;
         drop(file);
@@ -70,10 +70,7 @@ impl PendingFile {
         Ok(())
     }
 
-    pub(super) fn write_whole(
-        path: &Path,
-        write: &dyn Fn(&File) -> Result<(), Fault>,
-    ) -> Result<()> {
+    pub(super) fn write_whole(path: &Path, write: &dyn Fn(&File) -> Attempt<()>) -> Result<()> {
         let attempt = || {
             let pending = Self::create(path)?;
             write(pending.file())?;

@@ -1,7 +1,7 @@
 //! The safetensors format: the length of a JSON header, the header, then little-endian data.
 
 use super::archive::check_names;
-use super::{AnyTensor, Fault, PendingFile, TensorInfo};
+use super::{AnyTensor, Attempt, Fault, PendingFile, TensorInfo};
 use crate::{DType, Result};
 use serde_json::{Map, Value, json};
 use std::cmp::Reverse;
@@ -21,7 +21,7 @@ const DTYPES: [DType; 13] = {
     [F16, BF16, F32, F64, I8, I16, I32, I64, U8, U16, U32, U64, Bool]
 };
 
-pub(super) fn read_header(file: &mut File, len: u64) -> Result<Vec<TensorInfo>, Fault> {
+pub(super) fn read_header(file: &mut File, len: u64) -> Attempt<Vec<TensorInfo>> {
     let mut size = [0; LENGTH_BYTES];
     file.read_exact(&mut size)?;
     let size = u64::from_le_bytes(size);
@@ -41,12 +41,12 @@ pub(super) fn read_header(file: &mut File, len: u64) -> Result<Vec<TensorInfo>, 
         .map(|(name, entry)| {
             describe(name, entry, data_start, len).map_err(|fault| fault.of_tensor(name))
         })
-        .collect::<Result<Vec<_>, _>>()?;
+        .collect::<Attempt<Vec<_>>>()?;
     tensors.sort_by_key(|info| info.start);
     Ok(tensors)
 }
 
-fn describe(name: &str, entry: &Value, data_start: u64, len: u64) -> Result<TensorInfo, Fault> {
+fn describe(name: &str, entry: &Value, data_start: u64, len: u64) -> Attempt<TensorInfo> {
     let (info, bytes) = parse_entry(name, entry, data_start).ok_or_else(|| {
         Fault::format("its entry is damaged: it needs a `dtype`, a `shape` and two `data_offsets`")
     })?;
@@ -86,7 +86,7 @@ pub fn save_safetensors(path: impl AsRef<Path>, tensors: &[(&str, &dyn AnyTensor
     PendingFile::write_whole(path.as_ref(), &|file| write(file, tensors))
 }
 
-fn write(file: &File, tensors: &[(&str, &dyn AnyTensor)]) -> Result<(), Fault> {
+fn write(file: &File, tensors: &[(&str, &dyn AnyTensor)]) -> Attempt<()> {
     check_names(tensors)?;
     // With the widest elements first, each tensor is aligned for readers that map the file.
     let mut tensors: Vec<_> = tensors.iter().map(|(name, tensor)| (*name, tensor.raw())).collect();

@@ -45,7 +45,10 @@ pub trait Operand: Sealed {
     const __IS_TENSOR: bool = false;
 
     /// Gives up its tensor, if it is one and that passes the test.
-    fn __take_tensor_if(self, _: impl FnOnce(&RawTensor) -> bool) -> Result<RawTensor, Self>
+    fn __take_tensor_if(
+        self,
+        _: impl FnOnce(&RawTensor) -> bool,
+    ) -> std::result::Result<RawTensor, Self>
     where
         Self: Sized,
     {
@@ -185,7 +188,10 @@ impl<T: Element, S: Shape, D: Placement> Operand for Tensor<T, S, D> {
     const __IS_TENSOR: bool = true;
 
     #[inline]
-    fn __take_tensor_if(self, test: impl FnOnce(&RawTensor) -> bool) -> Result<RawTensor, Self> {
+    fn __take_tensor_if(
+        self,
+        test: impl FnOnce(&RawTensor) -> bool,
+    ) -> std::result::Result<RawTensor, Self> {
         if test(&self.raw) { Ok(self.raw) } else { Err(self) }
     }
 }

@@ -58,6 +58,7 @@ macro_rules! by_dtype {
 }
 
 /// The value that storing this one leaves. Integers wrap.
+#[allow(clippy::unnecessary_cast, reason = "`T` is each dtype in turn")]
 pub fn rounded(value: f64, dtype: DType) -> f64 {
     match dtype {
         DType::F32 => f64::from(value as f32),
@@ -87,6 +88,7 @@ impl Array {
         words
     }
 
+    #[allow(clippy::unnecessary_cast, reason = "`T` is each dtype in turn")]
     fn decode(&self, words: &[u64]) -> Vec<f64> {
         let words = words.as_ptr();
         // SAFETY: the words were encoded from this array.

@@ -69,7 +69,7 @@ struct PoolProperties {
 
 /// The driver, or why it cannot be loaded.
 fn api() -> Result<&'static Api> {
-    static API: OnceLock<Result<Api, &str>> = OnceLock::new();
+    static API: OnceLock<std::result::Result<Api, &str>> = OnceLock::new();
     if !cfg!(feature = "cuda") {
         let message = "tensor-fn was built without CUDA: turn on its `cuda` feature";
         return Err(Error::new(ErrorKind::Device, message));

@@ -2,7 +2,7 @@
 
 use super::super::transfer::Transfer;
 use super::system;
-use crate::io::{Fault, PendingFile, TensorInfo, npy};
+use crate::io::{Attempt, Fault, PendingFile, TensorInfo, npy};
 use crate::shape::element_count;
 use crate::tensor::Layout;
 use crate::{DType, Error, ErrorKind, Result};
@@ -55,7 +55,7 @@ impl FileView {
 
     pub(super) fn create(path: &Path, dtype: DType, shape: &[usize]) -> Result<Self> {
         let bytes = element_count(shape, dtype)? * dtype.size();
-        let begin = || -> Result<Shared, Fault> {
+        let begin = || -> Attempt<Shared> {
             let header = npy::header(dtype, shape)?;
             let pending = PendingFile::create(path)?;
             let (file, start) = (pending.file().try_clone()?, header.len() as u64);

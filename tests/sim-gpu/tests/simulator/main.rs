@@ -7,6 +7,7 @@ mod instructions;
 mod kernel_faults;
 mod limits;
 mod script;
+#[expect(dead_code, reason = "the library's tests use more of it")]
 #[path = "../../../src/sim.rs"]
 mod sim;
 mod stream_faults;

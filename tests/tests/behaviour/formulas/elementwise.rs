@@ -96,6 +96,12 @@ fn halves_round_into_outputs_but_not_into_temporaries() {
     }
     let got = [rounded, from_temporary, from_output].map(|y| y.to_vec()[0].to_f32());
     assert_eq!(got, [2048.0, 1.0, 0.0]);
+    let patched = tensor_fn! {
+        let mut t = x + 1.0;
+        t[0] += 2.0;
+        t - x
+    };
+    assert_eq!(patched.to_vec(), [f16::from_f32(3.0)]);
 }
 
 #[test]

@@ -170,3 +170,15 @@ fn all_pairs_and_stretched_gradients_are_never_stored() {
     assert!(report.temporary_bytes() < 300 * 400, "{report}");
     assert_eq!(report.kernels().len(), 2, "only the wanted gradient is computed: {report}");
 }
+
+#[test]
+fn a_bias_sums_the_gradient_that_its_input_has_stored() {
+    let (x, bias) = (noise::<f32>(&[40, 40], 1).with_grad(), noise::<f32>(&[40], 2).with_grad());
+    let w = noise::<f32>(&[40, 40], 3);
+    let loss = tensor_fn!(sum(tanh(x + bias) * w));
+    let ((), report) = explain(|| loss.backward());
+    assert_eq!(report.to_string().matches("tanh").count(), 1, "{report}");
+    let slopes = wide(&x.grad().unwrap());
+    let column = |d: usize| slopes[d..].iter().step_by(40).sum();
+    assert_close(&wide(&bias.grad().unwrap()), (0..40).map(column), 1e-5);
+}

@@ -17,6 +17,7 @@ mod syntax;
 mod testing;
 
 use proc_macro::{TokenStream, TokenTree};
+use quote::quote;
 
 /// `formula!($crate; tokens)` is `tensor_fn!(tokens)`.
 #[proc_macro]
@@ -42,9 +43,23 @@ pub fn reduction_table(callback: TokenStream) -> TokenStream {
     emit::reduction_table(&callback.into()).into()
 }
 
+/// `literal_axis!($crate; 3)` is the axis of `shape![3]`. A `macro_rules!` pattern cannot tell a 1
+/// that another macro has passed on as an expression.
+#[proc_macro]
+pub fn literal_axis(input: TokenStream) -> TokenStream {
+    let (krate, size) = split_off_crate(input);
+    let is_one = matches!(size.to_string().replace('_', "").as_str(), "1" | "1usize");
+    if is_one { quote!(#krate::One) } else { quote!(#krate::Const::<{ #size }>) }.into()
+}
+
 fn expand(input: TokenStream, fallible: bool) -> TokenStream {
+    let (krate, tokens) = split_off_crate(input);
+    expand::expand(&emit::Front { krate, fallible }, tokens).into()
+}
+
+fn split_off_crate(input: TokenStream) -> (proc_macro2::TokenStream, proc_macro2::TokenStream) {
     let mut tokens = input.into_iter();
     let in_path = |token: &TokenTree| !matches!(token, TokenTree::Punct(punct) if *punct == ';');
-    let krate = tokens.by_ref().take_while(in_path).collect::<TokenStream>().into();
-    expand::expand(&emit::Front { krate, fallible }, tokens.collect::<TokenStream>().into()).into()
+    let krate = tokens.by_ref().take_while(in_path).collect::<TokenStream>();
+    (krate.into(), tokens.collect::<TokenStream>().into())
 }

@@ -68,6 +68,17 @@ impl<'a> Checker<'a> {
         inner
     }
 
+    /// A `let` inside braces binds its name as a helper binds a parameter.
+    pub(super) fn local_binding(
+        &mut self,
+        name: &'a Name,
+        value: &'a Expr,
+        rest: &'a Expr,
+        names: &Names<'a>,
+    ) -> Result<TermId> {
+        self.expression(rest, &names.with(name, self.deferred(value, names)))
+    }
+
     /// Binds a name to an expression that is checked where the name is used.
     fn deferred(&self, expr: &'a Expr, names: &Names<'a>) -> Binding<'a> {
         if let ExprKind::Name(name) = &*expr.kind

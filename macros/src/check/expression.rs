@@ -25,6 +25,7 @@ impl<'a> Checker<'a> {
                 self.bound_reduction(name, binders, body, names)
             }
             ExprKind::If(condition, a, b) => self.conditional(condition, [a, b], span, names),
+            ExprKind::Let(name, value, rest) => self.local_binding(name, value, rest, names),
             ExprKind::Cast(value, ty) => self.cast(value, ty, names),
             ExprKind::Tuple(_) => Err(Error::new(span, "only the last expression can be a tuple")),
         };

@@ -28,7 +28,7 @@ impl<'a> Checker<'a> {
         while let Some(expr) = waiting.pop() {
             match &*expr.kind {
                 ExprKind::Name(name) if is_free(name) => found.push(name),
-                ExprKind::Reduce(..) => {}
+                ExprKind::Reduce(..) | ExprKind::Let(..) => {}
                 ExprKind::Call(name, arguments)
                     if self.takes_whole_tensors(name, arguments, &names) => {}
                 // The first child is the tensor.

@@ -26,7 +26,10 @@ pub fn formula(front: &Front, mut checked: Checked, fused: &Fused) -> TokenStrea
         quote!(#mutable #name)
     });
     let pattern = tuple(patterns.collect(), false);
-    quote!(let #pattern = #expression;)
+    // Rust cannot see that the formula itself updates an output.
+    let any_mutable = checked.outputs.iter().any(|(_, mutable)| mutable.is_some());
+    let allow = any_mutable.then(|| quote!(#[allow(unused_mut)]));
+    quote!(#allow let #pattern = #expression;)
 }
 
 /// One item stands alone, unless `always`.

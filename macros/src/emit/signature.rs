@@ -51,11 +51,12 @@ pub fn function(
         (&definition.name.ident, definition.generics.iter().map(|at| &at.tokens));
     let Signature { operands, bounds, .. } = signature;
     let track_caller = (!front.fallible).then(|| quote!(#[track_caller]));
+    let operand = quote!(#krate::__private::Operand + ?::core::marker::Sized);
     quote! {
         #attributes
         #track_caller
         #[allow(clippy::type_complexity, clippy::too_many_arguments, clippy::multiple_bound_locations)]
-        #visibility fn #name<#(#generics,)* #(#operands: #krate::__private::Operand + ?Sized,)*>(
+        #visibility fn #name<#(#generics,)* #(#operands: #operand,)*>(
             #(#parameters),*
         ) #result
         where #(#bounds,)* #predicates

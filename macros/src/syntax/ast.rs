@@ -60,6 +60,8 @@ pub enum ExprKind {
     /// `sum(|i, j| ..)`
     Reduce(Name, Vec<Binder>, Expr),
     If(Expr, Expr, Expr),
+    /// `{ let t = value; rest }`, in a branch or a closure.
+    Let(Name, Expr, Expr),
     Cast(Expr, TypeName),
     Tuple(Vec<Expr>),
 }
@@ -85,6 +87,7 @@ impl ExprKind {
                 ranges.flat_map(|range| [&range.start, &range.end]).chain([body]).collect()
             }
             Self::If(condition, then, otherwise) => vec![condition, then, otherwise],
+            Self::Let(_, value, rest) => vec![value, rest],
             Self::Cast(value, _) => vec![value],
         }
     }

@@ -23,16 +23,27 @@ pub struct Cursor {
     outer: Span,
     /// How deep the parser's recursion is.
     depth: usize,
+    /// The tokens of the outermost cursor.
+    input: TokenStream,
 }
 
 impl Cursor {
     pub fn new(stream: TokenStream, outer: Span) -> Self {
-        Self { tokens: stream.into_iter().filter_map(unwrap).collect(), at: 0, outer, depth: 0 }
+        let tokens = stream.clone().into_iter().filter_map(unwrap).collect();
+        Self { tokens, at: 0, outer, depth: 0, input: stream }
+    }
+
+    pub fn input(&self) -> TokenStream {
+        self.input.clone()
     }
 
     /// A cursor over the contents of a group that this one has met.
     pub fn enter(&self, group: &Group) -> Box<Self> {
-        Box::new(Self { depth: self.depth, ..Self::new(group.stream(), group.span()) })
+        Box::new(Self {
+            depth: self.depth,
+            input: self.input(),
+            ..Self::new(group.stream(), group.span())
+        })
     }
 
     /// Goes one level deeper, until [`rise`](Self::rise).

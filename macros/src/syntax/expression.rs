@@ -4,10 +4,10 @@
 //! deeply and macros are compiled without optimisation.
 
 use super::cursor::{Cursor, too_deep};
-use super::tokens::mentions;
+use super::tokens::{defines, mentions};
 use super::{Binder, Expr, ExprKind, Name, Range, Rust, Subscript, Subscripts, TypeName, literal};
 use crate::error::{Error, Result, bail};
-use crate::ir::{DType, Function, Number};
+use crate::ir::{DType, Function, Number, ReductionRow};
 use crate::limits;
 use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
 use quote::ToTokens;
@@ -135,8 +135,7 @@ fn primary(cursor: &mut Cursor) -> Result<Expr> {
     if let Some(group) = cursor.eat_group(Delimiter::Parenthesis) {
         parenthesised(&mut cursor.enter(&group), group.span())
     } else if let Some(group) = cursor.eat_group(Delimiter::None) {
-        // An `$x:expr` is part of the formula if it can be, and otherwise a Rust expression.
-        whole(&mut cursor.enter(&group)).or_else(|_| rust_expression(&group))
+        fragment(&group, cursor)
     } else if cursor.at_word("if") {
         conditional(cursor)
     } else if matches!(cursor.peek(), Some(TokenTree::Ident(_))) || cursor.operator() == "::" {
@@ -148,6 +147,25 @@ fn primary(cursor: &mut Cursor) -> Result<Expr> {
     } else {
         constant(cursor)
     }
+}
+
+/// An `$x:expr` is part of the formula if it can be, and otherwise a Rust expression.
+fn fragment(group: &Group, cursor: &Cursor) -> Result<Expr> {
+    let is_ours = |name: &Name| {
+        Function::callable(&name.text).is_some()
+            || ReductionRow::named(&name.text).is_some()
+            || (name.text == "len" && mentions(group.stream(), "len"))
+            || defines(cursor.input(), &name.text)
+    };
+    let Ok(value) = whole(&mut cursor.enter(group)) else { return rust_expression(group) };
+    let mut waiting = vec![&value];
+    while let Some(expr) = waiting.pop() {
+        if matches!(&*expr.kind, ExprKind::Call(name, _) if !is_ours(name)) {
+            return rust_expression(group);
+        }
+        waiting.extend(expr.kind.children());
+    }
+    Ok(value)
 }
 
 fn constant(cursor: &mut Cursor) -> Result<Expr> {
@@ -205,7 +223,29 @@ fn else_if(cursor: &mut Cursor) -> Result<Expr> {
 
 fn branch(cursor: &mut Cursor) -> Result<Expr> {
     let group = cursor.eat_group(Delimiter::Brace).ok_or_else(|| cursor.expected("`{`"))?;
-    whole(&mut cursor.enter(&group))
+    bindings_then_value(&mut cursor.enter(&group))
+}
+
+fn bindings_then_value(cursor: &mut Cursor) -> Result<Expr> {
+    if cursor.at_word("let") { local_binding(cursor) } else { whole(cursor) }
+}
+
+fn local_binding(cursor: &mut Cursor) -> Result<Expr> {
+    cursor.descend()?;
+    cursor.next();
+    let name = cursor.name("a name")?;
+    if cursor.eat("=").is_none() || cursor.operator() == "|" {
+        bail!(
+            name.span(),
+            "inside braces, `let` only names a value: define `{name}` in a statement of its own"
+        );
+    }
+    let value = expression(cursor)?;
+    cursor.expect(";")?;
+    let rest = bindings_then_value(cursor)?;
+    cursor.rise();
+    let span = rest.span;
+    node(ExprKind::Let(name, value, rest), span)
 }
 
 /// `true`, `false`, a name, or a path with any fields.

@@ -22,6 +22,26 @@ pub fn mentions(tokens: TokenStream, name: &str) -> bool {
     false
 }
 
+/// Whether a `let` or a `fn` among the tokens gives this name.
+pub fn defines(tokens: TokenStream, name: &str) -> bool {
+    let mut streams = vec![tokens];
+    while let Some(stream) = streams.pop() {
+        let mut cursor = Cursor::new(stream, Span::call_site());
+        while let Some(token) = cursor.next() {
+            match token {
+                TokenTree::Ident(word)
+                    if (word == "let" || word == "fn") && cursor.at_word(name) =>
+                {
+                    return true;
+                }
+                TokenTree::Group(group) => streams.push(group.stream()),
+                _ => {}
+            }
+        }
+    }
+    false
+}
+
 /// The tokens, with `new` in place of each `name`.
 pub fn replace(tokens: TokenStream, name: &str, new: &TokenStream) -> TokenStream {
     let replaced = tokens.into_iter().map(|token| match token {

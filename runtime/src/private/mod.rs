@@ -18,7 +18,7 @@ pub use core::result::Result::{Err, Ok};
 pub use kinds::{Holds, join, mean, plain, position, strong, sum};
 pub use needs::*;
 pub use shapes::*;
-pub use tensor_fn_macros::{formula, function_table, reduction_table, try_formula};
+pub use tensor_fn_macros::{formula, function_table, literal_axis, reduction_table, try_formula};
 
 use crate::device::{Anywhere, Site};
 use crate::operand::Argument;

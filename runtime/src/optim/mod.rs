@@ -109,10 +109,16 @@ impl States {
             leaves.push(parameter.__raw().leaf().cloned().ok_or_else(|| no_leaf(at))?);
         }
         self.0.retain(|_, state| state.leaf.strong_count() > 0);
+        let mut stepped = HashMap::<usize, RawTensor>::new();
         for (parameter, leaf) in parameters.iter_mut().zip(leaves) {
-            let p = parameter.__raw();
+            let (p, address) = (parameter.__raw(), Arc::as_ptr(&leaf).addr());
+            // Tied weights are clones of one leaf, which takes one step.
+            if let Some(twin) = stepped.get(&address) {
+                *p = RawTensor { history: p.history.clone(), ..twin.to_device(&p.device())? };
+                continue;
+            }
             let Some(g) = p.gradient()? else { continue };
-            let state = self.0.entry(Arc::as_ptr(&leaf).addr()).or_insert_with(|| State {
+            let state = self.0.entry(address).or_insert_with(|| State {
                 leaf: Arc::downgrade(&leaf),
                 steps: 0,
                 moments: Vec::new(),
@@ -125,6 +131,7 @@ impl States {
             })?;
             state.steps += 1;
             *leaf.gradient() = None;
+            stepped.insert(address, p.detached());
         }
         Ok(())
     }

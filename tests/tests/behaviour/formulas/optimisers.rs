@@ -58,3 +58,15 @@ fn a_parameter_that_is_no_leaf_stops_the_whole_step() {
     assert_refused(refused, ErrorKind::Gradient, &["parameter 1", "with_grad"]);
     assert_eq!((w.to_vec(), w.grad().unwrap().to_vec()), (vec![1.0], vec![2.0]));
 }
+
+#[test]
+fn clones_of_one_leaf_take_one_step_together() {
+    let mut encoder = on(tensor![1.0f32, 2.0]).with_grad();
+    let mut decoder = encoder.clone();
+    let mut sgd = Sgd::new(0.25);
+    for want in [[0.5, 1.0], [0.25, 0.5]] {
+        tensor_fn!(sum(encoder * decoder)).backward();
+        sgd.step(&mut [&mut encoder, &mut decoder]);
+        assert_eq!([encoder.to_vec(), decoder.to_vec()], [want, want]);
+    }
+}

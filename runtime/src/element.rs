@@ -50,6 +50,8 @@ pub trait Element:
 )]
 pub trait Float:
     Element<Family = Floats, Sum = Self, Mean = Self, WideOr<Self> = Self>
+    + Element<WideOr<f64> = f64>
+    + Element<WideOr<f32>: Element<Family = Floats>>
     + Add<Output = Self>
     + Sub<Output = Self>
     + Mul<Output = Self>

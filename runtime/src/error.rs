@@ -6,6 +6,7 @@ use std::fmt;
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// Why a call failed. Its message names the cause and what to change.
+#[derive(Clone)]
 pub struct Error(Box<(ErrorKind, String)>);
 
 /// The kinds of [`Error`].
@@ -62,6 +63,13 @@ impl fmt::Debug for Error {
 }
 
 impl std::error::Error for Error {}
+
+/// Lets `?` pass on the caller's own I/O errors, as [`ErrorKind::Io`].
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Self {
+        Self::new(ErrorKind::Io, error.to_string())
+    }
+}
 
 /// Gives the value, or panics at the user's line with the error's message.
 #[track_caller]

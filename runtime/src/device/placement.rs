@@ -1,6 +1,7 @@
 //! Devices as types, and which of them may meet in a formula.
 
 use super::{Cpu, Cuda, Device};
+use crate::Result;
 use std::fmt::Debug;
 
 /// A tensor's device type: [`Cpu`], [`Cuda`], or [`Device`], which is either at run time.
@@ -21,6 +22,19 @@ pub trait Placement:
 {
     /// This device as a run-time value.
     fn device(&self) -> Device;
+
+    /// Whether this is a GPU.
+    fn is_cuda(&self) -> bool {
+        self.device().is_cuda()
+    }
+
+    /// Waits for all work that was queued on this device.
+    ///
+    /// # Errors
+    /// If any of that work failed.
+    fn synchronize(&self) -> Result<()> {
+        self.device().synchronize()
+    }
 
     /// `device` in this type, if it is of this kind.
     #[doc(hidden)]

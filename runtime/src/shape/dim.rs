@@ -41,7 +41,7 @@ pub trait Dim:
     const RIGID: bool = false;
     /// The axis after it has been broadcast with a `dyn` one.
     #[doc(hidden)]
-    type Stretched: Dim;
+    type Stretched: Dim + BroadcastDim<Self, Out = Self::Stretched>;
 
     /// The size.
     fn size(self) -> usize;

@@ -14,7 +14,7 @@ pub use integer::{Integer, Integers};
 pub(crate) use integer::{find_axis, find_position};
 pub use product::MatMul;
 pub use relations::{Accepts, Broadcast, BroadcastTo, Rank, RankAtLeast};
-pub use selection::{Selection, Selector, Step};
+pub use selection::{Selection, Selector, SplitFirst, Step};
 pub use value::{IntoShape, NewShape};
 pub(crate) use value::{check_sizes, counts_can_agree, element_count};
 
@@ -46,8 +46,13 @@ macro_rules! shape {
 #[macro_export]
 macro_rules! __shape_axes {
     ([$($done:tt)*]) => { ($($done)*) };
-    ([$($done:tt)*] 1 $(, $($rest:tt)*)?) => {
-        $crate::__shape_axes!([$($done)* $crate::One,] $($($rest)*)?)
+    ([$($done:tt)*] $size:literal $(, $($rest:tt)*)?) => {
+        $crate::__shape_axes!(
+            [$($done)* $crate::__private::literal_axis!($crate; $size),] $($($rest)*)?
+        )
+    };
+    ([$($done:tt)*] { $($size:tt)* } $(, $($rest:tt)*)?) => {
+        $crate::__shape_axes!([$($done)* $crate::Const::<{ $($size)* }>,] $($($rest)*)?)
     };
     ([$($done:tt)*] dyn $(, $($rest:tt)*)?) => {
         $crate::__shape_axes!([$($done)* $crate::Dyn,] $($($rest)*)?)

@@ -1,6 +1,6 @@
 //! Shapes as values.
 
-use super::{AnyShape, Dim, Integers, MAX_RANK, Shape};
+use super::{AnyShape, Integers, MAX_RANK, Shape};
 use crate::{DType, Error, ErrorKind, Result};
 use tensor_fn_kernels::Dims;
 
@@ -122,32 +122,45 @@ pub trait SignedSizes {
     fn signed_sizes(&self) -> Dims<isize>;
 }
 
-impl<L: Integers> SignedSizes for L {
+impl<S: Shape> SignedSizes for S {
     fn signed_sizes(&self) -> Dims<isize> {
-        self.to_list()
+        (&self.sizes()[..]).to_list()
     }
 }
 
 #[diagnostic::do_not_recommend]
-impl<L: Integers> NewShape for L {
-    type Shape = AnyShape;
+impl<S: Shape> NewShape for S {
+    type Shape = S;
 }
 
-macro_rules! static_shapes {
-    ($(($($axis:ident)*))*) => {$(
-        impl<$($axis: Dim),*> SignedSizes for ($($axis,)*) {
+macro_rules! signed_lists {
+    ($([$($generics:tt)*] $list:ty;)*) => {$(
+        impl<$($generics)*> SignedSizes for $list
+        where
+            Self: Integers,
+        {
             fn signed_sizes(&self) -> Dims<isize> {
-                (&self.sizes()[..]).to_list()
+                self.to_list()
             }
         }
 
-        impl<$($axis: Dim),*> NewShape for ($($axis,)*) {
-            type Shape = Self;
+        #[diagnostic::do_not_recommend]
+        impl<$($generics)*> NewShape for $list
+        where
+            Self: Integers,
+        {
+            type Shape = AnyShape;
         }
     )*};
 }
 
-static_shapes!(() (A) (A B) (A B C) (A B C D) (A B C D E) (A B C D E F));
+signed_lists! {
+    [I, const N: usize] [I; N];
+    [I, const N: usize] &[I; N];
+    [I] &[I];
+    [I] Vec<I>;
+    [I] &Vec<I>;
+}
 
 /// Whether tensors of these two shape types can have as many elements as each other.
 pub(crate) const fn counts_can_agree<A: Shape, B: Shape>() -> bool {

@@ -18,6 +18,7 @@ use crate::shape::element_count;
 use crate::tensor::{Layout, RawTensor, RawView};
 use crate::try_tensor_fn;
 use crate::{AnyShape, Element, Error, ErrorKind, IntoShape, Result, Shape, Tensor, View};
+use std::fmt;
 use std::marker::PhantomData;
 use tensor_fn_kernels::Dims;
 
@@ -127,6 +128,12 @@ impl<'a, T: Element, S, D> Padded<'a, T, S, D> {
     /// The size of each axis, padding included.
     pub fn shape(&self) -> &[usize] {
         &self.shape
+    }
+}
+
+impl<T: Element, S, D> fmt::Debug for Padded<'_, T, S, D> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Padded({} {:?})", T::DTYPE, self.shape())
     }
 }
 

@@ -5,7 +5,7 @@ use super::{RawTensor, Tensor};
 use crate::device::{Device, Placement};
 use crate::error::or_panic;
 use crate::operand::{Nested, Operand};
-use crate::shape::IntoShape;
+use crate::shape::{IntoShape, SplitFirst};
 use crate::storage::Storage;
 use crate::{Element, Result, Shape};
 use tensor_fn_kernels::Number;
@@ -21,6 +21,7 @@ use tensor_fn_kernels::Number;
 /// ```
 #[macro_export]
 macro_rules! tensor {
+    () => { $crate::Tensor::zeros($crate::shape![0]) };
     ($($rows:tt)*) => {
         $crate::Tensor::__from_nested::<_, $crate::__literal_shape!([] $($rows)*)>([$($rows)*])
     };
@@ -43,6 +44,21 @@ macro_rules! __literal_shape {
     ([$($axes:tt)*] $($each:expr),+ $(,)?) => {
         $crate::shape![$($axes)* [$(stringify!($each)),+].len()]
     };
+}
+
+/// Nested arrays whose outer levels have the shape `Written`. Below those, a row that is an
+/// expression shows its axes only in its type.
+pub trait Literal<Written>: Nested {
+    /// The shape of all levels.
+    type Whole: Shape;
+}
+
+impl<A: Nested> Literal<()> for A {
+    type Whole = A::Shape;
+}
+
+impl<A: Literal<Written::Rest>, Written: SplitFirst, const N: usize> Literal<Written> for [A; N] {
+    type Whole = <A::Whole as Shape>::Prepend<Written::First>;
 }
 
 /// Constructors take their shape type from their argument. Those without `_on` create on the host,
@@ -128,7 +144,10 @@ impl<T: Element> Tensor<T> {
 
     #[doc(hidden)]
     #[track_caller]
-    pub fn __from_nested<A: Nested<Element = T> + Operand, S: Shape>(rows: A) -> Tensor<T, S> {
+    pub fn __from_nested<A, Written>(rows: A) -> Tensor<T, A::Whole>
+    where
+        A: Literal<Written, Element = T> + Operand,
+    {
         let argument = rows.__argument();
         let view = argument.view().expect("an array is a view");
         let raw = or_panic(view.copy_to(&Device::cpu()));

@@ -182,6 +182,9 @@ lists! {
     {const N: usize} &[Tensor<T, S, D>; N];
     {const N: usize} &[&Tensor<T, S, D>; N];
     {const N: usize} [&Tensor<T, S, D>; N];
+    {const N: usize} [Tensor<T, S, D>; N];
+    Vec<Tensor<T, S, D>>;
+    Vec<&Tensor<T, S, D>>;
     &[Tensor<T, S, D>];
     &[&Tensor<T, S, D>];
     &Vec<Tensor<T, S, D>>;

@@ -5,7 +5,7 @@ use crate::Element;
 use crate::error::or_panic;
 use crate::shape::element_count;
 use crate::storage::Storage;
-use ndarray::{Array, ArrayD, ArrayViewD, Axis, Dimension, IxDyn, ShapeBuilder};
+use ndarray::{Array, ArrayD, ArrayView, ArrayViewD, Axis, Dimension, IxDyn, ShapeBuilder};
 
 /// Takes over the array's memory, whatever its layout, with no copy.
 impl<T: Element, R: Dimension> From<Array<T, R>> for Tensor<T> {
@@ -17,6 +17,14 @@ impl<T: Element, R: Dimension> From<Array<T, R>> for Tensor<T> {
         let layout = Layout { offset: offset.unwrap_or(0) as isize, shape, strides };
         let storage = Storage::from_vec(values);
         Self::from_raw(RawTensor { storage, dtype: T::DTYPE, layout, history: None })
+    }
+}
+
+/// Copies the view's elements. A formula reads a view as it is.
+impl<T: Element, R: Dimension> From<ArrayView<'_, T, R>> for Tensor<T> {
+    #[track_caller]
+    fn from(view: ArrayView<'_, T, R>) -> Self {
+        Self::from(view.to_owned())
     }
 }
 

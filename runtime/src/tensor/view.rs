@@ -97,6 +97,31 @@ macro_rules! views {
                 &self.raw.layout.shape
             }
 
+            /// The number of axes.
+            pub fn ndim(&self) -> usize {
+                self.shape().len()
+            }
+
+            /// The number of elements.
+            pub fn len(&self) -> usize {
+                self.raw.layout.len()
+            }
+
+            /// Whether some axis has size 0.
+            pub fn is_empty(&self) -> bool {
+                self.len() == 0
+            }
+
+            /// The element type, as a value.
+            pub fn dtype(&self) -> DType {
+                T::DTYPE
+            }
+
+            /// Where the elements are.
+            pub fn device(&self) -> Device {
+                self.raw.device()
+            }
+
             /// A copy of the elements, in row-major order.
             #[track_caller]
             pub fn to_vec(&self) -> Vec<T> {

@@ -34,15 +34,17 @@ pub struct NpyFile<T, S = AnyShape> {
     types: PhantomData<fn() -> (T, S)>,
 }
 
-impl<T: Element> NpyFile<T> {
+impl<T: Element, S: Shape> NpyFile<T, S> {
     /// Opens a file of any version, byte order or axis order for reading.
     ///
     /// # Errors
-    /// If the file is missing or damaged, or holds another dtype than `T`.
+    /// If the file is missing or damaged, or holds another dtype than `T` or a shape other than `S`.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        FileView::open(path.as_ref(), T::DTYPE).map(Self::from_view)
+        Self::from_view(FileView::open(path.as_ref(), T::DTYPE)?).into_shaped()
     }
+}
 
+impl<T: Element> NpyFile<T> {
     /// Begins a file of zeros for formulas to update. It appears under its name, in place of any
     /// earlier file, at [`finish`](Self::finish). If it is dropped before, nothing is left of it.
     ///
@@ -61,6 +63,21 @@ impl<T: Element, S> NpyFile<T, S> {
     /// The size of each axis.
     pub fn shape(&self) -> &[usize] {
         &self.view.layout.shape
+    }
+
+    /// The number of axes.
+    pub fn ndim(&self) -> usize {
+        self.shape().len()
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.view.layout.len()
+    }
+
+    /// Whether some axis has size 0.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
     }
 
     /// A part of the same file, as [`Tensor::slice`](crate::Tensor::slice) selects it. A part of a

@@ -5,6 +5,7 @@
 #![deny(warnings)]
 
 mod forms;
+mod habits;
 mod operands;
 mod signatures;
 mod types;

@@ -183,6 +183,16 @@ impl<S: Shape> SameShape<S> for AnyShape {
     type Out = S;
 }
 
+#[diagnostic::do_not_recommend]
+impl SameShape<Self> for () {
+    type Out = Self;
+}
+
+#[diagnostic::do_not_recommend]
+impl SameShape<AnyShape> for () {
+    type Out = Self;
+}
+
 macro_rules! tuples {
     ($($rank:literal: $($a:ident $b:ident)*;)*) => {$(
         impl<$(const $a: isize),*> AxisNumbers for ($(Axis<$a>,)*) {

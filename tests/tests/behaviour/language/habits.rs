@@ -91,3 +91,10 @@ fn views_and_files_answer_as_tensors_do() -> Result<(), Error> {
     assert_eq!(NpyFile::<i32, shape![2, 2]>::open(&path).unwrap_err().kind(), ErrorKind::Shape);
     Ok(())
 }
+
+#[test]
+fn a_tuple_of_single_numbers_stacks() {
+    let x = tensor![1i32, 5];
+    let ends: Tensor<i32, shape![dyn]> = stack((&x.min(), &x.max_axis(0), &x.max()), Axis::<0>);
+    assert_eq!(ends.to_vec(), [1, 5, 5]);
+}

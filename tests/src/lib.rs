@@ -10,13 +10,19 @@ pub fn device() -> Device {
     Device::best()
 }
 
-/// The pages under `docs/`, whose code blocks run as doctests.
+/// The README and the pages under `docs/`, whose code blocks run as doctests.
 #[cfg(doctest)]
 mod docs {
+    #[doc = include_str!("../../README.md")]
+    mod readme {}
+    #[doc = include_str!("../../docs/architecture.md")]
+    mod architecture {}
     #[doc = include_str!("../../docs/coming-from.md")]
     mod coming_from {}
     #[doc = include_str!("../../docs/cuda.md")]
     mod cuda {}
+    #[doc = include_str!("../../docs/gradients.md")]
+    mod gradients {}
     #[doc = include_str!("../../docs/language.md")]
     mod language {}
     #[doc = include_str!("../../docs/streaming.md")]

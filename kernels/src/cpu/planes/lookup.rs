@@ -1,6 +1,5 @@
 //! Positions as values, and the gathers and scatters that follow them.
 
-use super::stream::prefetch;
 use super::{Compiled, Level, Plane, Routine, Strided, baseline, by_size, pointer, vectorised};
 use crate::DType;
 use crate::cpu::{Lane, Stored};
@@ -150,9 +149,6 @@ impl Plane {
     }
 }
 
-/// So much of each gathered row is asked for ahead. The processor then fetches the rest by itself.
-const ROW_START_BYTES: usize = 512;
-
 struct Gather<T>(PhantomData<T>);
 
 impl<T: Copy + Default> Routine for Gather<T> {
@@ -170,9 +166,6 @@ impl<T: Copy + Default> Routine for Gather<T> {
                     }
                 }
                 return;
-            }
-            for source in (0..rows).filter_map(|row| plane.follow::<T>(from, row, 0)) {
-                prefetch(source.addr() as i64, (columns * size_of::<T>()).min(ROW_START_BYTES));
             }
             for row in 0..rows {
                 match plane.follow::<T>(from, row, 0) {

@@ -2,9 +2,6 @@
 
 use super::{Compiled, LINE, Level, Plane, Routine, baseline, pointer};
 
-/// The processor's own prefetchers stop at multiples of this many bytes.
-pub(in crate::cpu) const PAGE: usize = 4096;
-
 /// Whether this target has stores that bypass the cache.
 pub(in crate::cpu) const CAN_STREAM: bool = cfg!(target_arch = "x86_64");
 
@@ -26,8 +23,7 @@ pub(in crate::cpu) fn fence() {
     }
 }
 
-/// Asks for `limit` bytes in each page of the contiguous rows that lie `factor` bytes beyond those
-/// of `from`. They need not exist.
+/// Asks for the contiguous rows that lie `factor` bytes beyond those of `from`. They need not exist.
 pub(in crate::cpu) fn fetch_ahead() -> Compiled {
     baseline::<FetchAhead>()
 }
@@ -37,26 +33,17 @@ struct FetchAhead;
 impl Routine for FetchAhead {
     #[inline(always)]
     unsafe fn run(plane: &Plane, _: Level) {
-        let Plane { rows, columns, from, factor, limit, .. } = *plane;
-        let bytes = columns * from.column as usize;
+        let Plane { rows, columns, from, factor, .. } = *plane;
         for row in 0..rows {
-            let start = from.address_of(row, 0).wrapping_add(factor);
-            for at in (0..bytes).step_by(PAGE) {
-                prefetch(start.wrapping_add(at as i64), (bytes - at).min(limit as usize));
+            let start = pointer::<i8>(from.address_of(row, 0).wrapping_add(factor));
+            for line in 0..(columns * from.column as usize).div_ceil(LINE) {
+                let _line = start.wrapping_add(line * LINE);
+                #[cfg(target_arch = "x86_64")]
+                // SAFETY: x86-64 always has SSE, and a prefetch never faults.
+                unsafe {
+                    std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_line);
+                }
             }
-        }
-    }
-}
-
-/// Asks for some bytes, which need not exist.
-#[inline(always)]
-pub(super) fn prefetch(address: i64, bytes: usize) {
-    for line in 0..bytes.div_ceil(LINE) {
-        let _line = pointer::<i8>(address).wrapping_add(line * LINE);
-        #[cfg(target_arch = "x86_64")]
-        // SAFETY: x86-64 always has SSE, and a prefetch never faults.
-        unsafe {
-            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_line);
         }
     }
 }

@@ -45,6 +45,7 @@ pub(super) struct Builder<'a> {
     pub passes: Vec<Vec<NodeId>>,
     /// The sinks whose values were computed straight into their buffers.
     pub written: SmallVec<[usize; 4]>,
+    /// The large operands that could be fetched ahead.
     pub distant: Vec<Distant>,
     pub numbers: Vec<Constant>,
     pub registers: Vec<usize>,
@@ -220,6 +221,7 @@ impl Builder<'_> {
         for (block, _) in blocks.iter_mut().zip(inputs).filter(|(_, input)| !input.uniform) {
             *block = self.contiguous(block, run_axes);
         }
+        self.prefetch_branches(function.body, &blocks);
         let is_in_box = scope == self.scope_of(node.axes, self.innermost);
         let place = is_in_box.then(|| self.final_place(id, run_axes, scope)).flatten();
         let out = place.unwrap_or_else(|| self.block(node.axes, node.dtype.size(), scope));

@@ -99,7 +99,7 @@ impl Builder<'_> {
     }
 
     /// Whether `outer` goes on where the span ends, in this block.
-    pub fn continues(&self, block: &Block, span: &Span, outer: Axis) -> bool {
+    fn continues(&self, block: &Block, span: &Span, outer: Axis) -> bool {
         let end = block.strides[span.innermost].wrapping_mul(self.points(span.axes) as i64);
         block.strides[outer] == end
     }
@@ -176,9 +176,6 @@ impl Builder<'_> {
             span.count = Count { axis: None, times: self.points(span.axes) };
         }
         let (pass, cost) = self.copy(&copy, block, &spans);
-        if pass.columns.strides[1].unsigned_abs() > block.size as u64 {
-            self.note_scattered_read(block);
-        }
         self.push(block.scope, Step::Pass(pass), cost);
         copy
     }

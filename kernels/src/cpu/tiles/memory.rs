@@ -28,7 +28,7 @@ impl Address {
     }
 
     /// The offset, where every guarded position is affine and in range.
-    fn unguarded(&self, axes: AxisSet) -> Affine {
+    pub(super) fn unguarded(&self, axes: AxisSet) -> Affine {
         let constant = self.guarded.iter().fold(self.offset.constant, |sum, guarded| {
             sum.wrapping_add(guarded.position.affine.constant.wrapping_mul(guarded.stride))
         });
@@ -50,8 +50,14 @@ impl Builder<'_> {
         } else {
             let memory = self.locate(Some(place.buffer), place.unguarded(axes), scope);
             let memory = Block { is_overwritten, ..memory };
-            self.note_operand(place, &memory);
-            if place.guarded.is_empty() { memory } else { self.load_clipped(place, &memory) }
+            let block = match place.guarded.is_empty() {
+                true => memory.clone(),
+                false => self.load_clipped(place, &memory),
+            };
+            if block.strides == memory.strides {
+                self.note_operand(place, memory, block.register);
+            }
+            block
         };
         self.count_traffic(&stored, scope);
         if dtype.compute() == dtype {

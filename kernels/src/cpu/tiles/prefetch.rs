@@ -1,77 +1,87 @@
-//! Asks for an operand's next tile while this one is computed. The processor does that by itself
-//! for memory that is read from start to end, so only other patterns get such steps.
+//! Asks for an operand's next tile where a body reads it only in a branch.
+//!
+//! Such a read compiles to a masked load, which the processor's own prefetcher ignores: memory then
+//! arrives at under half its speed. For plain loads, prefetching by hand measured no quicker.
 
 use super::builder::Builder;
 use super::layout::Block;
-use super::steps::{Count, Pass, Register, Step};
-use crate::cpu::planes::stream::{self, PAGE};
+use super::steps::{Pass, Register, Step};
+use crate::Op;
+use crate::cpu::planes::stream;
 use crate::kernel::{Address, AxisSet};
+use crate::program::{Body, Step as Instruction};
 
 /// An operand of this many bytes is unlikely to be in a near cache.
 const FAR_BYTES: usize = 4 << 20;
-const AHEAD: usize = 7;
-const ALLOWED: usize = 256;
 
 /// An operand in far memory that nothing fetches ahead yet.
 pub(super) struct Distant {
+    /// What bodies read it by.
     register: Register,
+    memory: Block,
     /// The bytes from one tile to the next.
     step: i64,
 }
 
 impl Builder<'_> {
-    /// Takes note of a load's block in its buffer.
-    pub fn note_operand(&mut self, place: &Address, memory: &Block) {
+    /// Takes note of a load whose register may point into its buffer.
+    pub fn note_operand(&mut self, place: &Address, memory: Block, register: Register) {
         let Some(axis) = self.axis_of(memory.scope) else { return };
-        let sizes = (0..self.nest.sizes.len()).filter(|&axis| place.unguarded_step(axis) != 0);
-        let points = sizes.collect::<AxisSet>().points(&self.nest.sizes);
-        if points.saturating_mul(memory.size) < FAR_BYTES {
+        let sizes = &self.nest.sizes;
+        let moving: AxisSet =
+            (0..sizes.len()).filter(|&axis| place.unguarded_step(axis) != 0).collect();
+        if moving.points(sizes).saturating_mul(memory.size) < FAR_BYTES {
             return;
         }
-        let tile = (self.tiling.extents[axis] * memory.size) as i64;
-        let step = place.unguarded_step(axis).wrapping_mul(tile);
-        self.distant.push(Distant { register: memory.register, step });
-        let is_linear = step.unsigned_abs() == (self.points(memory.axes()) * memory.size) as u64;
-        let runs = self.spans(memory.axes(), AxisSet::EMPTY, &[memory]).len();
-        if !is_linear && AHEAD & (if runs > 1 { 4 } else { 2 }) != 0 {
-            self.fetch(memory, ALLOWED);
-        } else if is_linear && AHEAD & 8 != 0 {
-            self.fetch(memory, ALLOWED);
-        }
-    }
-
-    /// Takes note that a block is not read from start to end.
-    pub fn note_scattered_read(&mut self, block: &Block) {
-        if AHEAD & 1 != 0 {
-            self.fetch(block, PAGE);
-        }
-    }
-
-    /// Asks for so many bytes of each page.
-    fn fetch(&mut self, block: &Block, bytes: usize) {
-        let Some(at) = self.distant.iter().position(|at| at.register == block.register) else {
-            return;
+        // Of a stencil's reads, only the foremost meets new memory.
+        let own = place.unguarded(moving);
+        let is_ahead = |other: &Address| {
+            let theirs = other.unguarded(moving);
+            other.buffer == place.buffer
+                && theirs.steps == own.steps
+                && theirs.constant > own.constant
         };
-        let Distant { step, .. } = self.distant.swap_remove(at);
-        let mut spans = self.spans(block.axes(), AxisSet::EMPTY, &[block]);
-        spans.sort_by_key(|span| block.strides[span.innermost].unsigned_abs());
-        // Blocks order their axes by the lanes, so runs in memory may have to be joined again.
-        while let [inner, outer, ..] = spans[..]
-            && self.tiling.whole.covers(inner.axes)
-            && self.continues(block, &inner, outer.innermost)
-        {
-            let times = outer.count.times * self.points(inner.axes);
-            spans.remove(1);
-            (spans[0].count, spans[0].axes) =
-                (Count { times, ..outer.count }, inner.axes | outer.axes);
-        }
-        if spans.first().is_some_and(|span| block.strides[span.innermost] == block.size as i64) {
-            let pass = self.pass(stream::fetch_ahead(), &[block], &spans);
-            self.push(
-                block.scope,
-                Step::Pass(Pass { factor: step, limit: bytes as u64, ..pass }),
-                0.0,
-            );
+        if !self.nest.loads().any(is_ahead) {
+            let step =
+                own.step(axis).wrapping_mul((self.tiling.extents[axis] * memory.size) as i64);
+            self.distant.push(Distant { register, memory, step });
         }
     }
+
+    /// Adds the steps that a body with these inputs needs.
+    pub fn prefetch_branches(&mut self, body: Body, inputs: &[Block]) {
+        if self.distant.is_empty() {
+            return;
+        }
+        for input in branch_inputs(body) {
+            let is_input = |distant: &Distant| distant.register == inputs[input].register;
+            let Some(at) = self.distant.iter().position(is_input) else { continue };
+            let Distant { memory, step, .. } = self.distant.swap_remove(at);
+            let spans = self.spans(memory.axes(), AxisSet::EMPTY, &[&memory]);
+            let pass = self.pass(stream::fetch_ahead(), &[&memory], &spans);
+            self.push(memory.scope, Step::Pass(Pass { factor: step, ..pass }), 0.0);
+        }
+    }
+}
+
+/// The inputs that the result needs only if some condition holds.
+fn branch_inputs(body: Body) -> impl Iterator<Item = usize> {
+    let mut is_always_needed = vec![false; body.len()];
+    is_always_needed[body.len() - 1] = true;
+    for (at, step) in body.iter().enumerate().rev() {
+        let needs = match step {
+            _ if !is_always_needed[at] => &[],
+            Instruction::Op(Op::Select | Op::Chain, arguments, _) => &arguments[..1],
+            Instruction::Op(_, arguments, _) => *arguments,
+            Instruction::Cast(from, _)
+            | Instruction::Convert(from, _)
+            | Instruction::ConvertGradient(from, _) => std::slice::from_ref(from),
+            Instruction::Input(..) | Instruction::Literal(..) => &[],
+        };
+        needs.iter().for_each(|&step| is_always_needed[step] = true);
+    }
+    body.iter().zip(is_always_needed).filter_map(|step| match step {
+        (Instruction::Input(input, _), false) => Some(*input),
+        _ => None,
+    })
 }

@@ -51,10 +51,6 @@ impl<'a> Builder<'a> {
 
         // The outermost axes go first, since they fold along the longest runs.
         let mut folded = self.outermost_folded(&block, axes, reduce.over);
-        if self.wide(axes).next().is_some_and(|lanes| !folded.is_empty() && !folded.contains(lanes))
-        {
-            self.note_scattered_read(&block);
-        }
         while !((axes - folded) & reduce.over).is_empty() {
             let rest = self.block(axes - folded, size, inner);
             let (pass, cost) = self.fold(folds, &rest, &block, axes, folded);

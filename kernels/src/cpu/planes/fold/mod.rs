@@ -165,13 +165,26 @@ struct Rows<M: Merge> {
 
 // The caller of each method has the vectors' level, and the rows are valid.
 impl<M: Merge> Rows<M> {
-    /// Of the strip of columns that starts at this one.
+    /// What `to` holds in the strip that starts at this column, if that counts.
     #[inline(always)]
-    unsafe fn total<V: Vector<M>, const K: usize>(&self, column: usize) -> Strip<M, V, K> {
+    unsafe fn old<V: Vector<M>, const K: usize>(&self, column: usize) -> Option<Strip<M, V, K>> {
+        // SAFETY: passed on.
+        if self.accumulates { Some(unsafe { Strip::read(self.to.add(column)) }) } else { None }
+    }
+
+    #[inline(always)]
+    unsafe fn strip<V: Vector<M>, const K: usize>(
+        &self,
+        column: usize,
+        old: Option<Strip<M, V, K>>,
+    ) {
         // SAFETY: passed on.
         unsafe {
-            let total = Strip::fold(self.from.add(column), self.rows, self.step);
-            if self.accumulates { total.merge(Strip::read(self.to.add(column))) } else { total }
+            let mut total = Strip::fold(self.from.add(column), self.rows, self.step);
+            if let Some(old) = old {
+                total = total.merge(old);
+            }
+            total.write(self.to.add(column));
         }
     }
 
@@ -180,7 +193,7 @@ impl<M: Merge> Rows<M> {
     unsafe fn strips<V: Vector<M>, const K: usize>(&self, mut column: usize, end: usize) -> usize {
         while column + K * V::LANES <= end {
             // SAFETY: the rows reach `end`.
-            unsafe { self.total::<V, K>(column).write(self.to.add(column)) };
+            unsafe { self.strip::<V, K>(column, self.old(column)) };
             column += K * V::LANES;
         }
         column
@@ -193,10 +206,10 @@ impl<M: Merge> Rows<M> {
         // SAFETY: every strip lies within the rows.
         unsafe {
             // The last vector may overlap the one before, so it reads the old totals first.
-            let last_total = self.total::<V, 1>(last);
+            let old = self.old::<V, 1>(last);
             let done = self.strips::<V, ABREAST>(0, self.columns);
             self.strips::<V, 1>(done, self.columns - 1);
-            last_total.write(self.to.add(last));
+            self.strip(last, old);
         }
     }
 

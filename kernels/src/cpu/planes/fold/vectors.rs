@@ -137,7 +137,8 @@ mod x86 {
         unsafe fn avx512(a: __m512i, b: __m512i) -> __m512i;
     }
 
-    /// The instructions give their second argument if either is NaN, so only `a` needs a test.
+    /// The instructions give their second argument if either is NaN, so only the first needs a
+    /// test. That is `b`, the new value: a test of the total would lengthen the chain of merges.
     macro_rules! passing_nan {
         ($($name:ident($a:ident, $b:ident: $vector:ty) = $value:expr;)*) => {$(
             #[inline(always)]
@@ -149,14 +150,14 @@ mod x86 {
     }
 
     passing_nan! {
-        max_f32x8(a, b: __m256) = _mm256_or_ps(_mm256_max_ps(a, b), _mm256_cmp_ps(a, a, _CMP_UNORD_Q));
-        min_f32x8(a, b: __m256) = _mm256_or_ps(_mm256_min_ps(a, b), _mm256_cmp_ps(a, a, _CMP_UNORD_Q));
-        max_f64x4(a, b: __m256d) = _mm256_or_pd(_mm256_max_pd(a, b), _mm256_cmp_pd(a, a, _CMP_UNORD_Q));
-        min_f64x4(a, b: __m256d) = _mm256_or_pd(_mm256_min_pd(a, b), _mm256_cmp_pd(a, a, _CMP_UNORD_Q));
-        max_f32x16(a, b: __m512) = _mm512_mask_max_ps(a, _mm512_cmpord_ps_mask(a, a), a, b);
-        min_f32x16(a, b: __m512) = _mm512_mask_min_ps(a, _mm512_cmpord_ps_mask(a, a), a, b);
-        max_f64x8(a, b: __m512d) = _mm512_mask_max_pd(a, _mm512_cmpord_pd_mask(a, a), a, b);
-        min_f64x8(a, b: __m512d) = _mm512_mask_min_pd(a, _mm512_cmpord_pd_mask(a, a), a, b);
+        max_f32x8(a, b: __m256) = _mm256_or_ps(_mm256_max_ps(b, a), _mm256_cmp_ps(b, b, _CMP_UNORD_Q));
+        min_f32x8(a, b: __m256) = _mm256_or_ps(_mm256_min_ps(b, a), _mm256_cmp_ps(b, b, _CMP_UNORD_Q));
+        max_f64x4(a, b: __m256d) = _mm256_or_pd(_mm256_max_pd(b, a), _mm256_cmp_pd(b, b, _CMP_UNORD_Q));
+        min_f64x4(a, b: __m256d) = _mm256_or_pd(_mm256_min_pd(b, a), _mm256_cmp_pd(b, b, _CMP_UNORD_Q));
+        max_f32x16(a, b: __m512) = _mm512_mask_max_ps(b, _mm512_cmpord_ps_mask(b, b), b, a);
+        min_f32x16(a, b: __m512) = _mm512_mask_min_ps(b, _mm512_cmpord_ps_mask(b, b), b, a);
+        max_f64x8(a, b: __m512d) = _mm512_mask_max_pd(b, _mm512_cmpord_pd_mask(b, b), b, a);
+        min_f64x8(a, b: __m512d) = _mm512_mask_min_pd(b, _mm512_cmpord_pd_mask(b, b), b, a);
     }
 
     /// AVX2 compares only signed numbers, so unsigned ones have their top bit flipped first.

@@ -34,21 +34,29 @@ fn generate(folder: &Path, frames: usize, side: usize) -> tensor_fn::Result<()> 
     Tensor::from_fn([side, side], gain).save_npy(folder.join("flat.npy"))
 }
 
+fn small_stack() -> tensor_fn::Result<()> {
+    let folder = tempfile::tempdir()?;
+    generate(folder.path(), 8, 128)?;
+    calibrate(folder.path())?;
+    let out = NpyFile::<f32>::open(folder.path().join("calibrated.npy"))?;
+    let corner = try_tensor_fn!({ out.slice((2, 0, ..3)) })?;
+    println!("the first pixels of frame 2: {corner}");
+    assert_eq!(corner.to_vec(), [0.0, 7.5, 8.0]);
+    Ok(())
+}
+
 fn main() -> Result<(), Box<dyn Error>> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     match &arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["generate", folder, frames] => generate(folder.as_ref(), frames.parse()?, 1024)?,
         ["run", folder] => calibrate(folder.as_ref())?,
-        [] => {
-            let folder = tempfile::tempdir()?;
-            generate(folder.path(), 8, 128)?;
-            calibrate(folder.path())?;
-            let out = NpyFile::<f32>::open(folder.path().join("calibrated.npy"))?;
-            let corner = try_tensor_fn!({ out.slice((2, 0, ..3)) })?;
-            println!("the first pixels of frame 2: {corner}");
-            assert_eq!(corner.to_vec(), [0.0, 7.5, 8.0]);
-        }
+        [] => small_stack()?,
         _ => return Err("usage: calibrate [generate FOLDER FRAMES | run FOLDER]".into()),
     }
     Ok(())
+}
+
+#[test]
+fn dead_pixels_give_zero() -> tensor_fn::Result<()> {
+    small_stack()
 }

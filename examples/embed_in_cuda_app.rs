@@ -44,3 +44,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     assert!(centred.iter().enumerate().all(|(i, &value)| value == (i % COLUMNS) as f32 - 127.5));
     Ok(())
 }
+
+#[test]
+#[ignore = "needs a CUDA driver"]
+fn rows_are_centred() -> Result<(), Box<dyn std::error::Error>> {
+    Cuda::new(0)?;
+    main()
+}

@@ -32,3 +32,8 @@ fn main() -> tensor_fn::Result<()> {
     println!("{:?} / {:?}, with 0 where the divisor is 0", a.shape(), b.shape());
     Ok(())
 }
+
+#[test]
+fn padding_gives_zeros() -> tensor_fn::Result<()> {
+    main()
+}

@@ -1,5 +1,6 @@
 //! Element types, as run-time values.
 
+use crate::cpu::Stored;
 use std::fmt;
 
 /// The type of a tensor's elements.
@@ -35,6 +36,11 @@ pub enum DType {
 }
 
 impl DType {
+    /// The dtype of an element type, as in `DType::of::<f32>()`.
+    pub const fn of<T: Stored>() -> Self {
+        T::DTYPE
+    }
+
     /// The size of one element in bytes.
     pub const fn size(self) -> usize {
         match self {

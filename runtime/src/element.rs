@@ -65,6 +65,13 @@ pub trait Float:
     fn to_f64(self) -> f64;
 }
 
+/// An integer [`Element`]: `i8` to `i64`, or `u8` to `u64`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an integer type",
+    note = "convert with `as i64` in a formula, or with `.cast::<i64>()`"
+)]
+pub trait Integer: Element<Family = Integers> {}
+
 pub trait Sealed {}
 
 /// The family of the floating-point types.
@@ -132,6 +139,8 @@ floats!(f16 bf16 f32 f64);
 macro_rules! integers {
     ($sum:ty: $($type:ident)*) => {$(
         impl Sealed for $type {}
+
+        impl Integer for $type {}
 
         impl Element for $type {
             type Family = Integers;

@@ -32,6 +32,10 @@ pub enum ErrorKind {
     Gradient,
     /// A file is damaged, or is not of the expected format.
     Format,
+    /// A file, a folder, or a tensor in an archive does not exist.
+    NotFound,
+    /// A file is write-protected, was opened for reading, or is finished.
+    ReadOnly,
     /// Reading or writing failed.
     Io,
     /// The CUDA driver or compiler failed.

@@ -24,7 +24,7 @@ mod tensor;
 
 pub use autograd::no_grad;
 pub use device::{Cpu, Cuda, Device, Placement};
-pub use element::{Element, Float};
+pub use element::{Element, Float, Integer};
 pub use error::{Error, ErrorKind, Result};
 pub use explain::{KernelReport, Report, explain};
 pub use half::{bf16, f16};

@@ -3,8 +3,8 @@
 //! An element is a function of the seed and of its number in the calling thread's sequence, through
 //! a counter-based generator. So a formula makes it, on any device and on any number of threads.
 
+use crate::Integer;
 use crate::device::{Device, Placement};
-use crate::element::Integers;
 use crate::error::or_panic;
 use crate::shape::IntoShape;
 use crate::tensor::RawTensor;
@@ -102,7 +102,7 @@ fn normal<T: Float>(out: &mut Flat<T>, Sequence { key, start }: Sequence) -> Res
 
 /// `low` plus the whole part of `count` times a fraction of 128 bits, which leaves no bias that
 /// could be measured, however large `count` is.
-fn integers<T: Element<Family = Integers>>(
+fn integers<T: Integer>(
     out: &mut Flat<T>,
     Sequence { key, start }: Sequence,
     low: u64,
@@ -171,7 +171,7 @@ impl<T: Float, S, D> Tensor<T, S, D> {
     }
 }
 
-impl<T: Element<Family = Integers>> Tensor<T> {
+impl<T: Integer> Tensor<T> {
     /// Uniform over the integers from `low` up to, but never, `high`.
     ///
     /// ```

@@ -140,7 +140,8 @@ impl Planner {
         if best.as_ref().is_some_and(Candidate::is_whole) {
             return best;
         }
-        if best.as_ref().is_some_and(|direct| direct.stages[0].rounds_often())
+        let target = self.buffers[kernel.sinks[0].place.buffer].dtype;
+        if best.as_ref().is_some_and(|direct| direct.stages[0].rounds_often(target))
             && let Some(kernels) = self.widen_scatter(kernel, limits)
         {
             return self.in_sequence(&kernels, limits).or(best);

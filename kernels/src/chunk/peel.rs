@@ -9,7 +9,8 @@ use crate::kernel::{
 };
 use crate::{DType, Dims};
 
-/// A scatter's target is kept in `f64` if that takes no more than this, or than the budget.
+/// A scatter's target is kept in `f64` if that takes no more than this, or than the budget. A larger
+/// one of halves is kept in `f32`.
 const SMALL_TARGET: usize = 64 << 20;
 
 impl Planner {
@@ -50,15 +51,17 @@ impl Planner {
         Some(all)
     }
 
-    /// Adds a scatter up in `f64`, so that the many chunks do not each round it.
+    /// Adds a scatter up in a wider type, so that the many chunks do not each round it.
     pub(super) fn widen_scatter(&mut self, kernel: &Kernel, limits: Limits) -> Option<Vec<Kernel>> {
         let target = kernel.sinks[0].place.buffer;
-        let Buffer { name, shape, .. } = self.buffers[target].clone();
+        let Buffer { name, shape, dtype: stored, .. } = self.buffers[target].clone();
         let len: usize = shape.iter().product();
-        if len == 0 || len > limits.budget.max(SMALL_TARGET) / DType::F64.size() {
+        let is_small = len <= limits.budget.max(SMALL_TARGET) / DType::F64.size();
+        let dtype = if is_small { DType::F64 } else { DType::F32 };
+        if len == 0 || dtype == stored {
             return None;
         }
-        let wide = self.add_temporary(Buffer::contiguous(name, DType::F64, 0, &shape));
+        let wide = self.add_temporary(Buffer::contiguous(name, dtype, 0, &shape));
         let converting = |from: (BufferId, DType), to: (BufferId, DType)| {
             let axes: AxisSet = (0..shape.len()).collect();
             let load = Node { dtype: from.1, axes, kind: NodeKind::Load(whole_box(from.0, axes)) };
@@ -66,9 +69,9 @@ impl Planner {
             let (nodes, sinks) = (vec![load], vec![sink]);
             storing_as(Kernel { sizes: shape.to_vec(), axes, rows: axes, nodes, sinks }, to.1)
         };
-        let mut scatter = storing_as(kernel.clone(), DType::F64);
+        let mut scatter = storing_as(kernel.clone(), dtype);
         scatter.sinks[0].place.buffer = wide;
-        let (narrow, wide) = ((target, DType::F32), (wide, DType::F64));
+        let (narrow, wide) = ((target, DType::F32), (wide, dtype));
         Some(vec![converting(narrow, wide), scatter, converting(wide, narrow)])
     }
 
@@ -124,8 +127,12 @@ fn without_rows(kernel: Kernel) -> Vec<Kernel> {
 
 /// Converts the float that the kernel's one sink stores.
 fn storing_as(mut kernel: Kernel, dtype: DType) -> Kernel {
-    let value = std::mem::replace(&mut kernel.sinks[0].value, kernel.nodes.len());
+    let value = kernel.sinks[0].value;
     let Node { dtype: from, axes, .. } = kernel.nodes[value];
+    if from == dtype {
+        return kernel;
+    }
+    kernel.sinks[0].value = kernel.nodes.len();
     let inputs = smallvec::smallvec![Input { node: value, uniform: false }];
     kernel.nodes.push(Node {
         dtype,

@@ -8,7 +8,7 @@ use super::{Region, Window};
 use crate::kernel::{Axis, AxisSet, Buffer, Kernel, NodeKind};
 use crate::{DType, Dims};
 
-/// A scatter may round its target this often before that is kept in `f64`.
+/// A scatter may round an `f32` this often before its target is kept wider, and a half once.
 const MOST_ROUNDINGS: usize = 16;
 
 /// One pass over the data, chunk by chunk.
@@ -78,15 +78,16 @@ impl Stage {
         (slots.collect(), sums.map(|(_, bytes)| padded(bytes)).collect())
     }
 
-    /// Whether it is a scatter whose chunks each round the same `f32` sums again.
-    pub(super) fn rounds_often(&self) -> bool {
+    /// Whether it is a scatter whose chunks each round the same sums again, to a `target`.
+    pub(super) fn rounds_often(&self, target: DType) -> bool {
         let sink = &self.kernel.sinks[0];
         let affine = sink.place.positions.iter().filter(|position| position.lookups.is_empty());
         let apart = affine.fold(AxisSet::EMPTY, |axes, position| axes | position.affine.axes());
         let repeating =
             self.order.iter().filter(|&&axis| (self.kernel.axes - apart).contains(axis));
         let roundings = repeating.map(|&axis| self.turns(axis)).fold(1, usize::saturating_mul);
-        sink.adds && self.kernel.nodes[sink.value].dtype == DType::F32 && roundings > MOST_ROUNDINGS
+        let most = if target == DType::F32 { MOST_ROUNDINGS } else { 1 };
+        sink.adds && target.compute() == DType::F32 && roundings > most
     }
 
     /// The chunk with this number. Chunks must run in order.

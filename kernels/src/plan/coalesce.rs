@@ -91,7 +91,8 @@ impl Plan {
             !is_kept(from)
         };
         let next_write = self.writes(to).find(|&write| write > at);
-        has_room && next_write.is_none_or(|write| self.can_overwrite(write, from, to))
+        let is_settled = self.writes(from).all(|write| write < at);
+        has_room && is_settled && next_write.is_none_or(|write| self.can_overwrite(write, from, to))
     }
 
     /// Whether step `at` may write `new` into the memory of `old`.

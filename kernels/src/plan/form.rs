@@ -26,6 +26,8 @@ pub(super) struct Form {
     pub axes: SmallVec<[Option<usize>; 4]>,
     pub reduction: Reduction,
     pub value: ValueId,
+    /// Whether its points are written out, and merged one by one.
+    pub is_in_order: bool,
 }
 
 impl Form {
@@ -50,7 +52,7 @@ impl Form {
         let rank = loops.len();
         loops.extend(over.into_iter().flat_map(|over| shapes.loops(over)));
         let axes = (0..loops.len()).map(|at| (at < rank).then_some(at)).collect();
-        Some(Self { loops, axes, reduction, value })
+        Some(Self { loops, axes, reduction, value, is_in_order: false })
     }
 
     /// A spread is a plain sum if each axis of the tensor is exactly one loop.
@@ -70,7 +72,13 @@ impl Form {
                 _ => return None,
             }
         }
-        Some(Self { loops, axes, reduction: Reduction::Sum, value: write.value })
+        Some(Self {
+            loops,
+            axes,
+            reduction: Reduction::Sum,
+            value: write.value,
+            is_in_order: false,
+        })
     }
 }
 

@@ -4,12 +4,13 @@
 //! they load. Readers are lowered first, since they decide what else is stored.
 
 use super::bounds::Check;
+use super::extremes::{Compared, Steadying};
 use super::form::{Form, Frame};
 use super::graph::Graph;
 use super::lower::{Lowering, OpenJob, Status};
 use super::saving::Saving;
 use super::shapes::Shapes;
-use super::{Goal, Refusal, Request, RowLimits, Slot};
+use super::{Goal, Limits, Refusal, Request, Slot};
 use crate::kernel::{Access, AxisSet, BufferId, NodeId, NodeKind, Position, Sink};
 use crate::program::{Source, TensorId, Write};
 use crate::{Number, Op, Reduction};
@@ -37,7 +38,7 @@ pub(super) enum JobKind {
 pub(super) struct Work {
     pub graph: Graph,
     pub jobs: Vec<Job>,
-    pub limits: RowLimits,
+    pub limits: Limits,
     pub slots: Vec<Slot>,
     pub outputs: Vec<BufferId>,
     pub updates: Vec<BufferId>,
@@ -48,9 +49,21 @@ pub(super) fn lower<'a>(
     request: Request<'a>,
     shapes: &'a Shapes<'a>,
     saving: &Saving,
+    compared: &Compared,
 ) -> Result<Work, Refusal> {
     let mut tensors = vec![Status::default(); request.program.tensors.len()];
     saving.reductions.iter().for_each(|&tensor| tensors[tensor].is_saved = true);
+    // Tells whether that changed anything.
+    let steady = |tensors: &mut [Status]| {
+        let mut has_changed = false;
+        for (sum, how) in compared.sums(request, shapes, |extreme| tensors[extreme].is_stored) {
+            let Status { is_in_order, is_stored, .. } = &mut tensors[sum];
+            let flag = if how == Steadying::InOrder { is_in_order } else { is_stored };
+            has_changed |= !std::mem::replace(flag, true);
+        }
+        has_changed
+    };
+    steady(&mut tensors);
     loop {
         let mut lowering = Lowering {
             request,
@@ -65,7 +78,7 @@ pub(super) fn lower<'a>(
         let (outputs, updates) = lowering.lower_goal()?;
         tensors = lowering.tensors;
         // A reduction that one reader computed and a later one had stored would run twice.
-        if tensors.iter().any(|status| status.is_stored && status.is_inlined) {
+        if steady(&mut tensors) || tensors.iter().any(|at| at.is_stored && at.is_inlined) {
             for status in &mut tensors {
                 (status.is_inlined, status.buffer) = (false, None);
             }
@@ -155,7 +168,7 @@ impl Lowering<'_> {
         if self.shapes.len(tensor) == 0 {
             return;
         }
-        if let Some(form) = Form::of(self.request.program, self.shapes, tensor) {
+        if let Some(form) = self.form(tensor) {
             let (positions, axes) = self.new_place(buffer, Some(&form));
             let site = self.open_job(axes);
             let value = self.instantiate(&form, &positions, site);
@@ -199,7 +212,7 @@ impl Lowering<'_> {
         if self.slots[buffer].shape.contains(&0) {
             return;
         }
-        let form = source.and_then(|source| Form::of(self.request.program, self.shapes, source));
+        let form = source.and_then(|source| self.form(source));
         let (positions, axes) = self.new_place(buffer, form.as_ref());
         let site = self.open_job(axes);
         let value = match source {
@@ -246,10 +259,11 @@ impl Lowering<'_> {
             loops,
             reduction: Reduction::Sum,
             value: write.value,
+            is_in_order: false,
         };
         let kept: Vec<_> = kept.into_iter().map(|at| offsets[at].clone()).collect();
         let mut value = self.instantiate(&form, &kept, site.in_body());
-        if self.is_product(value, false) {
+        if self.is_product(value, false) && self.can_spill(value) {
             let product = self.store_factors(value);
             value = self.spill(product, "product", JobKind::Alone);
         }

@@ -22,6 +22,8 @@ pub(super) struct Status {
     pub is_stored: bool,
     /// The tape wants it.
     pub is_saved: bool,
+    /// It is a sum whose terms are added one by one.
+    pub is_in_order: bool,
     /// Some reader computes it.
     pub is_inlined: bool,
     pub buffer: Option<BufferId>,
@@ -73,6 +75,11 @@ impl Lowering<'_> {
         let mut axes = AxisSet::EMPTY;
         let frame = Frame::new(loops, loops.iter().map(|axis| self.new_loop(axis.len, &mut axes)));
         (frame, axes)
+    }
+
+    pub fn form(&self, tensor: TensorId) -> Option<Form> {
+        let form = Form::of(self.request.program, self.shapes, tensor)?;
+        Some(Form { is_in_order: self.tensors[tensor].is_in_order, ..form })
     }
 
     pub fn dtype(&self, tensor: TensorId) -> DType {
@@ -227,8 +234,7 @@ impl Lowering<'_> {
         if let Some(&node) = self.job.inlined.get(&key) {
             return node;
         }
-        let form = Form::of(program, self.shapes, tensor);
-        let form = form.filter(|_| self.job.depth < MAX_INLINING_DEPTH);
+        let form = self.form(tensor).filter(|_| self.job.depth < MAX_INLINING_DEPTH);
         self.job.depth += 1;
         let node = form.and_then(|form| self.inline(tensor, &form, &key.1, site));
         self.job.depth -= 1;

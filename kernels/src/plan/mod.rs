@@ -11,12 +11,14 @@
 
 mod bounds;
 mod coalesce;
+mod extremes;
 mod form;
 mod graph;
 mod group;
 mod jobs;
 mod lower;
 mod products;
+mod reads;
 mod reductions;
 mod saving;
 mod shapes;
@@ -40,7 +42,7 @@ pub struct Request<'a> {
     /// What to compute.
     pub goal: Goal<'a>,
     /// What the device is good at.
-    pub limits: RowLimits,
+    pub limits: Limits,
 }
 
 /// An operand, without its data.
@@ -114,20 +116,29 @@ pub enum Goal<'a> {
     },
 }
 
+impl<'a> Goal<'a> {
+    fn tracked(self) -> &'a [TensorId] {
+        let (Self::Results { tracked } | Self::Gradients { tracked, .. }) = self;
+        tracked
+    }
+}
+
 /// When a reduction gets a kernel of its own instead of running inside its reader's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct RowLimits {
+pub struct Limits {
     /// This many rows keep the device busy.
     pub many_rows: usize,
     /// With fewer rows, one longer than this is worth splitting.
     pub long_row: usize,
+    /// No more elements than this are stored just for the speed of a matrix-product routine.
+    pub largest_spill: usize,
 }
 
-impl RowLimits {
+impl Limits {
     /// For the CPU. They do not follow the thread count, so that results do not.
-    pub const CPU: Self = Self { many_rows: 16, long_row: 1 << 15 };
+    pub const CPU: Self = Self { many_rows: 16, long_row: 1 << 15, largest_spill: usize::MAX };
     /// For a GPU, where a row gets one block.
-    pub const CUDA: Self = Self { many_rows: 128, long_row: 1 << 14 };
+    pub const CUDA: Self = Self { many_rows: 128, long_row: 1 << 14, largest_spill: usize::MAX };
 }
 
 /// Kernels, and the buffers that they use.
@@ -146,8 +157,10 @@ pub struct Plan {
     pub saved: Vec<(TensorId, BufferId)>,
     /// The operands whose elements the gradients read.
     pub saved_operands: Vec<TensorId>,
-    /// The results and last versions from which a gradient reaches a tracked operand.
-    pub differentiable: Vec<TensorId>,
+    /// The results and last versions from which a gradient reaches tracked operands, with those.
+    pub differentiable: Vec<(TensorId, Vec<TensorId>)>,
+    /// Whether the gradients test recomputed values for equality, as only the same device can.
+    pub recomputes_exactly: bool,
 }
 
 /// A buffer of a plan.
@@ -190,7 +203,8 @@ impl Plan {
     pub fn new(request: Request<'_>) -> Result<Self, Refusal> {
         let shapes = shapes::Shapes::resolve(request)?;
         let saving = saving::Saving::choose(request, &shapes);
-        let work = jobs::lower(request, &shapes, &saving)?;
+        let compared = extremes::Compared::find(request);
+        let work = jobs::lower(request, &shapes, &saving, &compared)?;
         let mut plan = Self {
             steps: group::kernels(&work)?,
             slots: work.slots,
@@ -198,7 +212,11 @@ impl Plan {
             updates: work.updates,
             saved: work.saved,
             saved_operands: saving.operands,
-            differentiable: saving.seeded,
+            differentiable: match request.goal {
+                Goal::Results { tracked } => saving::differentiable(request.program, tracked),
+                Goal::Gradients { .. } => Vec::new(),
+            },
+            recomputes_exactly: !compared.backward.is_empty(),
         };
         coalesce::share_buffers(&mut plan, request);
         Ok(plan)

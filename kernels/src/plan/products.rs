@@ -44,16 +44,26 @@ impl Lowering<'_> {
             return false;
         }
         let largest = self.shapes.largest();
-        let room = largest.saturating_mul(MOST_GROWTH).min(LARGEST_TEMPORARY).max(largest);
         let result = graph.points(graph.nodes[node].axes);
         let is_affordable = |factor: NodeId| {
             let axes = graph.nodes[factor].axes;
             let has_one_loop_order = graph.row_sets([factor], axes).len() <= 1;
-            self.is_matrix(factor) || (graph.points(axes) <= room.max(result) && has_one_loop_order)
+            let has_room = graph.points(axes) <= self.room().max(result) && self.can_spill(factor);
+            self.is_matrix(factor) || (has_room && has_one_loop_order)
         };
         let is_all_pairs = is_nested && result > largest;
         factors.into_iter().all(is_affordable)
             && !(is_all_pairs && (depth < SHORTEST_NESTED_SUM || result > LARGEST_TEMPORARY))
+    }
+
+    /// The most elements of a temporary that is stored to save work.
+    pub(super) fn room(&self) -> usize {
+        let largest = self.shapes.largest();
+        largest.saturating_mul(MOST_GROWTH).min(LARGEST_TEMPORARY).max(largest)
+    }
+
+    pub(super) fn can_spill(&self, node: NodeId) -> bool {
+        self.graph.points(self.graph.nodes[node].axes) <= self.request.limits.largest_spill
     }
 
     /// Whether a routine can read this factor where it lies.

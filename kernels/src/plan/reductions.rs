@@ -4,11 +4,12 @@
 //! elements and leave enough parallel work, or where storing it would take a large temporary. A
 //! definition without a reduction is cheap enough to recompute.
 
-use super::RowLimits;
+use super::Limits;
 use super::form::{Form, Frame};
 use super::lower::Lowering;
 use crate::kernel::{Access, AxisSet, NodeId, Position, Reduce, Sink};
 use crate::program::TensorId;
+use crate::{Op, Reduction};
 
 /// A reduction across the rows of a large job is inlined up to this length. A longer one would
 /// leave the cache before its strip of columns is read again, and lose parallelism for nothing.
@@ -25,13 +26,22 @@ pub(super) struct Site {
     job_axes: AxisSet,
     /// Whether it was reached by a shifted or gathered read, which neighbours repeat.
     is_shifted: bool,
+    /// Whether it is inside a reduction that is computed several times for each of its elements.
+    is_repeated: bool,
     /// Whether the value goes straight to the job's sink.
     is_root: bool,
 }
 
 impl Site {
     pub fn top(axes: AxisSet) -> Self {
-        Self { axes, within: None, job_axes: axes, is_shifted: false, is_root: true }
+        Self {
+            axes,
+            within: None,
+            job_axes: axes,
+            is_shifted: false,
+            is_repeated: false,
+            is_root: true,
+        }
     }
 
     pub fn in_body(self) -> Self {
@@ -62,7 +72,7 @@ impl Lowering<'_> {
     ) -> Option<NodeId> {
         let shifts = positions.iter().any(is_shifted);
         let len = form.reduced_len();
-        if len <= 1 {
+        if len <= 1 || form.is_in_order {
             // Stencils of stencils would multiply their work.
             let site_within = Site { is_shifted: site.is_shifted || shifts, ..site };
             return (!(site.is_shifted && shifts))
@@ -75,7 +85,10 @@ impl Lowering<'_> {
         let is_loop_level = axes == site.axes || Some(axes) == site.within;
         // Computing all pairs again for each of a few coordinates beats storing them.
         let is_all_pairs = site.within.is_some() && self.shapes.len(tensor) > self.shapes.largest();
-        let has_place = is_job_level || is_loop_level || is_all_pairs;
+        let is_repeated = !is_job_level && !is_loop_level;
+        // Repeats inside repeats multiply, as in a network of narrow layers.
+        let compounds = site.is_repeated && self.shapes.len(tensor) <= self.room();
+        let has_place = !is_repeated || (is_all_pairs && !compounds);
         if shifts || !has_place || !self.suits_row(axes, len, site) {
             return None;
         }
@@ -88,24 +101,35 @@ impl Lowering<'_> {
         if is_job_level && axes != self.job.axes {
             self.job.rows = Some(axes);
         }
-        let node = self.instantiate(form, positions, site);
+        let inner = Site { is_repeated: site.is_repeated || is_repeated, ..site };
+        let node = self.instantiate(form, positions, inner);
         let is_whole_job = site.is_root && axes == self.job.axes && !is_saved;
-        if !is_whole_job && self.is_product(node, site.within.is_some()) {
+        if !is_whole_job && self.is_product(node, site.within.is_some()) && self.can_spill(node) {
             self.job.rows = before.0;
             self.job.by_products.truncate(before.1);
             return None;
         }
         self.tensors[tensor].is_inlined = true;
-        if is_saved && self.graph.points(axes) == self.shapes.len(tensor) {
+        if is_saved && self.is_each_element(tensor, positions) {
             let place = Access { buffer: self.buffer(tensor), positions: positions.to_vec() };
             self.job.by_products.push((tensor, Sink { axes, place, value: node, adds: false }));
         }
         Some(node)
     }
 
+    /// Whether these positions reach every element of a tensor once, and nothing else.
+    fn is_each_element(&self, tensor: TensorId, positions: &[Position]) -> bool {
+        let covers = |(position, len): (&Position, usize)| match position.affine.steps[..] {
+            [(axis, _)] => self.graph.sizes[axis] == len,
+            _ => len == 1 && position.affine.constant == 0,
+        };
+        self.graph.points(self.graph.axes_of(positions)) == self.shapes.len(tensor)
+            && positions.iter().zip(self.shapes.tensor(tensor)).all(covers)
+    }
+
     /// Whether reducing `len` points for each point of `axes` suits the device at this site.
     fn suits_row(&self, axes: AxisSet, len: usize, site: Site) -> bool {
-        let RowLimits { many_rows, long_row } = self.request.limits;
+        let Limits { many_rows, long_row, .. } = self.request.limits;
         if site.within.is_none() && axes == self.job.axes {
             // A device splits such a reduction by itself.
             return true;
@@ -134,6 +158,9 @@ impl Lowering<'_> {
             let dtype = self.value_dtype(form.value);
             return self.graph.number(form.reduction.start(dtype), "", dtype);
         }
+        if form.is_in_order {
+            return self.write_out(form, positions, site.in_body());
+        }
         let axes = self.graph.axes_of(positions);
         let mut taken = axes;
         let offsets = form.loops.iter().zip(&form.axes).map(|(reduced, axis)| match *axis {
@@ -145,5 +172,24 @@ impl Lowering<'_> {
         let site = if over.is_empty() { site } else { site.inside(axes, over) };
         let input = self.value(&mut frame, site, form.value);
         self.graph.reduce(Reduce { reduction: form.reduction, over, input, share: None }, axes)
+    }
+
+    /// An element of a sum or a product, as a chain of element-wise operations.
+    fn write_out(&mut self, form: &Form, positions: &[Position], site: Site) -> NodeId {
+        let merge = if form.reduction == Reduction::Sum { Op::Add } else { Op::Mul };
+        let mut total = None;
+        for mut point in 0..form.reduced_len() {
+            let offsets = form.loops.iter().zip(&form.axes).map(|(reduced, axis)| match *axis {
+                Some(axis) => positions[axis].clone(),
+                None => {
+                    let offset = point % reduced.len;
+                    point /= reduced.len;
+                    Position::at(offset as i64)
+                }
+            });
+            let term = self.value(&mut Frame::new(&form.loops, offsets), site, form.value);
+            total = Some(total.map_or(term, |total| self.graph.primitive(merge, &[total, term])));
+        }
+        total.expect("an empty reduction is a number")
     }
 }

@@ -1,15 +1,14 @@
 //! Picks what the tape keeps: the operands and reductions that the wanted gradients read. All else
 //! is recomputed, as is a reduction larger than any operand or result, such as an all-pairs matrix.
 
+use super::reads::Reads;
 use super::shapes::Shapes;
 use super::{Goal, Request};
-use crate::program::{Place, Program, Source, TensorId, Value, ValueId};
+use crate::program::{Program, Source, TensorId};
 
 #[derive(Default)]
 pub(super) struct Saving {
     pub operands: Vec<TensorId>,
-    /// The results and last versions whose seeds are read.
-    pub seeded: Vec<TensorId>,
     /// The reductions to store for the tape.
     pub reductions: Vec<TensorId>,
     /// Larger ones, which are kept only if they are stored anyway, as matrix products are.
@@ -24,17 +23,14 @@ impl Saving {
         let largest = shapes.largest();
         let forward_len = program.forward_len();
 
-        let mut reads = Reads::new(program);
-        for gradient in tracked.iter().filter_map(|&operand| program.gradient_of(operand)) {
-            reads.tensors[gradient] = true;
-        }
+        let gradients = tracked.iter().filter_map(|&operand| program.gradient_of(operand));
+        let mut reads = Reads::of(program, gradients);
         for tensor in (0..program.tensors.len()).rev() {
             if !reads.tensors[tensor] {
                 continue;
             }
             match program.tensors[tensor].source {
                 Source::Operand => saving.operands.push(tensor),
-                Source::Seed(of) => saving.seeded.push(of),
                 Source::Reduce(..) if tensor < forward_len => {
                     if shapes.len(tensor) <= largest {
                         saving.reductions.push(tensor);
@@ -50,48 +46,26 @@ impl Saving {
     }
 }
 
-/// Marks the tensors that some definitions read.
-struct Reads {
+/// Each output from which a gradient reaches some of these operands, with those operands.
+pub(super) fn differentiable(
     program: &'static Program,
-    pub tensors: Vec<bool>,
-    values: Vec<bool>,
-}
-
-impl Reads {
-    pub fn new(program: &'static Program) -> Self {
-        let (tensors, values) = (program.tensors.len(), program.values.len());
-        Self { program, tensors: vec![false; tensors], values: vec![false; values] }
-    }
-
-    /// Marks what this definition reads directly.
-    pub fn follow(&mut self, tensor: TensorId) {
-        let source = &self.program.tensors[tensor].source;
-        if let Source::Replace(base, _) | Source::Add(base, _) = *source {
-            self.tensors[base] = true;
-        }
-        let mut pending: Vec<ValueId> = match source {
-            Source::Operand | Source::Seed(_) => return,
-            Source::Map(_, value) | Source::Reduce(.., value) => vec![*value],
-            Source::Replace(_, write) | Source::Add(_, write) | Source::Spread(_, write) => {
-                values_in(write.place).chain([write.value]).collect()
-            }
-        };
-        while let Some(value) = pending.pop() {
-            if std::mem::replace(&mut self.values[value], true) {
-                continue;
-            }
-            match self.program.values[value] {
-                Value::Read(tensor, place, _) => {
-                    self.tensors[tensor] = true;
-                    pending.extend(values_in(place));
-                }
-                Value::Apply(_, inputs) => pending.extend(inputs),
-                Value::Literal(..) | Value::Index(_) | Value::Len(_) | Value::Ordinal(_) => {}
+    tracked: &[TensorId],
+) -> Vec<(TensorId, Vec<TensorId>)> {
+    let lasts = program.updates.iter().map(|update| update.1);
+    let mut outputs: Vec<_> =
+        program.results.iter().copied().chain(lasts).map(|output| (output, Vec::new())).collect();
+    for &operand in tracked {
+        let read = Reads::of(program, program.gradient_of(operand)).closed().tensors;
+        let is_seeded = |output| program.seed_of(output).is_some_and(|seed| read[seed]);
+        // Where every slope is 0, as through `floor`, no seed is read, yet there is a gradient.
+        let is_zero = !outputs.iter().any(|output| is_seeded(output.0));
+        let uses = |output| Reads::of(program, [output]).closed().tensors[operand];
+        for (output, operands) in &mut outputs {
+            if is_seeded(*output) || (is_zero && uses(*output)) {
+                operands.push(operand);
             }
         }
     }
-}
-
-fn values_in(place: Place) -> impl Iterator<Item = ValueId> {
-    place.iter().flat_map(|position| position.iter()).filter_map(|term| term.1)
+    outputs.retain(|output| !output.1.is_empty());
+    outputs
 }

@@ -2,10 +2,10 @@
 
 use super::{Goal, Operand, Refusal, Request};
 use crate::program::{
-    LeadingAxes, LeadingId, Position, Program, Rule, Scope, SizeId, Source, TensorId, Term, TypeId,
-    Value, ValueId,
+    Body, LeadingAxes, LeadingId, Position, Program, Rule, Scope, SizeId, Source, Step, TensorId,
+    Term, TypeId, Value, ValueId,
 };
-use crate::{DType, Dims, Number};
+use crate::{DType, Dims, Number, Op};
 
 /// The most axes that a tensor has.
 const MAX_RANK: usize = 32;
@@ -361,19 +361,57 @@ impl<'a> Shapes<'a> {
     fn range_end(&mut self, index: &str, terms: Position) -> Checked<i64> {
         let mut sum = Some(0i128);
         for &Term(factor, value, _) in terms {
-            if let Some(Value::Len(scope)) = value.map(|value| &self.program.values[value]) {
-                self.resolve_scope(scope)?;
-            }
-            let Some(Number::Int(number)) =
-                value.map_or(Some(Number::Int(1)), |v| self.constant(v))
-            else {
-                return Err(Refusal::Shape(format!(
-                    "the range of `{index}` needs plain integers: read a tensor with `item()`"
-                )));
-            };
+            let number = value.map_or(Ok(1), |value| self.integer(index, value))?;
             sum = sum.and_then(|sum| sum.checked_add(number.checked_mul(factor.into())?));
         }
-        sum.and_then(|sum| i64::try_from(sum).ok())
-            .ok_or_else(|| Refusal::Shape(format!("the range of `{index}` overflows `i64`")))
+        sum.and_then(|sum| i64::try_from(sum).ok()).ok_or_else(|| overflow(index))
     }
+
+    /// A value in the range of `index`.
+    fn integer(&mut self, index: &str, value: ValueId) -> Checked<i128> {
+        match &self.program.values[value] {
+            Value::Len(scope) => drop(self.resolve_scope(scope)?),
+            &Value::Apply(body, inputs) => {
+                let inputs = inputs.iter().map(|&input| self.integer(index, input));
+                let inputs = inputs.collect::<Checked<Vec<_>>>()?;
+                return evaluate(self.program.bodies[body], &inputs).ok_or_else(|| overflow(index));
+            }
+            _ => {}
+        }
+        match self.constant(value) {
+            Some(Number::Int(number)) => Ok(number),
+            _ => Err(Refusal::Shape(format!(
+                "the range of `{index}` needs plain integers: read a tensor with `item()`"
+            ))),
+        }
+    }
+}
+
+fn overflow(index: &str) -> Refusal {
+    Refusal::Shape(format!("the range of `{index}` overflows `i64`"))
+}
+
+/// The arithmetic that the macro allows at the end of a range; none on overflow.
+fn evaluate(body: Body, inputs: &[i128]) -> Option<i128> {
+    let mut values: Vec<i128> = Vec::new();
+    for step in body {
+        values.push(match *step {
+            Step::Input(input, _) => inputs[input],
+            Step::Literal(Number::Int(number), _) => number,
+            Step::Convert(from, _) => values[from],
+            Step::Op(Op::Neg, &[x], _) => values[x].checked_neg()?,
+            Step::Op(op, &[a, b], _) => match (op, values[a], values[b]) {
+                (Op::Add, a, b) => a.checked_add(b)?,
+                (Op::Sub, a, b) => a.checked_sub(b)?,
+                (Op::Mul, a, b) => a.checked_mul(b)?,
+                (Op::Div, a, b) => a.checked_div(b).unwrap_or(0),
+                (Op::Rem, a, b) => a.checked_rem(b).unwrap_or(0),
+                (Op::Min, a, b) => a.min(b),
+                (Op::Max, a, b) => a.max(b),
+                _ => return None,
+            },
+            _ => return None,
+        });
+    }
+    values.pop()
 }

@@ -148,14 +148,15 @@ impl<'a> Checker<'a> {
         };
         self.check_call(name, definition, arguments)?;
         let mut inner = Names::for_call(self.budget.fresh());
-        let mut slots = Vec::new();
-        for (parameter, argument) in definition.parameters.iter().zip(arguments) {
+        let mut slots = vec![None; arguments.len()];
+        for (at, parameter, argument) in tensors_first(definition, arguments) {
             let slot = self.pass(definition, parameter, argument, names, &mut inner)?;
-            if slots.iter().any(|&(earlier, _)| earlier == slot) {
+            if slots.iter().flatten().any(|&(earlier, _)| earlier == slot) {
                 bail!(argument.span, "this tensor is passed as `&mut` twice");
             }
-            slots.push((slot, argument.span));
+            slots[at] = Some((slot, argument.span));
         }
+        let slots: Vec<_> = slots.into_iter().flatten().collect();
         for (parameter, &(slot, _)) in definition.parameters.iter().zip(&slots) {
             let rust = self.rust_argument(parameter, slot, &inner);
             inner = inner.with(&parameter.name, Binding::Parameter(slot, rust));
@@ -316,6 +317,18 @@ impl<'a> Checker<'a> {
         }
         Ok(self.function_results(expr, names)?.and_then(|(mut results, _)| results.pop()))
     }
+}
+
+/// Each parameter with its place and argument. Numbers come last, since tensors settle generics.
+pub fn tensors_first<'a>(
+    definition: &'a Definition,
+    arguments: &'a [Expr],
+) -> Vec<(usize, &'a Parameter, &'a Expr)> {
+    let pairs = definition.parameters.iter().zip(arguments).enumerate();
+    let mut all: Vec<_> =
+        pairs.map(|(at, (parameter, argument))| (at, parameter, argument)).collect();
+    all.sort_by_key(|(_, parameter, _)| parameter.tensor().is_none());
+    all
 }
 
 fn unsettled<'a>(

@@ -4,7 +4,7 @@
 
 use super::Checker;
 use super::class::{Demand, TermId, TermKind};
-use super::function::block_of;
+use super::function::{block_of, tensors_first};
 use super::names::{Binding, Names};
 use crate::error::{Result, bail};
 use crate::ir::TypeId;
@@ -62,7 +62,7 @@ impl<'a> Checker<'a> {
         names: &Names<'a>,
     ) -> Result<Names<'a>> {
         let mut inner = Names::for_call(self.budget.fresh());
-        for (parameter, argument) in definition.parameters.iter().zip(arguments) {
+        for (_, parameter, argument) in tensors_first(definition, arguments) {
             let binding = match &parameter.kind {
                 _ if !self.has_indices(argument, names) => {
                     let slot = self.pass(definition, parameter, argument, names, &mut inner)?;

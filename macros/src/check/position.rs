@@ -4,7 +4,7 @@ use super::class::{Demand, Input, TermId, TermKind};
 use super::names::{Binding, Names};
 use super::{Checker, Step};
 use crate::error::{Error, Result, bail};
-use crate::ir::{Function, Node, NodeId, Number, Plain, Position, Source, Term};
+use crate::ir::{Conversion, Function, Node, NodeId, Number, Plain, Position, Source, Term};
 use crate::syntax::{Expr, ExprKind, Name, Range};
 use proc_macro2::Span;
 
@@ -45,12 +45,13 @@ impl<'a> Checker<'a> {
         names: &Names<'a>,
     ) -> Result<(Position, Position)> {
         let (start, end) =
-            (self.range_end(&range.start, names)?, self.range_end(&range.end, names)?);
+            (self.range_end(&range.start, names, false)?, self.range_end(&range.end, names, true)?);
         let past = vec![Term::constant(range.inclusive.into())];
         Ok((start, merged([end, past].concat(), range.end.span)?))
     }
 
-    fn range_end(&mut self, expr: &'a Expr, names: &Names<'a>) -> Result<Position> {
+    /// A start becomes part of positions, so only the `last` end may be more than a sum.
+    fn range_end(&mut self, expr: &'a Expr, names: &Names<'a>, last: bool) -> Result<Position> {
         // Its operands are plain numbers, which have no axes to broadcast or to check.
         let has_indices = std::mem::replace(&mut self.frame.has_indices, true);
         let term = self.expression(expr, &names.positional(false))?;
@@ -62,17 +63,28 @@ impl<'a> Checker<'a> {
                 "a range cannot depend on an index: cover the whole axis, and use `if`"
             );
         }
-        for value in position.iter().filter_map(|term| term.value) {
-            if !self.is_size(value) {
+        let values: Vec<_> = position.iter().filter_map(|term| term.value).collect();
+        for value in self.graph.walk(&values, |_| true) {
+            if !(self.is_size(value) || (last && self.is_arithmetic(value))) {
                 bail!(
                     expr.span,
-                    "a range takes sums of literals, plain integers and `len(i)`: compute anything \
-                     else in braces, as in `0..{{n / 2}}`"
+                    "a range starts at a sum of literals, plain integers and `len(i)`, and its end \
+                     may also use `* / %`, `min` and `max`: compute anything else in braces"
                 );
             }
             self.require_plain(value, expr.span);
         }
         Ok(position)
+    }
+
+    fn is_arithmetic(&self, value: NodeId) -> bool {
+        use Function::{Add, Div, Max, Min, Mul, Neg, Rem, Sub};
+        matches!(
+            self.graph.node(value),
+            Node::Op(Add | Sub | Mul | Div | Rem | Neg | Min | Max, _)
+                | Node::Convert(Conversion::Convert, ..)
+                | Node::Literal(Number::Int(_), _)
+        )
     }
 
     /// Whether a value can be known before any element is read.

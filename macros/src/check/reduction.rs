@@ -63,7 +63,8 @@ impl<'a> Checker<'a> {
         let value = self.close_one(term, Demand::domain(row.domain, span))?;
         let leading = self.broadcast_leading();
         let frame = self.leave(outer, leading);
-        if frame.has_indices && frame.dots.is_none() && self.graph.indices(value) & !LEADING != 0 {
+        let outer_axes = self.graph.indices(value) & if leading.is_some() { !LEADING } else { !0 };
+        if frame.has_indices && frame.dots.is_none() && outer_axes != 0 {
             let name = row.name;
             bail!(
                 span,
@@ -109,9 +110,13 @@ impl<'a> Checker<'a> {
         let (mut waiting, mut unbound) = (vec![expr], Vec::new());
         while let Some(factor) = waiting.pop() {
             match &*factor.kind {
-                kind @ (ExprKind::Operator(Function::Mul | Function::Neg, _)
-                | ExprKind::Cast(..)) => {
+                kind @ ExprKind::Operator(Function::Mul | Function::Neg, _) => {
                     waiting.extend(kind.children().into_iter().rev());
+                }
+                // A cast of a product could mean that of each term, or of the sum.
+                kind @ ExprKind::Cast(..) => {
+                    let is_lone = |cast: &&Expr| !matches!(*cast.kind, ExprKind::Operator(..));
+                    waiting.extend(kind.children().into_iter().filter(is_lone));
                 }
                 ExprKind::Element(_, subscripts) => {
                     unbound.extend(

@@ -5,14 +5,17 @@
 //! reassociated, and nothing else is.
 
 use crate::ir::{
-    Family, Function, Graph, Indices, LEADING, Node, NodeId, Reduction, Source, WriteKind,
+    Conversion, Family, Function, Graph, Indices, LEADING, Node, NodeId, Reduction, Source,
+    WriteKind,
 };
 
 /// A product is regrouped only if it has no more factors than this that mix the sides.
 const MAX_MIXED_FACTORS: usize = 32;
 
 pub fn regroup(graph: &mut Graph) {
+    let mut is_gradient = false;
     for tensor in 0..graph.tensors.len() {
+        is_gradient |= matches!(graph.tensors[tensor].source, Source::Seed(_));
         let (value, kept, all) = match &graph.tensors[tensor].source {
             Source::Reduce(Reduction::Sum, kept, over, value) => {
                 (*value, Graph::scope_indices(kept), Graph::scope_indices(&kept.with(over)))
@@ -25,7 +28,7 @@ pub fn regroup(graph: &mut Graph) {
             _ => continue,
         };
         let summed = all & (!kept | LEADING);
-        if let Some(regrouped) = as_product(graph, value, kept, summed)
+        if let Some(regrouped) = as_product(graph, value, [kept, summed], is_gradient)
             && let Some(root) = graph.tensors[tensor].source.nodes_mut().pop()
         {
             *root = regrouped;
@@ -40,18 +43,25 @@ fn bits(set: Indices) -> impl Iterator<Item = Indices> {
         .map(lowest)
 }
 
-fn as_product(graph: &mut Graph, value: NodeId, kept: Indices, summed: Indices) -> Option<NodeId> {
+fn as_product(
+    graph: &mut Graph,
+    value: NodeId,
+    [kept, summed]: [Indices; 2],
+    inverts: bool,
+) -> Option<NodeId> {
     if let Node::Convert(conversion, input, ty) = *graph.node(value)
         && !matches!(graph.node(input), Node::Convert(..))
+        // Truncation would turn a change in a term's last bit into a change of 1.
+        && (conversion != Conversion::Cast || graph.types.family(ty) == Some(Family::Float))
     {
-        let product = as_product(graph, input, kept, summed)?;
+        let product = as_product(graph, input, [kept, summed], inverts)?;
         return Some(graph.add(Node::Convert(conversion, product, ty)));
     }
     let kept = kept & graph.indices(value);
     for rows in bits(kept) {
         for columns in bits(kept).filter(|&columns| columns > rows) {
             let mut splitter =
-                Splitter { graph, sides: [rows, columns], budget: MAX_MIXED_FACTORS };
+                Splitter { graph, sides: [rows, columns], budget: MAX_MIXED_FACTORS, inverts };
             let Some(Split { parts: [Some(left), Some(right)], mask }) = splitter.split(value)
             else {
                 continue;
@@ -83,6 +93,8 @@ struct Splitter<'a> {
     /// For each side, the index that only it has.
     sides: [Indices; 2],
     budget: usize,
+    /// Whether a division may become a product with a reciprocal, which can overflow.
+    inverts: bool,
 }
 
 impl Splitter<'_> {
@@ -122,7 +134,7 @@ impl Splitter<'_> {
             *part = match (*part, more) {
                 (Some(x), Some(y)) => Some(self.graph.apply(function, &[x, y])),
                 (None, Some(y)) if function == Function::Div => {
-                    Some(self.graph.formula("1 / y", &[("y", y)]))
+                    Some(self.inverts.then(|| self.graph.formula("1 / y", &[("y", y)]))?)
                 }
                 (x, y) => x.or(y),
             };

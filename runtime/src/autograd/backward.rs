@@ -13,6 +13,8 @@ use std::sync::Arc;
 struct Waiting {
     entry: Arc<Entry>,
     record: Record,
+    /// The places of the sources that the outputs in use reach, in order.
+    wanted: Vec<usize>,
     /// The reads of its outputs whose gradients are still to come.
     readers: usize,
     seeds: Vec<Option<RawTensor>>,
@@ -31,11 +33,11 @@ pub(super) fn run(root: &History, seed: RawTensor) -> Result<()> {
     pass.discover(root)?;
     pass.deliver(root, seed)?;
     let mut spent = Vec::with_capacity(pass.waiting.len() + 1);
-    while let Some(Waiting { entry, record, seeds, .. }) = pass.ready.pop() {
-        let gradients = (record.backward)(&seeds)?;
+    while let Some(Waiting { entry, record, wanted, seeds, .. }) = pass.ready.pop() {
+        let gradients = (record.backward)(&seeds, &wanted)?;
         drop(seeds);
-        for (source, gradient) in record.sources.iter().zip(gradients) {
-            pass.deliver(source, gradient)?;
+        for (source, gradient) in wanted.into_iter().zip(gradients) {
+            pass.deliver(&record.sources[source], gradient)?;
         }
         spent.push(entry);
     }
@@ -48,16 +50,22 @@ impl Pass {
     fn discover(&mut self, root: &History) -> Result<()> {
         let mut pending = vec![root.clone()];
         while let Some(history) = pending.pop() {
-            let History::Output(entry, _) = history else { continue };
-            match self.waiting.entry(Arc::as_ptr(&entry)) {
-                Occupied(mut known) => known.get_mut().readers += 1,
+            let History::Output(entry, output) = history else { continue };
+            let waiting = match self.waiting.entry(Arc::as_ptr(&entry)) {
+                Occupied(known) => known.into_mut(),
                 Vacant(slot) => {
                     let record = entry.record().clone().ok_or_else(spent)?;
-                    pending.extend(record.sources.iter().cloned());
-                    let seeds = vec![None; entry.outputs];
-                    slot.insert(Waiting { entry, record, readers: 1, seeds });
+                    let seeds = vec![None; record.reaches.len()];
+                    slot.insert(Waiting { entry, record, wanted: Vec::new(), readers: 0, seeds })
                 }
-            }
+            };
+            waiting.readers += 1;
+            let is_new = |source: &&usize| waiting.wanted.binary_search(source).is_err();
+            let new: Vec<usize> =
+                waiting.record.reaches[output].iter().filter(is_new).copied().collect();
+            pending.extend(new.iter().map(|&source| waiting.record.sources[source].clone()));
+            waiting.wanted.extend(new);
+            waiting.wanted.sort_unstable();
         }
         Ok(())
     }

@@ -18,7 +18,6 @@ pub(crate) struct Leaf(Mutex<Option<RawTensor>>);
 
 /// One call on the tape.
 pub(crate) struct Entry {
-    pub(super) outputs: usize,
     /// None once a backward pass has spent it.
     record: Mutex<Option<Record>>,
 }
@@ -26,21 +25,18 @@ pub(crate) struct Entry {
 #[derive(Clone)]
 pub(super) struct Record {
     pub(super) sources: Vec<History>,
+    /// For each output, the places of the sources that its gradient reaches.
+    pub(super) reaches: Vec<Vec<usize>>,
     pub(super) backward: Arc<Backward>,
 }
 
-/// From the gradient of each output, if it has one, to the gradient of each source.
-type Backward = dyn Fn(&[Option<RawTensor>]) -> Result<Vec<RawTensor>> + Send + Sync;
+/// From the gradient of each output, if it has one, to those of the sources at some places.
+type Backward = dyn Fn(&[Option<RawTensor>], &[usize]) -> Result<Vec<RawTensor>> + Send + Sync;
 
 impl History {
     /// The first output of a new entry.
-    pub(crate) fn entry(
-        sources: Vec<Self>,
-        outputs: usize,
-        backward: impl Fn(&[Option<RawTensor>]) -> Result<Vec<RawTensor>> + Send + Sync + 'static,
-    ) -> Self {
-        let record = Mutex::new(Some(Record { sources, backward: Arc::new(backward) }));
-        Self::Output(Arc::new(Entry { outputs, record }), 0)
+    pub(super) fn entry(record: Record) -> Self {
+        Self::Output(Arc::new(Entry { record: Mutex::new(Some(record)) }), 0)
     }
 
     /// An entry with one output. `backward` is told which source's gradient is wanted.
@@ -48,11 +44,12 @@ impl History {
         sources: Vec<Self>,
         backward: impl Fn(usize, RawTensor) -> Result<RawTensor> + Send + Sync + 'static,
     ) -> Self {
-        let count = sources.len();
-        Self::entry(sources, 1, move |seeds| {
+        let backward = move |seeds: &[Option<RawTensor>], wanted: &[usize]| {
             let seed = seeds[0].as_ref().expect("an entry runs only once a gradient reaches it");
-            (0..count).map(|source| backward(source, seed.clone())).collect()
-        })
+            wanted.iter().map(|&source| backward(source, seed.clone())).collect()
+        };
+        let reaches = vec![(0..sources.len()).collect()];
+        Self::entry(Record { sources, reaches, backward: Arc::new(backward) })
     }
 
     /// Another output of the same entry.

@@ -1,11 +1,13 @@
 //! The tape entry of a formula: what it keeps, and how it runs backward.
 
+use super::history::Record;
 use super::{History, enabled};
 use crate::launch::{Call, Route};
 use crate::operand::{Argument, Data};
 use crate::streaming::{Executor, FileView};
 use crate::tensor::RawTensor;
 use crate::{Error, ErrorKind, Result};
+use std::sync::Arc;
 use tensor_fn_kernels::Dims;
 use tensor_fn_kernels::plan::{Goal, Operand, Plan};
 use tensor_fn_kernels::program::{Instance, Program, TensorId};
@@ -16,8 +18,10 @@ pub(crate) struct Tape {
     operands: Vec<Operand>,
     route: Route,
     tracked: Vec<TensorId>,
-    /// The results and last versions that get a history, in the order of the entry's outputs.
-    outputs: Vec<TensorId>,
+    /// The entry's outputs, each with the operands that its gradient reaches.
+    outputs: Vec<(TensorId, Vec<TensorId>)>,
+    /// Whether the backward pass must run on the forward pass's device.
+    stays: bool,
     kept_operands: Vec<(TensorId, RawTensor)>,
     kept_files: Vec<(TensorId, FileView)>,
     /// The shape of each padded operand's data.
@@ -53,8 +57,9 @@ impl Tape {
         let Call { program, instance, goal: Goal::Results { tracked }, .. } = *call else {
             return Ok(None);
         };
-        let is_float = |&tensor: &TensorId| instance.dtypes[program.tensors[tensor].ty].is_float();
-        let outputs: Vec<_> = plan.differentiable.iter().copied().filter(is_float).collect();
+        let is_float = |tensor: TensorId| instance.dtypes[program.tensors[tensor].ty].is_float();
+        let outputs: Vec<_> =
+            plan.differentiable.iter().filter(|at| is_float(at.0)).cloned().collect();
         if outputs.is_empty() {
             return Ok(None);
         }
@@ -78,6 +83,7 @@ impl Tape {
             route: call.route.clone(),
             tracked: tracked.to_vec(),
             outputs,
+            stays: plan.recomputes_exactly,
             kept_operands,
             kept_files,
             unpadded: padded.map(|&(at, argument)| (at, argument.stored_shape().into())).collect(),
@@ -89,10 +95,11 @@ impl Tape {
         Self { saved, ..self }
     }
 
-    fn backward(&self, seeds: &[Option<RawTensor>]) -> Result<Vec<RawTensor>> {
+    fn backward(&self, seeds: &[Option<RawTensor>], wanted: &[usize]) -> Result<Vec<RawTensor>> {
+        let tracked: Vec<_> = wanted.iter().map(|&source| self.tracked[source]).collect();
         let seeds =
-            self.outputs.iter().zip(seeds).filter_map(|(&output, seed)| {
-                Some((self.program.seed_of(output)?, seed.as_ref()?))
+            self.outputs.iter().zip(seeds).filter_map(|(output, seed)| {
+                Some((self.program.seed_of(output.0)?, seed.as_ref()?))
             });
         let saved = self.saved.iter().map(|(tensor, data)| (*tensor, data));
         let at_hand: Vec<_> = seeds.chain(saved).collect();
@@ -106,12 +113,12 @@ impl Tape {
             program: self.program,
             instance: self.instance,
             operands: &self.operands,
-            goal: Goal::Gradients { tracked: &self.tracked, at_hand: &at_hand },
+            goal: Goal::Gradients { tracked: &tracked, at_hand: &at_hand },
             given: arguments.iter().map(|(tensor, argument)| (*tensor, argument)).collect(),
-            route: &self.route.backward(),
+            route: &self.route.backward(self.stays),
         };
         let mut gradients = call.run(&*call.plan()?)?.outputs;
-        for (gradient, operand) in gradients.iter_mut().zip(&self.tracked) {
+        for (gradient, operand) in gradients.iter_mut().zip(&tracked) {
             if let Some((_, shape)) = self.unpadded.iter().find(|padded| padded.0 == *operand) {
                 gradient.layout.shape = shape.clone();
                 *gradient = gradient.to_contiguous()?;
@@ -152,9 +159,13 @@ pub(crate) fn record(
 ) {
     let entry = tape.map(|tape| {
         let history = |&operand: &TensorId| arguments[operand].tensor()?.history.clone();
-        let (sources, outputs) =
-            (tape.tracked.iter().filter_map(history).collect(), tape.outputs.clone());
-        (History::entry(sources, outputs.len(), move |seeds| tape.backward(seeds)), outputs)
+        let sources = tape.tracked.iter().filter_map(history).collect();
+        let place = |operand: &TensorId| tape.tracked.iter().position(|at| at == operand);
+        let reaches =
+            tape.outputs.iter().map(|at| at.1.iter().filter_map(place).collect()).collect();
+        let outputs: Vec<_> = tape.outputs.iter().map(|output| output.0).collect();
+        let backward = Arc::new(move |seeds: &_, wanted: &_| tape.backward(seeds, wanted));
+        (History::entry(Record { sources, reaches, backward }), outputs)
     });
     let history_of = |tensor: TensorId| {
         let (first, outputs) = entry.as_ref()?;

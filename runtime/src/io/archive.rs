@@ -92,8 +92,11 @@ impl Archive {
                 0 => String::new(),
                 others => format!(" and {others} more, which `tensors()` lists"),
             };
-            Fault::format(format!("it has no tensor {name:?}, but {names:?}{others}"))
-                .reading(&self.path)
+            Fault::new(
+                ErrorKind::NotFound,
+                format!("it has no tensor {name:?}, but {names:?}{others}"),
+            )
+            .reading(&self.path)
         })
     }
 }

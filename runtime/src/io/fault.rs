@@ -35,6 +35,7 @@ impl From<io::Error> for Fault {
     fn from(error: io::Error) -> Self {
         match error.kind() {
             io::ErrorKind::UnexpectedEof => Self::format("the file is cut short"),
+            io::ErrorKind::NotFound => Self::new(ErrorKind::NotFound, error.to_string()),
             // A decompressor or a checksum speaks in these.
             io::ErrorKind::InvalidData | io::ErrorKind::InvalidInput
                 if error.raw_os_error().is_none() =>

@@ -40,6 +40,13 @@ impl PendingFile {
         if replaced.as_ref().is_some_and(|replaced| !replaced.is_file()) {
             return Err(Fault::new(ErrorKind::Io, "something that is not a file has that name"));
         }
+        // A rename would replace it all the same.
+        if replaced.as_ref().is_some_and(|replaced| replaced.permissions().readonly()) {
+            return Err(Fault::new(
+                ErrorKind::ReadOnly,
+                "the file of that name is write-protected",
+            ));
+        }
         loop {
             let count = COUNT.fetch_add(1, Ordering::Relaxed);
             let name = destination

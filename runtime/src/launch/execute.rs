@@ -215,7 +215,9 @@ impl<'a> Run<'a> {
                 counts.chunks += 1;
                 counts.reach_temporary_bytes(temporary_bytes + scratch);
                 if self.device.is_cuda() {
-                    counts.reach_device_bytes((0..self.owned.len()).map(bytes).sum());
+                    counts.reach_device_bytes(
+                        (0..self.owned.len()).map(bytes).sum::<usize>() + scratch,
+                    );
                 }
             });
         }
@@ -250,8 +252,7 @@ impl<'a> Run<'a> {
         let memories: Vec<Option<&DeviceMemory>> = (0..self.buffers.len()).map(memory).collect();
         let kernels: Vec<Kernel> = steps.map(|at| self.plan.steps[at].kernel.clone()).collect();
         // SAFETY: as above, with each buffer inside its memory on this GPU.
-        unsafe { gpu.run(&kernels, &self.buffers, &memories)? };
-        Ok(0)
+        unsafe { gpu.run(&kernels, &self.buffers, &memories) }
     }
 
     /// # Safety

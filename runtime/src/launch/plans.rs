@@ -9,7 +9,7 @@ use std::hash::BuildHasher;
 use std::ptr;
 use std::rc::Rc;
 use tensor_fn_kernels::cpu::Memo;
-use tensor_fn_kernels::plan::{Goal, Operand, Plan, Request, RowLimits};
+use tensor_fn_kernels::plan::{Goal, Limits, Operand, Plan, Request};
 use tensor_fn_kernels::program::{Instance, Program, TensorId};
 
 /// A request has one slot, by its hash, and takes it from whichever plan was there.
@@ -30,7 +30,7 @@ pub(crate) struct Planned {
     tracked: Vec<TensorId>,
     /// None for a forward pass.
     at_hand: Option<Vec<TensorId>>,
-    limits: RowLimits,
+    limits: Limits,
 }
 
 impl Planned {

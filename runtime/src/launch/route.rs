@@ -1,10 +1,10 @@
 //! Chooses where a formula runs.
 
-use crate::device::Device;
+use crate::device::{Cuda, Device};
 use crate::operand::Argument;
-use crate::streaming::Executor;
+use crate::streaming::{DEFAULT_BUDGET, Executor};
 use crate::{Error, ErrorKind, Result, scope};
-use tensor_fn_kernels::plan::RowLimits;
+use tensor_fn_kernels::plan::Limits;
 use tensor_fn_kernels::program::{Program, TensorId};
 
 /// Where a formula runs, and later its gradient.
@@ -15,6 +15,7 @@ pub(crate) struct Route {
     pub(crate) executor: Option<Executor>,
     /// The operands of a streamed formula that are on the executor's GPU.
     residents: Vec<(TensorId, Device)>,
+    has_file: bool,
 }
 
 impl Route {
@@ -40,9 +41,10 @@ impl Route {
             }
             device.clone()
         } else {
-            let mut placed = placed.clone();
-            let (first, device) = placed.next().unwrap_or((0, Device::cpu()));
-            if let Some((second, elsewhere)) = placed.find(|other| other.1 != device) {
+            // An application expects the result on its own stream.
+            let is_ours = |at: &(_, Device)| !at.1.as_cuda().is_some_and(Cuda::is_joined);
+            let (first, device) = placed.clone().min_by_key(is_ours).unwrap_or((0, Device::cpu()));
+            if let Some((second, elsewhere)) = placed.clone().find(|other| other.1 != device) {
                 let message = format!(
                     "`{}` is on {device} but `{}` is on {elsewhere}: a formula runs on one device, \
                      so move one of them with `to`",
@@ -55,17 +57,18 @@ impl Route {
             device
         };
         let residents = placed.filter(|at| executor.is_some() && at.1.is_cuda()).collect();
-        Ok(Self { device, executor, residents })
+        Ok(Self { device, executor, residents, has_file })
     }
 
     /// The route of the backward pass: this one, or for host data that was not streamed, through
-    /// the executor that is installed now.
-    pub(crate) fn backward(&self) -> Self {
-        match scope::current().executor {
+    /// the executor that is installed now. If it `stays`, that executor must be on the same device.
+    pub(crate) fn backward(&self, stays: bool) -> Self {
+        match scope::current().executor.filter(|at| !stays || *at.device() == self.device) {
             Some(executor) if self.executor.is_none() && !self.device.is_cuda() => Self {
                 device: executor.device().clone(),
                 executor: Some(executor),
                 residents: vec![],
+                has_file: false,
             },
             _ => self.clone(),
         }
@@ -76,7 +79,15 @@ impl Route {
         self.residents.iter().find(|at| at.0 == operand).map_or(Device::cpu(), |at| at.1.clone())
     }
 
-    pub(super) fn limits(&self) -> RowLimits {
-        if self.device.is_cuda() { RowLimits::CUDA } else { RowLimits::CPU }
+    pub(super) fn limits(&self) -> Limits {
+        let limits = if self.device.is_cuda() { Limits::CUDA } else { Limits::CPU };
+        match &self.executor {
+            // A temporary of a file's size may not fit in the host's memory.
+            Some(executor) if self.has_file => {
+                let bytes = executor.budget().unwrap_or(DEFAULT_BUDGET);
+                Limits { largest_spill: bytes / size_of::<f32>(), ..limits }
+            }
+            _ => limits,
+        }
     }
 }

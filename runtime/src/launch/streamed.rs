@@ -47,7 +47,10 @@ pub(super) fn run(call: &Call<'_>, plan: &Plan, executor: &Executor) -> Result<C
             let extreme =
                 |buffer: BufferId| read_integer(owned[buffer].as_ref().expect("it is new"));
             let [least, greatest] = check.buffers.map(extreme);
-            check.verify([least?, greatest?]).map_err(refusal)?;
+            if let Err(refused) = check.verify([least?, greatest?]) {
+                run.release_files();
+                return Err(refusal(refused));
+            }
         } else if let Some(recorder) = &recorder {
             // Slots are aligned, wherever the data was.
             let aligned = buffers.iter().map(|buffer| Buffer { address: 0, ..buffer.clone() });

@@ -1,8 +1,8 @@
 //! Picking elements by position along one axis.
 
 use super::{Joined, around_axis};
+use crate::Integer;
 use crate::device::{Join, Placement};
-use crate::element::Integers;
 use crate::error::or_panic;
 use crate::shape::AxisOf;
 use crate::tensor::{Layout, RawTensor};
@@ -27,7 +27,7 @@ fn covered(tensor: &RawTensor, axis: usize, index: &[usize]) -> Result<RawTensor
     tensor.part(|layout| Ok(others().fold(layout.clone(), narrow)))
 }
 
-fn gather<T: Element, I: Element<Family = Integers>>(
+fn gather<T: Element, I: Integer>(
     tensor: &RawTensor,
     axis: isize,
     positions: &RawTensor,
@@ -72,7 +72,7 @@ impl<T: Element, S: Shape, D: Placement> Tensor<T, S, D> {
     /// assert_eq!(x.gather(1, &tensor![[0, 2], [1, -1]]).to_vec(), [1, 3, 5, 6]);
     /// ```
     #[track_caller]
-    pub fn gather<I: Element<Family = Integers>, IndexS, IndexD>(
+    pub fn gather<I: Integer, IndexS, IndexD>(
         &self,
         axis: impl AxisOf<S>,
         index: &Tensor<I, IndexS, IndexD>,

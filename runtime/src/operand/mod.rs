@@ -9,7 +9,7 @@ mod part;
 pub use argument::Argument;
 pub(crate) use argument::Data;
 pub use borrowed::Nested;
-pub(crate) use part::{Whole, Window, with_parts};
+pub(crate) use part::{Whole, Window, copy_part, with_parts};
 
 use crate::device::{Anywhere, Placement, Site};
 use crate::tensor::RawTensor;

@@ -37,17 +37,23 @@ impl Whole<'_> {
     }
 }
 
+impl Argument<'_> {
+    /// Whether it is a tensor that requires a gradient, or a part of one.
+    pub(crate) fn requires_grad(&self) -> bool {
+        match &self.whole {
+            Some(whole) => whole.get().0.is_some(),
+            None => self.tensor().is_some_and(RawTensor::requires_grad),
+        }
+    }
+}
+
 /// Runs `launch` on the arguments, of which some are parts of tensors.
 pub(crate) fn with_parts(
     program: &Program,
     arguments: &mut [Argument<'_>],
     launch: &mut dyn FnMut(&mut [Argument<'_>]) -> Result<()>,
 ) -> Result<()> {
-    let is_tracked = |argument: &Argument<'_>| match &argument.whole {
-        Some(whole) => whole.get().0.is_some(),
-        None => argument.tensor().is_some_and(RawTensor::requires_grad),
-    };
-    if !autograd::enabled() || !arguments.iter().any(is_tracked) {
+    if !autograd::enabled() || !arguments.iter().any(Argument::requires_grad) {
         launch(arguments)?;
         for whole in arguments.iter_mut().filter_map(|argument| argument.whole.as_mut()) {
             // As after any update: a new value under the old name, but a leaf stays a leaf.
@@ -76,7 +82,7 @@ pub(crate) fn with_parts(
 }
 
 /// A copy whose gradient flows to the whole; none if the argument is no part.
-fn copy_part(argument: &Argument<'_>, name: &str) -> Result<Option<RawTensor>> {
+pub(crate) fn copy_part(argument: &Argument<'_>, name: &str) -> Result<Option<RawTensor>> {
     let (Some(whole), Some(view)) = (&argument.whole, argument.view()) else { return Ok(None) };
     if matches!(whole, Whole::Updated(..)) && whole.is_leaf() {
         let message = format!(

@@ -17,4 +17,4 @@ mod workers;
 pub use executor::Executor;
 pub(crate) use file::FileView;
 pub use file::NpyFile;
-pub(crate) use run::Home;
+pub(crate) use run::{DEFAULT_BUDGET, Home};

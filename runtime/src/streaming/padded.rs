@@ -13,11 +13,11 @@
 
 use super::{FileView, NpyFile};
 use crate::device::{Device, Join, Placement, Site};
-use crate::operand::{Argument, Data, Operand, Strong, references};
+use crate::operand::{Argument, Data, Operand, Strong, copy_part, references};
 use crate::shape::element_count;
 use crate::tensor::{Layout, RawTensor, RawView};
-use crate::try_tensor_fn;
 use crate::{AnyShape, Element, Error, ErrorKind, IntoShape, Result, Shape, Tensor, View};
+use crate::{autograd, try_tensor_fn};
 use std::fmt;
 use std::marker::PhantomData;
 use tensor_fn_kernels::Dims;
@@ -112,7 +112,9 @@ impl<'a, T: Element, S, D> Padded<'a, T, S, D> {
             layout.strides.insert_many(0, std::iter::repeat_n(0, missing));
             layout
         };
-        let stored = if let Some(tensor) = argument.tensor() {
+        let is_tracked = autograd::enabled() && argument.requires_grad();
+        let part = if is_tracked { copy_part(&argument, "a part")? } else { None };
+        let stored = if let Some(tensor) = part.as_ref().or(argument.tensor()) {
             Stored::Tensor(tensor.part(|layout| Ok(widen(layout)))?)
         } else if let Some(file) = argument.file() {
             let mut file = file.clone();

@@ -11,7 +11,7 @@ use tensor_fn_kernels::chunk::{self, HostData, Limits, Plan};
 use tensor_fn_kernels::kernel::{Buffer, BufferId, Kernel};
 
 /// The budget on the CPU when none is stated.
-const DEFAULT_BUDGET: usize = 256 << 20;
+pub(crate) const DEFAULT_BUDGET: usize = 256 << 20;
 /// Copies of a few megabytes reach the full bandwidth. Larger ones overlap less, and take longer
 /// to pin or fall out of the cache.
 const PREFERRED_ON_GPU: usize = 64 << 20;
@@ -35,7 +35,7 @@ pub(crate) struct Run<'a> {
     arena: Arena,
     arena_bytes: usize,
     temporaries: Vec<RawTensor>,
-    /// The files that this run has begun to write.
+    /// The files that it updates.
     written: Vec<&'a FileView>,
     chunks_done: usize,
     chunk_count: usize,
@@ -49,7 +49,7 @@ impl Executor {
         buffers: &[Buffer],
         homes: &[Home<'a>],
     ) -> Result<Run<'a>> {
-        check_files(kernels, buffers, homes)?;
+        let written = check_files(kernels, buffers, homes)?;
         let (mut plan, arena, arena_bytes) = self.fit(kernels, buffers, homes)?;
 
         let windows = plan.stages.iter().flatten().flat_map(|stage| &stage.windows);
@@ -68,6 +68,7 @@ impl Executor {
         let mut homes = homes.to_vec();
         homes.resize(plan.buffers.len(), Home::Host);
         let counts = plan.stages.iter().flatten().map(chunk::Stage::chunk_count);
+        written.iter().for_each(|file| file.begin_run());
         Ok(Run {
             executor: self,
             chunk_count: counts.fold(0, usize::saturating_add),
@@ -76,7 +77,7 @@ impl Executor {
             arena,
             arena_bytes,
             temporaries,
-            written: Vec::new(),
+            written,
             chunks_done: 0,
         })
     }
@@ -155,8 +156,12 @@ impl Executor {
     }
 }
 
-/// Refuses files that cannot be read or written as the kernels would.
-fn check_files(kernels: &[&Kernel], buffers: &[Buffer], homes: &[Home]) -> Result<()> {
+/// Refuses files that cannot be read or written as the kernels would, and gives those written.
+fn check_files<'a>(
+    kernels: &[&Kernel],
+    buffers: &[Buffer],
+    homes: &[Home<'a>],
+) -> Result<Vec<&'a FileView>> {
     let file =
         |id: BufferId| if let Home::File(file) = homes[id] { Some((id, file)) } else { None };
     let loads = kernels.iter().flat_map(|kernel| kernel.loads());
@@ -176,7 +181,7 @@ fn check_files(kernels: &[&Kernel], buffers: &[Buffer], homes: &[Home]) -> Resul
             return Err(Error::new(ErrorKind::Shape, message));
         }
     }
-    Ok(())
+    Ok(written.into_iter().map(|(_, file)| file).collect())
 }
 
 impl Run<'_> {
@@ -190,7 +195,6 @@ impl Run<'_> {
             for window in stage.windows.iter().filter(|window| window.writes) {
                 if let Home::File(file) = self.homes[window.buffer] {
                     file.begin_write()?;
-                    self.written.push(file);
                 }
             }
             let (executor, buffers) = (self.executor, &self.plan.buffers[..]);
@@ -215,14 +219,18 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// Ends a run that succeeded, whose plan had `temporary_bytes` of its own. The files of any
-    /// other run can no longer be finished.
+    /// Ends a run that succeeded, whose plan had `temporary_bytes` of its own.
     pub(crate) fn finish(self, temporary_bytes: usize) {
         let added: usize = self.temporaries.iter().map(|t| t.len() * t.dtype.size()).sum();
         explain::count(|counts| {
             counts.reach_device_bytes(self.arena_bytes);
             counts.reach_temporary_bytes(temporary_bytes + added);
         });
-        self.written.into_iter().for_each(FileView::end_write);
+        self.release_files();
+    }
+
+    /// Ends a run that left its files whole. Those of any other can no longer be finished.
+    pub(crate) fn release_files(self) {
+        self.written.into_iter().for_each(FileView::end_run);
     }
 }

@@ -232,7 +232,9 @@ impl RawView<'_> {
         // SAFETY: the kernel touches only the views' elements, and the caller lends us the target.
         let run = || unsafe {
             match self.device_memory() {
-                Some(memory) => memory.cuda().run(slice::from_ref(&kernel), &buffers, &memories),
+                Some(memory) => {
+                    memory.cuda().run(slice::from_ref(&kernel), &buffers, &memories).map(drop)
+                }
                 None => run_on_cpu(&kernel, &buffers).map(drop),
             }
         };

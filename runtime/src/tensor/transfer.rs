@@ -12,7 +12,8 @@ impl RawTensor {
     /// The tensor on `device`; itself, if it is there. An upload may still be under way.
     pub(crate) fn to_device(&self, device: &Device) -> Result<Self> {
         let home = self.device();
-        if home == *device {
+        let handles = home.as_cuda().zip(device.as_cuda());
+        if handles.map_or(home == *device, |(from, to)| from.shares_stream(to)) {
             return Ok(self.clone());
         }
         let mut copy = self.as_view().copy_to(device)?;
@@ -43,8 +44,8 @@ impl RawTensor {
 }
 
 impl<T: Element, S, D: Placement> Tensor<T, S, D> {
-    /// The tensor on `device`, whose type the result takes. If it is there already, storage is
-    /// shared. Gradients flow back to where this tensor is.
+    /// The tensor on `device`, whose type the result takes. If it is there already, on the same
+    /// stream, storage is shared. Gradients flow back to where this tensor is.
     ///
     /// ```
     /// use tensor_fn::prelude::*;

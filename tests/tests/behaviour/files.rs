@@ -105,7 +105,7 @@ fn a_dtype_that_no_tensor_holds_does_not_hide_its_neighbours() -> Result<()> {
     let archive = Archive::open(stored("stored.npz"))?;
     assert_eq!(archive.load::<i64>("arr_0")?, Tensor::from_fn([2, 3, 4], |i| i as i64));
     assert_refused(archive.load::<u8>("names").unwrap_err(), ErrorKind::DType, &["names", "<U1"]);
-    assert_refused(archive.load::<u8>("x").unwrap_err(), ErrorKind::Format, &["\"x\"", "arr_0"]);
+    assert_refused(archive.load::<u8>("x").unwrap_err(), ErrorKind::NotFound, &["\"x\"", "arr_0"]);
     assert_eq!(inspect(stored("fortran.npy"))?[0].shape(), [2, 3, 4]);
     Ok(())
 }
@@ -133,7 +133,7 @@ fn a_file_of_the_wrong_kind_says_what_it_is() {
         ("stored.npz", ErrorKind::Format, &["Archive"]),
         ("torch.safetensors", ErrorKind::Format, &["Archive"]),
         ("printed.txt", ErrorKind::Format, &["not a .npy"]),
-        ("missing.npy", ErrorKind::Io, &[]),
+        ("missing.npy", ErrorKind::NotFound, &[]),
         ("", ErrorKind::Io, &["folder"]),
     ] {
         let error = Tensor::<f32, shape![dyn]>::load_npy(stored(name)).unwrap_err();
@@ -273,7 +273,7 @@ fn a_failed_save_leaves_the_old_file_and_nothing_else() {
     assert_refused(good.save_npy(folder.path()).unwrap_err(), ErrorKind::Io, &["not a file"]);
     assert_refused(
         good.save_npy(folder.path().join("no/x.npy")).unwrap_err(),
-        ErrorKind::Io,
+        ErrorKind::NotFound,
         &["no/x.npy"],
     );
     assert_eq!(fs::read(&path).unwrap(), b"old");

@@ -92,12 +92,25 @@ fn an_applications_stream_and_ours_wait_for_each_other() -> Result<(), Box<dyn s
                 ViewMut::<f32>::from_device_ptr([500], y, &joined),
             )
         };
-        // The first operand's handle runs the formula, so this crosses from our stream to theirs.
-        tensor_fn!(scaled = on_gpu * x);
-        tensor_fn!(*y = scaled);
+        // The first formula runs on our stream, and the second on theirs.
+        tensor_fn!(doubled = 2.0 * on_gpu);
+        tensor_fn!(*y = 0.5 * doubled * x);
         let want: Vec<f32> = gain.to_vec().iter().map(|gain| gain * round as f32).collect();
         assert_eq!(stream.clone_dtoh(&output)?, want);
     }
+
+    let moved = Tensor::full([300], 4u32).to_async(&own)?.to_async(&joined)?;
+    let mut seen = [0u32; 300];
+    // SAFETY: `moved` and `seen` outlive the copy.
+    unsafe {
+        cudarc::driver::result::memcpy_dtoh_async(
+            &mut seen,
+            moved.device_ptr(),
+            stream.cu_stream(),
+        )?
+    };
+    stream.synchronize()?;
+    assert_eq!(seen, [4; 300]);
     Ok(())
 }
 

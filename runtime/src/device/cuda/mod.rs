@@ -115,6 +115,16 @@ impl Cuda {
         self.context.trim(self.home)
     }
 
+    /// Whether its stream is an application's.
+    pub(crate) fn is_joined(&self) -> bool {
+        self.home.is_adopted()
+    }
+
+    /// Whether the two handles queue their work on one stream.
+    pub(crate) fn shares_stream(&self, other: &Self) -> bool {
+        self == other && self.home == other.home
+    }
+
     /// `own` on a handle with streams of its own. An application's stream takes all work itself.
     fn lane(&self, own: Lane) -> Lane {
         if self.home.is_adopted() { self.home } else { own }

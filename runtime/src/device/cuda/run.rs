@@ -31,7 +31,8 @@ struct Touched<'a> {
 
 impl Cuda {
     /// Queues the kernels of one call. All are compiled, and have their scratch memory, before the
-    /// first is queued. Those that do not depend on each other go to separate streams.
+    /// first is queued. Those that do not depend on each other go to separate streams. Gives the
+    /// bytes of that scratch memory.
     ///
     /// # Safety
     /// Each buffer that a kernel uses lies within the memory at its place in `memories`, which is
@@ -41,7 +42,7 @@ impl Cuda {
         kernels: &[Kernel],
         buffers: &[Buffer],
         memories: &[Option<&DeviceMemory>],
-    ) -> Result<()> {
+    ) -> Result<usize> {
         let mut ready: Vec<(Work, Touched, Lane)> = Vec::with_capacity(kernels.len());
         let mut scratch = Vec::with_capacity(kernels.len());
         let mut lanes = Lane::COMPUTE.into_iter().cycle();
@@ -67,7 +68,7 @@ impl Cuda {
             // SAFETY: the caller vouches for the buffers.
             unsafe { self.queue(&work, touched, scratch, lane) }?;
         }
-        Ok(())
+        Ok(scratch.iter().map(DeviceMemory::len).sum())
     }
 
     /// Queues one kernel, which makes do with `scratch`, of 16 bytes or more. Only one whose

@@ -91,6 +91,7 @@ impl<T: Element, S> NpyFile<T, S> {
     pub fn try_slice<P: Selection<S>>(&self, part: P) -> Result<NpyFile<T, P::Out>> {
         let mut view = self.view.clone();
         view.layout = view.layout.select(&part.selectors())?;
+        view.is_slice = true;
         Ok(NpyFile::from_view(view))
     }
 
@@ -106,7 +107,7 @@ impl<T: Element, S> NpyFile<T, S> {
     /// Flushes a created file to the disk, and gives it its name.
     ///
     /// # Errors
-    /// If writing fails, a formula failed while it wrote to the file, or the file is not being
+    /// If writing fails, a formula that updates the file failed, or this is a slice or is not being
     /// created. Any earlier file of that name is then unchanged.
     pub fn finish(self) -> Result<()> {
         self.view.finish()

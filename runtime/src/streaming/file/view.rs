@@ -23,6 +23,7 @@ pub(crate) struct FileView {
     shared: Arc<Shared>,
     pub(crate) dtype: DType,
     pub(crate) layout: Layout,
+    pub(super) is_slice: bool,
     /// On a tape, how many writes the file had seen when it was kept.
     kept_at: Option<usize>,
 }
@@ -41,8 +42,10 @@ struct Shared {
 struct Draft {
     /// None once it is finished, or if the file was opened.
     pending: Option<PendingFile>,
-    writes_begun: usize,
-    writes_ended: usize,
+    /// How many stages have begun to write it.
+    version: usize,
+    /// How many formulas that update it have begun and not ended.
+    open_runs: usize,
 }
 
 impl FileView {
@@ -50,7 +53,7 @@ impl FileView {
         let (file, header) = npy::open(path, dtype)?;
         let (layout, start, draft) = (header.layout(), header.start, Mutex::default());
         let shared = Shared { file, path: path.into(), start, header: Some(header), draft };
-        Ok(Self { shared: Arc::new(shared), dtype, layout, kept_at: None })
+        Ok(Self { shared: Arc::new(shared), dtype, layout, is_slice: false, kept_at: None })
     }
 
     pub(super) fn create(path: &Path, dtype: DType, shape: &[usize]) -> Result<Self> {
@@ -65,13 +68,22 @@ impl FileView {
             Ok(Shared { file, path: path.into(), start, header: None, draft })
         };
         let shared = Arc::new(begin().map_err(|fault| fault.writing(path))?);
-        Ok(Self { shared, dtype, layout: Layout::contiguous(shape), kept_at: None })
+        Ok(Self {
+            shared,
+            dtype,
+            layout: Layout::contiguous(shape),
+            is_slice: false,
+            kept_at: None,
+        })
     }
 
     pub(super) fn finish(&self) -> Result<()> {
+        if self.is_slice {
+            return Err(Fault::new(ErrorKind::Shape, A_SLICE).writing(self.path()));
+        }
         let mut draft = self.draft();
         let pending = draft.pending.take().ok_or_else(|| self.not_a_draft())?;
-        let finished = match draft.writes_begun == draft.writes_ended {
+        let finished = match draft.open_runs == 0 {
             true => pending.finish(),
             false => Err(Fault::new(ErrorKind::Io, INCOMPLETE)),
         };
@@ -91,7 +103,7 @@ impl FileView {
 
     /// A handle that refuses to be read once the file has been updated.
     pub(crate) fn for_tape(&self) -> Self {
-        Self { kept_at: Some(self.draft().writes_begun), ..self.clone() }
+        Self { kept_at: Some(self.draft().version), ..self.clone() }
     }
 
     /// Whether the two may share an element.
@@ -106,7 +118,7 @@ impl FileView {
     }
 
     pub(in crate::streaming) fn check_readable(&self) -> Result<()> {
-        if self.kept_at.is_some_and(|kept_at| kept_at != self.draft().writes_begun) {
+        if self.kept_at.is_some_and(|kept_at| kept_at != self.draft().version) {
             let message = format!(
                 "a gradient needs `{}` as it was, but the file has been updated since: call \
                  `backward` before the update",
@@ -121,16 +133,20 @@ impl FileView {
         self.draft().pending.as_ref().map(drop).ok_or_else(|| self.not_a_draft())
     }
 
-    /// Until the matching [`end_write`](Self::end_write), the file cannot be finished.
+    /// Until the matching [`end_run`](Self::end_run), the file cannot be finished.
+    pub(in crate::streaming) fn begin_run(&self) {
+        self.draft().open_runs += 1;
+    }
+
+    pub(in crate::streaming) fn end_run(&self) {
+        self.draft().open_runs -= 1;
+    }
+
     pub(in crate::streaming) fn begin_write(&self) -> Result<()> {
         let mut draft = self.draft();
         draft.pending.as_ref().ok_or_else(|| self.not_a_draft())?;
-        draft.writes_begun += 1;
+        draft.version += 1;
         Ok(())
-    }
-
-    pub(in crate::streaming) fn end_write(&self) {
-        self.draft().writes_ended += 1;
     }
 
     /// Fills `slot` with valid elements, and gives the number of bytes read.
@@ -189,10 +205,11 @@ impl FileView {
     }
 
     fn not_a_draft(&self) -> Error {
-        Fault::new(ErrorKind::Io, NOT_A_DRAFT).writing(self.path())
+        Fault::new(ErrorKind::ReadOnly, NOT_A_DRAFT).writing(self.path())
     }
 }
 
+const A_SLICE: &str = "this is a slice of it: call `finish` on what `create` gave";
 const CUT_SHORT: &str = "the file was cut short after it was opened";
 const INCOMPLETE: &str = "a formula did not finish writing to it, so it is discarded";
 const NOT_A_DRAFT: &str = "it is open for reading, or finished already; only a file from \

@@ -45,3 +45,27 @@ fn a_function_updates_its_parameter() -> Result<()> {
     assert_eq!(totals.to_vec(), [1, 0, 7]);
     Ok(())
 }
+
+#[test]
+fn a_generic_number_may_come_before_the_tensors() {
+    tensor_fn! {
+        fn axpy<T: Float>(alpha: T, x: T[N], y: T[N]) -> T[N] { alpha * x + y }
+        fn thrice(x: f32[N]) -> f32[N] { axpy(2.0, x, x) }
+    }
+    assert_eq!(thrice(&on(tensor![1.0f32])).to_vec(), [3.0]);
+}
+
+#[test]
+fn a_range_may_end_at_a_quotient() {
+    tensor_fn! {
+        fn pool(x: f32[N]) -> f32[M] {
+            let y[i in 0..N / 2] = max(x[2 * i], x[2 * i + 1]);
+            y
+        }
+    }
+    let x = on(tensor![1.0f32, 2.0, 4.0, 3.0, 9.0]);
+    assert_eq!(pool(&x).to_vec(), [2.0, 4.0]);
+    let (n, stride) = (x.len(), 2usize);
+    tensor_fn!(y[i in 0..min((n - 1) / stride + 1, 7)] = x[{stride} * i]);
+    assert_eq!(y.to_vec(), [1.0, 4.0, 9.0]);
+}

@@ -182,3 +182,48 @@ fn a_bias_sums_the_gradient_that_its_input_has_stored() {
     let column = |d: usize| slopes[d..].iter().step_by(40).sum();
     assert_close(&wide(&bias.grad().unwrap()), (0..40).map(column), 1e-5);
 }
+
+#[test]
+fn a_shifted_read_of_a_single_row_leaves_the_tape_whole() {
+    let x = on(tensor![[1.0f32, 2.0, 3.0]]).with_grad();
+    tensor_fn! {
+        let s[i] = sum(|k| x[i, k]);
+        y[i] = (if i > 0 { s[i - 1] } else { 0.0 }) + s[i] * s[i];
+    }
+    y.sum().backward();
+    assert_eq!(x.grad().unwrap().to_vec(), [12.0; 3]);
+}
+
+#[test]
+fn the_nearest_point_is_found_again_in_the_backward_pass() {
+    let scattered = |rows: usize, d: usize, salt: f32| {
+        on(Tensor::from_fn([rows, d], |at| (at as f32 * 12.9898 + salt).sin() * 437.5 % 1.0))
+    };
+    for (n, m, d) in [(90, 70, 3), (90, 70, 9), (90, 70, 16), (90, 70, 40), (2, 3000, 24)] {
+        let (x, y) = (scattered(n, d, 0.1).with_grad(), scattered(m, d, 0.7).with_grad());
+        tensor_fn!(nearest[i] = argmin(|j| sum(|k| (x[i, k] - y[j, k]).powi(2))));
+        tensor_fn!(sum(|i| min(|j| sum(|k| (x[i, k] - y[j, k]).powi(2))))).backward();
+
+        let (xs, ys) = (wide(&x), wide(&y));
+        let (mut dx, mut dy) = (vec![0.0; n * d], vec![0.0; m * d]);
+        for i in 0..n {
+            let gap = |j: usize, k: usize| xs[i * d + k] - ys[j * d + k];
+            let distance = |j: usize| (0..d).map(|k| gap(j, k).powi(2)).sum::<f64>();
+            let j = (0..m).min_by(|&a, &b| distance(a).total_cmp(&distance(b))).unwrap();
+            assert_eq!(nearest.at([i]), j as i64);
+            for k in 0..d {
+                dx[i * d + k] += 2.0 * gap(j, k);
+                dy[j * d + k] -= 2.0 * gap(j, k);
+            }
+        }
+        assert_close(&wide(&x.grad().unwrap()), dx, 1e-5);
+        assert_close(&wide(&y.grad().unwrap()), dy, 1e-5);
+    }
+}
+
+#[test]
+fn a_result_whose_every_slope_is_zero_has_a_gradient() {
+    let x = on(tensor![1.5f32]).with_grad();
+    tensor_fn!(sum(floor(x))).backward();
+    assert_eq!(x.grad().unwrap().to_vec(), [0.0]);
+}

@@ -180,3 +180,39 @@ fn an_index_has_one_size_and_nothing_stretches() {
     let parts = ["`i`", "size 3", "`p` [3]", "size 1", "`y` [3, 1]"];
     assert_refused(try_tensor_fn!(d[i] = p[i] - y[0, i]), ErrorKind::Shape, &parts);
 }
+
+#[test]
+fn a_sum_of_quotients_divides_each_term() {
+    tensor_fn! {
+        fn bins(a: f64[I, K], b: f64[K, J]) -> i64[I, J] {
+            let c[i, j] = sum(|k| (a[i, k] / b[k, j]) as i64);
+            c
+        }
+        fn ratio(a: f32[I, K], b: f32[K, J]) -> f32[I, J] {
+            let c[i, j] = sum(|k| a[i, k] / b[k, j]);
+            c
+        }
+    }
+    let (whole, tiny) = (on(tensor![[49.0f64]]), on(tensor![[1e-40f32]]));
+    assert_eq!(bins(&whole, &whole).to_vec(), [1]);
+    assert_eq!(ratio(&tiny, &tiny).to_vec(), [1.0]);
+}
+
+#[test]
+fn narrow_layers_do_not_multiply_each_others_work() {
+    let (x, p, w) =
+        (noise::<f32>(&[100, 2], 1), noise::<f32>(&[2, 8], 2), noise::<f32>(&[8, 8], 3));
+    let (fused, report) = explain(|| {
+        tensor_fn! {
+            let h[b, n] = tanh(sum(|k| x[b, k] * p[k, n]));
+            let h[b, n] = tanh(sum(|k| h[b, k] * w[k, n]));
+            let h[b, n] = tanh(sum(|k| h[b, k] * w[k, n]));
+            let h[b, n] = tanh(sum(|k| h[b, k] * w[k, n]));
+            let y[b] = sum(|n| h[b, n]);
+            y
+        }
+    });
+    let stepwise = (0..3).fold(x.matmul(&p).tanh(), |h, _| h.matmul(&w).tanh()).sum_axis(1);
+    assert_close(&wide(&fused), wide(&stepwise), 1e-5);
+    assert!(report.kernels().iter().all(|kernel| kernel.formula().matches("sum(").count() <= 3));
+}

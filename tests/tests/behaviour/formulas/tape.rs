@@ -89,3 +89,20 @@ fn eight_threads_share_tensors_and_a_leaf() {
     });
     assert_eq!((w.grad().unwrap().to_vec(), x.to_vec()), (vec![240.0; 3000], vec![2.0; 3000]));
 }
+
+#[test]
+fn a_pass_leaves_alone_what_only_an_unused_output_reads() {
+    let w = on(tensor![1.0f32, 2.0]).with_grad();
+    let mut running = on(Tensor::scalar(0.0f32));
+    for _ in 0..2 {
+        tensor_fn!(loss = sum(w * w); *running = 0.5 * running + mean(w));
+        loss.backward();
+    }
+    assert_eq!((w.grad().unwrap().to_vec(), running.item()), (vec![4.0, 8.0], 2.25));
+
+    let x = on(tensor![0.0f32]).with_grad();
+    let root = x.sqrt();
+    let (loss, _metric) = tensor_fn!((sum(w * w), sum(root)));
+    loss.backward();
+    assert!(x.grad().is_none());
+}

@@ -95,3 +95,18 @@ fn a_refused_call_changes_no_target() {
     assert_refused(try_tensor_fn!(a += 1.0; b += a), ErrorKind::Shape, &["`b` [3]", "`a` [4]"]);
     assert_eq!((a.to_vec(), b.to_vec()), (vec![1.0; 4], vec![1.0; 3]));
 }
+
+#[test]
+fn a_copy_outlives_a_later_patch_of_its_source() {
+    let a = on(tensor![1.0f32, 2.0, 3.0, 4.0]);
+    tensor_fn! {
+        let t[i] = a[i];
+        *t[0] = 10.0;
+        let u[i] = t[i];
+        let s[i in 0..3] = u[i + 1];
+        let v = t;
+        *v[i in 1..3] = s[i];
+        y[j in 0..2] = v[j] + s[j + 1];
+    }
+    assert_eq!(y.to_vec(), [13.0, 7.0]);
+}

@@ -1,6 +1,6 @@
 //! `NpyFile`: layouts, and what is left after a fault.
 
-use super::{Folder, executor};
+use super::{Folder, assert_near, executor};
 use std::fs;
 use tensor_fn::ErrorKind;
 use tensor_fn::prelude::*;
@@ -59,7 +59,7 @@ fn slices_are_operands_and_targets() -> tensor_fn::Result<()> {
         x.slice((Step(.., -3), Step(5.., 2))).to_vec()
     );
     assert_eq!(out.slice((.., Step(.., 2))).to_vec(), [0.0; 980]);
-    assert_eq!(try_tensor_fn!(*odd = 1.0).unwrap_err().kind(), ErrorKind::Io);
+    assert_eq!(try_tensor_fn!(*odd = 1.0).unwrap_err().kind(), ErrorKind::ReadOnly);
     Ok(())
 }
 
@@ -81,7 +81,10 @@ fn misuse_is_refused() -> tensor_fn::Result<()> {
     assert!(error.to_string().contains("NpyFile::create"), "{error}");
     assert!(opened.finish().is_err());
     assert_eq!(NpyFile::<f64>::open(folder.path("x")).unwrap_err().kind(), ErrorKind::DType);
-    assert_eq!(NpyFile::<f32>::create(folder.path("no/x"), [1]).unwrap_err().kind(), ErrorKind::Io);
+    assert_eq!(
+        NpyFile::<f32>::create(folder.path("no/x"), [1]).unwrap_err().kind(),
+        ErrorKind::NotFound
+    );
 
     let mut created = NpyFile::<f32>::create(folder.path("y"), [4])?;
     let reversed = created.slice(Step(.., -1));
@@ -168,4 +171,55 @@ fn a_killed_process_leaves_the_earlier_file() {
     let signal = std::os::unix::process::ExitStatusExt::signal(&child.unwrap().status);
     assert_eq!(signal, Some(libc::SIGKILL));
     assert_whole(&folder);
+}
+
+#[test]
+fn a_fault_before_the_first_write_also_keeps_the_file_from_appearing() -> tensor_fn::Result<()> {
+    let (folder, assert_whole) = with_earlier_file();
+    let x = folder.file("x", &wave(&[100_000], 1));
+    let mut out = NpyFile::<f32>::create(folder.path("out"), [100_000])?;
+    fs::File::options().write(true).open(folder.path("x"))?.set_len(1000)?;
+    assert_eq!(try_tensor_fn!(*out = x / sum(x)).unwrap_err().kind(), ErrorKind::Io);
+    assert!(out.finish().is_err());
+    assert_whole(&folder);
+    Ok(())
+}
+
+#[test]
+fn a_refusal_leaves_a_file_fit_to_finish() -> tensor_fn::Result<()> {
+    let folder = Folder::new();
+    let (table, ids) = (tensor![5.0f32], tensor![0, 1]);
+    let mut out = NpyFile::<f32>::create(folder.path("out"), [2])?;
+    assert_eq!(try_tensor_fn!(*out[i] = table[ids[i]]).unwrap_err().kind(), ErrorKind::Position);
+    assert!(out.slice(0).finish().unwrap_err().to_string().contains("a slice"));
+    assert!(!folder.path("out").exists());
+    try_tensor_fn!(*out = 2.0)?;
+    out.finish()?;
+    assert_eq!(Tensor::<f32>::load_npy(folder.path("out"))?.to_vec(), [2.0; 2]);
+    Ok(())
+}
+
+#[test]
+fn a_write_protected_file_is_not_replaced() -> tensor_fn::Result<()> {
+    let (folder, assert_whole) = with_earlier_file();
+    let mut permissions = fs::metadata(folder.path("out"))?.permissions();
+    permissions.set_readonly(true);
+    fs::set_permissions(folder.path("out"), permissions)?;
+    assert_eq!(tensor![2f32].save_npy(folder.path("out")).unwrap_err().kind(), ErrorKind::ReadOnly);
+    assert_whole(&folder);
+    Ok(())
+}
+
+#[test]
+fn a_layer_from_file_to_file_stores_no_more_than_the_budget() -> tensor_fn::Result<()> {
+    let folder = Folder::new();
+    let (rows, w) = (wave(&[600, 16], 1), wave(&[16, 16], 2));
+    let x = folder.file("x", &rows);
+    let mut out = NpyFile::<f32>::create(folder.path("out"), [600, 16])?;
+    let layer = || try_tensor_fn!(*out[b, o] = relu(sum(|k| abs(x[b, k]) * w[k, o]) + 1.0));
+    let (result, report) = explain(|| executor(16_000).install(layer));
+    result?;
+    assert!(report.temporary_bytes() <= 16_000, "{report}");
+    assert_near(&try_tensor_fn!(out)?, &(rows.abs().matmul(&w) + 1.0).relu(), "a layer");
+    Ok(())
 }

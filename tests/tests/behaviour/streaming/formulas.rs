@@ -178,3 +178,11 @@ fn gradients_stream_from_a_file_and_live_with_their_tensors() -> tensor_fn::Resu
     assert_near(&x.grad().unwrap(), &whole_x.grad().unwrap(), "signal");
     Ok(())
 }
+
+#[test]
+fn a_scatter_into_halves_rounds_once() {
+    let (ids, w) = (Tensor::<u8>::zeros([8000]), Tensor::full([8000], bf16::from_f32(1.0 / 512.0)));
+    let mut total = Tensor::full([1], bf16::from_f32(512.0));
+    executor(4000).install(|| tensor_fn!(total[ids[i]] += w[i]));
+    assert_eq!(total.to_vec(), [bf16::from_f32(528.0)]);
+}

@@ -77,3 +77,13 @@ fn padding_cannot_shrink() {
         assert!(error.to_string().contains("cannot pad [2, 3]"), "{error}");
     }
 }
+
+#[test]
+fn a_gradient_reaches_the_whole_of_a_padded_part() -> tensor_fn::Result<()> {
+    let x = tensor![1f32, 2.0, 3.0].with_grad();
+    let mut y = &x * 1.0;
+    let product = tensor_fn::padded::multiply(&y.slice_mut(..2), &tensor![10f32, 10.0, 10.0])?;
+    (product.sum() + y.sum()).backward();
+    assert_eq!(x.grad().unwrap().to_vec(), [11.0, 11.0, 1.0]);
+    Ok(())
+}

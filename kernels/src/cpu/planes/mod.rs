@@ -31,7 +31,7 @@ pub(super) struct Strided {
 
 impl Strided {
     #[inline(always)]
-    fn address_of(self, row: usize, column: usize) -> i64 {
+    pub fn address_of(self, row: usize, column: usize) -> i64 {
         let down = self.row.wrapping_mul(row as i64);
         self.address.wrapping_add(down).wrapping_add(self.column.wrapping_mul(column as i64))
     }

@@ -1,6 +1,6 @@
 //! Traffic to and from main memory: stores that bypass the cache, and prefetches.
 
-use super::{Compiled, LINE, Level, Plane, Routine, baseline, pointer};
+use super::{Compiled, LINE};
 
 /// Whether this target has stores that bypass the cache.
 pub(in crate::cpu) const CAN_STREAM: bool = cfg!(target_arch = "x86_64");
@@ -23,27 +23,23 @@ pub(in crate::cpu) fn fence() {
     }
 }
 
-/// Asks for the contiguous rows that lie `factor` bytes beyond those of `from`. They need not exist.
-pub(in crate::cpu) fn fetch_ahead() -> Compiled {
-    baseline::<FetchAhead>()
+/// Processors drop prefetches beyond about this many bytes at a time.
+pub(in crate::cpu) const MOST_PREFETCHED: usize = 4096;
+
+/// Asks for some bytes, which need not exist.
+#[inline(always)]
+pub(in crate::cpu) fn prefetch(start: *const u8, bytes: usize) {
+    prefetch_lines(start, (start.addr() % LINE + bytes).div_ceil(LINE));
 }
 
-struct FetchAhead;
-
-impl Routine for FetchAhead {
-    #[inline(always)]
-    unsafe fn run(plane: &Plane, _: Level) {
-        let Plane { rows, columns, from, factor, .. } = *plane;
-        for row in 0..rows {
-            let start = pointer::<i8>(from.address_of(row, 0).wrapping_add(factor));
-            for line in 0..(columns * from.column as usize).div_ceil(LINE) {
-                let _line = start.wrapping_add(line * LINE);
-                #[cfg(target_arch = "x86_64")]
-                // SAFETY: x86-64 always has SSE, and a prefetch never faults.
-                unsafe {
-                    std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_line);
-                }
-            }
+#[inline(always)]
+pub(in crate::cpu) fn prefetch_lines(start: *const u8, lines: usize) {
+    for line in 0..lines {
+        let _line = start.wrapping_add(line * LINE).cast::<i8>();
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: x86-64 always has SSE, and a prefetch never faults.
+        unsafe {
+            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_line);
         }
     }
 }

@@ -1,8 +1,12 @@
 //! Transposes in squares of 16-byte vectors, which every processor has.
 
 use super::copy::{Elements, cover};
+use super::stream::{MOST_PREFETCHED, prefetch};
 use super::{Level, Plane, Routine, Strided, baseline};
 use std::marker::PhantomData;
+
+/// How far ahead the source is prefetched.
+const COLUMNS_AHEAD: usize = 16;
 
 /// `N` elements of `T` fill a vector.
 pub(super) struct Transpose<T, const N: usize>(PhantomData<T>);
@@ -24,11 +28,19 @@ impl<T: Copy, const N: usize> Routine for Transpose<T, N> {
         // written afterwards.
         unsafe {
             if rows >= N && columns >= N {
+                // The processor cannot guess where such short runs start.
+                let fetches = from.column.abs() > 2 * dense(rows)
+                    && N * rows * size_of::<T>() <= MOST_PREFETCHED;
                 cover(
                     columns,
                     N,
                     #[inline(always)]
                     |column| {
+                        if fetches {
+                            for later in column + COLUMNS_AHEAD..column + COLUMNS_AHEAD + N {
+                                prefetch(from.at(0, later), rows * size_of::<T>());
+                            }
+                        }
                         cover(
                             rows,
                             N,

@@ -6,7 +6,7 @@
 
 use super::layout::{Block, STEP_COST};
 use super::prefetch::Distant;
-use super::steps::{Call, Constant, Count, Register, Step, Sweep, VECTOR};
+use super::steps::{Call, Constant, Count, Pace, Register, Step, Sweep, VECTOR};
 use super::tiling::Tiling;
 use super::{Order, Schedule};
 use crate::cpu::parallel::Cycles;
@@ -26,6 +26,8 @@ struct Scope {
     /// None at the root.
     sweep: Option<Sweep>,
     steps: Vec<Step>,
+    /// Of each step.
+    costs: SmallVec<[Cycles; 8]>,
     /// How many whole tiles' worth of times it runs.
     runs: f64,
 }
@@ -45,7 +47,6 @@ pub(super) struct Builder<'a> {
     pub passes: Vec<Vec<NodeId>>,
     /// The sinks whose values were computed straight into their buffers.
     pub written: SmallVec<[usize; 4]>,
-    /// The large operands that could be fetched ahead.
     pub distant: Vec<Distant>,
     pub numbers: Vec<Constant>,
     pub registers: Vec<usize>,
@@ -63,7 +64,13 @@ pub(super) fn build(nest: &Nest, buffers: &[Buffer], tiling: &Tiling, order: Ord
         nest,
         buffers,
         tiling,
-        scopes: vec![Scope { parent: ROOT, sweep: None, steps: Vec::new(), runs: 1.0 }],
+        scopes: vec![Scope {
+            parent: ROOT,
+            sweep: None,
+            steps: Vec::new(),
+            costs: SmallVec::new(),
+            runs: 1.0,
+        }],
         innermost: ROOT,
         values: Vec::with_capacity(nest.nodes.len()),
         copies: Vec::new(),
@@ -128,7 +135,13 @@ impl Builder<'_> {
             let tiles = share.map_or(size, |share| share.len) as f64 / extent as f64;
             let sweep = Sweep { axis, size, extent, share, numbered: None, steps: Vec::new() };
             let runs = self.scopes[scope].runs * tiles.max(1.0);
-            self.scopes.push(Scope { parent: scope, sweep: Some(sweep), steps: Vec::new(), runs });
+            self.scopes.push(Scope {
+                parent: scope,
+                sweep: Some(sweep),
+                steps: Vec::new(),
+                costs: SmallVec::new(),
+                runs,
+            });
             scope = self.scopes.len() - 1;
         }
         scope
@@ -145,7 +158,8 @@ impl Builder<'_> {
     fn close_one(&mut self, scope: ScopeId) -> ScopeId {
         let Scope { parent, sweep, steps, .. } = &mut self.scopes[scope];
         let (parent, sweep) = (*parent, sweep.take().expect("the root is never closed"));
-        let sweep = Sweep { steps: std::mem::take(steps), ..sweep };
+        let mut sweep = Sweep { steps: std::mem::take(steps), ..sweep };
+        self.pace(scope, &mut sweep.steps, &self.scopes[scope].costs);
         self.push(parent, Step::Sweep(sweep), STEP_COST);
         parent
     }
@@ -169,6 +183,7 @@ impl Builder<'_> {
     pub fn push(&mut self, scope: ScopeId, step: Step, cost: Cycles) {
         self.work += self.scopes[scope].runs * cost;
         self.scopes[scope].steps.push(step);
+        self.scopes[scope].costs.push(cost);
     }
 
     /// A node's value, for use in `user`.
@@ -221,7 +236,6 @@ impl Builder<'_> {
         for (block, _) in blocks.iter_mut().zip(inputs).filter(|(_, input)| !input.uniform) {
             *block = self.contiguous(block, run_axes);
         }
-        self.prefetch_branches(function.body, &blocks);
         let is_in_box = scope == self.scope_of(node.axes, self.innermost);
         let place = is_in_box.then(|| self.final_place(id, run_axes, scope)).flatten();
         let out = place.unwrap_or_else(|| self.block(node.axes, node.dtype.size(), scope));
@@ -238,6 +252,10 @@ impl Builder<'_> {
             registers: blocks.iter().map(|block| block.register).collect(),
             len: run.map_or(Count::ONE, |run| run.count),
             sizes: (0..blocks.len()).map(size).collect(),
+            pace: Pace::default(),
+            gapped: outer
+                .first()
+                .map_or(SmallVec::new(), |next| self.gapped(&blocks, run_axes, next.innermost)),
             costly_tail: 2 + (STEP_COST / vector_cost) as usize,
             outer: outer.iter().map(|span| (span.count, strides(span.innermost))).collect(),
         };
@@ -255,7 +273,7 @@ impl Builder<'_> {
 fn vector_cost(function: &Function) -> Cycles {
     let cost = |step: &program::Step| match step {
         program::Step::Op(op, ..) => match op {
-            Op::Div | Op::Sqrt => 4.0,
+            Op::Div | Op::Sqrt => 8.0,
             Op::Exp | Op::Exp2 | Op::Ln | Op::Sigmoid => 8.0,
             Op::Expm1 | Op::Log2 | Op::Log10 | Op::Ln1p | Op::Tanh | Op::Erf | Op::NormalCdf => {
                 12.0

@@ -1,7 +1,7 @@
 //! Where values lie while a tile is evaluated, and the copies between layouts.
 
 use super::builder::{Builder, ScopeId};
-use super::steps::{Count, Dim, Pass, Register, Step};
+use super::steps::{Count, Dim, Pace, Pass, Register, Step};
 use crate::Dims;
 use crate::cpu::parallel::Cycles;
 use crate::cpu::planes::copy::Pattern;
@@ -197,6 +197,7 @@ impl Builder<'_> {
             is_index_narrow: operand(2).size == 4,
             limit: 0,
             factor: 0,
+            pace: Pace::default(),
         }
     }
 

@@ -1,7 +1,8 @@
 //! Runs a schedule's steps on one thread.
 
 use super::Schedule;
-use super::steps::{Call, Cascade, Count, Dim, Pass, Step, Sweep, VECTOR};
+use super::prefetch::Cursor;
+use super::steps::{Ahead, Call, Cascade, Count, Dim, Pace, Pass, Step, Sweep, VECTOR};
 use crate::NumberBytes;
 use crate::cpu::planes::fold::RUN;
 use crate::cpu::planes::{LINE, Plane, Strided, pointer, stream};
@@ -9,6 +10,9 @@ use crate::kernel::{Affine, Axis, Buffer, BufferId};
 use smallvec::SmallVec;
 use std::cell::Cell;
 use std::ops::Range;
+
+/// How far ahead a body's runs are prefetched.
+const RUNS_AHEAD: isize = 3;
 
 /// What a machine changes as it runs. A thread keeps one between kernels.
 #[derive(Default)]
@@ -22,6 +26,7 @@ pub(super) struct State {
     addresses: Vec<i64>,
     /// The arguments of a body.
     arguments: Vec<*const u8>,
+    cursors: Vec<Cursor>,
     scratch: Vec<u8>,
 }
 
@@ -103,7 +108,8 @@ impl State {
                         let base = buffer.map_or(0, |buffer| self.addresses[buffer]);
                         self.registers[*register] = base.wrapping_add(self.at_start(affine));
                     }
-                    Step::Pass(pass) => self.pass(pass, self.addresses_of(pass), false),
+                    Step::Aim(aheads) => self.aim(aheads),
+                    Step::Pass(pass) => self.paced_pass(pass, false),
                     Step::Call(call) => self.call(call),
                     Step::Clip(clip) => self.clip(clip),
                     Step::Accumulate(pass, cascade) => self.accumulate(pass, cascade),
@@ -153,14 +159,48 @@ impl State {
         [self.registers[to], self.registers[from], self.registers[index]]
     }
 
+    fn aim(&mut self, aheads: &[Ahead]) {
+        self.cursors.clear();
+        for ahead in aheads {
+            let offset = self.at_start(&ahead.start).wrapping_mul(ahead.size as i64);
+            let address = self.addresses[ahead.buffer].wrapping_add(offset);
+            self.cursors.push(Cursor::new(ahead, address, &self.extents));
+        }
+    }
+
     #[inline(always)]
-    pub unsafe fn pass(&self, pass: &Pass, addresses: [i64; 3], accumulates: bool) {
+    fn prefetch(&mut self, pace: Pace) {
+        self.cursors.iter_mut().for_each(|cursor| cursor.advance(pace.lines));
+    }
+
+    #[inline(always)]
+    unsafe fn paced_pass(&mut self, pass: &Pass, accumulates: bool) {
+        if pass.pace.lines == 0 {
+            // SAFETY: passed on.
+            return unsafe { self.pass(pass, self.addresses_of(pass), accumulates) };
+        }
+        let mut plane = self.plane(pass, self.addresses_of(pass), accumulates);
+        let mut left = plane.columns;
+        while left > 0 {
+            self.prefetch(pass.pace);
+            plane.columns = left.min(pass.pace.slice);
+            // SAFETY: passed on, and the pass is this one row.
+            unsafe { (pass.routine)(&plane) };
+            left -= plane.columns;
+            for operand in [&mut plane.to, &mut plane.from, &mut plane.index] {
+                operand.address = operand.address_of(0, plane.columns);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn plane(&self, pass: &Pass, addresses: [i64; 3], accumulates: bool) -> Plane {
         let strided = |operand: usize| Strided {
             address: addresses[operand],
             row: pass.rows.strides[operand],
             column: pass.columns.strides[operand],
         };
-        let plane = Plane {
+        Plane {
             rows: pass.rows.count.get(&self.extents),
             columns: pass.columns.count.get(&self.extents),
             to: strided(0),
@@ -170,7 +210,12 @@ impl State {
             limit: pass.limit,
             factor: pass.factor,
             accumulates,
-        };
+        }
+    }
+
+    #[inline(always)]
+    pub unsafe fn pass(&self, pass: &Pass, addresses: [i64; 3], accumulates: bool) {
+        let plane = self.plane(pass, addresses, accumulates);
         // SAFETY: passed on.
         unsafe {
             if pass.outer.is_empty() {
@@ -222,19 +267,33 @@ impl State {
             // SAFETY: the builder made each input contiguous over the run, and the result apart.
             unsafe { (call.function)(len, arguments.as_ptr(), out) }
         };
-        let tail = len % VECTOR;
-        if tail < call.costly_tail || len < VECTOR {
-            return run(&self.arguments, len);
-        }
         let advance = |arguments: &mut [*const u8], elements: isize| {
             for (argument, &size) in arguments.iter_mut().zip(&call.sizes) {
                 *argument = argument.wrapping_offset(elements * isize::from(size));
             }
         };
-        run(&self.arguments, len - tail);
-        advance(&mut self.arguments, (len - VECTOR) as isize);
-        run(&self.arguments, VECTOR);
-        advance(&mut self.arguments, -((len - VECTOR) as isize));
+        let mut done = 0;
+        if call.pace.lines > 0 {
+            self.prefetch(call.pace);
+            while len - done >= call.pace.slice + VECTOR {
+                run(&self.arguments, call.pace.slice);
+                advance(&mut self.arguments, call.pace.slice as isize);
+                done += call.pace.slice;
+                self.prefetch(call.pace);
+            }
+        }
+        let (left, tail) = (len - done, len % VECTOR);
+        if tail < call.costly_tail || left < VECTOR {
+            run(&self.arguments, left);
+        } else {
+            run(&self.arguments, left - tail);
+            advance(&mut self.arguments, (left - VECTOR) as isize);
+            run(&self.arguments, VECTOR);
+            done = len - VECTOR;
+        }
+        if done > 0 {
+            advance(&mut self.arguments, -(done as isize));
+        }
     }
 
     unsafe fn call_runs(&mut self, call: &Call, len: usize, outer: &[(Count, SmallVec<[i64; 6]>)]) {
@@ -249,6 +308,11 @@ impl State {
             // SAFETY: passed on.
             unsafe {
                 if inner.is_empty() {
+                    for &input in &call.gapped {
+                        let later = strides[input] as isize * RUNS_AHEAD;
+                        let run = self.arguments[input].wrapping_offset(later);
+                        stream::prefetch(run, len * usize::from(call.sizes[input]));
+                    }
                     self.call_once(call, len);
                 } else {
                     self.call_runs(call, len, inner);
@@ -264,7 +328,7 @@ impl State {
         self.registers[cascade.counter] += 1;
         // SAFETY: passed on. A level is merged into only once it has been written.
         unsafe {
-            self.pass(pass, self.addresses_of(pass), cascade.holds_total(0, before));
+            self.paced_pass(pass, cascade.holds_total(0, before));
             for level in 1..cascade.levels {
                 if before % RUN != RUN - 1 {
                     break;

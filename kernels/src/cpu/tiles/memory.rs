@@ -54,9 +54,7 @@ impl Builder<'_> {
                 true => memory.clone(),
                 false => self.load_clipped(place, &memory),
             };
-            if block.strides == memory.strides {
-                self.note_operand(place, memory, block.register);
-            }
+            self.note_operand(place, &memory, block.register);
             block
         };
         self.count_traffic(&stored, scope);

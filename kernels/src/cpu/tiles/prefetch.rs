@@ -1,31 +1,40 @@
-//! Asks for an operand's next tile where a body reads it only in a branch.
+//! Asks for the next tile's operands a few lines at a time, while this tile is computed.
 //!
-//! Such a read compiles to a masked load, which the processor's own prefetcher ignores: memory then
-//! arrives at under half its speed. For plain loads, prefetching by hand measured no quicker.
+//! A tile's steps take turns to read, compute and write, so memory would idle during most of them.
+//! Bodies and copies therefore run in slices, with some prefetches before each. All at once, those
+//! would stall as loads do.
 
-use super::builder::Builder;
+use super::builder::{Builder, ScopeId};
 use super::layout::Block;
-use super::steps::{Pass, Register, Step};
-use crate::Op;
-use crate::cpu::planes::stream;
+use super::steps::{Ahead, Count, Pace, Register, Step, VECTOR};
+use crate::cpu::parallel::Cycles;
+use crate::cpu::planes::{LINE, pointer, stream};
 use crate::kernel::{Address, AxisSet};
-use crate::program::{Body, Step as Instruction};
+use smallvec::SmallVec;
 
-/// An operand of this many bytes is unlikely to be in a near cache.
-const FAR_BYTES: usize = 4 << 20;
+/// An operand of this many bytes is unlikely to be in a near cache. The unit tests' are small.
+const FAR_BYTES: usize = if cfg!(test) { 2 << 10 } else { 4 << 20 };
+/// A larger part of an operand would leave the cache before its tile comes.
+const MOST_BYTES: usize = 32 << 10;
+/// About as many lines as a core can have on their way.
+const BURST_LINES: f64 = 16.0;
+/// In elements. Shorter slices lose more to their calls than they gain.
+const SHORTEST_SLICE: usize = 256;
+/// The bytes that a copy is taken to write in a cycle, since a streamed one has no cost of its own.
+const WRITTEN_PER_CYCLE: f64 = 16.0;
 
-/// An operand in far memory that nothing fetches ahead yet.
+/// An operand in far memory.
 pub(super) struct Distant {
     /// What bodies read it by.
     register: Register,
-    memory: Block,
-    /// The bytes from one tile to the next.
-    step: i64,
+    scope: ScopeId,
+    /// None if its tiles are too large, or have no runs.
+    ahead: Option<Ahead>,
 }
 
 impl Builder<'_> {
-    /// Takes note of a load whose register may point into its buffer.
-    pub fn note_operand(&mut self, place: &Address, memory: Block, register: Register) {
+    /// Takes note of a load, whose block in the buffer is `memory`.
+    pub fn note_operand(&mut self, place: &Address, memory: &Block, register: Register) {
         let Some(axis) = self.axis_of(memory.scope) else { return };
         let sizes = &self.nest.sizes;
         let moving: AxisSet =
@@ -34,54 +43,134 @@ impl Builder<'_> {
             return;
         }
         // Of a stencil's reads, only the foremost meets new memory.
-        let own = place.unguarded(moving);
+        let mut start = place.unguarded(moving);
         let is_ahead = |other: &Address| {
             let theirs = other.unguarded(moving);
             other.buffer == place.buffer
-                && theirs.steps == own.steps
-                && theirs.constant > own.constant
+                && theirs.steps == start.steps
+                && theirs.constant > start.constant
         };
-        if !self.nest.loads().any(is_ahead) {
-            let step =
-                own.step(axis).wrapping_mul((self.tiling.extents[axis] * memory.size) as i64);
-            self.distant.push(Distant { register, memory, step });
+        if self.nest.loads().any(is_ahead) {
+            return;
+        }
+        let tile = start.step(axis).wrapping_mul(self.tiling.extents[axis] as i64);
+        start.constant = start.constant.wrapping_add(tile);
+        let ahead = self.runs_in_memory(memory).map(|(run, rows, row_step)| Ahead {
+            buffer: place.buffer,
+            start,
+            size: memory.size,
+            run,
+            rows,
+            row_step,
+        });
+        let is_small = self.points(memory.axes()) * memory.size <= MOST_BYTES;
+        self.distant.push(Distant {
+            register,
+            scope: memory.scope,
+            ahead: ahead.filter(|_| is_small),
+        });
+    }
+
+    /// The length of a block's contiguous runs, their number, and the bytes from one to the next.
+    fn runs_in_memory(&self, block: &Block) -> Option<(Count, Count, i64)> {
+        let mut spans = self.spans(block.axes(), AxisSet::EMPTY, &[block]);
+        spans.sort_by_key(|span| block.strides[span.innermost].unsigned_abs());
+        let (run, others) = spans.split_first()?;
+        if block.strides[run.innermost] != block.size as i64 {
+            return None;
+        }
+        let len = self.points(run.axes);
+        match others {
+            [] => Some((run.count, Count::ONE, 0)),
+            // Where the lanes go across short rows, the spans do not see that the rows adjoin.
+            [rows] if block.strides[rows.innermost] == (len * block.size) as i64 => {
+                Some((Count { times: rows.count.times * len, ..rows.count }, Count::ONE, 0))
+            }
+            [rows] => Some((run.count, rows.count, block.strides[rows.innermost])),
+            _ => None,
         }
     }
 
-    /// Adds the steps that a body with these inputs needs.
-    pub fn prefetch_branches(&mut self, body: Body, inputs: &[Block]) {
-        if self.distant.is_empty() {
+    /// Shares a loop's prefetches among its steps, by their costs.
+    pub fn pace(&self, scope: ScopeId, steps: &mut Vec<Step>, costs: &[Cycles]) {
+        let distant = self.distant.iter().filter(|distant| distant.scope == scope);
+        let aheads: Vec<Ahead> = distant.filter_map(|distant| distant.ahead.clone()).collect();
+        let lines = |at: &Ahead| (self.len(at.run) * at.size).div_ceil(LINE) * self.len(at.rows);
+        let Some(lines) = aheads.iter().map(lines).max() else { return };
+        // Each with the number of its runs, their length, and its cost.
+        let mut paced: SmallVec<[(&mut Pace, usize, usize, Cycles); 8]> = SmallVec::new();
+        for (step, &cost) in steps.iter_mut().zip(costs) {
+            match step {
+                Step::Call(call) => {
+                    let runs = call.outer.iter().map(|outer| self.len(outer.0)).product();
+                    paced.push((&mut call.pace, runs, self.len(call.len), cost));
+                }
+                Step::Pass(pass) | Step::Accumulate(pass, _) if pass.is_one_row() => {
+                    let len = self.len(pass.columns.count);
+                    let written = (len as i64 * pass.columns.strides[0].abs()) as Cycles;
+                    paced.push((&mut pass.pace, 1, len, cost.max(written / WRITTEN_PER_CYCLE)));
+                }
+                _ => {}
+            }
+        }
+        paced.retain(|step| step.2 >= VECTOR);
+        if paced.is_empty() {
             return;
         }
-        for input in branch_inputs(body) {
-            let is_input = |distant: &Distant| distant.register == inputs[input].register;
-            let Some(at) = self.distant.iter().position(is_input) else { continue };
-            let Distant { memory, step, .. } = self.distant.swap_remove(at);
-            let spans = self.spans(memory.axes(), AxisSet::EMPTY, &[&memory]);
-            let pass = self.pass(stream::fetch_ahead(), &[&memory], &spans);
-            self.push(memory.scope, Step::Pass(Pass { factor: step, ..pass }), 0.0);
+        let total: Cycles = paced.iter().map(|step| step.3).sum();
+        for (pace, runs, len, cost) in paced {
+            let share = lines as Cycles * cost / total / runs as Cycles;
+            let bursts = (share * aheads.len() as Cycles / BURST_LINES).ceil() as usize;
+            let slice = len.div_ceil(bursts).next_multiple_of(SHORTEST_SLICE);
+            *pace = Pace { slice, lines: (share / len.div_ceil(slice) as Cycles).ceil() as usize };
         }
+        steps.insert(0, Step::Aim(aheads));
+    }
+
+    /// The far inputs of a body that have a gap after each run, which is a step along `next`.
+    pub fn gapped(&self, inputs: &[Block], run: AxisSet, next: usize) -> SmallVec<[usize; 2]> {
+        let is_gapped = |block: &Block| {
+            let bytes = self.points(run) * block.size;
+            self.distant.iter().any(|at| at.register == block.register && at.ahead.is_none())
+                && block.strides[next].unsigned_abs() > 2 * bytes as u64
+                && bytes <= stream::MOST_PREFETCHED
+        };
+        (0..inputs.len()).filter(|&at| is_gapped(&inputs[at])).collect()
     }
 }
 
-/// The inputs that the result needs only if some condition holds.
-fn branch_inputs(body: Body) -> impl Iterator<Item = usize> {
-    let mut is_always_needed = vec![false; body.len()];
-    is_always_needed[body.len() - 1] = true;
-    for (at, step) in body.iter().enumerate().rev() {
-        let needs = match step {
-            _ if !is_always_needed[at] => &[],
-            Instruction::Op(Op::Select | Op::Chain, arguments, _) => &arguments[..1],
-            Instruction::Op(_, arguments, _) => *arguments,
-            Instruction::Cast(from, _)
-            | Instruction::Convert(from, _)
-            | Instruction::ConvertGradient(from, _) => std::slice::from_ref(from),
-            Instruction::Input(..) | Instruction::Literal(..) => &[],
-        };
-        needs.iter().for_each(|&step| is_always_needed[step] = true);
+/// What is left to ask for of one operand's next tile. Its memory need not exist.
+pub(super) struct Cursor {
+    run: i64,
+    /// The lines of the current run that have been asked for.
+    done: usize,
+    lines: usize,
+    rows: usize,
+    row_step: i64,
+}
+
+impl Cursor {
+    pub fn new(ahead: &Ahead, address: i64, extents: &[usize]) -> Self {
+        let lines = (ahead.run.get(extents) * ahead.size).div_ceil(LINE);
+        Self {
+            run: address,
+            done: 0,
+            lines,
+            rows: ahead.rows.get(extents),
+            row_step: ahead.row_step,
+        }
     }
-    body.iter().zip(is_always_needed).filter_map(|step| match step {
-        (Instruction::Input(input, _), false) => Some(*input),
-        _ => None,
-    })
+
+    #[inline(always)]
+    pub fn advance(&mut self, mut lines: usize) {
+        while lines > 0 && self.rows > 0 {
+            let count = lines.min(self.lines - self.done);
+            stream::prefetch_lines(pointer::<u8>(self.run).wrapping_add(self.done * LINE), count);
+            (self.done, lines) = (self.done + count, lines - count);
+            if self.done == self.lines {
+                (self.run, self.done) = (self.run.wrapping_add(self.row_step), 0);
+                self.rows -= 1;
+            }
+        }
+    }
 }

@@ -62,6 +62,38 @@ pub(super) struct Pass {
     pub is_index_narrow: bool,
     pub limit: u64,
     pub factor: i64,
+    pub pace: Pace,
+}
+
+impl Pass {
+    /// Whether it fills a single row, which can then be done in slices.
+    pub fn is_one_row(&self) -> bool {
+        let Count { axis, times } = self.rows.count;
+        (axis, times) == (None, 1) && self.outer.is_empty() && self.columns.strides[0] != 0
+    }
+}
+
+/// How a step interleaves its work with prefetches.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Pace {
+    /// The elements in a slice.
+    pub slice: usize,
+    /// The lines of each operand to ask for before a slice. With none, the step is not sliced.
+    pub lines: usize,
+}
+
+/// An operand's part in the next tile.
+#[derive(Clone, Debug)]
+pub(super) struct Ahead {
+    pub buffer: BufferId,
+    /// In elements, from the current tile's first point.
+    pub start: Affine,
+    /// The bytes in an element.
+    pub size: usize,
+    pub run: Count,
+    pub rows: Count,
+    /// In bytes.
+    pub row_step: i64,
 }
 
 /// A body, called for each contiguous run of a tile.
@@ -76,6 +108,9 @@ pub(super) struct Call {
     /// From this many leftover elements on, it is quicker to compute the last vector again than to
     /// leave them to the body's scalar loop.
     pub costly_tail: usize,
+    pub pace: Pace,
+    /// The inputs whose later runs are prefetched.
+    pub gapped: SmallVec<[usize; 2]>,
     /// Innermost first, with a step in bytes for each register.
     pub outer: Vec<(Count, SmallVec<[i64; 6]>)>,
 }
@@ -126,6 +161,8 @@ pub(super) struct Sweep {
 pub(super) enum Step {
     /// Sets a register to a buffer's address, if any, plus a function of the tile's first point.
     Locate(Register, Option<BufferId>, Affine),
+    /// Starts the prefetches that later steps pace.
+    Aim(Vec<Ahead>),
     Pass(Pass),
     Call(Call),
     Clip(Box<Clip>),

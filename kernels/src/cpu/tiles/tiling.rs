@@ -13,7 +13,7 @@ const LANES: usize = 256;
 /// The least run in a large buffer that main memory delivers at nearly its full speed.
 const BURST_BYTES: usize = 1024;
 /// The same where one such run is all that a tile reads, so that nothing hides its start.
-const JUMPING_BURST_BYTES: usize = 16 << 10;
+const JUMPING_BURST_BYTES: usize = 8 << 10;
 /// A reduction over at most this many points gets no loop.
 const SHORT_REDUCTION: usize = 16;
 /// The longest row that is kept in one tile for the sake of a second pass over it.

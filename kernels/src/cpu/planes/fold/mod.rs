@@ -245,7 +245,13 @@ impl<M: Merge, V: Vector<M>> Routine for Down<M, V> {
             if !packs && columns < V::LANES {
                 return all.by_elements();
             }
-            if packs { &groups } else { &all }.by_vectors::<V>();
+            // With their number known, a few rows need no loop of their own.
+            match rows {
+                1 if !packs => Rows { rows: 1, ..all }.by_vectors::<V>(),
+                2 if !packs => Rows { rows: 2, ..all }.by_vectors::<V>(),
+                3 if !packs => Rows { rows: 3, ..all }.by_vectors::<V>(),
+                _ => if packs { &groups } else { &all }.by_vectors::<V>(),
+            }
             if packs {
                 unpack(&groups, &all);
             }

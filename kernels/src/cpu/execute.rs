@@ -1,5 +1,6 @@
 //! Picks the route that suits a kernel.
 
+use super::scatter::Positions;
 use super::temporary::OutOfMemory;
 use super::tiles::{Order, Schedule};
 use super::{product, scatter, stages};
@@ -15,7 +16,8 @@ pub unsafe fn run(kernel: &Kernel, buffers: &[Buffer]) -> Result<usize, OutOfMem
     // SAFETY: passed on.
     unsafe {
         if kernel.sinks.iter().any(|sink| sink.adds) {
-            return scatter::run(kernel, buffers);
+            return scatter::run(kernel, buffers, Positions::Checked)
+                .map(|bytes| bytes.unwrap_or(0));
         }
         let nest = kernel.nest(buffers);
         if let Some(product) = nest.product(buffers).filter(product::suits_library)
@@ -25,6 +27,17 @@ pub unsafe fn run(kernel: &Kernel, buffers: &[Buffer]) -> Result<usize, OutOfMem
         }
         stages::run(&nest, buffers)
     }
+}
+
+/// Tries a scatter whose positions have not been checked. If it gives true, they were all in range,
+/// and it has run. Otherwise nothing has changed, and they may or may not be.
+///
+/// # Safety
+///
+/// As for [`run`]. The kernel's one sink adds.
+pub unsafe fn try_scatter(kernel: &Kernel, buffers: &[Buffer]) -> Result<bool, OutOfMemory> {
+    // SAFETY: passed on.
+    unsafe { scatter::run(kernel, buffers, Positions::Unchecked) }.map(|bytes| bytes.is_some())
 }
 
 /// What one kernel's runs have in common, as long as its buffers keep their layouts.

@@ -15,7 +15,7 @@ mod strided;
 mod temporary;
 mod tiles;
 
-pub use execute::{Memo, run, run_again};
+pub use execute::{Memo, run, run_again, try_scatter};
 pub use lane::{Lane, Stored, cast, convert, convert_gradient};
 pub use loops::{Loop, Loops, Point, ScalarBody};
 pub use temporary::OutOfMemory;

@@ -29,6 +29,11 @@ struct CheckedAxis {
 }
 
 impl Check {
+    /// Whether it asks that its values, plus `offset`, be in `0..size`.
+    pub(super) fn tests(&self, offset: i64, size: usize) -> bool {
+        (self.offset, self.axis.shape[self.axis.axis]) == (offset, size)
+    }
+
     /// Refuses the launch unless these values, from [`buffers`](Self::buffers), are in range.
     pub fn verify(&self, [least, greatest]: [i128; 2]) -> Result<(), Refusal> {
         let offset = i128::from(self.offset);
@@ -100,8 +105,7 @@ impl Lowering<'_> {
         let ends = [Reduction::Min, Reduction::Max].map(|end| self.extreme(end, value, taken));
 
         let is_repeat = self.jobs.iter().any(|job| {
-            matches!(&job.kind, JobKind::Check(check) if check.offset == offset
-                && check.axis.shape[check.axis.axis] == axis.shape[axis.axis])
+            matches!(&job.kind, JobKind::Check(check) if check.tests(offset, axis.shape[axis.axis]))
                 && job.sinks.iter().map(|sink| sink.value).eq(ends)
         });
         if is_repeat {

@@ -15,6 +15,7 @@ mod extremes;
 mod form;
 mod graph;
 mod group;
+mod implied;
 mod jobs;
 mod lower;
 mod products;
@@ -148,6 +149,9 @@ pub struct Plan {
     pub slots: Vec<Slot>,
     /// To run in this order.
     pub steps: Vec<Step>,
+    /// A step's check, and a later scatter that proves it by skipping no point. No given buffer is
+    /// written before that scatter.
+    pub implied: Option<(usize, usize)>,
     /// The results, or the gradients of the tracked operands, in order.
     pub outputs: Vec<BufferId>,
     /// Where each of [`Program::updates`] ends up: in the operand's own slot, or in a new one that
@@ -207,6 +211,7 @@ impl Plan {
         let work = jobs::lower(request, &shapes, &saving, &compared)?;
         let mut plan = Self {
             steps: group::kernels(&work)?,
+            implied: None,
             slots: work.slots,
             outputs: work.outputs,
             updates: work.updates,
@@ -219,6 +224,7 @@ impl Plan {
             recomputes_exactly: !compared.backward.is_empty(),
         };
         coalesce::share_buffers(&mut plan, request);
+        plan.implied = (0..plan.steps.len()).find_map(|at| Some((plan.implied_check(at)?, at)));
         Ok(plan)
     }
 

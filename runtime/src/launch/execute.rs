@@ -15,7 +15,7 @@ use std::sync::Arc;
 use std::time::Instant;
 use tensor_fn_kernels::cpu::{self, Memo};
 use tensor_fn_kernels::kernel::{Buffer, BufferId, Kernel};
-use tensor_fn_kernels::plan::{Check, Goal, Operand, Plan, Request, Step};
+use tensor_fn_kernels::plan::{Goal, Operand, Plan, Request, Step};
 use tensor_fn_kernels::program::{Instance, Program, TensorId};
 
 /// A forward or a backward pass of one program.
@@ -126,6 +126,7 @@ impl<'a> Run<'a> {
         let last_batch = plan.steps.iter().position(writes_target).unwrap_or(plan.steps.len());
         plan.kept().try_for_each(|buffer| self.allocate(buffer))?;
 
+        let implied = plan.implied.filter(|_| !self.device.is_cuda() && self.recorder.is_none());
         let mut next = 0;
         while next < plan.steps.len() {
             let rest = &plan.steps[next..];
@@ -135,9 +136,12 @@ impl<'a> Run<'a> {
                 false if next < last_batch => 1,
                 false => rest.len(),
             };
-            match &rest[0].check {
-                Some(check) => self.check(next, check)?,
-                None => self.batch(next..next + count)?,
+            let steps = next..next + count;
+            match implied {
+                Some((check, _)) if check == next => {}
+                Some((check, scatter)) if scatter == next => self.scatter_first(steps, check)?,
+                _ if rest[0].check.is_some() => self.check(next)?,
+                _ => self.batch(steps)?,
             }
             next += count;
             if next < plan.steps.len() {
@@ -173,8 +177,22 @@ impl<'a> Run<'a> {
         }
     }
 
-    fn check(&mut self, at: usize, check: &Check) -> Result<()> {
-        let kernel = &self.plan.steps[at].kernel;
+    /// Runs a batch that starts with a scatter, and its `check` only if the scatter cannot prove it.
+    fn scatter_first(&mut self, steps: Range<usize>, check: usize) -> Result<()> {
+        self.allocate_sinks(steps.clone())?;
+        let kernel = &self.plan.steps[steps.start].kernel;
+        // SAFETY: as in `steps`.
+        let has_run = scope::suspended(|| unsafe { cpu::try_scatter(kernel, &self.buffers) })
+            .map_err(|refused| out_of_memory(refused.bytes))?;
+        if !has_run {
+            self.check(check)?;
+        }
+        self.batch(steps.start + usize::from(has_run)..steps.end)
+    }
+
+    fn check(&mut self, at: usize) -> Result<()> {
+        let Step { kernel, check } = &self.plan.steps[at];
+        let Some(check) = check else { return Ok(()) };
         // One that reads no tensor runs on the host, so that a GPU need not be waited for.
         if kernel.loads().next().is_some() {
             check.buffers.iter().try_for_each(|&buffer| self.allocate(buffer))?;
@@ -193,10 +211,13 @@ impl<'a> Run<'a> {
         check.verify([least?, greatest?]).map_err(refusal)
     }
 
+    fn allocate_sinks(&mut self, steps: Range<usize>) -> Result<()> {
+        let mut sinks = self.plan.steps[steps].iter().flat_map(|step| &step.kernel.sinks);
+        sinks.try_for_each(|sink| self.allocate(sink.place.buffer))
+    }
+
     fn batch(&mut self, steps: Range<usize>) -> Result<()> {
-        for sink in self.plan.steps[steps.clone()].iter().flat_map(|step| &step.kernel.sinks) {
-            self.allocate(sink.place.buffer)?;
-        }
+        self.allocate_sinks(steps.clone())?;
         let Some(recorder) = &self.recorder else { return self.steps(steps).map(drop) };
         let bytes = |buffer: BufferId| {
             self.owned[buffer].as_ref().map_or(0, |tensor| tensor.len() * tensor.dtype.size())

@@ -4,7 +4,18 @@ use super::{Compiled, Level, Plane, Routine, Strided, baseline, by_size, pointer
 use crate::DType;
 use crate::cpu::{Lane, Stored};
 use half::{bf16, f16};
+use std::cell::Cell;
 use std::marker::PhantomData;
+
+thread_local! {
+    /// Set when a scatter on this thread meets a position out of range.
+    pub(in crate::cpu) static HAS_SKIPPED: Cell<bool> = const { Cell::new(false) };
+}
+
+#[cold]
+fn skip() {
+    HAS_SKIPPED.set(true);
+}
 
 /// Evaluates an expression with `$type` as the integer type of `$dtype`; a `bool` is a `u8`.
 macro_rules! by_integer {
@@ -221,7 +232,10 @@ impl<Value: Copy, Place, U: Update<Value, Place>> Routine for Scatter<Value, Pla
             // SAFETY: `to` is touched only at positions in range.
             unsafe {
                 if steps == (place_size, value_size, 0) {
-                    let Some(places) = plane.follow::<Place>(to, row, 0) else { continue };
+                    let Some(places) = plane.follow::<Place>(to, row, 0) else {
+                        skip();
+                        continue;
+                    };
                     for column in 0..columns {
                         U::update(places.add(column), *values.add(column));
                     }
@@ -237,8 +251,9 @@ impl<Value: Copy, Place, U: Update<Value, Place>> Routine for Scatter<Value, Pla
                     }
                 } else {
                     for column in 0..columns {
-                        if let Some(place) = plane.follow(to, row, column) {
-                            U::update(place, *from.at(row, column));
+                        match plane.follow(to, row, column) {
+                            Some(place) => U::update(place, *from.at(row, column)),
+                            None => skip(),
                         }
                     }
                 }
@@ -263,6 +278,8 @@ impl<Value: Copy, Place, U: Update<Value, Place>> Scatter<Value, Place, U> {
             let position: u64 = (*index.add(at)).into();
             if position < limit {
                 U::update(bins.wrapping_add(position as usize), *values.add(at));
+            } else {
+                skip();
             }
         };
         for round in 0..len / UNROLLED {

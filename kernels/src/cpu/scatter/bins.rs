@@ -1,11 +1,13 @@
 //! Scatters into blank copies of the target, and then adds those to it.
 
-use super::{apart_axes, clear, total_type};
+use super::{Positions, apart_axes, clear, total_type};
 use crate::cpu::parallel;
+use crate::cpu::planes::lookup::HAS_SKIPPED;
 use crate::cpu::strided::{self, Layout};
 use crate::cpu::temporary::{OutOfMemory, Temporaries};
 use crate::cpu::tiles::{Machine, Order, Schedule};
 use crate::kernel::{Buffer, Kernel};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 /// Further copies may take this much.
 const COPIES_BYTES: usize = 32 << 20;
@@ -17,7 +19,11 @@ const POINTS_PER_ELEMENT: usize = 4;
 /// # Safety
 ///
 /// As for [`super::run`].
-pub(super) unsafe fn run(kernel: &Kernel, buffers: &[Buffer]) -> Result<usize, OutOfMemory> {
+pub(super) unsafe fn run(
+    kernel: &Kernel,
+    buffers: &[Buffer],
+    positions: Positions,
+) -> Result<Option<usize>, OutOfMemory> {
     let id = kernel.sinks[0].place.buffer;
     let target = &buffers[id];
     let dtype = total_type(target.dtype);
@@ -31,6 +37,9 @@ pub(super) unsafe fn run(kernel: &Kernel, buffers: &[Buffer]) -> Result<usize, O
         .min(nest.axes.points(&nest.sizes) / POINTS_PER_ELEMENT / len)
         .min(COPIES_BYTES / dtype.size() / len)
         .max(1);
+    if copies == 1 && positions == Positions::Unchecked {
+        return Ok(None);
+    }
     // Whole lines keep the threads off each other's.
     let pitch = len.next_multiple_of(64);
     let mut temporaries = Temporaries::default();
@@ -48,7 +57,9 @@ pub(super) unsafe fn run(kernel: &Kernel, buffers: &[Buffer]) -> Result<usize, O
         }
     } else {
         let start = |copy: usize| (schedule.tiles as u128 * copy as u128 / copies as u128) as usize;
+        let has_skipped = AtomicBool::new(false);
         parallel::share(copies, schedule.cost, |claims| {
+            HAS_SKIPPED.set(false);
             let mut machine = Machine::new(&schedule, &buffers);
             for copy in claims.flatten() {
                 machine.relocate(id, address(copy));
@@ -58,7 +69,11 @@ pub(super) unsafe fn run(kernel: &Kernel, buffers: &[Buffer]) -> Result<usize, O
                     machine.run(start(copy)..start(copy + 1));
                 }
             }
+            has_skipped.fetch_or(HAS_SKIPPED.get(), Ordering::Relaxed);
         });
+        if has_skipped.into_inner() && positions == Positions::Unchecked {
+            return Ok(None);
+        }
     }
 
     let layout = |buffer, strides: &[isize]| {
@@ -71,5 +86,5 @@ pub(super) unsafe fn run(kernel: &Kernel, buffers: &[Buffer]) -> Result<usize, O
     let buffers = [totals, target.clone()];
     // SAFETY: every copy is written, and each point of the merge has an element of its own.
     unsafe { Schedule::new(&merge, &buffers, Order::of(&merge)).run(&buffers) };
-    Ok(temporaries.bytes)
+    Ok(Some(temporaries.bytes))
 }

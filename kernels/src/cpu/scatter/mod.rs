@@ -18,16 +18,31 @@ const SMALL_TARGET: usize = 1 << 17;
 /// Rows of this many elements pay for being sorted.
 const LONG_ROW: usize = 32;
 
+/// What is known of a scatter's positions.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Positions {
+    /// Any that are out of range are meant to be skipped.
+    Checked,
+    /// The target may change only once they are all seen to be in range.
+    Unchecked,
+}
+
+/// Gives the bytes of its temporaries, or none if unchecked positions stopped it.
+///
 /// # Safety
 ///
 /// As for [`run`](super::run). The kernel's one sink adds.
-pub(super) unsafe fn run(kernel: &Kernel, buffers: &[Buffer]) -> Result<usize, OutOfMemory> {
+pub(super) unsafe fn run(
+    kernel: &Kernel,
+    buffers: &[Buffer],
+    positions: Positions,
+) -> Result<Option<usize>, OutOfMemory> {
     let kernel = sum_first(kernel);
     let nest = kernel.nest(buffers);
     let target = &buffers[nest.sinks[0].place.buffer];
     let len: usize = target.shape.iter().product();
     if len == 0 {
-        return Ok(0);
+        return Ok((positions == Positions::Checked).then_some(0));
     }
     let apart = apart_axes(&nest);
     let row = apart - looked_up_axes(&nest);
@@ -45,14 +60,16 @@ pub(super) unsafe fn run(kernel: &Kernel, buffers: &[Buffer]) -> Result<usize, O
         || (is_wide_enough && points < len.saturating_mul(8) && !(sorts && has_long_rows));
     // SAFETY: passed on. Tiles that differ along an axis of `apart` share no place.
     unsafe {
-        if adds_in_place {
+        if (adds_in_place || sorts) && positions == Positions::Unchecked {
+            Ok(None)
+        } else if adds_in_place {
             let order = Order { shared: apart & nest.rows, ..Order::default() };
             Schedule::new(&nest, buffers, order).run(buffers);
-            Ok(0)
+            Ok(Some(0))
         } else if sorts {
-            sorted::run(&nest, buffers, row)
+            sorted::run(&nest, buffers, row).map(Some)
         } else {
-            bins::run(&kernel, buffers)
+            bins::run(&kernel, buffers, positions)
         }
     }
 }

@@ -109,3 +109,22 @@ fn a_scatter_may_read_its_target() {
     tensor_fn!(x[next[i]] += x[i]);
     assert_eq!(x.to_vec(), [1, 111, 110]);
 }
+
+#[test]
+fn one_bad_position_among_many_leaves_a_histogram_unchanged() {
+    let len = if device().is_cuda() { 3000 } else { 400_000 };
+    let weights = on(Tensor::<f32>::ones([len]));
+    for (place, position) in [(0, 3), (0, 10), (len / 2, -1), (len - 1, i32::MAX)] {
+        let bins = on(Tensor::from_fn([len], |at| if at == place { position } else { 3 }));
+        let mut counts = on(Tensor::<f32>::ones([10]));
+        let result = try_tensor_fn!(counts[bins[i]] += weights[i]);
+        let mut want = [1.0; 10];
+        if position == 3 {
+            result.unwrap();
+            want[3] += len as f32;
+        } else {
+            assert_refused(result, ErrorKind::Position, &[&format!("position {position} ")]);
+        }
+        assert_eq!(counts.to_vec(), want);
+    }
+}

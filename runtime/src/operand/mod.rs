@@ -31,11 +31,11 @@ pub struct Plain<T>(PhantomData<T>);
             `ndarray` feature, ndarray's arrays"
 )]
 pub trait Operand: Sealed {
-    /// [`Strong`] or [`Plain`], of an [`Element`].
+    /// `Strong` or `Plain`, of an [`Element`].
     type Kind;
     /// Its shape, as far as its type tells.
     type Shape: Shape;
-    /// A [`Placement`], or [`Anywhere`].
+    /// A [`Placement`], or `Anywhere`.
     type Device: Site;
 
     /// Borrows it for one launch.

@@ -7,7 +7,7 @@ use crate::operand::{Plain, Strong};
 use tensor_fn_kernels::DType;
 use tensor_fn_kernels::cpu::{Lane, Stored};
 
-/// [`Strong`] or [`Plain`].
+/// `Strong` or `Plain`.
 pub trait Kind {
     /// The dtype.
     type Element: Element;

@@ -1,7 +1,5 @@
 //! Builds a kernel together with its buffers.
 
-#![expect(clippy::unnecessary_cast, reason = "one cast serves every dtype")]
-
 use super::reference;
 use crate::cpu::{self, Memo, library};
 use crate::kernel::*;

@@ -5,7 +5,7 @@ use super::graph::Graph;
 use super::jobs::Job;
 use super::reductions::Site;
 use super::shapes::Shapes;
-use super::{Request, Slot};
+use super::{LEN, Request, Slot};
 use crate::kernel::{Access, Affine, AxisSet, BufferId, Function, Input, NodeId, Position, Sink};
 use crate::program::{self, Scope, Source, TensorId, Term, Value, ValueId};
 use crate::{DType, Number};
@@ -148,7 +148,7 @@ impl Lowering<'_> {
             },
             Value::Index(index) => self.graph.position(frame.index(index).clone()),
             Value::Len(ref scope) => {
-                self.graph.number(Number::Int(self.shapes.points(scope) as i128), "len", DType::I64)
+                self.graph.number(Number::Int(self.shapes.points(scope) as i128), LEN, DType::I64)
             }
             Value::Ordinal(ref scope) => {
                 let ordinal = self.ordinal(frame, scope).unwrap_or(Position::at(OVERFLOWED));

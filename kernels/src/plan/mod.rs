@@ -26,10 +26,13 @@ mod shapes;
 
 pub use bounds::Check;
 
-use crate::kernel::{BufferId, Kernel};
+use crate::kernel::{BufferId, Kernel, NodeKind};
 use crate::program::{Instance, Program, Source, TensorId};
 use crate::{DType, Dims, Number};
 use std::hash::{Hash, Hasher};
+
+/// The name of a number that is an index's size.
+const LEN: &str = "len";
 
 /// What to plan.
 #[derive(Clone, Copy, Debug)]
@@ -83,9 +86,12 @@ impl PartialEq for ExactNumber {
 
 impl Eq for ExactNumber {}
 
+/// Floats hash alike, so that a cache finds a plan to [renumber](Plan::renumber).
 impl Hash for ExactNumber {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.bits().hash(state);
+        if let Number::Int(value) = self.0 {
+            value.hash(state);
+        }
     }
 }
 
@@ -226,6 +232,34 @@ impl Plan {
         coalesce::share_buffers(&mut plan, request);
         plan.implied = (0..plan.steps.len()).find_map(|at| Some((plan.implied_check(at)?, at)));
         Ok(plan)
+    }
+
+    /// Turns a plan for the `old` operands into one for the `new`, if they differ only in plain
+    /// floats, which decide nothing. It tells whether it did.
+    pub fn renumber(&mut self, program: &Program, old: &[Operand], new: &[Operand]) -> bool {
+        let float = |operand: &Operand| match operand {
+            Operand::Number(ExactNumber(number @ Number::Float(_))) => Some(*number),
+            _ => None,
+        };
+        let operands = &program.tensors[..new.len()];
+        let changed = || (0..new.len()).filter(|&at| old[at] != new[at]);
+        // A node knows its operand by name.
+        let can_change = |at: usize| {
+            let name = operands[at].name;
+            let namesakes = operands.iter().filter(|operand| operand.name == name).count();
+            float(&old[at]).and(float(&new[at])).is_some() && namesakes == 1 && name != LEN
+        };
+        if !changed().all(can_change) {
+            return false;
+        }
+        for node in self.steps.iter_mut().flat_map(|step| &mut step.kernel.nodes) {
+            if let NodeKind::Number(number, name) = &mut node.kind
+                && let Some(at) = changed().find(|&at| operands[at].name == *name)
+            {
+                *number = float(&new[at]).unwrap_or(*number);
+            }
+        }
+        true
     }
 
     /// The buffers that outlive the run.

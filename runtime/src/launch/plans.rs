@@ -43,16 +43,38 @@ impl Planned {
         let call = (ptr::from_ref(program), ptr::from_ref(instance));
         let slot = FxBuildHasher.hash_one((call, operands, tracked, at_hand)) as usize % SLOTS;
         // The cache is gone while a thread's destructors run.
-        let held = RECENT.try_with(|recent| recent.borrow()[slot].clone()).ok().flatten();
-        if let Some(held) = held
-            && (ptr::from_ref(held.program), ptr::from_ref(held.instance)) == call
-            && (&held.operands[..], held.limits) == (operands, limits)
-            && (&held.tracked[..], held.at_hand.as_deref()) == (tracked, at_hand)
-        {
-            return Ok(held);
+        let held = RECENT.try_with(|recent| recent.borrow_mut()[slot].take()).ok().flatten();
+        let is_alike = |held: &Rc<Self>| {
+            (ptr::from_ref(held.program), ptr::from_ref(held.instance), held.limits)
+                == (call.0, call.1, limits)
+                && (&held.tracked[..], held.at_hand.as_deref()) == (tracked, at_hand)
+        };
+        let planned = match held.filter(is_alike).and_then(|held| held.for_operands(operands)) {
+            Some(planned) => planned,
+            None => Rc::new(Self::new(request, tracked, at_hand)?),
+        };
+        let _ = RECENT.try_with(|recent| recent.borrow_mut()[slot] = Some(planned.clone()));
+        Ok(planned)
+    }
+
+    /// A learning rate or a time may change at every call, and needs no new plan.
+    fn for_operands(mut self: Rc<Self>, operands: &[Operand]) -> Option<Rc<Self>> {
+        if self.operands != operands {
+            let own = Rc::get_mut(&mut self)?;
+            own.plan.renumber(own.program, &own.operands, operands).then_some(())?;
+            own.operands.clone_from_slice(operands);
         }
+        Some(self)
+    }
+
+    fn new(
+        request: Request<'_>,
+        tracked: &[TensorId],
+        at_hand: Option<&[TensorId]>,
+    ) -> Result<Self> {
+        let Request { program, instance, operands, limits, .. } = request;
         let plan = Plan::new(request).map_err(refusal)?;
-        let planned = Rc::new(Self {
+        Ok(Self {
             memos: plan.steps.iter().map(|_| RefCell::default()).collect(),
             plan,
             program,
@@ -61,8 +83,6 @@ impl Planned {
             tracked: tracked.to_vec(),
             at_hand: at_hand.map(<[_]>::to_vec),
             limits,
-        });
-        let _ = RECENT.try_with(|recent| recent.borrow_mut()[slot] = Some(planned.clone()));
-        Ok(planned)
+        })
     }
 }

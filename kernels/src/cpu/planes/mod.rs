@@ -147,7 +147,6 @@ fn vectorised<R: Routine>() -> Compiled {
 }
 
 /// The routine for this processor's level.
-#[cfg_attr(not(target_arch = "x86_64"), expect(clippy::extra_unused_type_parameters))]
 fn by_level<Baseline: Routine, Avx2: Routine, Avx512: Routine>() -> Compiled {
     #[cfg(target_arch = "x86_64")]
     {

@@ -150,3 +150,17 @@ fn a_const_axis_of_size_1_does_not_stretch() {
     assert_eq!(add(&x, &noise(&[1], 2)).unwrap().shape(), [1]);
     assert_refused(add(&x, &noise(&[5], 2)), ErrorKind::Shape, &["does not stretch"]);
 }
+
+#[test]
+fn plain_floats_may_change_from_call_to_call() {
+    let (x, w) = (on(tensor![[1.0f32], [2.0]]), on(tensor![1.0f32, 10.0]).with_grad());
+    for (gain, len) in [(2.0f32, 2.0f32), (3.0, 2.0), (0.0, 3.0), (-0.0, 3.0), (5.0, 5.0)] {
+        let scaled = tensor_fn!(gain * x * w);
+        let want = [1.0, 10.0, 2.0, 20.0].map(|value: f32| (gain * value).to_bits());
+        assert!(scaled.to_vec().into_iter().map(f32::to_bits).eq(want));
+        let w = w.with_grad();
+        tensor_fn!(mean(gain * x * w + len)).backward();
+        assert_eq!(w.grad().unwrap().to_vec(), [0.75 * gain; 2]);
+        assert_eq!(tensor_fn!(mean(x + len)).item(), 1.5 + len);
+    }
+}

@@ -65,7 +65,7 @@ impl Route {
             return Self::Product(product);
         }
         let schedule = Schedule::new(&nest, buffers, Order::of(&nest));
-        if stages::fills_threads(&schedule) { Self::Tiles(schedule) } else { Self::Stages }
+        if stages::is_enough(&nest, &schedule) { Self::Tiles(schedule) } else { Self::Stages }
     }
 }
 

@@ -8,6 +8,7 @@ mod maths;
 mod parallel;
 mod planes;
 mod product;
+mod repack;
 mod scatter;
 pub mod simd;
 mod stages;

@@ -1,6 +1,7 @@
 //! Runs a nest in as many stages as it takes to give every thread work.
 
 use super::parallel;
+use super::repack::{self, Repacked};
 use super::temporary::{OutOfMemory, Temporaries};
 use super::tiles::{Order, Schedule};
 use crate::kernel::{Address, Affine, Buffer, Nest, NodeId, NodeKind, Sink};
@@ -13,8 +14,9 @@ const SEVERAL_TILES: usize = 8;
 const LARGEST_TABLE: usize = 1 << 16;
 
 /// Whether one stage, on this schedule, is sure to be enough.
-pub(super) fn fills_threads(schedule: &Schedule) -> bool {
+pub(super) fn is_enough(nest: &Nest, schedule: &Schedule) -> bool {
     parallel::parts(schedule.tiles, schedule.cost) <= 1
+        && repack::candidates(nest, schedule.cost).is_none()
 }
 
 /// Gives the peak bytes of its temporaries.
@@ -27,6 +29,12 @@ pub(super) unsafe fn run(nest: &Nest, buffers: &[Buffer]) -> Result<usize, OutOf
     let parts = parallel::parts(schedule.tiles, schedule.cost);
     // SAFETY: passed on.
     unsafe {
+        if let Some(Repacked { copies, nest, buffers, temporaries }) =
+            repack::plan(nest, buffers, schedule.cost)?
+        {
+            copies.iter().try_for_each(|copy| run(copy, &buffers).map(drop))?;
+            return Ok(temporaries.bytes + run(&nest, &buffers)?);
+        }
         if parts > 1 {
             if let Some(pass) = blocking_pass(nest) {
                 if schedule.tiles < SEVERAL_TILES {

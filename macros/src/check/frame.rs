@@ -176,13 +176,16 @@ impl<'a> Checker<'a> {
     pub(super) fn close_indices(&mut self, first: usize) -> Result<(Scope, Vec<Axis>)> {
         let (mut scope, mut axes) = (Scope::default(), Vec::new());
         for open in self.frame.open.split_off(first) {
-            let Size { name, range, axes: sources } = &self.graph.sizes[open.size];
+            let Size { name, range, axes: sources, .. } = &self.graph.sizes[open.size];
             if range.is_none() && sources.is_empty() {
                 bail!(
                     open.span,
                     "the index `{name}` has no size: let it stand alone in some tensor's brackets, \
                      or give it a range, as in `{name} in 0..{{n}}`"
                 );
+            }
+            if let Axis::Fixed(len) = open.axis {
+                self.graph.sizes[open.size].fixed = Some(len);
             }
             self.graph.rules.intern(Rule::Size(open.size));
             scope.indices.push((open.index, open.size));

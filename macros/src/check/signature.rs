@@ -56,6 +56,7 @@ impl<'a> Checker<'a> {
             let mut size = Size {
                 name: declared.axes[at].to_string(),
                 range: None,
+                fixed: None,
                 axes: vec![(variable.tensor, n - 1 - at)],
             };
             let mut wanted = declared.axes[at].clone();
@@ -146,7 +147,7 @@ impl<'a> Checker<'a> {
             let mut scope = Scope { leading, indices: Vec::new() };
             for at in 0..n {
                 let axes = vec![(result.tensor, n - 1 - at)];
-                self.graph.sizes.push(Size { name: format!("i{at}"), range: None, axes });
+                self.graph.sizes.push(Size { name: format!("i{at}"), axes, ..Size::default() });
                 scope.indices.push((self.axis_index(at, span)?, self.graph.sizes.len() - 1));
             }
             let (place, ty) = (self.graph.place_of(&scope), self.graph.tensors[result.tensor].ty);

@@ -152,6 +152,8 @@ pub struct Write {
 pub struct Size {
     pub name: String,
     pub range: Option<(Position, Position)>,
+    /// Its length, if a signature gives that as a literal.
+    pub fixed: Option<u64>,
     /// Tensors, and their axes counted from the last.
     pub axes: Vec<(TensorId, usize)>,
 }

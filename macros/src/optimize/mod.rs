@@ -7,10 +7,12 @@ mod definitions;
 mod fold;
 mod powers;
 mod products;
+mod unroll;
 
 use crate::ir::{self, Graph, NodeId, Reach};
 
 pub fn optimize(graph: &mut Graph) {
+    rewrite(graph, &[unroll::write_out]);
     rewrite(graph, &[definitions::expand, fold::fold, powers::multiply]);
     dead::drop_unread_values(graph);
     products::regroup(graph);

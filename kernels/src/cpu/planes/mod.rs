@@ -31,7 +31,7 @@ pub(super) struct Strided {
 
 impl Strided {
     #[inline(always)]
-    pub fn address_of(self, row: usize, column: usize) -> i64 {
+    fn address_of(self, row: usize, column: usize) -> i64 {
         let down = self.row.wrapping_mul(row as i64);
         self.address.wrapping_add(down).wrapping_add(self.column.wrapping_mul(column as i64))
     }
@@ -73,6 +73,14 @@ pub(super) struct Plane {
 }
 
 impl Plane {
+    /// Moves its start along the rows.
+    #[inline(always)]
+    pub fn skip(&mut self, columns: usize) {
+        for operand in [&mut self.to, &mut self.from, &mut self.index] {
+            operand.address = operand.address_of(0, columns);
+        }
+    }
+
     #[inline(always)]
     fn transposed(&self) -> Self {
         Self {

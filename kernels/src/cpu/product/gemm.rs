@@ -48,6 +48,17 @@ impl<T: Float> Gemm<T> {
         unsafe { T::multiply(self.oriented(), parallelism) }
     }
 
+    /// The part of the result that is up to `len` from `start` along its longer side.
+    pub fn slab(mut self, start: usize, len: usize) -> Self {
+        if self.columns > self.rows {
+            return self.transposed().slab(start, len).transposed();
+        }
+        for side in [&mut self.left, &mut self.out] {
+            side.first = side.first.wrapping_offset(start as isize * side.row_step);
+        }
+        Self { rows: len.min(self.rows - start), ..self }
+    }
+
     fn transposed(self) -> Self {
         Self {
             rows: self.columns,

@@ -27,7 +27,7 @@ struct Scope {
     sweep: Option<Sweep>,
     steps: Vec<Step>,
     /// Of each step.
-    costs: SmallVec<[Cycles; 8]>,
+    costs: Vec<Cycles>,
     /// How many whole tiles' worth of times it runs.
     runs: f64,
 }
@@ -51,7 +51,8 @@ pub(super) struct Builder<'a> {
     pub numbers: Vec<Constant>,
     pub registers: Vec<usize>,
     pub scratch_bytes: usize,
-    pub streams: bool,
+    /// The register of the last store that bypasses the cache.
+    pub streamed: Option<Register>,
     /// Of the steps.
     work: Cycles,
     /// Of the traffic to and from the buffers.
@@ -68,7 +69,7 @@ pub(super) fn build(nest: &Nest, buffers: &[Buffer], tiling: &Tiling, order: Ord
             parent: ROOT,
             sweep: None,
             steps: Vec::new(),
-            costs: SmallVec::new(),
+            costs: Vec::new(),
             runs: 1.0,
         }],
         innermost: ROOT,
@@ -80,7 +81,7 @@ pub(super) fn build(nest: &Nest, buffers: &[Buffer], tiling: &Tiling, order: Ord
         numbers: Vec::new(),
         registers: Vec::with_capacity(2 * nest.nodes.len()),
         scratch_bytes: 0,
-        streams: false,
+        streamed: None,
         work: 0.0,
         traffic: 0.0,
     };
@@ -93,7 +94,7 @@ pub(super) fn build(nest: &Nest, buffers: &[Buffer], tiling: &Tiling, order: Ord
         extents: tiling.extents.clone(),
         registers: builder.registers,
         scratch_bytes: builder.scratch_bytes,
-        streams: builder.streams,
+        streams: builder.streamed.is_some(),
         tiles,
         cost: work + builder.traffic,
     }
@@ -139,7 +140,7 @@ impl Builder<'_> {
                 parent: scope,
                 sweep: Some(sweep),
                 steps: Vec::new(),
-                costs: SmallVec::new(),
+                costs: Vec::new(),
                 runs,
             });
             scope = self.scopes.len() - 1;
@@ -159,7 +160,9 @@ impl Builder<'_> {
         let Scope { parent, sweep, steps, .. } = &mut self.scopes[scope];
         let (parent, sweep) = (*parent, sweep.take().expect("the root is never closed"));
         let mut sweep = Sweep { steps: std::mem::take(steps), ..sweep };
-        self.pace(scope, &mut sweep.steps, &self.scopes[scope].costs);
+        let mut costs = std::mem::take(&mut self.scopes[scope].costs);
+        self.drain_early(&mut sweep.steps, &mut costs);
+        self.pace(scope, &mut sweep.steps, &costs);
         self.push(parent, Step::Sweep(sweep), STEP_COST);
         parent
     }
@@ -253,6 +256,7 @@ impl Builder<'_> {
             len: run.map_or(Count::ONE, |run| run.count),
             sizes: (0..blocks.len()).map(size).collect(),
             pace: Pace::default(),
+            drain: None,
             gapped: outer
                 .first()
                 .map_or(SmallVec::new(), |next| self.gapped(&blocks, run_axes, next.innermost)),

@@ -187,9 +187,7 @@ impl State {
             // SAFETY: passed on, and the pass is this one row.
             unsafe { (pass.routine)(&plane) };
             left -= plane.columns;
-            for operand in [&mut plane.to, &mut plane.from, &mut plane.index] {
-                operand.address = operand.address_of(0, plane.columns);
-            }
+            plane.skip(plane.columns);
         }
     }
 
@@ -252,7 +250,9 @@ impl State {
         let len = call.len.get(&self.extents);
         // SAFETY: passed on.
         unsafe {
-            if call.outer.is_empty() {
+            if let Some(store) = &call.drain {
+                self.call_and_drain(call, len, store);
+            } else if call.outer.is_empty() {
                 self.call_once(call, len);
             } else {
                 self.call_runs(call, len, &call.outer);
@@ -260,18 +260,28 @@ impl State {
         }
     }
 
+    unsafe fn call_and_drain(&mut self, call: &Call, mut left: usize, store: &Pass) {
+        let mut plane = self.plane(store, self.addresses_of(store), false);
+        while left > 0 {
+            self.prefetch(call.pace);
+            let len = left.min(call.pace.slice);
+            plane.columns = len;
+            // SAFETY: passed on. The store is one row, of the call's result.
+            unsafe {
+                call.run(&self.arguments, len);
+                (store.routine)(&plane);
+            }
+            call.advance(&mut self.arguments, len as isize);
+            plane.skip(len);
+            left -= len;
+        }
+    }
+
     #[inline(always)]
     unsafe fn call_once(&mut self, call: &Call, len: usize) {
-        let run = |arguments: &[*const u8], len: usize| {
-            let out = arguments[arguments.len() - 1].cast_mut();
-            // SAFETY: the builder made each input contiguous over the run, and the result apart.
-            unsafe { (call.function)(len, arguments.as_ptr(), out) }
-        };
-        let advance = |arguments: &mut [*const u8], elements: isize| {
-            for (argument, &size) in arguments.iter_mut().zip(&call.sizes) {
-                *argument = argument.wrapping_offset(elements * isize::from(size));
-            }
-        };
+        // SAFETY: each part is within the run.
+        let run = |arguments: &[*const u8], len: usize| unsafe { call.run(arguments, len) };
+        let advance = |arguments: &mut [*const u8], elements| call.advance(arguments, elements);
         let mut done = 0;
         if call.pace.lines > 0 {
             self.prefetch(call.pace);
@@ -360,6 +370,25 @@ impl State {
         let plane = Plane { rows: 1, columns, to, from, accumulates, ..Plane::default() };
         // SAFETY: both levels are in scratch, whose bytes are all initialised.
         unsafe { (cascade.merge)(&plane) }
+    }
+}
+
+impl Call {
+    /// # Safety
+    ///
+    /// The arguments are its inputs and then its result, with at least `len` elements left.
+    #[inline(always)]
+    unsafe fn run(&self, arguments: &[*const u8], len: usize) {
+        let out = arguments[arguments.len() - 1].cast_mut();
+        // SAFETY: the builder made each input contiguous over the run, and the result apart.
+        unsafe { (self.function)(len, arguments.as_ptr(), out) }
+    }
+
+    #[inline(always)]
+    fn advance(&self, arguments: &mut [*const u8], elements: isize) {
+        for (argument, &size) in arguments.iter_mut().zip(&self.sizes) {
+            *argument = argument.wrapping_offset(elements * isize::from(size));
+        }
     }
 }
 

@@ -10,9 +10,12 @@ use crate::cpu::planes::{Compiled, convert, lookup, stream};
 use crate::kernel::{Address, Affine, AxisSet, NodeId, Sink};
 
 /// An output of this many bytes would push everything else out of the cache, so it bypasses it.
-const STREAMED_BYTES: usize = 16 << 20;
+/// The unit tests' are small.
+const STREAMED_BYTES: usize = if cfg!(test) { 8 << 10 } else { 16 << 20 };
 /// A shorter run would leave too many lines partly streamed.
 const STREAMED_RUN_BYTES: usize = 256;
+/// A buffer of up to this many bytes stays in cache, so reading it again costs no traffic.
+const NEAR_BYTES: usize = 256 << 10;
 const CYCLES_PER_BYTE: Cycles = 1.0 / 16.0;
 
 /// A store that waits for the end of its loop.
@@ -57,7 +60,10 @@ impl Builder<'_> {
             self.note_operand(place, &memory, block.register);
             block
         };
-        self.count_traffic(&stored, scope);
+        let shape = &self.buffers[place.buffer].shape;
+        if shape.iter().fold(dtype.size(), |bytes, &size| bytes.saturating_mul(size)) > NEAR_BYTES {
+            self.count_traffic(&stored, scope);
+        }
         if dtype.compute() == dtype {
             return stored;
         }
@@ -225,7 +231,7 @@ impl Builder<'_> {
     fn store(&mut self, sink: &Sink<Address>, memory: &Block, value: &Block) -> (Step, Cycles) {
         let (pass, cost) = match self.streamed_run(sink, memory) {
             Some(run) => {
-                self.streams = true;
+                self.streamed = Some(memory.register);
                 let value = self.contiguous(value, run);
                 let spans = self.spans(sink.axes, AxisSet::EMPTY, &[memory, &value]);
                 let pass = self.pass(stream::store(), &[memory, &value], &spans);

@@ -6,7 +6,7 @@
 
 use super::builder::{Builder, ScopeId};
 use super::layout::Block;
-use super::steps::{Ahead, Count, Pace, Register, Step, VECTOR};
+use super::steps::{Ahead, Count, Pace, Pass, Register, Step, VECTOR};
 use crate::cpu::parallel::Cycles;
 use crate::cpu::planes::{LINE, pointer, stream};
 use crate::kernel::{Address, AxisSet};
@@ -20,8 +20,15 @@ const MOST_BYTES: usize = 32 << 10;
 const BURST_LINES: f64 = 16.0;
 /// In elements. Shorter slices lose more to their calls than they gain.
 const SHORTEST_SLICE: usize = 256;
-/// The bytes that a copy is taken to write in a cycle, since a streamed one has no cost of its own.
-const WRITTEN_PER_CYCLE: f64 = 16.0;
+/// In elements: what a core can write without waiting.
+const DRAINED_SLICE: usize = 128;
+/// A costlier body loses more by short slices than it gains.
+const CHEAP_ELEMENT: Cycles = 1.5;
+
+/// A streamed store has no cost of its own in a schedule, but takes time.
+fn written_cost(pass: &Pass, len: usize) -> Cycles {
+    (len as i64 * pass.columns.strides[0].abs()) as Cycles / 16.0
+}
 
 /// An operand in far memory.
 pub(super) struct Distant {
@@ -91,6 +98,30 @@ impl Builder<'_> {
         }
     }
 
+    /// Lets a loop's last body, if it is cheap, stream each slice of its result out at once. Reads
+    /// and writes then overlap.
+    pub fn drain_early(&self, steps: &mut Vec<Step>, costs: &mut Vec<Cycles>) {
+        let [.., Step::Call(call), Step::Locate(..), Step::Pass(store)] = &mut steps[..] else {
+            return;
+        };
+        let (at, len) = (costs.len() - 3, self.len(call.len));
+        let is_its_result = call.outer.is_empty()
+            && call.registers.last() == Some(&store.registers[1])
+            && store.is_one_row()
+            && self.len(store.columns.count) == len;
+        if is_its_result
+            && self.streamed == Some(store.registers[0])
+            && costs[at] <= CHEAP_ELEMENT * len as Cycles
+        {
+            costs[at] += written_cost(store, len);
+            (call.drain, call.pace.slice) = (Some(store.clone()), DRAINED_SLICE);
+            steps.pop();
+            costs.pop();
+            steps.swap(at, at + 1);
+            costs.swap(at, at + 1);
+        }
+    }
+
     /// Shares a loop's prefetches among its steps, by their costs.
     pub fn pace(&self, scope: ScopeId, steps: &mut Vec<Step>, costs: &[Cycles]) {
         let distant = self.distant.iter().filter(|distant| distant.scope == scope);
@@ -107,8 +138,8 @@ impl Builder<'_> {
                 }
                 Step::Pass(pass) | Step::Accumulate(pass, _) if pass.is_one_row() => {
                     let len = self.len(pass.columns.count);
-                    let written = (len as i64 * pass.columns.strides[0].abs()) as Cycles;
-                    paced.push((&mut pass.pace, 1, len, cost.max(written / WRITTEN_PER_CYCLE)));
+                    let cost = cost.max(written_cost(pass, len));
+                    paced.push((&mut pass.pace, 1, len, cost));
                 }
                 _ => {}
             }
@@ -122,6 +153,7 @@ impl Builder<'_> {
             let share = lines as Cycles * cost / total / runs as Cycles;
             let bursts = (share * aheads.len() as Cycles / BURST_LINES).ceil() as usize;
             let slice = len.div_ceil(bursts).next_multiple_of(SHORTEST_SLICE);
+            let slice = if pace.slice > 0 { pace.slice } else { slice };
             *pace = Pace { slice, lines: (share / len.div_ceil(slice) as Cycles).ceil() as usize };
         }
         steps.insert(0, Step::Aim(aheads));

@@ -109,6 +109,8 @@ pub(super) struct Call {
     /// leave them to the body's scalar loop.
     pub costly_tail: usize,
     pub pace: Pace,
+    /// A streamed store of the result, which follows each slice.
+    pub drain: Option<Pass>,
     /// The inputs whose later runs are prefetched.
     pub gapped: SmallVec<[usize; 2]>,
     /// Innermost first, with a step in bytes for each register.

@@ -227,3 +227,14 @@ fn a_result_whose_every_slope_is_zero_has_a_gradient() {
     tensor_fn!(sum(floor(x))).backward();
     assert_eq!(x.grad().unwrap().to_vec(), [0.0]);
 }
+
+#[test]
+fn a_sum_that_is_written_out() {
+    check([&[5, 4], &[6, 4]], |[x, y]| {
+        tensor_fn!(out[i] = sum(|j| sin(sum(|k in 1..4| x[i, k] * y[j, k - 1] * k as f64))));
+        out.into_any_shape()
+    });
+    let (x, y) = (on(tensor![[1, 2, 3], [4, 5, 6]]), on(tensor![[1, 10], [100, 1000]]));
+    tensor_fn!(out[i, j] = sum(|k in 1..3| x[i, k] * y[j, 2 - k] + k as i32));
+    assert_eq!(out.to_vec(), [26, 2303, 59, 5603]);
+}

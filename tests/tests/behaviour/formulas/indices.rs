@@ -216,3 +216,37 @@ fn narrow_layers_do_not_multiply_each_others_work() {
     assert_close(&wide(&fused), wide(&stepwise), 1e-5);
     assert!(report.kernels().iter().all(|kernel| kernel.formula().matches("sum(").count() <= 3));
 }
+
+#[test]
+fn a_large_sum_over_all_pairs_is_right_whether_or_not_its_rank_is_known() {
+    tensor_fn! {
+        fn in_space(x: f32[N, 3], y: f32[M, 3], w: f32[M]) -> f32[N] {
+            let out[i] = sum(|j| exp(-sum(|k| (x[i, k] - y[j, k]).powi(2))) * w[j]);
+            out
+        }
+    }
+    let (n, m) = if device().is_cuda() { (70, 90) } else { (700, 2501) };
+    let (x, y, w) = (noise::<f32>(&[n, 3], 1), noise::<f32>(&[m, 3], 2), noise::<f32>(&[m], 3));
+    let (xs, ys, ws) = (wide(&x), wide(&y), wide(&w));
+    let distance =
+        |i: usize, j: usize| (0..3).map(|k| (xs[3 * i + k] - ys[3 * j + k]).powi(2)).sum::<f64>();
+    let want: Vec<f64> =
+        (0..n).map(|i| (0..m).map(|j| (-distance(i, j)).exp() * ws[j]).sum()).collect();
+
+    tensor_fn!(any_rank[i] = sum(|j| exp(-sum(|k| (x[i, k] - y[j, k]).powi(2))) * w[j]));
+    assert_close(&wide(&any_rank), want.clone(), 1e-4);
+    let (x, y) =
+        (x.into_shaped::<shape![dyn, 3]>().unwrap(), y.into_shaped::<shape![dyn, 3]>().unwrap());
+    assert_close(&wide(&in_space(&x, &y, &w)), want, 1e-4);
+}
+
+#[test]
+fn tall_and_wide_products_are_whole() {
+    let long = if device().is_cuda() { 70 } else { 2101 };
+    let (a, b) = (noise::<f32>(&[long, 48], 1), noise::<f32>(&[48, 40], 2));
+    let (left, right) = (wide(&a), wide(&b));
+    let element =
+        |at: usize| (0..48).map(|k| left[at / 40 * 48 + k] * right[k * 40 + at % 40]).sum();
+    assert_close(&wide(&a.matmul(&b)), (0..long * 40).map(element), 1e-5);
+    assert_close(&wide(&b.t().matmul(&a.t()).t()), (0..long * 40).map(element), 1e-5);
+}

@@ -6,7 +6,7 @@
 use super::parallel::Cycles;
 use super::temporary::{OutOfMemory, Temporaries};
 use super::tiles::{Order, Schedule};
-use crate::kernel::{Address, Affine, Axis, Buffer, Nest, NodeId, NodeKind, Sink};
+use crate::kernel::{Axis, Buffer, Nest, NodeId, NodeKind};
 
 /// Below this, planning twice would cost more than it could save.
 const WORTH_A_TRY: Cycles = 2e6;
@@ -59,17 +59,8 @@ pub(super) fn plan(
     let (mut buffers, mut temporaries) = (buffers.to_vec(), Temporaries::default());
     for id in loads {
         let axes = nest.nodes[id].axes;
-        let order = || axes.iter().filter(|&axis| axis != lanes).chain([lanes]);
-        let shape: Vec<usize> = order().map(|axis| nest.sizes[axis]).collect();
-        let copy = temporaries.allocate(nest.nodes[id].dtype, &shape)?;
-        let mut steps: Vec<_> =
-            order().zip(&copy.strides).map(|(axis, &step)| (axis, step as i64)).collect();
-        steps.sort_unstable();
-        let offset = Affine { constant: 0, steps: steps.into_iter().collect() };
-        let place = Address { buffer: buffers.len(), offset, guarded: Vec::new() };
-        buffers.push(copy);
-        rest.nodes[id].kind = NodeKind::Load(place.clone());
-        let sinks = vec![Sink { axes, place, value: id, adds: false }];
+        let order: Vec<_> = axes.iter().filter(|&axis| axis != lanes).chain([lanes]).collect();
+        let sinks = vec![temporaries.tabulate(&mut rest, id, &order, &mut buffers)?];
         let mut copy = Nest { axes, rows: axes, sinks, ..nest.clone() };
         copy.prune();
         copies.push(copy);

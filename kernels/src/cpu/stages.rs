@@ -4,7 +4,7 @@ use super::parallel;
 use super::repack::{self, Repacked};
 use super::temporary::{OutOfMemory, Temporaries};
 use super::tiles::{Order, Schedule};
-use crate::kernel::{Address, Affine, Buffer, Nest, NodeId, NodeKind, Sink};
+use crate::kernel::{Buffer, Nest, NodeId, NodeKind};
 
 /// A share of a reduction has at least this many points, so its partial result costs little.
 const SHORTEST_SHARE: usize = 128;
@@ -76,19 +76,13 @@ unsafe fn run_ahead(
     pass: &[NodeId],
 ) -> Result<usize, OutOfMemory> {
     let axes = nest.nodes[pass[0]].axes;
-    let shape: Vec<usize> = axes.iter().map(|axis| nest.sizes[axis]).collect();
+    let order: Vec<_> = axes.iter().collect();
     let mut temporaries = Temporaries::default();
     let mut buffers = buffers.to_vec();
     let mut first = Nest { axes, rows: axes, sinks: Vec::new(), ..nest.clone() };
     let mut rest = nest.clone();
     for &id in pass {
-        let table = temporaries.allocate(nest.nodes[id].dtype, &shape)?;
-        let steps = axes.iter().zip(&table.strides).map(|(axis, &step)| (axis, step as i64));
-        let offset = Affine { constant: 0, steps: steps.collect() };
-        let place = Address { buffer: buffers.len(), offset, guarded: Vec::new() };
-        buffers.push(table);
-        rest.nodes[id].kind = NodeKind::Load(place.clone());
-        first.sinks.push(Sink { axes, place, value: id, adds: false });
+        first.sinks.push(temporaries.tabulate(&mut rest, id, &order, &mut buffers)?);
     }
     first.prune();
     rest.prune();

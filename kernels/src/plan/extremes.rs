@@ -32,12 +32,10 @@ pub(super) struct Compared {
 impl Compared {
     pub fn find(request: Request<'_>) -> Self {
         let program = request.program;
-        let lasts = program.updates.iter().map(|update| update.1);
-        let outputs = program.results.iter().copied().chain(lasts);
         let gradients = request.goal.tracked().iter().filter_map(|&at| program.gradient_of(at));
         Self {
             forward: match request.goal {
-                Goal::Results { .. } => compared(program, outputs),
+                Goal::Results { .. } => compared(program, program.outputs()),
                 Goal::Gradients { .. } => Vec::new(),
             },
             backward: compared(program, gradients),

@@ -1,7 +1,7 @@
 //! Loops and frames: a scope with its sizes filled in, and one with a position for each loop.
 
 use super::shapes::Shapes;
-use crate::kernel::{Affine, NodeId, Position};
+use crate::kernel::{Affine, AxisSet, NodeId, Position};
 use crate::program::{self, IndexName, Program, Scope, Source, TensorId, Term, ValueId};
 use crate::{Number, Reduction};
 use rustc_hash::FxHashMap;
@@ -110,6 +110,27 @@ impl Position {
         }
         Some(self)
     }
+}
+
+/// Whether these positions, over axes of these `sizes`, reach each element of `shape` and no more.
+pub(super) fn reaches_each_element(
+    positions: &[Position],
+    shape: &[usize],
+    sizes: &[usize],
+) -> bool {
+    let mut seen = AxisSet::EMPTY;
+    positions.iter().zip(shape).all(|(position, &len)| {
+        position.lookups.is_empty()
+            && position.affine.constant == 0
+            && match position.affine.steps[..] {
+                [] => len == 1,
+                [(axis, 1)] if !seen.contains(axis) => {
+                    seen |= AxisSet::of(axis);
+                    sizes[axis] == len
+                }
+                _ => false,
+            }
+    })
 }
 
 /// Where the loops of one definition stand.

@@ -2,7 +2,8 @@
 //! A histogram would otherwise read its positions twice, which is a third of its traffic.
 
 use super::Plan;
-use crate::kernel::{Access, AxisSet, BufferId, Kernel, NodeKind, Position};
+use super::form::reaches_each_element;
+use crate::kernel::{Access, BufferId, Kernel, NodeKind, Position};
 
 impl Plan {
     /// The step whose check must pass if step `at`, a scatter, skips no point.
@@ -40,20 +41,7 @@ impl Plan {
     /// The buffer, if it is an operand of which the load reads every element and no more.
     fn whole_operand(&self, kernel: &Kernel, load: &Access) -> Option<BufferId> {
         let slot = &self.slots[load.buffer];
-        let mut seen = AxisSet::EMPTY;
-        let covers = |(position, &size): (&Position, &usize)| {
-            position.lookups.is_empty()
-                && position.affine.constant == 0
-                && match position.affine.steps[..] {
-                    [] => size == 1,
-                    [(axis, 1)] if !seen.contains(axis) => {
-                        seen |= AxisSet::of(axis);
-                        kernel.sizes[axis] == size
-                    }
-                    _ => false,
-                }
-        };
-        (slot.given.is_some() && load.positions.iter().zip(&slot.shape).all(covers))
-            .then_some(load.buffer)
+        let is_whole = reaches_each_element(&load.positions, &slot.shape, &kernel.sizes);
+        (slot.given.is_some() && is_whole).then_some(load.buffer)
     }
 }

@@ -270,6 +270,11 @@ impl Plan {
 }
 
 impl Program {
+    /// The results, and the last version of each target.
+    fn outputs(&self) -> impl Iterator<Item = TensorId> {
+        self.results.iter().copied().chain(self.updates.iter().map(|update| update.1))
+    }
+
     /// The number of tensors that come before the gradients' definitions.
     fn forward_len(&self) -> usize {
         let first_seed = self.tensors.iter().position(|t| matches!(t.source, Source::Seed(_)));

@@ -5,7 +5,7 @@
 //! definition without a reduction is cheap enough to recompute.
 
 use super::Limits;
-use super::form::{Form, Frame};
+use super::form::{Form, Frame, reaches_each_element};
 use super::lower::Lowering;
 use crate::kernel::{Access, AxisSet, NodeId, Position, Reduce, Sink};
 use crate::program::TensorId;
@@ -110,21 +110,13 @@ impl Lowering<'_> {
             return None;
         }
         self.tensors[tensor].is_inlined = true;
-        if is_saved && self.is_each_element(tensor, positions) {
+        if is_saved
+            && reaches_each_element(positions, &self.shapes.tensor(tensor), &self.graph.sizes)
+        {
             let place = Access { buffer: self.buffer(tensor), positions: positions.to_vec() };
             self.job.by_products.push((tensor, Sink { axes, place, value: node, adds: false }));
         }
         Some(node)
-    }
-
-    /// Whether these positions reach every element of a tensor once, and nothing else.
-    fn is_each_element(&self, tensor: TensorId, positions: &[Position]) -> bool {
-        let covers = |(position, len): (&Position, usize)| match position.affine.steps[..] {
-            [(axis, _)] => self.graph.sizes[axis] == len,
-            _ => len == 1 && position.affine.constant == 0,
-        };
-        self.graph.points(self.graph.axes_of(positions)) == self.shapes.len(tensor)
-            && positions.iter().zip(self.shapes.tensor(tensor)).all(covers)
     }
 
     /// Whether reducing `len` points for each point of `axes` suits the device at this site.

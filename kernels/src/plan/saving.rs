@@ -51,9 +51,7 @@ pub(super) fn differentiable(
     program: &'static Program,
     tracked: &[TensorId],
 ) -> Vec<(TensorId, Vec<TensorId>)> {
-    let lasts = program.updates.iter().map(|update| update.1);
-    let mut outputs: Vec<_> =
-        program.results.iter().copied().chain(lasts).map(|output| (output, Vec::new())).collect();
+    let mut outputs: Vec<_> = program.outputs().map(|output| (output, Vec::new())).collect();
     for &operand in tracked {
         let read = Reads::of(program, program.gradient_of(operand)).closed().tensors;
         let is_seeded = |output| program.seed_of(output).is_some_and(|seed| read[seed]);

@@ -277,8 +277,7 @@ impl Builder<'_> {
 fn vector_cost(function: &Function) -> Cycles {
     let cost = |step: &program::Step| match step {
         program::Step::Op(op, ..) => match op {
-            Op::Div | Op::Sqrt => 8.0,
-            Op::Exp | Op::Exp2 | Op::Ln | Op::Sigmoid => 8.0,
+            Op::Div | Op::Sqrt | Op::Exp | Op::Exp2 | Op::Ln | Op::Sigmoid => 8.0,
             Op::Expm1 | Op::Log2 | Op::Log10 | Op::Ln1p | Op::Tanh | Op::Erf | Op::NormalCdf => {
                 12.0
             }

@@ -127,7 +127,7 @@ impl Cuda {
 
     /// `own` on a handle with streams of its own. An application's stream takes all work itself.
     fn lane(&self, own: Lane) -> Lane {
-        if self.home.is_adopted() { self.home } else { own }
+        if self.is_joined() { self.home } else { own }
     }
 }
 

@@ -245,11 +245,11 @@ impl<M: Merge, V: Vector<M>> Routine for Down<M, V> {
             if !packs && columns < V::LANES {
                 return all.by_elements();
             }
-            // With their number known, a few rows need no loop of their own.
+            // With their number known, a few rows need no loop of their own. They are never packed.
             match rows {
-                1 if !packs => Rows { rows: 1, ..all }.by_vectors::<V>(),
-                2 if !packs => Rows { rows: 2, ..all }.by_vectors::<V>(),
-                3 if !packs => Rows { rows: 3, ..all }.by_vectors::<V>(),
+                1 => Rows { rows: 1, ..all }.by_vectors::<V>(),
+                2 => Rows { rows: 2, ..all }.by_vectors::<V>(),
+                3 => Rows { rows: 3, ..all }.by_vectors::<V>(),
                 _ => if packs { &groups } else { &all }.by_vectors::<V>(),
             }
             if packs {

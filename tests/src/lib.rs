@@ -5,7 +5,7 @@ pub mod sim;
 
 use tensor_fn::Device;
 
-/// The device that the behaviour tests run on: a GPU if there is a driver, else the CPU.
+/// The device that the behaviour tests run on. The scripts name it in `TENSOR_FN_DEVICE`.
 pub fn device() -> Device {
     Device::best()
 }

@@ -7,7 +7,8 @@ pub use cuda::Cuda;
 pub(crate) use cuda::{DeviceMemory, PinnedMemory};
 pub use placement::{Anywhere, Join, Placement, Site};
 
-use crate::Result;
+use crate::error::or_panic;
+use crate::{Error, ErrorKind, Result};
 use std::fmt;
 use std::sync::OnceLock;
 
@@ -22,7 +23,7 @@ pub struct Cpu;
 ///
 /// let device = Device::best();
 /// println!("running on {device}");
-/// assert_eq!(device.is_cuda(), Device::cuda(0).is_ok());
+/// assert_eq!(device.is_cuda(), device != Device::cpu());
 /// ```
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Device(Option<Cuda>);
@@ -41,16 +42,38 @@ impl Device {
         Cuda::new(ordinal).map(Self::from)
     }
 
-    /// The first GPU if it is usable, else the CPU. It then logs why, once, at the `info` level.
+    /// The device that `TENSOR_FN_DEVICE` names: `cpu`, `cuda`, or `cuda:1` for the second GPU.
+    ///
+    /// If that variable is unset or empty, the first GPU if it is usable, else the CPU. It then
+    /// logs why, once, at the `info` level.
+    ///
+    /// # Panics
+    /// With the reason, if the variable names no device or one that is not usable.
+    #[track_caller]
     pub fn best() -> Self {
-        static BEST: OnceLock<Device> = OnceLock::new();
-        let choose = || {
-            Self::cuda(0).unwrap_or_else(|error| {
+        static BEST: OnceLock<Result<Device>> = OnceLock::new();
+        let choose = || match std::env::var_os("TENSOR_FN_DEVICE").filter(|name| !name.is_empty()) {
+            Some(name) => Self::named(&name.to_string_lossy()).map_err(|why| {
+                let message = format!("TENSOR_FN_DEVICE is `{}`, but {why}", name.display());
+                Error::new(why.kind(), message)
+            }),
+            None => Ok(Self::cuda(0).unwrap_or_else(|error| {
                 log::info!("running on the CPU: {error}");
                 Self::cpu()
-            })
+            })),
         };
-        BEST.get_or_init(choose).clone()
+        or_panic(BEST.get_or_init(choose).clone())
+    }
+
+    fn named(name: &str) -> Result<Self> {
+        let (kind, ordinal) = name.split_once(':').unwrap_or((name, "0"));
+        let why = match (kind, ordinal.parse()) {
+            _ if name == "cpu" => return Ok(Self::cpu()),
+            ("cuda", Ok(ordinal)) => return Self::cuda(ordinal),
+            ("wgpu", Ok(_)) => "tensor-fn has no wgpu back end",
+            _ => "that names no device",
+        };
+        Err(Error::new(ErrorKind::Device, format!("{why}: set it to `cpu`, `cuda` or `cuda:N`")))
     }
 
     /// Whether this is a GPU.

@@ -39,9 +39,38 @@ fn keep_log() -> impl Fn() -> String {
     || LOGGED.0.lock().unwrap().clone()
 }
 
+/// Asserts that every call of `Device::best` panics, naming the variable and the reason.
+fn assert_best_panics(reason: &str) {
+    for _ in 0..2 {
+        let message =
+            *std::panic::catch_unwind(Device::best).unwrap_err().downcast::<String>().unwrap();
+        assert!(message.contains("TENSOR_FN_DEVICE") && message.contains(reason), "{message}");
+    }
+}
+
 #[test]
 #[ignore = "needs the simulated CUDA driver"]
-fn what_is_missing_is_named_and_the_cpu_takes_over() {
+fn the_variable_picks_the_best_device_or_says_why_it_cannot() {
+    let naming = |name| [("SIM_GPU_DEVICES", "2"), ("TENSOR_FN_DEVICE", name)];
+    for (name, want) in [("cpu", "cpu"), ("cuda", "cuda:0"), ("cuda:1", "cuda:1"), ("", "cuda:0")] {
+        alone(&naming(name), || assert_eq!(Device::best().to_string(), want));
+    }
+    for (name, reason) in [
+        ("cuda:2", "there is no GPU 2"),
+        ("wgpu", "no wgpu back end"),
+        ("wgpu:1", "no wgpu back end"),
+        ("gpu", "names no device"),
+        ("cuda:", "names no device"),
+        ("cuda:-1", "names no device"),
+        ("cpu:1", "names no device"),
+    ] {
+        alone(&naming(name), || assert_best_panics(reason));
+    }
+}
+
+#[test]
+#[ignore = "needs the simulated CUDA driver"]
+fn what_is_missing_is_named_and_the_cpu_takes_over_unless_a_gpu_was_asked_for() {
     let (no_driver, no_nvrtc) = (without_library("libcuda."), without_library("libnvrtc."));
     for (setting, advice) in [
         (("LD_LIBRARY_PATH", &no_driver[..]), "(libcuda) was not found: install NVIDIA's driver"),
@@ -49,7 +78,8 @@ fn what_is_missing_is_named_and_the_cpu_takes_over() {
         (("SIM_GPU_DRIVER_VERSION", "11080"), "version 525 or later"),
         (("SIM_GPU_DEVICES", "0"), "GPU"),
     ] {
-        alone(&[setting], || {
+        alone(&[setting, ("TENSOR_FN_DEVICE", "cuda")], || assert_best_panics(advice));
+        alone(&[setting, ("TENSOR_FN_DEVICE", "")], || {
             let log = keep_log();
             let error = Device::cuda(0).unwrap_err();
             assert_eq!(error.kind(), ErrorKind::Device);

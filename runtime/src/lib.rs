@@ -4,7 +4,7 @@
 #[path = "private/mod.rs"]
 pub mod __private;
 mod autograd;
-mod device;
+mod backend;
 mod element;
 mod error;
 mod explain;
@@ -23,7 +23,7 @@ mod streaming;
 mod tensor;
 
 pub use autograd::no_grad;
-pub use device::{Cpu, Cuda, Device, Placement};
+pub use backend::{Cpu, Cuda, Device, Placement};
 pub use element::{Element, Float, Integer};
 pub use error::{Error, ErrorKind, Result};
 pub use explain::{KernelReport, Report, explain};

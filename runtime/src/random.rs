@@ -4,7 +4,7 @@
 //! a counter-based generator. So a formula makes it, on any device and on any number of threads.
 
 use crate::Integer;
-use crate::device::{Device, Placement};
+use crate::backend::{Device, Placement};
 use crate::error::or_panic;
 use crate::shape::IntoShape;
 use crate::tensor::RawTensor;

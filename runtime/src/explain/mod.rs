@@ -5,7 +5,7 @@ mod report;
 
 pub use report::{KernelReport, Report};
 
-use crate::device::Device;
+use crate::backend::Device;
 use crate::scope;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;

@@ -1,7 +1,7 @@
 //! What a header says of one tensor, and how its bytes become that tensor.
 
 use super::{Attempt, Fault};
-use crate::device::Device;
+use crate::backend::Device;
 use crate::shape::element_count;
 use crate::tensor::{Layout, RawTensor};
 use crate::{DType, ErrorKind};

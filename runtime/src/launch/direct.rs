@@ -3,7 +3,7 @@
 //! A formula that is one body, over contiguous host operands of one shape, needs no plan: its loop
 //! is called as it is.
 
-use crate::device::Device;
+use crate::backend::Device;
 use crate::operand::{Argument, Data};
 use crate::tensor::{Layout, RawTensor};
 use crate::{DType, Result, scope};

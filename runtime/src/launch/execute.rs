@@ -2,7 +2,7 @@
 
 use super::plans::Planned;
 use super::{Route, refusal};
-use crate::device::{Device, DeviceMemory};
+use crate::backend::{Device, DeviceMemory};
 use crate::explain::Recorder;
 use crate::operand::Argument;
 use crate::storage::out_of_memory;

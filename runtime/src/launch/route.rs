@@ -1,6 +1,6 @@
 //! Chooses where a formula runs.
 
-use crate::device::{Cuda, Device};
+use crate::backend::{Cuda, Device};
 use crate::operand::Argument;
 use crate::streaming::{DEFAULT_BUDGET, Executor};
 use crate::{Error, ErrorKind, Result, scope};

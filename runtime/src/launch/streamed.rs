@@ -2,7 +2,7 @@
 
 use super::execute::read_integer;
 use super::{Call, Computed, refusal, run_on_cpu};
-use crate::device::Device;
+use crate::backend::Device;
 use crate::operand::Argument;
 use crate::streaming::{Executor, Home};
 use crate::tensor::RawTensor;

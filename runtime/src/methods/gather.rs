@@ -2,7 +2,7 @@
 
 use super::{Joined, around_axis};
 use crate::Integer;
-use crate::device::{Join, Placement};
+use crate::backend::{Join, Placement};
 use crate::error::or_panic;
 use crate::shape::AxisOf;
 use crate::tensor::{Layout, RawTensor};

@@ -1,7 +1,7 @@
 //! The matrix product.
 
 use super::{Joined, need_numbers};
-use crate::device::{Join, Placement};
+use crate::backend::{Join, Placement};
 use crate::error::or_panic;
 use crate::shape::MatMul;
 use crate::tensor::RawTensor;

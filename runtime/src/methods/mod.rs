@@ -11,7 +11,7 @@ mod spaced;
 
 pub use operand::OperandFor;
 
-use crate::device::{Join, Site};
+use crate::backend::{Join, Site};
 use crate::shape::MAX_RANK;
 use crate::tensor::RawTensor;
 use crate::{DType, Element, Result, Tensor};

@@ -1,7 +1,7 @@
 //! The other operand of an operator or a method.
 
 use crate::__private::Holds;
-use crate::device::{Device, Join, Placement, Site};
+use crate::backend::{Device, Join, Placement, Site};
 use crate::operand::{self, Argument, Data, Operand, Plain, Strong, Target};
 use crate::{AnyShape, Broadcast, Element, Shape};
 use std::marker::PhantomData;

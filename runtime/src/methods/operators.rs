@@ -2,7 +2,7 @@
 
 use super::operand::{Suits, checked};
 use super::{OperandFor, need_numbers};
-use crate::device::{Join, Placement};
+use crate::backend::{Join, Placement};
 use crate::operand::Operand;
 use crate::shape::Accepts;
 use crate::tensor::RawTensor;

@@ -2,7 +2,7 @@
 
 use super::Whole;
 use crate::Shape;
-use crate::device::{Device, DeviceMemory};
+use crate::backend::{Device, DeviceMemory};
 use crate::streaming::FileView;
 use crate::tensor::{RawTensor, RawView};
 use tensor_fn_kernels::Number;

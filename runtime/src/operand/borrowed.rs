@@ -1,7 +1,7 @@
 //! Arrays, slices and vectors as operands.
 
 use super::{Argument, Data, Operand, Strong, Target, references};
-use crate::device::{Anywhere, Device};
+use crate::backend::{Anywhere, Device};
 use crate::tensor::{Layout, RawView};
 use crate::{Const, Dyn, Element, Shape};
 use tensor_fn_kernels::Dims;

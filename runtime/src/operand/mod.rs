@@ -11,7 +11,7 @@ pub(crate) use argument::Data;
 pub use borrowed::Nested;
 pub(crate) use part::{Whole, Window, copy_part, with_parts};
 
-use crate::device::{Anywhere, Placement, Site};
+use crate::backend::{Anywhere, Placement, Site};
 use crate::tensor::RawTensor;
 use crate::{Element, Shape, Tensor, View, ViewMut};
 use std::marker::PhantomData;

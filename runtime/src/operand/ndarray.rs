@@ -1,7 +1,7 @@
 //! ndarray's arrays and views as operands.
 
 use super::{Argument, Data, Operand, Strong, Target, references};
-use crate::device::Device;
+use crate::backend::Device;
 use crate::tensor::{Layout, RawView};
 use crate::{AnyShape, Dyn, Element, Shape};
 use ndarray::{ArrayBase, ArrayRef, Dimension};

@@ -10,7 +10,7 @@ mod needs;
 mod program;
 mod shapes;
 
-pub use crate::device::Join;
+pub use crate::backend::Join;
 pub use crate::error::or_panic;
 pub use crate::operand::{Operand, Target};
 pub use crate::shape::{Rank, RankAtLeast, SameDim};
@@ -20,7 +20,7 @@ pub use needs::*;
 pub use shapes::*;
 pub use tensor_fn_macros::{formula, function_table, literal_axis, reduction_table, try_formula};
 
-use crate::device::{Anywhere, Site};
+use crate::backend::{Anywhere, Site};
 use crate::operand::Argument;
 use crate::tensor::RawTensor;
 use crate::{Element, Placement, Shape, Tensor};

@@ -6,7 +6,7 @@ mod cache;
 pub(crate) use block::{empty_vec, out_of_memory};
 pub use cache::empty_cache;
 
-use crate::device::{Device, DeviceMemory};
+use crate::backend::{Device, DeviceMemory};
 use crate::{DType, Element, Result};
 use block::Block;
 use std::cell::UnsafeCell;

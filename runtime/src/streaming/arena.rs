@@ -1,7 +1,7 @@
 //! The one allocation of a run, which each stage divides anew.
 
 use super::Executor;
-use crate::device::{DeviceMemory, PinnedMemory};
+use crate::backend::{DeviceMemory, PinnedMemory};
 use crate::storage::Storage;
 use crate::{DType, Result};
 use std::marker::PhantomData;

@@ -1,6 +1,6 @@
 //! The settings of a streamed run.
 
-use crate::device::{Device, PinnedMemory, Placement};
+use crate::backend::{Device, PinnedMemory, Placement};
 use crate::scope;
 use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};

@@ -12,7 +12,7 @@
 //! ```
 
 use super::{FileView, NpyFile};
-use crate::device::{Device, Join, Placement, Site};
+use crate::backend::{Device, Join, Placement, Site};
 use crate::operand::{Argument, Data, Operand, Strong, copy_part, references};
 use crate::shape::element_count;
 use crate::tensor::{Layout, RawTensor, RawView};

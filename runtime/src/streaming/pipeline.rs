@@ -7,7 +7,7 @@ use super::track::{Movers, Slot, Track};
 use super::transfer::Traffic;
 use super::workers::Worker;
 use crate::Result;
-use crate::device::{Device, DeviceMemory};
+use crate::backend::{Device, DeviceMemory};
 use crate::launch::run_on_cpu;
 use tensor_fn_kernels::chunk::{Chunk, Stage};
 use tensor_fn_kernels::kernel::Buffer;

@@ -4,7 +4,7 @@ use super::arena::{self, Arena};
 use super::pipeline::Pipeline;
 use super::verbose::Log;
 use super::{Executor, FileView};
-use crate::device::{Device, DeviceMemory};
+use crate::backend::{Device, DeviceMemory};
 use crate::tensor::RawTensor;
 use crate::{Error, ErrorKind, Result, explain};
 use tensor_fn_kernels::chunk::{self, HostData, Limits, Plan};

@@ -5,7 +5,7 @@ use super::arena::Block;
 use super::transfer::{Traffic, Transfer};
 use super::workers::{Ticket, Worker};
 use crate::Result;
-use crate::device::DeviceMemory;
+use crate::backend::DeviceMemory;
 use std::cell::RefCell;
 use std::ptr::{slice_from_raw_parts_mut, with_exposed_provenance_mut};
 use tensor_fn_kernels::chunk::{Region, Window};

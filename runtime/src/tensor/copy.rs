@@ -1,7 +1,7 @@
 //! Moves elements between layouts and devices, bit for bit. Nothing here takes part in autograd.
 
 use super::{Layout, RawTensor, RawView};
-use crate::device::{Device, DeviceMemory};
+use crate::backend::{Device, DeviceMemory};
 use crate::explain::Recorder;
 use crate::launch::run_on_cpu;
 use crate::shape::element_count;

@@ -2,7 +2,7 @@
 
 use super::view::layout_for;
 use super::{RawTensor, Tensor};
-use crate::device::{Device, Placement};
+use crate::backend::{Device, Placement};
 use crate::error::or_panic;
 use crate::operand::{Nested, Operand};
 use crate::shape::{IntoShape, SplitFirst};

@@ -2,7 +2,7 @@
 
 use super::{RawTensor, Tensor};
 use crate::autograd::derive_all;
-use crate::device::{Join, Placement};
+use crate::backend::{Join, Placement};
 use crate::error::or_panic;
 use crate::shape::{AxisNumber, AxisOf, NewAxisOf, SameShape, find_axis};
 use crate::{Dyn, Element, Error, ErrorKind, Result, Shape};

@@ -22,7 +22,7 @@ pub use raw::RawTensor;
 pub(crate) use raw::{Memory, RawView};
 pub use view::{View, ViewMut};
 
-use crate::device::Device;
+use crate::backend::Device;
 use crate::shape::{AnyShape, check_sizes};
 use crate::{DType, Element, Result, Shape};
 use std::marker::PhantomData;

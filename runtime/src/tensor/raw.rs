@@ -2,7 +2,7 @@
 
 use super::Layout;
 use crate::autograd::History;
-use crate::device::{Device, DeviceMemory};
+use crate::backend::{Device, DeviceMemory};
 use crate::shape::element_count;
 use crate::storage::Storage;
 use crate::{DType, Result};

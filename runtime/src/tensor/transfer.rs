@@ -2,7 +2,7 @@
 
 use super::{Layout, Memory, RawTensor, RawView, Tensor, View, ViewMut};
 use crate::autograd::{History, derive};
-use crate::device::{Cuda, Device, DeviceMemory, Join, Placement};
+use crate::backend::{Cuda, Device, DeviceMemory, Join, Placement};
 use crate::error::or_panic;
 use crate::shape::{IntoShape, element_count};
 use crate::{DType, Element, Error, ErrorKind, Result};

@@ -2,7 +2,7 @@
 
 use super::{Layout, RawView, Types};
 use crate::autograd::History;
-use crate::device::Device;
+use crate::backend::Device;
 use crate::error::or_panic;
 use crate::operand::Window;
 use crate::shape::{AnyShape, IntoShape, element_count};

@@ -5,7 +5,7 @@ mod view;
 
 pub(crate) use view::FileView;
 
-use crate::device::Device;
+use crate::backend::Device;
 use crate::error::or_panic;
 use crate::operand::{Argument, Data, Operand, Strong, Target, references};
 use crate::shape::{Selection, check_sizes};

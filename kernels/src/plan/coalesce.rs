@@ -10,7 +10,7 @@ pub(super) fn share_buffers(plan: &mut Plan, request: Request<'_>) {
             buffer: plan.slot_of(operand),
             update: match request.operands[operand] {
                 Operand::Tensor { update: Update::Either, .. }
-                    if plan.saved_operands.contains(&operand) =>
+                    if plan.saved_operands.contains(&operand) && plan.crop(operand).is_none() =>
                 {
                     Update::Replace
                 }

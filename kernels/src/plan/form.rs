@@ -61,7 +61,7 @@ impl Form {
         let shape = shapes.tensor(tensor);
         let frame = Frame::symbolic(&loops);
         let named = write.place.iter().map(|position| frame.affine(shapes, position));
-        let positions = frame.place(&shape, named.collect::<Option<_>>()?);
+        let positions = frame.place(shapes, tensor, write.place, named.collect::<Option<_>>()?);
         let mut axes = SmallVec::<[_; 4]>::from_elem(None, loops.len());
         for (axis, (position, &len)) in positions.iter().zip(&shape).enumerate() {
             match (position.affine.constant, &position.affine.steps[..]) {
@@ -136,6 +136,7 @@ pub(super) fn reaches_each_element(
 /// Where the loops of one definition stand.
 #[derive(Default)]
 pub(super) struct Frame {
+    loops: Loops,
     pub leading: Vec<Position>,
     indices: Vec<(IndexName, Position)>,
     /// The values lowered so far.
@@ -145,7 +146,7 @@ pub(super) struct Frame {
 impl Frame {
     /// Each loop is this far from its start.
     pub fn new(loops: &[Loop], offsets: impl IntoIterator<Item = Position>) -> Self {
-        let mut frame = Self::default();
+        let mut frame = Self { loops: loops.into(), ..Self::default() };
         for (axis, offset) in loops.iter().zip(offsets) {
             let position = offset.plus(1, &Position::at(axis.start));
             let position = position.unwrap_or(Position::at(OVERFLOWED));
@@ -171,9 +172,25 @@ impl Frame {
         &found.expect("a value names only indices of its scope").1
     }
 
-    /// A position for each axis of a tensor, given those of its last axes.
-    pub fn place(&self, shape: &[usize], named: Vec<Position>) -> Vec<Position> {
+    /// A position for each axis of a tensor, given those that `place` has for its last axes.
+    pub fn place(
+        &self,
+        shapes: &Shapes<'_>,
+        tensor: TensorId,
+        place: program::Place,
+        mut named: Vec<Position>,
+    ) -> Vec<Position> {
+        let shape = shapes.tensor(tensor);
         let implied = &shape[..shape.len() - named.len()];
+        if let Some(crop) = shapes.crop(tensor) {
+            // A position stays within one run of the crop, so its first value tells which.
+            let start = Self::new(&self.loops, std::iter::repeat(Position::at(0)));
+            for (at, (position, terms)) in named.iter_mut().zip(place).enumerate() {
+                let first = start.affine(shapes, terms).map_or(0, |first| first.affine.constant);
+                let dropped = crop.dropped_below(implied.len() + at, first.max(0) as usize);
+                position.affine.constant = position.affine.constant.saturating_sub(dropped as i64);
+            }
+        }
         let leading = &self.leading[self.leading.len() - implied.len()..];
         let stretch = |(&len, at): (&usize, &Position)| match len {
             1 => Position::at(0),

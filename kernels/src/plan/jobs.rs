@@ -119,19 +119,21 @@ impl Lowering<'_> {
                     program.updates.iter().map(|update| self.buffer(update.1)).collect(),
                 )
             }
-            Goal::Gradients { tracked, .. } => {
-                (tracked.iter().map(|&operand| self.gradient(operand)).collect(), Vec::new())
+            Goal::Gradients { tracked, unrounded, .. } => {
+                let gradient = |operand| self.gradient(operand, unrounded.contains(&operand));
+                (tracked.iter().copied().map(gradient).collect(), Vec::new())
             }
         };
         self.define_tensors(&[&outputs[..], &updates[..]].concat());
         Ok((outputs, updates))
     }
 
-    /// A gradient is summed unrounded, and gets its operand's dtype at the end.
-    fn gradient(&mut self, operand: TensorId) -> BufferId {
+    /// A gradient is summed unrounded, and gets its operand's dtype at the end, if at all.
+    fn gradient(&mut self, operand: TensorId, is_unrounded: bool) -> BufferId {
         let gradient = self.request.program.gradient_of(operand).expect("it is tracked");
         let name = self.request.program.tensors[gradient].name;
-        let (dtype, shape) = (self.dtype(operand), self.shapes.tensor(operand));
+        let dtype = if is_unrounded { self.dtype(operand).compute() } else { self.dtype(operand) };
+        let shape = self.shapes.unpadded(operand).unwrap_or_else(|| self.shapes.tensor(operand));
         let buffer = self.slots.len();
         self.slots.push(Slot { name, dtype, shape, given: None });
         self.fill(buffer, Some(gradient));
@@ -198,7 +200,7 @@ impl Lowering<'_> {
         };
         let mut taken = AxisSet::EMPTY;
         for (len, axis) in loops {
-            let position = self.new_loop(len, &mut taken);
+            let position = self.new_loop(axis.map_or(len, |axis| shape[axis]), &mut taken);
             if let Some(axis) = axis {
                 positions[axis] = position;
             }

@@ -200,7 +200,7 @@ impl Lowering<'_> {
         place: program::Place,
     ) -> Vec<Position> {
         let named = place.iter().map(|terms| self.position(frame, site, terms)).collect();
-        frame.place(&self.shapes.tensor(tensor), named)
+        frame.place(self.shapes, tensor, place, named)
     }
 
     pub fn position(&mut self, frame: &mut Frame, site: Site, terms: &[Term]) -> Position {
@@ -267,7 +267,8 @@ impl Lowering<'_> {
             || program.results.contains(&tensor)
             || versions.any(|version| version == tensor);
         let dtype = if is_visible { self.dtype(tensor) } else { self.dtype(tensor).compute() };
-        let shape = self.shapes.tensor(tensor);
+        let unpadded = self.shapes.unpadded(tensor).filter(|_| !is_visible);
+        let shape = unpadded.unwrap_or_else(|| self.shapes.tensor(tensor));
         self.slots.push(Slot { name: definition.name, dtype, shape, given: None });
         *self.tensors[tensor].buffer.insert(self.slots.len() - 1)
     }

@@ -11,6 +11,7 @@
 
 mod bounds;
 mod coalesce;
+mod crop;
 mod extremes;
 mod form;
 mod graph;
@@ -25,6 +26,7 @@ mod saving;
 mod shapes;
 
 pub use bounds::Check;
+pub use crop::Crop;
 
 use crate::kernel::{BufferId, Kernel, NodeKind};
 use crate::program::{Instance, Program, Source, TensorId};
@@ -62,7 +64,20 @@ pub enum Operand {
         rigid: u8,
         /// How an update can reach it.
         update: Update,
+        /// What holds its elements.
+        backing: Backing,
     },
+}
+
+/// What holds an operand's elements.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Backing {
+    /// Memory, of which the tape can keep a [`Crop`].
+    Memory,
+    /// A file.
+    File,
+    /// Data of this smaller shape, past which the operand is 0. Its gradient has this shape too.
+    Padded(Dims),
 }
 
 /// A number that equals only itself, bit for bit: a plan for 0.0 is none for -0.0.
@@ -120,6 +135,9 @@ pub enum Goal<'a> {
         tracked: &'a [TensorId],
         /// The seeds and the saved tensors that are at hand.
         at_hand: &'a [TensorId],
+        /// The operands whose gradients are terms of a longer sum, and so stay in `f32` if they
+        /// are halves.
+        unrounded: &'a [TensorId],
     },
 }
 
@@ -167,6 +185,9 @@ pub struct Plan {
     pub saved: Vec<(TensorId, BufferId)>,
     /// The operands whose elements the gradients read.
     pub saved_operands: Vec<TensorId>,
+    /// By [`TensorId`], the operands and their versions that the backward pass takes cropped: the
+    /// tape keeps, and seeds and gradients hold, only that part. Missing entries are whole.
+    pub crops: Vec<Option<Crop>>,
     /// The results and last versions from which a gradient reaches tracked operands, with those.
     pub differentiable: Vec<(TensorId, Vec<TensorId>)>,
     /// Whether the gradients test recomputed values for equality, as only the same device can.
@@ -223,6 +244,7 @@ impl Plan {
             updates: work.updates,
             saved: work.saved,
             saved_operands: saving.operands,
+            crops: shapes.crops,
             differentiable: match request.goal {
                 Goal::Results { tracked } => saving::differentiable(request.program, tracked),
                 Goal::Gradients { .. } => Vec::new(),
@@ -260,6 +282,11 @@ impl Plan {
             }
         }
         true
+    }
+
+    /// The part of an operand, or of a version of it, that the backward pass takes.
+    pub fn crop(&self, tensor: TensorId) -> Option<&Crop> {
+        self.crops.get(tensor)?.as_ref()
     }
 
     /// The buffers that outlive the run.

@@ -1,6 +1,7 @@
 //! Resolves every size of a program, and checks its rules.
 
-use super::{Goal, Operand, Refusal, Request};
+use super::crop::{self, Crop};
+use super::{Backing, Goal, Operand, Refusal, Request};
 use crate::program::{
     Body, LeadingAxes, LeadingId, Position, Program, Rule, Scope, SizeId, Source, Step, TensorId,
     Term, TypeId, Value, ValueId,
@@ -41,6 +42,11 @@ pub(super) struct Shapes<'a> {
     tensors: Vec<Option<Extents>>,
     spans: Vec<Option<Span>>,
     leadings: Vec<Option<Extents>>,
+    largest: usize,
+    /// As [`Plan::crops`](super::Plan::crops).
+    pub crops: Vec<Option<Crop>>,
+    /// Whether tensors have the shapes of their crops, as in a backward pass.
+    is_cropped: bool,
 }
 
 type Checked<T = ()> = Result<T, Refusal>;
@@ -63,13 +69,12 @@ impl<'a> Shapes<'a> {
             tensors: vec![None; program.tensors.len()],
             spans: vec![None; program.sizes.len()],
             leadings: vec![None; program.leadings.len()],
+            largest: 0,
+            crops: Vec::new(),
+            is_cropped: false,
         };
         program.rules.iter().try_for_each(|rule| shapes.check(rule))?;
-        let len = match request.goal {
-            Goal::Results { .. } => program.forward_len(),
-            Goal::Gradients { .. } => program.tensors.len(),
-        };
-        for tensor in 0..len {
+        for tensor in 0..program.forward_len() {
             shapes.resolve_tensor(tensor)?;
         }
         for bound in program.bounds {
@@ -80,7 +85,64 @@ impl<'a> Shapes<'a> {
                 shapes.resolve_scope(scope)?;
             }
         }
+        let visible = (0..request.operands.len()).chain(program.results.iter().copied());
+        shapes.largest = visible.map(|tensor| shapes.len(tensor)).max().unwrap_or(0);
+        if !request.goal.tracked().is_empty() {
+            shapes.crops = crop::find(request, &shapes);
+        }
+        if let Goal::Gradients { .. } = request.goal {
+            shapes.resolve_gradients()?;
+        }
         Ok(shapes)
+    }
+
+    /// Crops the operands, and then resolves the definitions that take their shapes from them.
+    fn resolve_gradients(&mut self) -> Checked {
+        self.is_cropped = true;
+        for (extents, crop) in self.tensors.iter_mut().zip(&self.crops) {
+            if let (Some(extents), Some(crop)) = (extents, crop) {
+                extents.iter_mut().zip(crop.shape()).for_each(|(extent, len)| extent.len = len);
+            }
+        }
+        let mut gradients = self.program.forward_len()..self.program.tensors.len();
+        gradients.try_for_each(|tensor| self.resolve_tensor(tensor).map(drop))
+    }
+
+    /// The crop whose shape this tensor has.
+    pub fn crop(&self, tensor: TensorId) -> Option<&Crop> {
+        if let Some(crop) = self.crops.get(tensor) {
+            return crop.as_ref().filter(|_| self.is_cropped);
+        }
+        match self.program.tensors[tensor].source {
+            _ if self.crops.is_empty() => None,
+            Source::Seed(like)
+            | Source::Replace(like, _)
+            | Source::Add(like, _)
+            | Source::Spread(like, _) => self.crop(like),
+            Source::Map(Scope { leading: Some(leading), indices: [] }, _) => {
+                let [(like, 0)] = *self.program.leadings[leading] else { return None };
+                self.crop(like)
+            }
+            Source::Operand | Source::Map(..) | Source::Reduce(..) => None,
+        }
+    }
+
+    /// The shape of a padded operand's data, if the tensor is that operand or collects its gradient.
+    pub fn unpadded(&self, tensor: TensorId) -> Option<Dims> {
+        match (&self.program.tensors[tensor].source, self.operands.get(tensor)) {
+            (_, Some(Operand::Tensor { backing: Backing::Padded(shape), .. })) => {
+                Some(shape.clone())
+            }
+            (&Source::Spread(like, _), _) if like < self.operands.len() => self.unpadded(like),
+            (&Source::Add(base, _), _) if base >= self.program.forward_len() => self.unpadded(base),
+            _ => None,
+        }
+    }
+
+    /// The leading axes of every scope that has been resolved.
+    pub fn leading_axes_in_use(&self) -> impl Iterator<Item = LeadingAxes> {
+        let leadings = self.program.leadings.iter().zip(&self.leadings);
+        leadings.filter(|leading| leading.1.is_some()).flat_map(|leading| leading.0.iter().copied())
     }
 
     pub fn tensor(&self, tensor: TensorId) -> Dims {
@@ -94,8 +156,7 @@ impl<'a> Shapes<'a> {
 
     /// The number of elements in the largest operand or result. Beyond it, a temporary is large.
     pub fn largest(&self) -> usize {
-        let visible = (0..self.operands.len()).chain(self.program.results.iter().copied());
-        visible.map(|tensor| self.len(tensor)).max().unwrap_or(0)
+        self.largest
     }
 
     pub fn span(&self, size: SizeId) -> Span {

@@ -113,7 +113,7 @@ impl Tape {
             program: self.program,
             instance: self.instance,
             operands: &self.operands,
-            goal: Goal::Gradients { tracked: &tracked, at_hand: &at_hand },
+            goal: Goal::Gradients { tracked: &tracked, at_hand: &at_hand, unrounded: &[] },
             given: arguments.iter().map(|(tensor, argument)| (*tensor, argument)).collect(),
             route: &self.route.backward(self.stays),
         };

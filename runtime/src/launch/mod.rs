@@ -13,7 +13,7 @@ use crate::autograd::{self, Tape};
 use crate::operand::{Argument, Data, with_parts};
 use crate::tensor::RawTensor;
 use crate::{Error, ErrorKind, Result};
-use tensor_fn_kernels::plan::{ExactNumber, Goal, Operand, Refusal, Update};
+use tensor_fn_kernels::plan::{Backing, ExactNumber, Goal, Operand, Refusal, Update};
 use tensor_fn_kernels::program::{Instance, Program};
 
 /// Runs a program on its operands, and gives its `N` results.
@@ -91,7 +91,12 @@ impl Argument<'_> {
             Data::Tensor(_) | Data::TensorMut(_) | Data::View(_) => Update::Replace,
             Data::ViewMut(_) | Data::File(_) => Update::InPlace,
         };
-        Operand::Tensor { shape: self.shape().into(), rigid: self.rigid, update }
+        Operand::Tensor {
+            shape: self.shape().into(),
+            rigid: self.rigid,
+            update,
+            backing: Backing::File,
+        }
     }
 }
 

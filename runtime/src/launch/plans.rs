@@ -38,7 +38,7 @@ impl Planned {
         let Request { program, instance, operands, limits, .. } = request;
         let (tracked, at_hand) = match request.goal {
             Goal::Results { tracked } => (tracked, None),
-            Goal::Gradients { tracked, at_hand } => (tracked, Some(at_hand)),
+            Goal::Gradients { tracked, at_hand, .. } => (tracked, Some(at_hand)),
         };
         let call = (ptr::from_ref(program), ptr::from_ref(instance));
         let slot = FxBuildHasher.hash_one((call, operands, tracked, at_hand)) as usize % SLOTS;

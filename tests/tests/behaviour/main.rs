@@ -9,3 +9,4 @@ mod operators;
 mod random;
 mod streaming;
 mod tensors;
+mod threads;

@@ -1,7 +1,12 @@
-//! One matrix product, by the `gemm` crates. Their front crate is left out: it would compile the
-//! complex types too, and it picks the orientation by the result's layout alone.
+//! One matrix product, on one thread, by the `gemm` crates. Their front crate is left out: it would
+//! compile the complex types too, and it picks the orientation by the result's layout alone.
 
-pub(super) use gemm_common::Parallelism;
+use crate::cpu::parallel::Cycles;
+use gemm_common::Parallelism;
+
+/// The most rows, in bytes, and columns that the library's innermost loop computes at once.
+const STRIP_BYTES: usize = 256;
+const STRIP_COLUMNS: usize = 6;
 
 /// A strided matrix, with steps in elements.
 #[derive(Clone, Copy)]
@@ -14,6 +19,11 @@ pub(super) struct Operand<T> {
 impl<T> Operand<T> {
     fn transposed(self) -> Self {
         Self { row_step: self.column_step, column_step: self.row_step, ..self }
+    }
+
+    fn starting_at(self, row: usize, column: usize) -> Self {
+        let offset = row as isize * self.row_step + column as isize * self.column_step;
+        Self { first: self.first.wrapping_offset(offset), ..self }
     }
 
     fn flip_rows(&mut self, rows: usize) {
@@ -43,20 +53,44 @@ impl<T: Float> Gemm<T> {
     /// # Safety
     ///
     /// The factors are readable. The result is writable, apart from them, and readable if it adds.
-    pub unsafe fn run(self, parallelism: Parallelism) {
-        // SAFETY: it is the same product, of the same elements.
-        unsafe { T::multiply(self.oriented(), parallelism) }
+    pub unsafe fn run(self) {
+        // SAFETY: passed on.
+        unsafe { T::multiply(self) }
     }
 
-    /// The part of the result that is up to `len` from `start` along its longer side.
-    pub fn slab(mut self, start: usize, len: usize) -> Self {
-        if self.columns > self.rows {
-            return self.transposed().slab(start, len).transposed();
+    /// The rows and columns of the blocks that let so many threads finish soonest, with one each.
+    pub fn block_size(&self, threads: usize) -> [usize; 2] {
+        let size = |down: usize| {
+            let rows = self.rows.div_ceil(down).next_multiple_of(STRIP_BYTES / size_of::<T>());
+            let columns = self.columns.div_ceil(threads / down).next_multiple_of(STRIP_COLUMNS);
+            [rows.min(self.rows), columns.min(self.columns)]
+        };
+        // Each block packs its own part of both factors, and `left` slowly if it must be transposed.
+        let per_row = if self.left.row_step.abs() == 1 { 0.5 } else { 1.5 };
+        let cost = |size: &[usize; 2]| {
+            let [rows, columns] = size.map(|len| len as Cycles);
+            rows * columns * T::TERM_COST + rows * per_row + columns
+        };
+        (1..=threads).map(size).min_by(|a, b| cost(a).total_cmp(&cost(b))).expect("a thread")
+    }
+
+    /// How many blocks of this size the result has.
+    pub fn blocks(&self, [rows, columns]: [usize; 2]) -> usize {
+        self.rows.div_ceil(rows) * self.columns.div_ceil(columns)
+    }
+
+    /// The product that gives one block of the result.
+    pub fn block(self, [rows, columns]: [usize; 2], number: usize) -> Self {
+        let down = self.rows.div_ceil(rows);
+        let (row, column) = (number % down * rows, number / down * columns);
+        Self {
+            rows: rows.min(self.rows - row),
+            columns: columns.min(self.columns - column),
+            left: self.left.starting_at(row, 0),
+            right: self.right.starting_at(0, column),
+            out: self.out.starting_at(row, column),
+            ..self
         }
-        for side in [&mut self.left, &mut self.out] {
-            side.first = side.first.wrapping_offset(start as isize * side.row_step);
-        }
-        Self { rows: len.min(self.rows - start), ..self }
     }
 
     fn transposed(self) -> Self {
@@ -70,8 +104,8 @@ impl<T: Float> Gemm<T> {
         }
     }
 
-    /// The library's vectors run down the columns of `left` and `out`.
-    fn oriented(mut self) -> Self {
+    /// The same product, turned to suit the library, whose vectors run down `left` and `out`.
+    pub fn oriented(mut self) -> Self {
         if self.out.column_step.abs() < self.out.row_step.abs() {
             self = self.transposed();
         }
@@ -98,16 +132,19 @@ impl<T: Float> Gemm<T> {
 
 /// A type that the library multiplies.
 pub(super) trait Float: Copy {
+    /// The time of one multiplication and addition in a large product.
+    const TERM_COST: Cycles = size_of::<Self>() as Cycles / 64.0;
+
     /// # Safety
     ///
     /// As for [`Gemm::run`].
-    unsafe fn multiply(gemm: Gemm<Self>, parallelism: Parallelism);
+    unsafe fn multiply(gemm: Gemm<Self>);
 }
 
 macro_rules! floats {
     ($($type:ident $library:ident),*) => {$(
         impl Float for $type {
-            unsafe fn multiply(gemm: Gemm<Self>, parallelism: Parallelism) {
+            unsafe fn multiply(gemm: Gemm<Self>) {
                 let Gemm { rows, columns, depth, left, right, out, adds } = gemm;
                 let (weight, conjugates) = (1.0, false);
                 // SAFETY: passed on.
@@ -117,7 +154,7 @@ macro_rules! floats {
                         out.first, out.column_step, out.row_step, adds,
                         left.first, left.column_step, left.row_step,
                         right.first, right.column_step, right.row_step,
-                        weight, weight, conjugates, conjugates, conjugates, parallelism,
+                        weight, weight, conjugates, conjugates, conjugates, Parallelism::None,
                     );
                 }
             }

@@ -9,11 +9,7 @@ use super::strided;
 use super::temporary::{OutOfMemory, Temporaries};
 use crate::kernel::{Batch, Buffer, Matrix, Product};
 use crate::{DType, Dims, Reduction};
-use gemm::{Float, Gemm, Operand, Parallelism};
-
-/// So that a slab's rows fill the library's vectors.
-const SLAB_MULTIPLE: usize = 64;
-const SHORTEST_SLAB: usize = 1024;
+use gemm::{Float, Gemm, Operand};
 
 /// For smaller products, tiles with lanes along the batch or the sum are quicker.
 pub(super) fn suits_library(product: &Product) -> bool {
@@ -145,37 +141,32 @@ unsafe fn multiply<T: Float>(product: &Product, buffers: &[Buffer]) {
     let Product { rows, columns, depth, left, right, out, .. } = *product;
     let (batches, sums) = (count(&product.batches), count(&product.sums));
     let terms = rows as Cycles * columns as Cycles * depth as Cycles;
-    let one_cost = 200.0 + terms * size_of::<T>() as Cycles / 64.0;
+    let one_cost = 200.0 + terms * T::TERM_COST;
     let cost = one_cost * sums as Cycles * batches as Cycles;
-
-    // Whole products share out better than parts of one, when there are enough to go round.
-    let threads = parallel::threads(usize::MAX, one_cost);
-    let splits_each = threads > 1 && batches < 4 * threads && !batches.is_multiple_of(threads);
-    // Slabs of the longer side need no waiting for each other, but each packs the other factor.
-    let slab = rows.max(columns).div_ceil(threads).next_multiple_of(SLAB_MULTIPLE);
-    let has_slabs = splits_each && slab >= SHORTEST_SLAB;
-    let slabs = if has_slabs { rows.max(columns).div_ceil(slab) } else { 1 };
-    let is_shared_inside = splits_each && !has_slabs;
-    let parallelism =
-        if is_shared_inside { Parallelism::Rayon(threads) } else { Parallelism::None };
     let operand = |matrix: Matrix, offset: i64| Operand {
         first: pointer::<T>(buffers[matrix.buffer].address as i64).wrapping_offset(offset as isize),
         row_step: matrix.row_step as isize,
         column_step: matrix.column_step as isize,
     };
-    parallel::share(batches * slabs, if is_shared_inside { 0.0 } else { cost }, |claims| {
+    let gemm = |batch: usize, term: usize| {
+        let at = advance([left.offset, right.offset, out.offset], &product.batches, batch);
+        let at = advance(at, &product.sums, term);
+        let (left, right, out) = (operand(left, at[0]), operand(right, at[1]), operand(out, at[2]));
+        Gemm { rows, columns, depth, left, right, out, adds: term > 0 }.oriented()
+    };
+
+    // Whole products share out better than blocks of one, when there are enough to go round.
+    let threads = parallel::threads(usize::MAX, one_cost);
+    let splits_each = batches < 4 * threads && !batches.is_multiple_of(threads);
+    let first = gemm(0, 0);
+    let size = first.block_size(if splits_each { threads } else { 1 });
+    let blocks = first.blocks(size);
+    parallel::share(batches * blocks, cost, |claims| {
         for piece in claims.flatten() {
-            let batch = piece / slabs;
-            let offsets = advance([left.offset, right.offset, out.offset], &product.batches, batch);
             for term in 0..sums {
-                let at = advance(offsets, &product.sums, term);
-                let (left, right, out) =
-                    (operand(left, at[0]), operand(right, at[1]), operand(out, at[2]));
-                let gemm = Gemm { rows, columns, depth, left, right, out, adds: term > 0 };
-                let gemm = if has_slabs { gemm.slab(piece % slabs * slab, slab) } else { gemm };
                 // SAFETY: the matrices are valid, `out` is apart from the others, and only this
-                // thread has this piece.
-                unsafe { gemm.run(parallelism) };
+                // thread has this block.
+                unsafe { gemm(piece / blocks, term).block(size, piece % blocks).run() };
             }
         }
     });

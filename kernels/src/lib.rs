@@ -7,16 +7,11 @@
 pub mod chunk;
 pub mod cpu;
 pub mod cuda;
-mod dtype;
 pub mod kernel;
-mod number;
-mod op;
 pub mod plan;
-pub mod program;
 
-pub use dtype::DType;
-pub use number::{Number, NumberBytes};
-pub use op::{Op, Reduction};
+pub use ir::{DType, HasDType, Merge, Number, NumberBytes, Op, Variant, body, program};
+pub use tensor_fn_ir as ir;
 
 /// Sizes or strides, one for each axis.
 pub type Dims<T = usize> = smallvec::SmallVec<[T; 4]>;

@@ -1,7 +1,7 @@
 //! The formula compiler of tensor-fn. Use it through that crate's `tensor_fn!`: nothing here is a
 //! stable interface.
 //!
-//! `expand.rs` lists the stages in order, and `ir/functions.rs` is the table of functions.
+//! `expand.rs` lists the stages in order.
 
 mod autodiff;
 mod check;
@@ -37,10 +37,10 @@ pub fn function_table(callback: TokenStream) -> TokenStream {
     emit::function_table(&callback.into()).into()
 }
 
-/// `reduction_table!(callback)` calls the macro `callback` with a row for each reduction.
+/// `primitive_table!(callback)` calls the macro `callback` with a row for each inlined primitive.
 #[proc_macro]
-pub fn reduction_table(callback: TokenStream) -> TokenStream {
-    emit::reduction_table(&callback.into()).into()
+pub fn primitive_table(callback: TokenStream) -> TokenStream {
+    emit::primitive_table(&callback.into()).into()
 }
 
 /// `literal_axis!($crate; 3)` is the axis of `shape![3]`. A `macro_rules!` pattern cannot tell a 1

@@ -7,16 +7,18 @@ use super::search::padded;
 use super::task::Task;
 use crate::cpu::library;
 use crate::kernel::{
-    Access, Affine, AxisSet, BufferId, Input, Kernel, Node, NodeId, NodeKind, Sink,
+    Access, Affine, AxisSet, BufferId, Function, Input, Kernel, Node, NodeId, NodeKind, Sink, State,
 };
-use crate::{DType, Reduction};
+use crate::{DType, Merge};
 
 const RADIX: usize = 16;
 
-/// For each partial result, one block for the chunk's own and one for each level.
+/// For each component of a state, one block for the chunk's own and one for each level.
 #[derive(Clone, Debug)]
 pub(super) struct Accumulators {
-    partials: Vec<(NodeId, Reduction, DType)>,
+    state: State,
+    /// Of each component.
+    dtypes: Vec<DType>,
     /// How many chunks in a row make one result.
     count: usize,
     levels: usize,
@@ -29,16 +31,18 @@ impl Accumulators {
     pub fn new(task: &Task, extents: &[usize]) -> Option<Self> {
         let turns = task.summed.iter().map(|axis| task.sizes[axis].div_ceil(extents[axis]));
         let count = Some(turns.fold(1, usize::saturating_mul)).filter(|&count| count > 1)?;
-        let typed = |&(id, how): &(NodeId, Reduction)| (id, how, task.kernel.nodes[id].dtype);
-        let partials: Vec<_> = task.partials.iter().map(typed).collect();
-        let rounds = partials.iter().any(|&(_, how, ty)| how == Reduction::Sum && ty.is_float());
+        let state = task.partials.clone();
+        let reductions = || state.components.iter().map(|component| &component.0);
+        let dtypes: Vec<_> = reductions().map(|of| task.kernel.nodes[of.input].dtype).collect();
+        let rounds =
+            reductions().zip(&dtypes).any(|(of, ty)| of.merge == Merge::Sum && ty.is_float());
         let levels = if rounds { (count - 1).ilog(RADIX) as usize + 1 } else { 1 };
-        Some(Self { partials, count, levels, points: task.kernel.axes.points(extents) })
+        Some(Self { state, dtypes, count, levels, points: task.kernel.axes.points(extents) })
     }
 
     /// The dtype and the bytes of each block.
     pub fn blocks(&self) -> impl Iterator<Item = (DType, usize)> {
-        self.partials.iter().flat_map(|&(_, _, dtype)| {
+        self.dtypes.iter().flat_map(|&dtype| {
             std::iter::repeat_n((dtype, self.points.saturating_mul(dtype.size())), self.levels + 1)
         })
     }
@@ -76,38 +80,72 @@ impl Accumulators {
             kernel.prune();
             kernel
         };
-        let ids = || self.partials.iter().map(|partial| partial.0).collect();
+        let (mut part, mut of_part) = (kernel.clone(), Vec::new());
+        for ((reduce, _), &dtype) in self.state.components.iter().zip(&self.dtypes) {
+            // A piece of a gather binds no axis.
+            of_part.push(if reduce.over.is_empty() { reduce.input } else { part.nodes.len() });
+            part.nodes.push(Node {
+                dtype,
+                axes: kernel.axes,
+                kind: NodeKind::Reduce(reduce.clone()),
+            });
+        }
         if terms == [own] && !is_last {
-            return vec![storing(kernel.clone(), ids(), top)];
+            return vec![storing(part, of_part, top)];
         }
 
-        // The sums go first, as a node may use only earlier ones.
-        let mut nodes = Vec::new();
-        let mut push = |dtype, kind| {
-            nodes.push(Node { dtype, axes: kernel.axes, kind });
-            nodes.len() - 1
-        };
-        let mut totals = Vec::new();
-        for (partial, &(_, how, dtype)) in self.partials.iter().enumerate() {
-            let mut total = push(dtype, NodeKind::Load(place(partial, own)));
-            for &level in &terms[1..] {
-                let earlier = push(dtype, NodeKind::Load(place(partial, level)));
-                let inputs = [earlier, total].map(|node| Input { node, uniform: false });
-                let merge = library::function(how.merge(), dtype);
-                total = push(dtype, NodeKind::Apply(merge, inputs.into_iter().collect()));
-            }
-            totals.push(total);
-        }
+        let (nodes, totals) = self.merged(kernel.axes, |component| {
+            terms.iter().map(move |&level| place(component, level))
+        });
         let mut merge = kernel.clone();
-        let total_of = |id| self.partials.iter().position(|p| p.0 == id).map(|at| totals[at]);
-        merge.rename_nodes(|id| total_of(id).unwrap_or(id + nodes.len()));
-        merge.nodes.splice(0..0, nodes);
+        let shift = merge.prepend(nodes);
         if is_last {
+            let member = |id| self.state.members.iter().find(|member| member.0 + shift == id);
+            merge.rename_nodes(|id| member(id).map_or(id, |member| totals[member.1]));
             merge.prune();
         } else {
             merge = storing(merge, totals, top);
         }
-        vec![storing(kernel.clone(), ids(), own), merge]
+        vec![storing(part, of_part, own), merge]
+    }
+
+    /// Nodes that merge the parts of each component, and among them the one with each total.
+    fn merged<Parts: Iterator<Item = Access>>(
+        &self,
+        axes: AxisSet,
+        parts_of: impl Fn(usize) -> Parts,
+    ) -> (Vec<Node>, Vec<NodeId>) {
+        let mut nodes = Vec::new();
+        let mut push = |dtype, kind| {
+            nodes.push(Node { dtype, axes, kind });
+            nodes.len() - 1
+        };
+        let apply = |function: Function, inputs: Vec<NodeId>| {
+            NodeKind::Apply(
+                function,
+                inputs.into_iter().map(|node| Input { node, uniform: false }).collect(),
+            )
+        };
+        let (mut parts, mut totals) = (Vec::<Vec<NodeId>>::new(), Vec::new());
+        for (at, ((reduce, leads), &dtype)) in
+            self.state.components.iter().zip(&self.dtypes).enumerate()
+        {
+            parts.push(parts_of(at).map(|place| push(dtype, NodeKind::Load(place))).collect());
+            let mut total = None;
+            for (part, mut term) in parts[at].iter().copied().enumerate() {
+                if let Some(rebase) = &reduce.rebase {
+                    let mut inputs = vec![term];
+                    inputs.extend(leads.iter().map(|&lead| parts[lead][part]));
+                    inputs.extend(leads.iter().map(|&lead| totals[lead]));
+                    term = push(dtype, apply(rebase.function, inputs));
+                }
+                let merge = library::function(reduce.merge.op(), dtype);
+                total =
+                    Some(total.map_or(term, |total| push(dtype, apply(merge, vec![term, total]))));
+            }
+            totals.extend(total);
+        }
+        (nodes, totals)
     }
 }
 

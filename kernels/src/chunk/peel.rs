@@ -1,7 +1,7 @@
 //! Rewrites that turn one kernel into several, joined by temporaries on the host.
 
 use super::accumulate::whole_box;
-use super::task::{bits, has_lookup, is_bare_gather, outermost_passes};
+use super::task::{bits, has_lookup, is_bare_gather};
 use super::{Limits, Planner};
 use crate::cpu::library;
 use crate::kernel::{
@@ -17,7 +17,7 @@ impl Planner {
     /// Stores some reductions first, which frees their axes to be cut: the earliest outermost
     /// ones, or, if they are all that the kernel does, the last ones inside them.
     pub(super) fn peel_reductions(&mut self, kernel: &Kernel) -> Option<Vec<Kernel>> {
-        let outermost = outermost_passes(kernel);
+        let outermost = kernel.outermost_passes();
         let first = outermost.first()?;
         let axes = kernel.nodes[first[0]].axes;
         if outermost.len() > 1 || axes != kernel.axes || kernel.rows != kernel.axes {
@@ -45,7 +45,7 @@ impl Planner {
             return Some(kernels);
         }
         // Its position is a reduction, such as `argmax`. That goes first.
-        let position = outermost_passes(&kernels[0]).into_iter().next()?;
+        let position = kernels[0].outermost_passes().into_iter().next()?;
         let mut all = self.peel(&kernels[0], &position, None);
         all.extend(kernels.into_iter().skip(1));
         Some(all)
@@ -113,7 +113,7 @@ impl Planner {
 /// goes last, since the others may read what it replaces.
 fn without_rows(kernel: Kernel) -> Vec<Kernel> {
     let along_rows = |pass: &Vec<NodeId>| kernel.nodes[pass[0]].axes != kernel.axes;
-    if kernel.rows == kernel.axes || outermost_passes(&kernel).iter().any(along_rows) {
+    if kernel.rows == kernel.axes || kernel.outermost_passes().iter().any(along_rows) {
         return vec![kernel];
     }
     let part = |axes: AxisSet| {

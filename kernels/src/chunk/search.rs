@@ -6,7 +6,7 @@
 use super::accumulate::Accumulators;
 use super::task::Task;
 use super::{Candidate, Home, HostData, Stage, Window};
-use crate::kernel::{Axis, AxisSet, NodeKind};
+use crate::kernel::{Axis, AxisSet};
 
 /// What starting a chunk costs.
 const CHUNK_COST: f64 = 4096.0;
@@ -67,7 +67,7 @@ pub(super) fn scratch_bytes(task: &Task) -> usize {
     let wanted = if kernel.sinks[0].adds {
         let places: usize = task.buffers[kernel.sinks[0].place.buffer].shape.iter().product();
         places.saturating_mul(2 * size_of::<f64>()).min(budget / 4)
-    } else if kernel.nodes.iter().any(|node| matches!(node.kind, NodeKind::Reduce(_))) {
+    } else if kernel.reduces() {
         MOST_PARTIALS.min(budget / 16)
     } else {
         0
@@ -171,12 +171,12 @@ mod tests {
     use super::super::accumulate::whole_box;
     use super::super::{Home, HostData, Limits, Plan};
     use crate::kernel::{AxisSet, Buffer, Kernel, Node, NodeKind, Reduce, Sink};
-    use crate::{DType, Reduction};
+    use crate::{DType, Merge};
 
     #[test]
     fn column_sums_read_a_file_in_long_runs() {
         let (dtype, rows, axes) = (DType::F32, AxisSet::of(0), AxisSet::of(1));
-        let sum = Reduce { reduction: Reduction::Sum, over: rows, input: 0, share: None };
+        let sum = Reduce::new(Merge::Sum, rows, 0);
         let nodes = vec![
             Node { dtype, axes: rows | axes, kind: NodeKind::Load(whole_box(0, rows | axes)) },
             Node { dtype, axes, kind: NodeKind::Reduce(sum) },

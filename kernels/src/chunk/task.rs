@@ -1,8 +1,10 @@
 //! Which axes of a kernel may be cut, and which parts of its buffers depend on them.
 
 use super::{Home, Limits};
-use crate::kernel::{Access, Affine, Axis, AxisSet, Buffer, BufferId, Kernel, NodeId, NodeKind};
-use crate::{DType, Reduction};
+use crate::kernel::{
+    Access, Affine, Axis, AxisSet, Buffer, BufferId, Kernel, NodeKind, Reduce, State,
+};
+use crate::{DType, Merge};
 
 /// One kernel that is to be cut.
 pub(super) struct Task<'a> {
@@ -15,8 +17,8 @@ pub(super) struct Task<'a> {
     pub sizes: Vec<usize>,
     /// The axes that may be cut, from the longest steps in memory to the shortest.
     pub cuttable: Vec<Axis>,
-    /// The nodes whose values merge across chunks if an axis of `summed` is cut.
-    pub partials: Vec<(NodeId, Reduction)>,
+    /// What merges across chunks if an axis of `summed` is cut.
+    pub partials: State,
     pub summed: AxisSet,
     /// One for each load, then one for each sink.
     pub reaches: Vec<Reach>,
@@ -48,7 +50,7 @@ impl<'a> Task<'a> {
             limits,
             sizes: kernel.sizes.clone(),
             cuttable: Vec::new(),
-            partials: Vec::new(),
+            partials: State::default(),
             summed: AxisSet::EMPTY,
             reaches: reaches(kernel, buffers),
         };
@@ -59,7 +61,7 @@ impl<'a> Task<'a> {
         let mut axes = kernel.rows | task.summed | pieces;
         for (id, node) in kernel.nodes.iter().enumerate() {
             if let NodeKind::Reduce(reduce) = &node.kind
-                && task.partials.iter().all(|partial| partial.0 != id)
+                && task.partials.members.iter().all(|partial| partial.0 != id)
             {
                 axes = axes - reduce.over;
             }
@@ -73,15 +75,12 @@ impl<'a> Task<'a> {
     /// Reductions can merge across chunks if they are the only outermost ones, and share a loop.
     fn find_partials(&mut self) {
         let kernel = self.kernel;
-        if let [pass] = &outermost_passes(kernel)[..]
+        if let [pass] = &kernel.outermost_passes()[..]
             && kernel.nodes[pass[0]].axes == kernel.axes
             && kernel.rows == kernel.axes
+            && !kernel.reduce_at(pass[0]).in_fixed_order
         {
-            for &id in pass {
-                let NodeKind::Reduce(reduce) = &kernel.nodes[id].kind else { continue };
-                self.partials.push((id, reduce.reduction));
-                self.summed = reduce.over;
-            }
+            (self.partials, self.summed) = (kernel.state(pass), kernel.reduce_at(pass[0]).over);
         }
     }
 
@@ -99,7 +98,7 @@ impl<'a> Task<'a> {
         }
         // One piece gives the element's bits and all others give 0, so their sum is the element.
         let pieces = self.cut_into_pieces(self.reaches.len() - 2);
-        self.partials = vec![(sink.value, Reduction::Sum)];
+        self.partials.add(sink.value, &Reduce::new(Merge::Sum, AxisSet::EMPTY, sink.value));
         self.summed = pieces;
         pieces
     }
@@ -131,15 +130,6 @@ impl<'a> Task<'a> {
         });
         steps.max().unwrap_or(0)
     }
-}
-
-/// The reductions that the sinks use directly, grouped by the loop that they share.
-pub(super) fn outermost_passes(kernel: &Kernel) -> Vec<Vec<NodeId>> {
-    let outermost = kernel.outermost();
-    let mut passes = kernel.passes();
-    passes.iter_mut().for_each(|pass| pass.retain(|&id| outermost[id]));
-    passes.retain(|pass| !pass.is_empty());
-    passes
 }
 
 pub(super) fn has_lookup(access: &Access) -> bool {

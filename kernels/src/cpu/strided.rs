@@ -1,7 +1,7 @@
 //! Small nests that the executor makes for itself, to move data between its stages.
 
 use crate::kernel::{Address, Affine, AxisSet, BufferId, Nest, Node, NodeKind, Reduce, Sink};
-use crate::{DType, Dims, Reduction};
+use crate::{DType, Dims, Merge};
 
 /// Some elements of a buffer.
 #[derive(Clone, Debug)]
@@ -46,12 +46,12 @@ impl Layout {
 }
 
 /// Reads `from` as `dtype`, reduces it along the axes that `to` lacks, and stores or adds it.
-fn transfer(from: &Layout, to: &Layout, dtype: DType, reduction: Reduction, adds: bool) -> Nest {
+fn transfer(from: &Layout, to: &Layout, dtype: DType, merge: Merge, adds: bool) -> Nest {
     let (axes, over) = (to.present(), from.present() - to.present());
     let mut nodes =
         vec![Node { dtype, axes: from.present(), kind: NodeKind::Load(from.address()) }];
     if !over.is_empty() {
-        let kind = NodeKind::Reduce(Reduce { reduction, over, input: 0, share: None });
+        let kind = NodeKind::Reduce(Reduce::new(merge, over, 0));
         nodes.push(Node { dtype, axes, kind });
     }
     let sinks = vec![Sink { axes, place: to.address(), value: nodes.len() - 1, adds }];
@@ -60,15 +60,15 @@ fn transfer(from: &Layout, to: &Layout, dtype: DType, reduction: Reduction, adds
 
 /// Copies between layouts with the same axes, whose compute type is `dtype`.
 pub(super) fn copy(from: &Layout, to: &Layout, dtype: DType) -> Nest {
-    transfer(from, to, dtype, Reduction::Sum, false)
+    transfer(from, to, dtype, Merge::Sum, false)
 }
 
 /// Adds `from`, summed along any last axes that `to` lacks, to `to`. No two points share a place.
 pub(super) fn add(from: &Layout, to: &Layout, dtype: DType) -> Nest {
-    transfer(from, to, dtype, Reduction::Sum, true)
+    transfer(from, to, dtype, Merge::Sum, true)
 }
 
 /// Reduces all of `from` into the first element of a buffer.
-pub(super) fn reduce(reduction: Reduction, from: &Layout, buffer: BufferId, dtype: DType) -> Nest {
-    transfer(from, &Layout { buffer, offset: 0, axes: Dims::new() }, dtype, reduction, false)
+pub(super) fn reduce(merge: Merge, from: &Layout, buffer: BufferId, dtype: DType) -> Nest {
+    transfer(from, &Layout { buffer, offset: 0, axes: Dims::new() }, dtype, merge, false)
 }

@@ -1,10 +1,8 @@
 //! A launch without its sizes, strides, addresses and numbers, which are all parameters.
 
-use crate::kernel::{Axis, AxisSet, NodeId};
-use crate::program::Body;
-use crate::{DType, Reduction};
+use crate::kernel::{Axis, AxisSet, Function, NodeId};
+use crate::{DType, Merge};
 use smallvec::SmallVec;
-use std::hash::{Hash, Hasher};
 
 /// The most threads in a block. Tiled kinds have exactly this many.
 pub const BLOCK: usize = 256;
@@ -190,11 +188,23 @@ pub struct Share {
 /// Reductions that share one loop.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Pass {
-    pub members: Vec<NodeId>,
+    pub components: Vec<Component>,
+    /// Each node of the pass, with its place among the components.
+    pub members: Vec<(NodeId, usize)>,
+    pub in_fixed_order: bool,
     /// From the outermost.
     pub over: SmallVec<[Axis; 4]>,
     pub share: Option<Share>,
     pub method: Method,
+}
+
+/// One running value of a pass.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Component {
+    pub merge: Merge,
+    pub input: NodeId,
+    /// The rebase, and the places of the leads among the components.
+    pub rebase: Option<(Function, Vec<usize>)>,
 }
 
 /// How a pass loops. Where a pass is needed inside another's loop, each thread loops alone.
@@ -221,29 +231,7 @@ pub enum NodeKind {
     Position(Position),
     Load(Place),
     Apply(Function, SmallVec<[NodeId; 4]>),
-    Reduce(Reduction, NodeId, PassId),
-}
-
-/// A body and its types. Bodies are static, so an address stands for the steps.
-#[derive(Clone, Copy, Debug)]
-pub struct Function {
-    pub body: Body,
-    pub dtypes: &'static [DType],
-}
-
-impl PartialEq for Function {
-    fn eq(&self, other: &Self) -> bool {
-        std::ptr::eq(self.body, other.body) && self.dtypes == other.dtypes
-    }
-}
-
-impl Eq for Function {}
-
-impl Hash for Function {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        std::ptr::hash(self.body, state);
-        self.dtypes.hash(state);
-    }
+    Reduce(Merge, PassId),
 }
 
 /// A multiplier: a parameter, or none for 1.

@@ -1,11 +1,11 @@
 //! Takes a nest apart into the facts that its source depends on, and its arguments.
 
 use super::code::{
-    Arithmetic, BLOCK, Code, Digit, Edge, Effect, Factor, Function, Guard, Kind, Method, Node,
+    Arithmetic, BLOCK, Code, Component, Digit, Edge, Effect, Factor, Guard, Kind, Method, Node,
     NodeKind, Param, ParamId, ParamType, Pass, Place, Position, Routine, Share, Sink, Steps, Team,
     Text, Walk,
 };
-use super::layout::{Layout, Loop, WARP, nodes_under, reduce_at};
+use super::layout::{Layout, Loop, WARP, is_for_team, nodes_under};
 use super::traffic::Stream;
 use super::{Argument, Launch};
 use crate::DType;
@@ -181,13 +181,12 @@ impl<'a> Describer<'a> {
             kernel::NodeKind::Load(address) => {
                 NodeKind::Load(self.place(address, ParamType::Input, address.offset.constant))
             }
-            kernel::NodeKind::Apply(function, inputs) => NodeKind::Apply(
-                Function { body: function.body, dtypes: function.dtypes },
-                inputs.iter().map(|input| input.node).collect(),
-            ),
+            kernel::NodeKind::Apply(function, inputs) => {
+                NodeKind::Apply(*function, inputs.iter().map(|input| input.node).collect())
+            }
             kernel::NodeKind::Reduce(reduce) => {
                 let pass = self.layout.passes.iter().position(|pass| pass.0.contains(&id));
-                NodeKind::Reduce(reduce.reduction, reduce.input, pass.expect("each is in a pass"))
+                NodeKind::Reduce(reduce.merge, pass.expect("each is in a pass"))
             }
         };
         Node { dtype: node.dtype, axes: node.axes, kind }
@@ -276,7 +275,7 @@ impl<'a> Describer<'a> {
             let packs = stream.packs_across(&grid.order, &self.nest.sizes, *width);
             return grid.order.last().copied().filter(|_| packs);
         }
-        let mut shares = passes.iter().filter_map(|pass| reduce_at(self.nest, pass.0[0]).share);
+        let mut shares = passes.iter().filter_map(|pass| self.nest.reduce_at(pass.0[0]).share);
         let axis = stream.packs_along(*width)?;
         shares.all(|share| share.axis != axis || share.len % width == 0).then_some(axis)
     }
@@ -338,22 +337,30 @@ impl<'a> Describer<'a> {
 
     fn pass(&mut self, members: &[NodeId], order: &[Axis]) -> Pass {
         let nest = self.nest;
-        let (axes, reduce) = (nest.nodes[members[0]].axes, reduce_at(nest, members[0]));
+        let (axes, reduce) = (nest.nodes[members[0]].axes, nest.reduce_at(members[0]));
         let short = reduce.over.points(&nest.sizes) <= MOST_UNROLLED && reduce.share.is_none();
         // Only the innermost reductions are written out, so the text cannot grow exponentially.
         let is_leaf = || {
             !nodes_under(nest, members).any(|node| matches!(node.kind, kernel::NodeKind::Reduce(_)))
         };
         let method = match self.walk_over(reduce.over, reduce.share) {
-            Some(walk) if nest.rows.covers(axes) => Method::Team(walk),
+            Some(walk) if is_for_team(nest, members) => Method::Team(walk),
             _ if short && is_leaf() => {
                 Method::Unrolled(order.iter().map(|&axis| nest.sizes[axis]).collect())
             }
             _ if axes == nest.axes && !self.layout.kind.tile().is_empty() => Method::Strips,
             _ => Method::Alone,
         };
+        let state = nest.state(members);
+        let component = |(reduce, leads): (kernel::Reduce, _)| Component {
+            merge: reduce.merge,
+            input: reduce.input,
+            rebase: reduce.rebase.map(|rebase| (rebase.function, leads)),
+        };
         Pass {
-            members: members.to_vec(),
+            components: state.components.into_iter().map(component).collect(),
+            members: state.members,
+            in_fixed_order: reduce.in_fixed_order,
             over: order.into(),
             share: self.share(reduce.share),
             method,

@@ -5,7 +5,7 @@
 
 use super::code::{BLOCK, Kind, Lanes};
 use super::traffic::{Order, Traffic};
-use crate::kernel::{Address, Axis, AxisSet, Buffer, Nest, Node, NodeId, NodeKind, Reduce, Share};
+use crate::kernel::{Address, Axis, AxisSet, Buffer, Nest, Node, NodeId, NodeKind, Share};
 
 /// About how many threads keep a large GPU busy.
 pub const FULL_MACHINE: usize = 1 << 17;
@@ -65,12 +65,9 @@ impl Loop {
     }
 }
 
-/// The reduction at `id`, which is a member of a pass.
-pub fn reduce_at(nest: &Nest, id: NodeId) -> &Reduce {
-    match &nest.nodes[id].kind {
-        NodeKind::Reduce(reduce) => reduce,
-        _ => unreachable!("a pass holds only reductions"),
-    }
+/// Whether a team shares this pass: it has one result for each row, or fewer, and any order will do.
+pub fn is_for_team(nest: &Nest, pass: &[NodeId]) -> bool {
+    nest.rows.covers(nest.nodes[pass[0]].axes) && !nest.reduce_at(pass[0]).in_fixed_order
 }
 
 /// The nodes that the reductions of `pass` depend on.
@@ -79,7 +76,9 @@ pub fn nodes_under<'a>(
     pass: &[NodeId],
 ) -> impl Iterator<Item = &'a Node<Address>> + use<'a> {
     let mut reached = vec![false; nest.nodes.len()];
-    pass.iter().for_each(|&id| reached[reduce_at(nest, id).input] = true);
+    pass.iter()
+        .flat_map(|&id| nest.nodes[id].kind.inputs())
+        .for_each(|input| reached[input] = true);
     nest.nodes.iter().enumerate().rev().filter_map(move |(id, node)| {
         if !reached[id] {
             return None;
@@ -93,11 +92,11 @@ impl Layout {
     pub fn choose(nest: &Nest, buffers: &[Buffer]) -> Self {
         let traffic = Traffic::new(nest, buffers);
         let ordered = |pass: Vec<NodeId>| {
-            let order = traffic.order(reduce_at(nest, pass[0]).over);
+            let order = traffic.order(nest.reduce_at(pass[0]).over);
             (pass, order)
         };
         let passes: Vec<_> = nest.passes().into_iter().map(ordered).collect();
-        let shares = passes.iter().filter_map(|pass| reduce_at(nest, pass.0[0]).share);
+        let shares = passes.iter().filter_map(|pass| nest.reduce_at(pass.0[0]).share);
         let parts: AxisSet = shares.map(|share| share.part).collect();
         // A thread's lanes share the bounds of their loops, so parts go outermost.
         let rows = parts.iter().chain(traffic.order(nest.rows - parts)).collect();
@@ -158,7 +157,7 @@ impl Layout {
     fn all_pairs(&mut self, nest: &Nest, traffic: &Traffic, axes: AxisSet) -> Option<()> {
         let whole_box = |pass: &&mut (Vec<NodeId>, Order)| nest.nodes[pass.0[0]].axes == nest.axes;
         let (pass, order) = (self.passes.iter_mut().filter(whole_box))
-            .max_by_key(|pass| reduce_at(nest, pass.0[0]).over.points(&nest.sizes))
+            .max_by_key(|pass| nest.reduce_at(pass.0[0]).over.points(&nest.sizes))
             .filter(|_| nest.rows == nest.axes)?;
         let depth = order.iter().copied().max_by_key(|&axis| nest.sizes[axis])?;
         let loads: Vec<_> = nodes_under(nest, pass)
@@ -193,10 +192,9 @@ impl Layout {
     }
 
     fn teams(&mut self, nest: &Nest, traffic: &Traffic, parts: AxisSet) {
-        let row_passes =
-            self.passes.iter().filter(|pass| nest.rows.covers(nest.nodes[pass.0[0]].axes));
+        let row_passes = self.passes.iter().filter(|pass| is_for_team(nest, &pass.0));
         let mut loops: Vec<_> =
-            row_passes.map(|pass| (pass.1.clone(), reduce_at(nest, pass.0[0]).share)).collect();
+            row_passes.map(|pass| (pass.1.clone(), nest.reduce_at(pass.0[0]).share)).collect();
         if nest.rows != nest.axes {
             loops.push((traffic.order(nest.axes - nest.rows), None));
         }

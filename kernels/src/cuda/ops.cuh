@@ -30,7 +30,7 @@ template <class T> TF T sign(T x) { return x > T(0) ? T(1) : x == T(0) ? T(0) : 
 template <class T> TF T min(T a, T b) { return a < b || a != a ? a : b; }
 template <class T> TF T max(T a, T b) { return a > b || a != a ? a : b; }
 template <class T> TF T fma(T a, T b, T c) { return add(mul(a, b), c); }
-template <class T> TF T chain(T a, T b) { return a == T(0) ? T(0) : mul(a, b); }
+template <class T> TF T masked_mul(T a, T b) { return a == T(0) ? T(0) : mul(a, b); }
 template <class T> TF T floor(T x) { return x; }
 template <class T> TF T ceil(T x) { return x; }
 template <class T> TF T round(T x) { return x; }

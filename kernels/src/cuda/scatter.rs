@@ -69,7 +69,7 @@ impl Stages<'_> {
 
         // Clearing and folding visit either the window or the points, whichever is far less work.
         let points = kernel.sinks[0].axes.points(&kernel.sizes);
-        let reduces = kernel.nodes.iter().any(|node| matches!(node.kind, NodeKind::Reduce(_)));
+        let reduces = kernel.reduces();
         let (clear, fold, fold_effect) =
             if !reduces && shape.iter().product::<usize>() / SPARSE > points {
                 (add.clone(), kernel.clone(), Effect::Drain)

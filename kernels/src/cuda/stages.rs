@@ -2,7 +2,7 @@
 
 use super::code::{Code, Effect, TABLE_WORDS, Text};
 use super::describe::describe;
-use super::layout::{FULL_MACHINE, Layout, reduce_at};
+use super::layout::{FULL_MACHINE, Layout};
 use super::{Argument, Launch, Plan};
 use crate::DType;
 use crate::kernel::{Address, Affine, AxisSet, Buffer, BufferId, Nest, NodeId, NodeKind, Sink};
@@ -100,7 +100,7 @@ impl<'a> Stages<'a> {
         }
         let mut sinks = Vec::new();
         for &id in pass {
-            let name = reduce_at(nest, id).reduction.name();
+            let name = nest.reduce_at(id).merge.name();
             let buffer = self.allocate(name, nest.nodes[id].dtype, &[points]);
             let place = Address { buffer, offset: offset.clone(), guarded: Vec::new() };
             sinks.push(Sink { axes, place, value: id, adds: false });
@@ -121,9 +121,10 @@ impl<'a> Stages<'a> {
         effect: Effect,
         parts: impl Fn(usize) -> usize,
     ) {
-        let reductions = layout.passes.iter().flat_map(|pass| &pass.0);
+        let components = layout.passes.iter().flat_map(|pass| nest.state(&pass.0).components);
         let points = nest.axes.points(&nest.sizes);
-        let each: usize = reductions.map(|&id| scratch_bytes(nest.nodes[id].dtype, points)).sum();
+        let each: usize =
+            components.map(|(of, _)| scratch_bytes(nest.nodes[of.input].dtype, points)).sum();
         let room = self.scratch_left() / each;
         let split = (nest.rows == nest.axes)
             .then(|| nest.split(self.buffers.len(), |_, len| parts(len).min(room)));
@@ -177,7 +178,7 @@ fn row_passes(nest: &Nest) -> Vec<Vec<NodeId>> {
 fn pass_to_store(nest: &Nest, long: usize) -> Option<Vec<NodeId>> {
     let mut passes = row_passes(nest);
     if (nest.axes - nest.rows).points(&nest.sizes) < long {
-        passes.retain(|pass| reduce_at(nest, pass[0]).over.points(&nest.sizes) >= long);
+        passes.retain(|pass| nest.reduce_at(pass[0]).over.points(&nest.sizes) >= long);
         let splits = |pass: &Vec<NodeId>| nest.nodes[pass[0]].axes == nest.axes;
         if matches!(&passes[..], [only] if splits(only)) {
             return None;

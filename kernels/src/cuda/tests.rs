@@ -6,7 +6,7 @@ use super::describe::reciprocal;
 use crate::kernel::{
     Access, Affine, AxisSet, Buffer, Kernel, Node, NodeKind, Position, Reduce, Sink,
 };
-use crate::{DType, Reduction};
+use crate::{DType, Merge};
 
 /// Sends each element of a row-major tensor, or each sum along its last axis, to another.
 fn copy_or_sum(dtype: DType, shape: &[usize], sums: bool) -> (Kernel, [Buffer; 2]) {
@@ -18,7 +18,7 @@ fn copy_or_sum(dtype: DType, shape: &[usize], sums: bool) -> (Kernel, [Buffer; 2
     };
     let mut nodes = vec![Node { dtype, axes: all, kind: NodeKind::Load(element(0, all)) }];
     if sums {
-        let reduce = Reduce { reduction: Reduction::Sum, over: all - axes, input: 0, share: None };
+        let reduce = Reduce::new(Merge::Sum, all - axes, 0);
         nodes.push(Node { dtype, axes, kind: NodeKind::Reduce(reduce) });
     }
     let sinks = vec![Sink { axes, place: element(1, axes), value: nodes.len() - 1, adds: false }];

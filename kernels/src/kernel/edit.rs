@@ -67,7 +67,9 @@ impl<A: Locate> NodeKind<A> {
             Self::Position(position) => position.inputs().collect(),
             Self::Load(place) => place.positions().flat_map(Position::inputs).collect(),
             Self::Apply(_, inputs) => inputs.iter().map(|input| input.node).collect(),
-            Self::Reduce(reduce) => smallvec::smallvec![reduce.input],
+            Self::Reduce(reduce) => {
+                reduce.leads().map(|lead| lead.input).chain([reduce.input]).collect()
+            }
         }
     }
 
@@ -78,7 +80,7 @@ impl<A: Locate> NodeKind<A> {
             Self::Position(position) => position.rename(&new_id),
             Self::Load(place) => place.positions_mut().for_each(|at| at.rename(&new_id)),
             Self::Apply(_, inputs) => inputs.iter_mut().for_each(|at| at.node = new_id(at.node)),
-            Self::Reduce(reduce) => reduce.input = new_id(reduce.input),
+            Self::Reduce(reduce) => reduce.inputs_mut().for_each(|input| *input = new_id(*input)),
         }
     }
 }
@@ -114,6 +116,14 @@ impl<A: Locate> Kernel<A> {
             sink.value = new_id(sink.value);
             sink.place.positions_mut().for_each(|position| position.rename(&new_id));
         }
+    }
+
+    /// Puts new nodes first, since a node may use only earlier ones. Gives how far the others move.
+    pub fn prepend(&mut self, nodes: Vec<Node<A>>) -> usize {
+        let shift = nodes.len();
+        self.rename_nodes(|id| id + shift);
+        self.nodes.splice(0..0, nodes);
+        shift
     }
 
     /// Drops the nodes and axes that nothing uses. The rest keep their order.
@@ -187,30 +197,6 @@ impl<A: Locate> Kernel<A> {
     /// Whether it stores to this buffer.
     pub fn writes(&self, buffer: BufferId) -> bool {
         self.sinks.iter().any(|sink| sink.place.buffer() == buffer)
-    }
-
-    /// The reductions, grouped so that each group can share one loop: its members vary along the
-    /// same axes, bind the same axes, and do not use each other.
-    pub fn passes(&self) -> Vec<Vec<NodeId>> {
-        let mut depths = Vec::with_capacity(self.nodes.len());
-        let mut keys = Vec::new();
-        let mut passes: Vec<Vec<NodeId>> = Vec::new();
-        for (id, node) in self.nodes.iter().enumerate() {
-            let mut depth = node.kind.inputs().iter().map(|&at| depths[at]).max().unwrap_or(0u32);
-            if let NodeKind::Reduce(reduce) = &node.kind {
-                depth += 1;
-                let key = (depth, node.axes, reduce.over, reduce.share);
-                match keys.iter().position(|other| *other == key) {
-                    Some(pass) => passes[pass].push(id),
-                    None => {
-                        keys.push(key);
-                        passes.push(vec![id]);
-                    }
-                }
-            }
-            depths.push(depth);
-        }
-        passes
     }
 }
 

@@ -1,8 +1,44 @@
 //! What a body amounts to once its dtypes are known.
 
-use super::Function;
-use crate::program::Step;
+use crate::body::{Body, Conversion, Instruction};
+use crate::cpu::Loops;
 use crate::{DType, Op};
+use std::hash::{Hash, Hasher};
+
+/// What the types at one call site add to a [`Program`](crate::program::Program).
+#[derive(Debug)]
+pub struct Instance {
+    /// The dtype of each type. Values of the halves are computed in `f32`.
+    pub dtypes: &'static [DType],
+    /// The loops of each body; none for a gradient's body that these types can never need.
+    pub loops: &'static [Option<Loops>],
+}
+
+/// A body, with its types.
+#[derive(Clone, Copy, Debug)]
+pub struct Function {
+    /// Its instructions.
+    pub body: &'static Body,
+    /// The dtype of each type that they name.
+    pub dtypes: &'static [DType],
+    /// Its machine code.
+    pub loops: Loops,
+}
+
+/// Bodies are static, so an address stands for the instructions.
+impl PartialEq for Function {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self.body, other.body) && self.dtypes == other.dtypes
+    }
+}
+
+impl Eq for Function {}
+
+impl Hash for Function {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        std::ptr::hash(self.body, state);
+    }
+}
 
 impl Function {
     /// The compute type of its result.
@@ -10,20 +46,13 @@ impl Function {
         self.dtype_of(self.body.len() - 1)
     }
 
-    fn dtype_of(&self, step: usize) -> DType {
-        self.dtypes[self.body[step].ty()].compute()
+    fn dtype_of(&self, at: usize) -> DType {
+        self.dtypes[self.body[at].ty()].compute()
     }
 
-    /// Whether it has no step that costs much more than a division.
-    pub fn is_arithmetic(&self) -> bool {
-        use Op::{Erf, Exp, Exp2, Ln, Ln1p, NormalCdf, Sigmoid, Tanh};
-        !self.body.iter().any(|step| {
-            step.is_precompiled()
-                || matches!(
-                    step,
-                    Step::Op(Exp | Exp2 | Ln | Ln1p | Tanh | Erf | Sigmoid | NormalCdf, ..)
-                )
-        })
+    /// Whether it has a [costly](Op::is_costly) primitive.
+    pub fn is_costly(&self) -> bool {
+        self.body.iter().any(|at| matches!(at, Instruction::Op(op, ..) if op.is_costly()))
     }
 
     /// The input that it passes on unchanged, if it does nothing else.
@@ -34,30 +63,28 @@ impl Function {
     /// The primitive and its two inputs, if it does nothing but multiply them.
     pub fn as_multiplication(&self) -> Option<(Op, [usize; 2])> {
         match self.body[self.origin(self.body.len() - 1)] {
-            Step::Op(op @ (Op::Mul | Op::Chain), &[left, right], _) => {
-                Some((op, [self.as_input(left)?, self.as_input(right)?]))
+            Instruction::Op(op @ (Op::Mul | Op::MaskedMul), factors, _) => {
+                Some((op, [self.as_input(factors[0])?, self.as_input(factors[1])?]))
             }
             _ => None,
         }
     }
 
-    fn as_input(&self, step: usize) -> Option<usize> {
-        match self.body[self.origin(step)] {
-            Step::Input(input, _) => Some(input),
+    fn as_input(&self, at: usize) -> Option<usize> {
+        match self.body[self.origin(at)] {
+            Instruction::Input(input, ..) => Some(input),
             _ => None,
         }
     }
 
-    /// The step whose value this one has, looking through conversions that change nothing.
-    pub fn origin(&self, step: usize) -> usize {
-        let (from, to) = match self.body[step] {
-            Step::Cast(from, ty) => (from, self.dtypes[ty]),
-            Step::Convert(from, ty) => (from, self.dtypes[ty].compute()),
-            Step::ConvertGradient(from, ty) if self.dtypes[ty].is_float() => {
-                (from, self.dtypes[ty].compute())
-            }
-            _ => return step,
+    /// The instruction whose value this one has, looking through conversions that change nothing.
+    pub fn origin(&self, at: usize) -> usize {
+        let Instruction::Convert(conversion, from, ty) = self.body[at] else { return at };
+        let to = match conversion {
+            Conversion::Cast => self.dtypes[ty],
+            Conversion::ConvertGradient if !self.dtypes[ty].is_float() => return at,
+            Conversion::Convert | Conversion::ConvertGradient => self.dtypes[ty].compute(),
         };
-        if self.dtype_of(from) == to { self.origin(from) } else { step }
+        if self.dtype_of(from) == to { self.origin(from) } else { at }
     }
 }

@@ -12,18 +12,19 @@ mod nest;
 mod position;
 mod print;
 mod product;
+mod reduce;
 mod split;
 
 pub use axes::{Axis, AxisSet};
 pub use buffer::{Buffer, BufferId};
 pub use edit::Locate;
+pub use function::{Function, Instance};
 pub use position::{Access, Address, Affine, Guarded, Position};
-pub use product::{Batch, Matrix, Product};
+pub use product::{Batch, Matrix, Product, as_product};
+pub use reduce::{Rebase, Reduce, Share, State};
 pub use split::Split;
 
-use crate::cpu::Loops;
-use crate::program::Body;
-use crate::{DType, Number, Reduction};
+use crate::{DType, Number};
 use smallvec::SmallVec;
 
 /// A place in [`Kernel::nodes`].
@@ -86,45 +87,6 @@ pub struct Input {
     pub node: NodeId,
     /// Whether the body's loops read only the first value. The node then varies along no axis.
     pub uniform: bool,
-}
-
-/// A body, with its types.
-#[derive(Clone, Copy, Debug)]
-pub struct Function {
-    /// Its steps.
-    pub body: Body,
-    /// The dtype of each type that the steps name.
-    pub dtypes: &'static [DType],
-    /// Its machine code.
-    pub loops: Loops,
-}
-
-/// A node reduced over some axes. It need not vary along those, nor along all of the result's.
-///
-/// An axis of `over` may also be an axis of the box or of a reduction further out. It is then
-/// shadowed: inside, it runs over its whole size. That lets softmax's sum and its output share one
-/// `exp` node.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Reduce {
-    /// How values merge.
-    pub reduction: Reduction,
-    /// The axes that it binds; never none.
-    pub over: AxisSet,
-    /// The node that it reduces, of the same dtype.
-    pub input: NodeId,
-    /// If set, each point reduces only a share of one axis.
-    pub share: Option<Share>,
-}
-
-/// Splits a long reduction: at position `p` of `part`, `axis` runs from `p * len` for at most `len`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Share {
-    /// One of the reduction's axes.
-    pub axis: Axis,
-    /// An axis of the box, along which the reduction varies.
-    pub part: Axis,
-    /// The length of a share.
-    pub len: usize,
 }
 
 /// Sends a node to a buffer, once for each point of some axes. A place out of range is skipped.

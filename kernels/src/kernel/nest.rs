@@ -66,7 +66,7 @@ impl Nest {
     /// A stretched operand has a stride of 0, so work on it can be hoisted. Kernels with
     /// reductions are left alone, because their loop order relies on the axes as planned.
     fn forget_stretched_axes(&mut self) {
-        if self.nodes.iter().any(|node| matches!(node.kind, NodeKind::Reduce(_))) {
+        if self.reduces() {
             return;
         }
         for id in 0..self.nodes.len() {

@@ -1,8 +1,8 @@
 //! Writes a kernel back as a formula, in the language's own notation.
 
-use super::{Access, Axis, AxisSet, Buffer, Function, Kernel, NodeId, NodeKind, Position};
-use crate::program::Step;
-use crate::{DType, Number, Op};
+use super::{Access, Axis, AxisSet, Buffer, Function, Kernel, NodeId, NodeKind, Position, Rebase};
+use crate::body::{Conversion, Instruction};
+use crate::{DType, Merge, Number, Op};
 
 /// An expression, and how tightly its outermost operator binds.
 #[derive(Clone)]
@@ -128,10 +128,24 @@ impl Printer<'_> {
             NodeKind::Number(_, name) => Text(name.to_string(), ATOM),
             NodeKind::Position(position) => self.position(position),
             NodeKind::Load(access) => Text(self.access(access), ATOM),
-            NodeKind::Apply(function, _) => self.body(function, &node.kind.inputs(), node.axes),
+            NodeKind::Apply(function, inputs) => {
+                let inputs = inputs.iter().map(|input| self.nodes[input.node].clone());
+                self.body(function, &inputs.collect::<Vec<_>>(), node.axes)
+            }
             NodeKind::Reduce(reduce) => {
-                let (name, over) = (reduce.reduction.name(), list(reduce.over.iter().map(index)));
-                Text(format!("{name}(|{over}| {})", self.nodes[reduce.input].0), ATOM)
+                let over = list(reduce.over.iter().map(index));
+                let reduced = |merge: Merge, term: &Text| {
+                    Text(format!("{}(|{over}| {})", merge.name(), term.0), ATOM)
+                };
+                let mut term = self.nodes[reduce.input].clone();
+                // A rebased component reads as the second pass that it spares.
+                if let Some(Rebase { function, leads }) = &reduce.rebase {
+                    let points = leads.iter().map(|lead| self.nodes[lead.1].clone());
+                    let wholes = leads.iter().map(|lead| reduced(lead.0, &self.nodes[lead.1]));
+                    let inputs: Vec<_> = [term].into_iter().chain(points).chain(wholes).collect();
+                    term = self.body(function, &inputs, node.axes | reduce.over);
+                }
+                reduced(reduce.merge, &term)
             }
         }
     }
@@ -142,10 +156,10 @@ impl Printer<'_> {
         Text(name, ATOM)
     }
 
-    fn body(&mut self, function: &Function, inputs: &[NodeId], axes: AxisSet) -> Text {
+    fn body(&mut self, function: &Function, inputs: &[Text], axes: AxisSet) -> Text {
         let mut uses = vec![0; function.body.len()];
         for step in function.body {
-            if let Step::Op(_, arguments, _) = step {
+            if let Instruction::Op(_, arguments, _) = step {
                 arguments.iter().for_each(|&argument| uses[function.origin(argument)] += 1);
             }
         }
@@ -156,15 +170,13 @@ impl Printer<'_> {
                 |from: &Text, to| Text(format!("{} as {to}", from.binding_at_least(CAST)), CAST);
             let mut text = match *step {
                 _ if function.origin(at) != at => steps[function.origin(at)].clone(),
-                Step::Input(input, _) => self.nodes[inputs[input]].clone(),
-                Step::Literal(number, _) => literal(number, dtype),
-                Step::Op(op, arguments, _) => {
+                Instruction::Input(input, ..) => inputs[input].clone(),
+                Instruction::Literal(number, _) => literal(number, dtype),
+                Instruction::Op(op, arguments, _) => {
                     operation(op, &arguments.iter().map(|&at| &steps[at]).collect::<Vec<_>>())
                 }
-                Step::Cast(from, _) => cast(&steps[from], dtype),
-                Step::Convert(from, _) | Step::ConvertGradient(from, _) => {
-                    cast(&steps[from], dtype.compute())
-                }
+                Instruction::Convert(Conversion::Cast, from, _) => cast(&steps[from], dtype),
+                Instruction::Convert(_, from, _) => cast(&steps[from], dtype.compute()),
             };
             if uses[at] > 1 && text.0.contains(['(', '*', '/', '+', '-', '%', '{', '<', '>', '=']) {
                 text = self.temporary(text, axes);

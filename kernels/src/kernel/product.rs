@@ -1,7 +1,7 @@
 //! Recognises a kernel that is a matrix product, so that a device can hand it to a library.
 
-use super::{Address, Axis, AxisSet, Buffer, BufferId, Nest, NodeKind, Reduce};
-use crate::{DType, Op, Reduction};
+use super::{Address, Axis, AxisSet, Buffer, BufferId, Nest, Node, NodeId, NodeKind, Reduce};
+use crate::{DType, Merge, Op};
 
 /// `out[row, column] = sum(|k| left[row, k] * right[k, column])`, for each point of `batches`.
 #[derive(Clone, Debug)]
@@ -56,20 +56,23 @@ pub struct Batch {
     pub out: i64,
 }
 
+/// The summed axes, the primitive and the two factors, if a node is a sum of products in any order.
+pub fn as_product<A>(nodes: &[Node<A>], id: NodeId) -> Option<(AxisSet, Op, [NodeId; 2])> {
+    let NodeKind::Reduce(sum) = &nodes[id].kind else { return None };
+    let NodeKind::Apply(function, inputs) = &nodes[sum.input].kind else { return None };
+    let (op, factors) = function.as_multiplication()?;
+    let is_plain = *sum == Reduce::new(Merge::Sum, sum.over, sum.input);
+    is_plain.then(|| (sum.over, op, factors.map(|input| inputs[input].node)))
+}
+
 impl Nest {
     /// This kernel as a matrix product, if it is nothing else.
     pub fn product(&self, buffers: &[Buffer]) -> Option<Product> {
         let [sink] = &self.sinks[..] else { return None };
         let sum = &self.nodes[sink.value];
-        let NodeKind::Reduce(Reduce { reduction: Reduction::Sum, over, input, share: None }) =
-            sum.kind
-        else {
-            return None;
-        };
-        let NodeKind::Apply(function, inputs) = &self.nodes[input].kind else { return None };
-        let (op, factors) = function.as_multiplication()?;
+        let (over, op, factors) = as_product(&self.nodes, sink.value)?;
         let [NodeKind::Load(left), NodeKind::Load(right)] =
-            factors.map(|factor| &self.nodes[inputs[factor].node].kind)
+            factors.map(|factor| &self.nodes[factor].kind)
         else {
             return None;
         };
@@ -110,7 +113,7 @@ impl Nest {
             out: matrix(out, row, column),
             batches: batches(self.axes - AxisSet::of(row) - AxisSet::of(column)),
             sums: batches(over - AxisSet::of(depth)),
-            masked: op == Op::Chain,
+            masked: op == Op::MaskedMul,
         })
     }
 }

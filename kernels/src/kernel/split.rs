@@ -2,9 +2,7 @@
 //!
 //! The parts are fixed by sizes alone and merge in order, so results repeat bit for bit.
 
-use super::{
-    Address, Affine, Axis, AxisSet, BufferId, Nest, Node, NodeId, NodeKind, Reduce, Share, Sink,
-};
+use super::{Address, Affine, Axis, AxisSet, BufferId, Nest, Node, NodeKind, Reduce, Share, Sink};
 use crate::DType;
 
 /// Long shares start at a multiple of this, which keeps vector accesses aligned.
@@ -32,42 +30,62 @@ impl Nest {
         parts: impl Fn(usize, usize) -> usize,
     ) -> Option<Split> {
         let points = self.axes.points(&self.sizes);
-        let outermost = self.outermost();
-        let mut partials = Vec::new();
-        let mut first = Vec::new();
-        let mut sizes = self.sizes.clone();
-        let mut merges = vec![None; self.nodes.len()];
-        for mut pass in self.passes() {
-            pass.retain(|&id| outermost[id] && self.nodes[id].axes == self.axes);
-            let Some(NodeKind::Reduce(reduce)) = pass.first().map(|&id| &self.nodes[id].kind)
-            else {
-                continue;
-            };
+        let (mut partials, mut first) = (Vec::new(), Vec::new());
+        let mut second = self.clone();
+        let mut loads = Vec::new();
+        let mut merges = Vec::new();
+        for pass in self.outermost_passes() {
+            let reduce = self.reduce_at(pass[0]);
             let wanted = parts(points, reduce.over.points(&self.sizes));
-            if wanted < 2 || reduce.share.is_some() || sizes.len() == AxisSet::CAPACITY {
+            let can_split = self.nodes[pass[0]].axes == self.axes
+                && reduce.share.is_none()
+                && !reduce.in_fixed_order
+                && second.sizes.len() < AxisSet::CAPACITY;
+            if wanted < 2 || !can_split {
                 continue;
             }
             let (axis, len) = self.share_of(reduce.over, wanted);
-            let share = Share { axis, part: sizes.len(), len };
+            let share = Share { axis, part: second.sizes.len(), len };
             let count = self.sizes[axis].div_ceil(len);
-            sizes.push(count);
+            second.sizes.push(count);
 
-            let offset = self.partial_offset(share.part);
-            let mut outputs = Vec::new();
-            for id in pass {
-                let buffer = first_buffer + partials.len();
-                let place = Address { buffer, offset: offset.clone(), guarded: Vec::new() };
-                partials.push((self.nodes[id].dtype, points * count));
-                merges[id] = Some((share.part, place.clone()));
-                outputs.push((id, place));
+            let over = AxisSet::of(share.part);
+            let axes = self.axes | over;
+            let mut stage = Self { axes, rows: axes, sinks: Vec::new(), ..self.clone() };
+            stage.sizes.clone_from(&second.sizes);
+            let (state, first_load) = (self.state(&pass), loads.len());
+            // New nodes, since another reduction of this stage may need the whole result.
+            for (reduce, _) in &state.components {
+                let dtype = self.nodes[reduce.input].dtype;
+                let (buffer, offset) =
+                    (first_buffer + partials.len(), self.partial_offset(share.part));
+                let place = Address { buffer, offset, guarded: Vec::new() };
+                partials.push((dtype, points * count));
+                loads.push(Node { dtype, axes, kind: NodeKind::Load(place.clone()) });
+                stage.sinks.push(Sink { axes, place, value: stage.nodes.len(), adds: false });
+                let kind = NodeKind::Reduce(Reduce { share: Some(share), ..reduce.clone() });
+                stage.nodes.push(Node { dtype, axes, kind });
             }
-            first.push(self.first_stage(&sizes, share, outputs));
+            stage.prune();
+            first.push(stage);
+            for &(id, own) in &state.members {
+                let (reduce, leads) = &state.components[own];
+                let mut merge = Reduce { over, ..reduce.clone() };
+                for (input, component) in merge.inputs_mut().zip(leads.iter().chain([&own])) {
+                    *input = first_load + component;
+                }
+                merges.push((id, merge));
+            }
         }
-        (!first.is_empty()).then(|| Split {
-            partials,
-            first,
-            second: self.second_stage(sizes, merges),
-        })
+        if first.is_empty() {
+            return None;
+        }
+        let shift = second.prepend(loads);
+        for (id, merge) in merges {
+            second.nodes[id + shift].kind = NodeKind::Reduce(merge);
+        }
+        second.prune();
+        Some(Split { partials, first, second })
     }
 
     /// Cuts the axis with the longest steps that is large enough, so inner runs stay whole.
@@ -94,43 +112,5 @@ impl Nest {
         offset.steps.push((part, step));
         offset.steps.sort_unstable();
         offset
-    }
-
-    fn first_stage(&self, sizes: &[usize], share: Share, outputs: Vec<(NodeId, Address)>) -> Self {
-        let axes = self.axes | AxisSet::of(share.part);
-        let mut nodes = self.nodes.clone();
-        let mut sinks = Vec::new();
-        for (id, place) in outputs {
-            // A copy, since another reduction of this stage may need the whole result.
-            let mut node = self.nodes[id].clone();
-            node.axes = axes;
-            if let NodeKind::Reduce(reduce) = &mut node.kind {
-                reduce.share = Some(share);
-            }
-            sinks.push(Sink { axes, place, value: nodes.len(), adds: false });
-            nodes.push(node);
-        }
-        let mut stage = Self { sizes: sizes.to_vec(), axes, rows: axes, nodes, sinks };
-        stage.prune();
-        stage
-    }
-
-    fn second_stage(&self, sizes: Vec<usize>, merges: Vec<Option<(Axis, Address)>>) -> Self {
-        // The loads of partial results go first, as a node may use only earlier ones.
-        let shift = merges.iter().flatten().count();
-        let mut stage = Self { sizes, ..self.clone() };
-        stage.rename_nodes(|id| id + shift);
-        let mut loads = Vec::with_capacity(shift + self.nodes.len());
-        for (node, merge) in stage.nodes.iter_mut().zip(merges) {
-            if let (NodeKind::Reduce(reduce), Some((part, place))) = (&mut node.kind, merge) {
-                *reduce = Reduce { over: AxisSet::of(part), input: loads.len(), ..*reduce };
-                let axes = node.axes | reduce.over;
-                loads.push(Node { dtype: node.dtype, axes, kind: NodeKind::Load(place) });
-            }
-        }
-        loads.append(&mut stage.nodes);
-        stage.nodes = loads;
-        stage.prune();
-        stage
     }
 }

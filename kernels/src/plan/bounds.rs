@@ -9,7 +9,7 @@ use super::lower::Lowering;
 use super::{Refusal, Slot};
 use crate::kernel::{Access, Affine, AxisSet, BufferId, NodeId, Position, Reduce, Sink};
 use crate::program::Bound;
-use crate::{Dims, Op, Reduction};
+use crate::{Dims, Merge, Op};
 
 /// How to judge the output of a kernel that measured a position.
 #[derive(Clone, Debug, PartialEq)]
@@ -65,13 +65,15 @@ impl Lowering<'_> {
             return Ok(());
         }
         let shape = self.shapes.tensor(bound.tensor);
-        let (axis, tensor) =
-            (shape.len() - 1 - bound.axis, self.request.program.tensors[bound.tensor].name);
+        let (axis, tensor) = (
+            shape.len() - 1 - bound.axis,
+            self.request.program.tensors[bound.tensor].name.as_str(),
+        );
         let size = shape[axis] as i128;
         let axis = CheckedAxis { tensor, shape, axis };
         let loops = self.shapes.loops(&bound.scope);
         let Some(Position { affine, .. }) =
-            Frame::symbolic(&loops).affine(self.shapes, bound.position)
+            Frame::symbolic(&loops).affine(self.shapes, &bound.position)
         else {
             self.measure(bound, &loops, axis);
             return Ok(());
@@ -95,14 +97,14 @@ impl Lowering<'_> {
     fn measure(&mut self, bound: &Bound, loops: &[Loop], axis: CheckedAxis) {
         let (mut frame, all) = self.new_frame(loops);
         let site = self.open_job(AxisSet::EMPTY).inside(AxisSet::EMPTY, all);
-        let position = self.position(&mut frame, site, bound.position);
+        let position = self.position(&mut frame, site, &bound.position);
         let taken = bound.taken.map(|taken| self.value(&mut frame, site, taken));
         // A plain gather is measured in its own dtype, which is often narrower.
         let (value, offset) = match (&position.lookups[..], &position.affine.steps[..]) {
             (&[(node, 1)], []) => (node, position.affine.constant),
             _ => (self.graph.position(position), 0),
         };
-        let ends = [Reduction::Min, Reduction::Max].map(|end| self.extreme(end, value, taken));
+        let ends = [Merge::Min, Merge::Max].map(|end| self.extreme(end, value, taken));
 
         let is_repeat = self.jobs.iter().any(|job| {
             matches!(&job.kind, JobKind::Check(check) if check.tests(offset, axis.shape[axis.axis]))
@@ -123,14 +125,14 @@ impl Lowering<'_> {
         self.add_job(sinks, JobKind::Check(Check { buffers, offset, axis }));
     }
 
-    fn extreme(&mut self, reduction: Reduction, value: NodeId, taken: Option<NodeId>) -> NodeId {
+    fn extreme(&mut self, merge: Merge, value: NodeId, taken: Option<NodeId>) -> NodeId {
         let dtype = self.graph.nodes[value].dtype;
         let input = taken.map_or(value, |taken| {
-            let nothing = self.graph.number(reduction.start(dtype), "", dtype);
+            let nothing = self.graph.number(merge.start(dtype), "", dtype);
             self.graph.primitive(Op::Select, &[taken, value, nothing])
         });
         let over = self.graph.nodes[input].axes;
-        self.graph.reduce(Reduce { reduction, over, input, share: None }, AxisSet::EMPTY)
+        self.graph.reduce(Reduce::new(merge, over, input), AxisSet::EMPTY)
     }
 }
 

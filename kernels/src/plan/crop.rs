@@ -65,11 +65,11 @@ impl Crop {
     }
 
     /// Keeps what a place can reach over these loops.
-    fn keep_place(&mut self, shapes: &Shapes<'_>, tensor: TensorId, place: Place, loops: &Loops) {
+    fn keep_place(&mut self, shapes: &Shapes<'_>, tensor: TensorId, place: &Place, loops: &Loops) {
         let (frame, shape) = (Frame::symbolic(loops), shapes.tensor(tensor));
         let lens: Dims = loops.iter().map(|axis| axis.len).collect();
         for (axis, &size) in shape.iter().enumerate() {
-            let named = (axis + place.len()).checked_sub(shape.len()).map(|at| place[at]);
+            let named = (axis + place.len()).checked_sub(shape.len()).map(|at| &place[at]);
             let (least, greatest) = match named.and_then(|terms| frame.affine(shapes, terms)) {
                 Some(Position { affine, .. }) => affine.range(&lens),
                 None => (0, i128::MAX),
@@ -95,8 +95,7 @@ pub(super) fn find(request: Request<'_>, shapes: &Shapes<'_>) -> Vec<Option<Crop
     for (tensor, definition) in definitions.iter().enumerate() {
         operand_of.push(match (&definition.source, request.operands.get(tensor)) {
             (_, Some(Operand::Tensor { backing: Backing::Memory, .. })) => Some(tensor),
-            (Source::Replace(base, _) | Source::Add(base, _), _) => operand_of[*base],
-            _ => None,
+            (source, _) => source.base().and_then(|base| operand_of[base]),
         });
     }
     // Only a position that needs a check can leave a part of its axis alone.
@@ -110,19 +109,15 @@ pub(super) fn find(request: Request<'_>, shapes: &Shapes<'_>) -> Vec<Option<Crop
 
     for (tensor, definition) in definitions.iter().enumerate() {
         let (loops, written) = match &definition.source {
-            Source::Operand | Source::Seed(_) => continue,
+            Source::Operand(..) | Source::Seed(_) => continue,
             Source::Map(scope, _) => (shapes.loops(scope), None),
-            Source::Reduce(_, scope, over, _) => {
+            Source::Reduce(scope, over, _) => {
                 (shapes.loops(scope).into_iter().chain(shapes.loops(over)).collect(), None)
             }
-            Source::Replace(_, write) | Source::Add(_, write) | Source::Spread(_, write) => {
-                (shapes.loops(&write.scope), Some((tensor, write.place)))
-            }
+            Source::Write(.., write) => (shapes.loops(&write.scope), Some((tensor, &write.place))),
         };
-        let mut reads = Reads::of(program, []);
-        reads.follow(tensor);
-        let read = program.values.iter().zip(reads.values).filter_map(|value| match value {
-            (&Value::Read(tensor, place, _), true) => Some((tensor, place)),
+        let read = Reads::values_of(program, tensor).filter_map(|value| match value {
+            Value::Read(read) => Some((read.tensor, &read.place)),
             _ => None,
         });
         for (tensor, place) in read.chain(written) {

@@ -2,8 +2,10 @@
 
 use super::shapes::Shapes;
 use crate::kernel::{Affine, AxisSet, NodeId, Position};
-use crate::program::{self, IndexName, Program, Scope, Source, TensorId, Term, ValueId};
-use crate::{Number, Reduction};
+use crate::program::{
+    self, Component, Index, Program, Scope, Source, TensorId, Term, ValueId, WriteKind,
+};
+use crate::{Merge, Number};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -11,7 +13,7 @@ use smallvec::SmallVec;
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Loop {
     /// None for a leading axis.
-    pub index: Option<IndexName>,
+    pub index: Option<Index>,
     /// The index's first value.
     pub start: i64,
     pub len: usize,
@@ -24,10 +26,8 @@ pub(super) struct Form {
     pub loops: Loops,
     /// For each loop, the axis of the tensor that it runs along; none if it is reduced.
     pub axes: SmallVec<[Option<usize>; 4]>,
-    pub reduction: Reduction,
-    pub value: ValueId,
-    /// Whether its points are written out, and merged one by one.
-    pub is_in_order: bool,
+    /// What it computes; for a map, a sum of one term.
+    pub component: Component,
 }
 
 impl Form {
@@ -38,21 +38,19 @@ impl Form {
     }
 
     pub fn of(program: &Program, shapes: &Shapes<'_>, tensor: TensorId) -> Option<Self> {
-        let (reduction, scope, over, value) = match &program.tensors[tensor].source {
-            Source::Map(scope, value) => (Reduction::Sum, scope, None, *value),
-            Source::Reduce(reduction, scope, over, value) => {
-                (*reduction, scope, Some(over), *value)
+        let (scope, over, component) = match &program.tensors[tensor].source {
+            Source::Map(scope, value) => (scope, None, sum_of(*value)),
+            Source::Reduce(scope, over, component) => (scope, Some(over), component.clone()),
+            Source::Write(WriteKind::Spread, _, write) => {
+                return Self::of_spread(shapes, tensor, write);
             }
-            Source::Spread(_, write) => return Self::of_spread(shapes, tensor, write),
-            Source::Operand | Source::Seed(_) | Source::Replace(..) | Source::Add(..) => {
-                return None;
-            }
+            Source::Operand(..) | Source::Seed(_) | Source::Write(..) => return None,
         };
         let mut loops = shapes.loops(scope);
         let rank = loops.len();
         loops.extend(over.into_iter().flat_map(|over| shapes.loops(over)));
         let axes = (0..loops.len()).map(|at| (at < rank).then_some(at)).collect();
-        Some(Self { loops, axes, reduction, value, is_in_order: false })
+        Some(Self { loops, axes, component })
     }
 
     /// A spread is a plain sum if each axis of the tensor is exactly one loop.
@@ -61,7 +59,7 @@ impl Form {
         let shape = shapes.tensor(tensor);
         let frame = Frame::symbolic(&loops);
         let named = write.place.iter().map(|position| frame.affine(shapes, position));
-        let positions = frame.place(shapes, tensor, write.place, named.collect::<Option<_>>()?);
+        let positions = frame.place(shapes, tensor, &write.place, named.collect::<Option<_>>()?);
         let mut axes = SmallVec::<[_; 4]>::from_elem(None, loops.len());
         for (axis, (position, &len)) in positions.iter().zip(&shape).enumerate() {
             match (position.affine.constant, &position.affine.steps[..]) {
@@ -72,14 +70,12 @@ impl Form {
                 _ => return None,
             }
         }
-        Some(Self {
-            loops,
-            axes,
-            reduction: Reduction::Sum,
-            value: write.value,
-            is_in_order: false,
-        })
+        Some(Self { loops, axes, component: sum_of(write.value) })
     }
+}
+
+pub(super) fn sum_of(value: ValueId) -> Component {
+    Component { merge: Merge::Sum, value, rebase: None }
 }
 
 impl Shapes<'_> {
@@ -138,7 +134,7 @@ pub(super) fn reaches_each_element(
 pub(super) struct Frame {
     loops: Loops,
     pub leading: Vec<Position>,
-    indices: Vec<(IndexName, Position)>,
+    indices: Vec<(Index, Position)>,
     /// The values lowered so far.
     pub nodes: FxHashMap<ValueId, NodeId>,
 }
@@ -167,7 +163,7 @@ impl Frame {
         Self::new(loops, loops.iter().enumerate().map(offset))
     }
 
-    pub fn index(&self, name: IndexName) -> &Position {
+    pub fn index(&self, name: Index) -> &Position {
         let found = self.indices.iter().rfind(|index| index.0 == name);
         &found.expect("a value names only indices of its scope").1
     }
@@ -177,7 +173,7 @@ impl Frame {
         &self,
         shapes: &Shapes<'_>,
         tensor: TensorId,
-        place: program::Place,
+        place: &[program::Position],
         mut named: Vec<Position>,
     ) -> Vec<Position> {
         let shape = shapes.tensor(tensor);
@@ -200,15 +196,16 @@ impl Frame {
     }
 
     /// A position, unless it depends on data.
-    pub fn affine(&self, shapes: &Shapes<'_>, terms: program::Position) -> Option<Position> {
-        let is_data = |term: &Term| term.1.is_some_and(|value| shapes.constant(value).is_none());
+    pub fn affine(&self, shapes: &Shapes<'_>, terms: &[Term]) -> Option<Position> {
+        let is_data =
+            |term: &Term| term.value.is_some_and(|value| shapes.constant(value).is_none());
         (!terms.iter().any(is_data)).then(|| self.sum_of(shapes, terms, Position::at(0)))
     }
 
     /// `start` plus the terms that do not depend on data.
     pub fn sum_of(&self, shapes: &Shapes<'_>, terms: &[Term], start: Position) -> Position {
         let one = Position::at(1);
-        let sum = terms.iter().try_fold(start, |sum, &Term(factor, value, index)| {
+        let sum = terms.iter().try_fold(start, |sum, &Term { factor, value, index }| {
             let factor = match value.map(|value| shapes.constant(value)) {
                 None => factor,
                 Some(Some(Number::Int(number))) => {

@@ -3,10 +3,10 @@
 //! An axis is known by its size and by how many axes of that size were taken before it. So loops
 //! of equal shapes get the same axes, and then share their nodes, whatever their indices were named.
 
+use crate::body::Instruction;
 use crate::kernel::{
     Access, Axis, AxisSet, Function, Input, Locate, Node, NodeId, NodeKind, Position, Reduce, Sink,
 };
-use crate::program::Step;
 use crate::{DType, Number, NumberBytes, Op};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -14,6 +14,8 @@ use smallvec::SmallVec;
 #[derive(Default)]
 pub(super) struct Graph {
     pub sizes: Vec<usize>,
+    /// The axes that are set aside for reductions in a fixed order.
+    pub fixed: AxisSet,
     pub nodes: Vec<Node>,
     /// Whether more axes were asked for than a set can hold, which makes the graph worthless.
     pub is_out_of_axes: bool,
@@ -33,32 +35,36 @@ enum Key {
 enum FunctionKey {
     /// The same primitive is the same function, whichever types of the program it was written in.
     Primitive(Op),
-    Body(*const [Step], *const [DType]),
+    Body(Function),
 }
 
 impl FunctionKey {
     fn of(function: &Function) -> Self {
-        if let [inputs @ .., Step::Op(op, arguments, _)] = function.body {
-            let is_input =
-                |(at, step): (usize, &Step)| matches!(step, Step::Input(k, _) if *k == at);
+        if let [inputs @ .., Instruction::Op(op, arguments, _)] = function.body {
+            let is_input = |(at, step): (usize, &Instruction)| matches!(step, Instruction::Input(k, ..) if *k == at);
             if arguments.iter().copied().eq(0..inputs.len())
                 && inputs.iter().enumerate().all(is_input)
             {
                 return Self::Primitive(*op);
             }
         }
-        Self::Body(function.body, function.dtypes)
+        Self::Body(*function)
     }
 }
 
 impl Graph {
-    /// The first axis of this size that is not taken.
-    pub fn axis(&mut self, size: usize, taken: AxisSet) -> Axis {
-        let free = |&axis: &Axis| self.sizes[axis] == size && !taken.contains(axis);
+    /// The first axis of this size that is not taken, among those for a fixed order or the others.
+    pub fn axis(&mut self, size: usize, taken: AxisSet, is_fixed: bool) -> Axis {
+        let free = |&axis: &Axis| {
+            self.sizes[axis] == size
+                && !taken.contains(axis)
+                && self.fixed.contains(axis) == is_fixed
+        };
         (0..self.sizes.len()).find(free).unwrap_or_else(|| {
             if self.sizes.len() == AxisSet::CAPACITY {
                 self.is_out_of_axes = true;
             } else {
+                self.fixed |= if is_fixed { AxisSet::of(self.sizes.len()) } else { AxisSet::EMPTY };
                 self.sizes.push(size);
             }
             self.sizes.len() - 1
@@ -111,6 +117,22 @@ impl Graph {
         }
         let dtype = self.nodes[reduce.input].dtype;
         self.add(Key::Reduce(reduce.clone(), axes), dtype, axes, NodeKind::Reduce(reduce))
+    }
+
+    /// The same sum or product in a fixed order: over one axis after another, the last innermost.
+    pub fn in_fixed_order(&mut self, node: NodeId, order: &[Axis]) -> NodeId {
+        let Node { axes, kind: NodeKind::Reduce(reduce), .. } = self.nodes[node].clone() else {
+            unreachable!("only a reduction has an order")
+        };
+        let mut axes = axes | reduce.over;
+        order.iter().rev().fold(reduce.input, |input, &axis| {
+            let over = AxisSet::of(axis);
+            axes = axes - over;
+            self.reduce(
+                Reduce { in_fixed_order: true, ..Reduce::new(reduce.merge, over, input) },
+                axes,
+            )
+        })
     }
 
     fn add(&mut self, key: Key, dtype: DType, axes: AxisSet, kind: NodeKind) -> NodeId {

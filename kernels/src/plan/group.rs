@@ -66,7 +66,7 @@ fn is_worth_loading(sink: &Sink, work: &Work) -> bool {
     // In passes over memory.
     let cost = |id: usize| match &nodes[id].kind {
         NodeKind::Load(_) => usize::from(nodes[id].axes == sink.axes),
-        NodeKind::Apply(function, _) => usize::from(!function.is_arithmetic()),
+        NodeKind::Apply(function, _) => usize::from(function.is_costly()),
         NodeKind::Reduce(_) => 2,
         NodeKind::Number(..) | NodeKind::Position(_) => 0,
     };

@@ -4,16 +4,15 @@
 //! they load. Readers are lowered first, since they decide what else is stored.
 
 use super::bounds::Check;
-use super::extremes::{Compared, Steadying};
-use super::form::{Form, Frame};
+use super::form::{Form, Frame, sum_of};
 use super::graph::Graph;
 use super::lower::{Lowering, OpenJob, Status};
 use super::saving::Saving;
 use super::shapes::Shapes;
 use super::{Goal, Limits, Refusal, Request, Slot};
 use crate::kernel::{Access, AxisSet, BufferId, NodeId, NodeKind, Position, Sink};
-use crate::program::{Source, TensorId, Write};
-use crate::{Number, Op, Reduction};
+use crate::program::{Source, TensorId, Write, WriteKind};
+use crate::{Number, Op};
 
 pub(super) struct Job {
     /// The axes of its first sink.
@@ -49,21 +48,11 @@ pub(super) fn lower<'a>(
     request: Request<'a>,
     shapes: &'a Shapes<'a>,
     saving: &Saving,
-    compared: &Compared,
+    recomputed: &[bool],
 ) -> Result<Work, Refusal> {
     let mut tensors = vec![Status::default(); request.program.tensors.len()];
     saving.reductions.iter().for_each(|&tensor| tensors[tensor].is_saved = true);
-    // Tells whether that changed anything.
-    let steady = |tensors: &mut [Status]| {
-        let mut has_changed = false;
-        for (sum, how) in compared.sums(request, shapes, |extreme| tensors[extreme].is_stored) {
-            let Status { is_in_order, is_stored, .. } = &mut tensors[sum];
-            let flag = if how == Steadying::InOrder { is_in_order } else { is_stored };
-            has_changed |= !std::mem::replace(flag, true);
-        }
-        has_changed
-    };
-    steady(&mut tensors);
+    tensors.iter_mut().zip(recomputed).for_each(|(status, &is)| status.is_recomputed = is);
     loop {
         let mut lowering = Lowering {
             request,
@@ -78,7 +67,7 @@ pub(super) fn lower<'a>(
         let (outputs, updates) = lowering.lower_goal()?;
         tensors = lowering.tensors;
         // A reduction that one reader computed and a later one had stored would run twice.
-        if steady(&mut tensors) || tensors.iter().any(|at| at.is_stored && at.is_inlined) {
+        if tensors.iter().any(|at| at.is_stored && at.is_inlined) {
             for status in &mut tensors {
                 (status.is_inlined, status.buffer) = (false, None);
             }
@@ -131,7 +120,7 @@ impl Lowering<'_> {
     /// A gradient is summed unrounded, and gets its operand's dtype at the end, if at all.
     fn gradient(&mut self, operand: TensorId, is_unrounded: bool) -> BufferId {
         let gradient = self.request.program.gradient_of(operand).expect("it is tracked");
-        let name = self.request.program.tensors[gradient].name;
+        let name = &self.request.program.tensors[gradient].name;
         let dtype = if is_unrounded { self.dtype(operand).compute() } else { self.dtype(operand) };
         let shape = self.shapes.unpadded(operand).unwrap_or_else(|| self.shapes.tensor(operand));
         let buffer = self.slots.len();
@@ -173,15 +162,14 @@ impl Lowering<'_> {
         if let Some(form) = self.form(tensor) {
             let (positions, axes) = self.new_place(buffer, Some(&form));
             let site = self.open_job(axes);
-            let value = self.instantiate(&form, &positions, site);
+            let value = self.element(tensor, &form, &positions, site);
             return self.store(Access { buffer, positions }, value);
         }
-        let (base, write, adds) = match &self.request.program.tensors[tensor].source {
-            Source::Replace(base, write) => (Some(*base), write, false),
-            Source::Add(base, write) => (Some(*base), write, true),
-            Source::Spread(_, write) => (None, write, true),
-            _ => unreachable!("operands are given, and other definitions have forms"),
+        let source = &self.request.program.tensors[tensor].source;
+        let Source::Write(kind, _, write) = source else {
+            unreachable!("operands are given, and other definitions have forms")
         };
+        let (base, adds) = (source.base(), *kind != WriteKind::Replace);
         self.fill(buffer, base);
         self.job = OpenJob::default();
         if self.shapes.points(&write.scope) > 0 {
@@ -248,7 +236,7 @@ impl Lowering<'_> {
         let place_within = |this: &mut Self, axes| {
             let site = this.open_job(axes);
             let mut frame = Frame::new(&loops, offsets.iter().cloned());
-            (this.place(&mut frame, site, tensor, write.place), site)
+            (this.place(&mut frame, site, tensor, &write.place), site)
         };
         // Points that differ only along loops which the place ignores are summed first.
         let (positions, _) = place_within(self, all);
@@ -259,9 +247,7 @@ impl Lowering<'_> {
         let form = Form {
             axes: (0..loops.len()).map(|at| kept.iter().position(|&k| k == at)).collect(),
             loops,
-            reduction: Reduction::Sum,
-            value: write.value,
-            is_in_order: false,
+            component: sum_of(write.value),
         };
         let kept: Vec<_> = kept.into_iter().map(|at| offsets[at].clone()).collect();
         let mut value = self.instantiate(&form, &kept, site.in_body());

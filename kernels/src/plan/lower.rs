@@ -6,10 +6,12 @@ use super::jobs::Job;
 use super::reductions::Site;
 use super::shapes::Shapes;
 use super::{LEN, Request, Slot};
+use crate::body::{Instruction, Uniform};
 use crate::kernel::{Access, Affine, AxisSet, BufferId, Function, Input, NodeId, Position, Sink};
-use crate::program::{self, Scope, Source, TensorId, Term, Value, ValueId};
+use crate::program::{self, Read, Scope, Source, TensorId, Term, Value, ValueId};
 use crate::{DType, Number};
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use std::iter::successors;
 
 /// Inlining recurses, so a longer chain of definitions is cut by storing one.
@@ -22,8 +24,8 @@ pub(super) struct Status {
     pub is_stored: bool,
     /// The tape wants it.
     pub is_saved: bool,
-    /// It is a sum whose terms are added one by one.
-    pub is_in_order: bool,
+    /// It is a sum that may be computed in several places, each of which must get the same bits.
+    pub is_recomputed: bool,
     /// Some reader computes it.
     pub is_inlined: bool,
     pub buffer: Option<BufferId>,
@@ -65,7 +67,7 @@ impl Lowering<'_> {
         if len == 1 {
             return Position::at(0);
         }
-        let axis = self.graph.axis(len, *taken);
+        let axis = self.graph.axis(len, *taken, false);
         *taken |= AxisSet::of(axis);
         Affine::axis(axis).into()
     }
@@ -78,8 +80,7 @@ impl Lowering<'_> {
     }
 
     pub fn form(&self, tensor: TensorId) -> Option<Form> {
-        let form = Form::of(self.request.program, self.shapes, tensor)?;
-        Some(Form { is_in_order: self.tensors[tensor].is_in_order, ..form })
+        Form::of(self.request.program, self.shapes, tensor)
     }
 
     pub fn dtype(&self, tensor: TensorId) -> DType {
@@ -89,7 +90,7 @@ impl Lowering<'_> {
     pub fn value_dtype(&self, value: ValueId) -> DType {
         let Request { program, instance, .. } = self.request;
         match program.values[value] {
-            Value::Literal(_, ty) | Value::Read(_, _, ty) => instance.dtypes[ty],
+            Value::Literal(_, ty) | Value::Read(Read { ty, .. }) => instance.dtypes[ty],
             Value::Index(_) | Value::Len(_) | Value::Ordinal(_) => DType::I64,
             Value::Apply(body, _) => {
                 instance.dtypes[program.bodies[body].last().expect("a body has a result").ty()]
@@ -102,7 +103,7 @@ impl Lowering<'_> {
         let mut pending = vec![root];
         while let Some(&value) = pending.last() {
             if !frame.nodes.contains_key(&value) {
-                if let Value::Apply(_, inputs) = self.request.program.values[value] {
+                if let Value::Apply(_, inputs) = &self.request.program.values[value] {
                     pending.extend(inputs.iter().rev().filter(|&at| !frame.nodes.contains_key(at)));
                     if pending.last() != Some(&value) {
                         continue;
@@ -119,7 +120,7 @@ impl Lowering<'_> {
 
     /// The value, less any bodies around it that these dtypes turn into plain copies.
     fn without_copies(&self, mut value: ValueId) -> ValueId {
-        while let Value::Apply(body, inputs) = self.request.program.values[value]
+        while let Value::Apply(body, ref inputs) = self.request.program.values[value]
             && let Some(input) = self.function(body).and_then(|function| function.as_copy())
         {
             value = inputs[input];
@@ -127,19 +128,19 @@ impl Lowering<'_> {
         value
     }
 
-    fn function(&self, body: usize) -> Option<Function> {
+    pub fn function(&self, body: usize) -> Option<Function> {
         let Request { program, instance, .. } = self.request;
         let loops = instance.loops[body]?;
-        Some(Function { body: program.bodies[body], dtypes: instance.dtypes, loops })
+        Some(Function { body: &program.bodies[body], dtypes: instance.dtypes, loops })
     }
 
     fn node(&mut self, frame: &mut Frame, site: Site, value: ValueId) -> NodeId {
         let Request { program, instance, .. } = self.request;
         match program.values[value] {
             Value::Literal(number, ty) => self.graph.number(number, "", instance.dtypes[ty]),
-            Value::Read(tensor, place, ty) => match self.shapes.number(tensor) {
+            Value::Read(Read { tensor, ref place, ty, .. }) => match self.shapes.number(tensor) {
                 Some(number) => {
-                    self.graph.number(number, program.tensors[tensor].name, instance.dtypes[ty])
+                    self.graph.number(number, &program.tensors[tensor].name, instance.dtypes[ty])
                 }
                 None => {
                     let positions = self.place(frame, site, tensor, place);
@@ -154,7 +155,7 @@ impl Lowering<'_> {
                 let ordinal = self.ordinal(frame, scope).unwrap_or(Position::at(OVERFLOWED));
                 self.graph.position(self.without_overflow(ordinal))
             }
-            Value::Apply(body, inputs) => match self.function(body) {
+            Value::Apply(body, ref inputs) => match self.function(body) {
                 Some(function) => self.apply(frame, function, inputs),
                 // These types leave the body out because no gradient flows through it.
                 None => self.graph.number(Number::Int(0), "", self.value_dtype(value)),
@@ -163,21 +164,19 @@ impl Lowering<'_> {
     }
 
     fn apply(&mut self, frame: &Frame, function: Function, inputs: &[ValueId]) -> NodeId {
-        let program = self.request.program;
         if let Some(input) = function.as_copy() {
             return frame.nodes[&inputs[input]];
         }
-        let is_inlined = !function.body[function.body.len() - 1].is_precompiled();
-        let inputs = inputs.iter().map(|input| Input {
-            node: frame.nodes[input],
-            uniform: is_inlined
-                && match program.values[*input] {
-                    Value::Read(tensor, ..) => self.shapes.number(tensor).is_some(),
-                    Value::Len(_) => true,
-                    _ => false,
-                },
-        });
-        let inputs = inputs.collect();
+        let mut inputs: SmallVec<[Input; 4]> =
+            inputs.iter().map(|input| Input { node: frame.nodes[input], uniform: false }).collect();
+        for instruction in function.body {
+            if let Instruction::Input(place, uniform, _) = *instruction {
+                inputs[place].uniform = match uniform {
+                    Uniform::IfPlain(operand) => self.shapes.number(operand).is_some(),
+                    _ => uniform == Uniform::Yes,
+                };
+            }
+        }
         self.graph.apply(function, inputs)
     }
 
@@ -197,7 +196,7 @@ impl Lowering<'_> {
         frame: &mut Frame,
         site: Site,
         tensor: TensorId,
-        place: program::Place,
+        place: &[program::Position],
     ) -> Vec<Position> {
         let named = place.iter().map(|terms| self.position(frame, site, terms)).collect();
         frame.place(self.shapes, tensor, place, named)
@@ -205,7 +204,7 @@ impl Lowering<'_> {
 
     pub fn position(&mut self, frame: &mut Frame, site: Site, terms: &[Term]) -> Position {
         let mut data = Position::at(0);
-        for &Term(factor, value, _) in terms {
+        for &Term { factor, value, .. } in terms {
             if let Some(value) = value.filter(|&value| self.shapes.constant(value).is_none()) {
                 data.lookups.push((self.value(frame, site.in_body(), value), factor));
             }
@@ -258,18 +257,15 @@ impl Lowering<'_> {
         }
         let program = self.request.program;
         let definition = &program.tensors[tensor];
-        let earlier = |&version: &TensorId| match program.tensors[version].source {
-            Source::Replace(base, _) | Source::Add(base, _) => Some(base),
-            _ => None,
-        };
+        let earlier = |&version: &TensorId| program.tensors[version].source.base();
         let mut versions = program.updates.iter().flat_map(|at| successors(Some(at.1), earlier));
-        let is_visible = matches!(definition.source, Source::Operand | Source::Seed(_))
+        let is_visible = matches!(definition.source, Source::Operand(..) | Source::Seed(_))
             || program.results.contains(&tensor)
             || versions.any(|version| version == tensor);
         let dtype = if is_visible { self.dtype(tensor) } else { self.dtype(tensor).compute() };
         let unpadded = self.shapes.unpadded(tensor).filter(|_| !is_visible);
         let shape = unpadded.unwrap_or_else(|| self.shapes.tensor(tensor));
-        self.slots.push(Slot { name: definition.name, dtype, shape, given: None });
+        self.slots.push(Slot { name: &definition.name, dtype, shape, given: None });
         *self.tensors[tensor].buffer.insert(self.slots.len() - 1)
     }
 }

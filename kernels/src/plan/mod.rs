@@ -12,7 +12,6 @@
 mod bounds;
 mod coalesce;
 mod crop;
-mod extremes;
 mod form;
 mod graph;
 mod group;
@@ -21,6 +20,7 @@ mod jobs;
 mod lower;
 mod products;
 mod reads;
+mod recomputed;
 mod reductions;
 mod saving;
 mod shapes;
@@ -28,8 +28,8 @@ mod shapes;
 pub use bounds::Check;
 pub use crop::Crop;
 
-use crate::kernel::{BufferId, Kernel, NodeKind};
-use crate::program::{Instance, Program, Source, TensorId};
+use crate::kernel::{BufferId, Instance, Kernel, NodeKind};
+use crate::program::{Program, TensorId};
 use crate::{DType, Dims, Number};
 use std::hash::{Hash, Hasher};
 
@@ -52,10 +52,10 @@ pub struct Request<'a> {
 }
 
 /// An operand, without its data.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Operand {
     /// A plain number.
-    Number(ExactNumber),
+    Number(Number),
     /// Anything else.
     Tensor {
         /// Its sizes.
@@ -69,6 +69,17 @@ pub enum Operand {
     },
 }
 
+/// Plain floats hash alike, so that a cache finds a plan to [renumber](Plan::renumber).
+impl Hash for Operand {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        match self {
+            Self::Number(Number::Float(_)) => {}
+            Self::Number(integer) => integer.hash(state),
+            Self::Tensor { shape, .. } => shape.hash(state),
+        }
+    }
+}
+
 /// What holds an operand's elements.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Backing {
@@ -78,36 +89,6 @@ pub enum Backing {
     File,
     /// Data of this smaller shape, past which the operand is 0. Its gradient has this shape too.
     Padded(Dims),
-}
-
-/// A number that equals only itself, bit for bit: a plan for 0.0 is none for -0.0.
-#[derive(Clone, Copy, Debug)]
-pub struct ExactNumber(pub Number);
-
-impl ExactNumber {
-    fn bits(self) -> (bool, i128) {
-        match self.0 {
-            Number::Int(value) => (false, value),
-            Number::Float(value) => (true, value.to_bits().into()),
-        }
-    }
-}
-
-impl PartialEq for ExactNumber {
-    fn eq(&self, other: &Self) -> bool {
-        self.bits() == other.bits()
-    }
-}
-
-impl Eq for ExactNumber {}
-
-/// Floats hash alike, so that a cache finds a plan to [renumber](Plan::renumber).
-impl Hash for ExactNumber {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        if let Number::Int(value) = self.0 {
-            value.hash(state);
-        }
-    }
 }
 
 /// How an update can reach its target.
@@ -190,7 +171,7 @@ pub struct Plan {
     pub crops: Vec<Option<Crop>>,
     /// The results and last versions from which a gradient reaches tracked operands, with those.
     pub differentiable: Vec<(TensorId, Vec<TensorId>)>,
-    /// Whether the gradients test recomputed values for equality, as only the same device can.
+    /// Whether the gradients need the very bits of the forward pass, and so its device.
     pub recomputes_exactly: bool,
 }
 
@@ -234,8 +215,8 @@ impl Plan {
     pub fn new(request: Request<'_>) -> Result<Self, Refusal> {
         let shapes = shapes::Shapes::resolve(request)?;
         let saving = saving::Saving::choose(request, &shapes);
-        let compared = extremes::Compared::find(request);
-        let work = jobs::lower(request, &shapes, &saving, &compared)?;
+        let recomputed = recomputed::find(request);
+        let work = jobs::lower(request, &shapes, &saving, &recomputed)?;
         let mut plan = Self {
             steps: group::kernels(&work)?,
             implied: None,
@@ -249,7 +230,7 @@ impl Plan {
                 Goal::Results { tracked } => saving::differentiable(request.program, tracked),
                 Goal::Gradients { .. } => Vec::new(),
             },
-            recomputes_exactly: !compared.backward.is_empty(),
+            recomputes_exactly: recomputed::gradients_need_same_bits(request),
         };
         coalesce::share_buffers(&mut plan, request);
         plan.implied = (0..plan.steps.len()).find_map(|at| Some((plan.implied_check(at)?, at)));
@@ -260,15 +241,15 @@ impl Plan {
     /// floats, which decide nothing. It tells whether it did.
     pub fn renumber(&mut self, program: &Program, old: &[Operand], new: &[Operand]) -> bool {
         let float = |operand: &Operand| match operand {
-            Operand::Number(ExactNumber(number @ Number::Float(_))) => Some(*number),
+            Operand::Number(number @ Number::Float(_)) => Some(*number),
             _ => None,
         };
         let operands = &program.tensors[..new.len()];
         let changed = || (0..new.len()).filter(|&at| old[at] != new[at]);
         // A node knows its operand by name.
         let can_change = |at: usize| {
-            let name = operands[at].name;
-            let namesakes = operands.iter().filter(|operand| operand.name == name).count();
+            let name = &operands[at].name;
+            let namesakes = operands.iter().filter(|operand| operand.name == *name).count();
             float(&old[at]).and(float(&new[at])).is_some() && namesakes == 1 && name != LEN
         };
         if !changed().all(can_change) {
@@ -293,28 +274,5 @@ impl Plan {
     pub fn kept(&self) -> impl Iterator<Item = BufferId> {
         let saved = self.saved.iter().map(|saved| saved.1);
         self.outputs.iter().chain(&self.updates).copied().chain(saved)
-    }
-}
-
-impl Program {
-    /// The results, and the last version of each target.
-    fn outputs(&self) -> impl Iterator<Item = TensorId> {
-        self.results.iter().copied().chain(self.updates.iter().map(|update| update.1))
-    }
-
-    /// The number of tensors that come before the gradients' definitions.
-    fn forward_len(&self) -> usize {
-        let first_seed = self.tensors.iter().position(|t| matches!(t.source, Source::Seed(_)));
-        first_seed.unwrap_or(self.tensors.len())
-    }
-
-    /// The definition of an operand's gradient, if one can reach it.
-    pub fn gradient_of(&self, operand: TensorId) -> Option<TensorId> {
-        self.gradients.iter().find(|pair| pair.0 == operand).map(|pair| pair.1)
-    }
-
-    /// The seed of a result or last version, if its gradient reaches any operand.
-    pub fn seed_of(&self, tensor: TensorId) -> Option<TensorId> {
-        self.tensors.iter().position(|t| matches!(t.source, Source::Seed(of) if of == tensor))
     }
 }

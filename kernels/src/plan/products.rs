@@ -3,8 +3,8 @@
 use super::Slot;
 use super::jobs::JobKind;
 use super::lower::Lowering;
-use crate::Reduction;
-use crate::kernel::{Access, Affine, Input, NodeId, NodeKind, Position, Reduce, Sink};
+use crate::Merge;
+use crate::kernel::{Access, Affine, Input, NodeId, NodeKind, Position, Reduce, Sink, as_product};
 
 /// With fewer rows, columns or terms than this, the fused loop is as fast.
 const SHORTEST_SIDE: usize = 4;
@@ -18,26 +18,12 @@ const MOST_GROWTH: usize = 64;
 const LARGEST_TEMPORARY: usize = 1 << 28;
 
 impl Lowering<'_> {
-    /// The sum, and its two factors.
-    fn factors(&self, node: NodeId) -> Option<(&Reduce, [NodeId; 2])> {
-        let NodeKind::Reduce(sum @ Reduce { reduction: Reduction::Sum, .. }) =
-            &self.graph.nodes[node].kind
-        else {
-            return None;
-        };
-        let NodeKind::Apply(function, inputs) = &self.graph.nodes[sum.input].kind else {
-            return None;
-        };
-        Some((sum, function.as_multiplication()?.1.map(|input| inputs[input].node)))
-    }
-
     pub(super) fn is_product(&self, node: NodeId, is_nested: bool) -> bool {
-        let Some((sum, factors)) = self.factors(node) else { return false };
+        let Some((over, _, factors)) = as_product(&self.graph.nodes, node) else { return false };
         let graph = &self.graph;
         let [left, right] = factors.map(|factor| graph.nodes[factor].axes);
-        let [rows, columns, depth] =
-            [left - right, right - left, sum.over].map(|a| graph.points(a));
-        if !(left & right).covers(sum.over)
+        let [rows, columns, depth] = [left - right, right - left, over].map(|a| graph.points(a));
+        if !(left & right).covers(over)
             || rows.min(columns).min(depth) < SHORTEST_SIDE
             || rows.saturating_mul(columns).saturating_mul(depth) < LEAST_WORK
         {
@@ -78,9 +64,10 @@ impl Lowering<'_> {
 
     /// The same product, reading stored factors.
     pub(super) fn store_factors(&mut self, product: NodeId) -> NodeId {
-        let (sum, factors) = self.factors(product).expect("it was recognised as a product");
-        let sum = sum.clone();
-        let NodeKind::Apply(function, mut inputs) = self.graph.nodes[sum.input].kind.clone() else {
+        let nodes = &self.graph.nodes;
+        let (over, _, factors) = as_product(nodes, product).expect("it was found to be one");
+        let term = nodes[product].kind.inputs()[0];
+        let NodeKind::Apply(function, mut inputs) = nodes[term].kind.clone() else {
             unreachable!("a product sums a multiplication")
         };
         for Input { node, .. } in &mut inputs {
@@ -89,7 +76,7 @@ impl Lowering<'_> {
             }
         }
         let input = self.graph.apply(function, inputs);
-        self.graph.reduce(Reduce { input, ..sum }, self.graph.nodes[product].axes)
+        self.graph.reduce(Reduce::new(Merge::Sum, over, input), self.graph.nodes[product].axes)
     }
 
     /// Stores a node of the open job by a job of its own, and gives its load.

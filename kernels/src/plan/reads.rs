@@ -1,12 +1,13 @@
 //! Which tensors and values some definitions depend on.
 
-use crate::program::{Place, Program, Source, TensorId, Value, ValueId};
+use crate::program::{Program, TensorId, Value};
+use rustc_hash::FxHashSet;
 
 /// Marks what is read.
 pub(super) struct Reads {
     program: &'static Program,
     pub tensors: Vec<bool>,
-    pub values: Vec<bool>,
+    values: Vec<bool>,
 }
 
 impl Reads {
@@ -29,33 +30,35 @@ impl Reads {
 
     /// Marks what this definition reads directly.
     pub fn follow(&mut self, tensor: TensorId) {
-        let source = &self.program.tensors[tensor].source;
-        if let Source::Replace(base, _) | Source::Add(base, _) = *source {
-            self.tensors[base] = true;
-        }
-        let mut pending: Vec<ValueId> = match source {
-            Source::Operand | Source::Seed(_) => return,
-            Source::Map(_, value) | Source::Reduce(.., value) => vec![*value],
-            Source::Replace(_, write) | Source::Add(_, write) | Source::Spread(_, write) => {
-                values_in(write.place).chain([write.value]).collect()
-            }
-        };
-        while let Some(value) = pending.pop() {
-            if std::mem::replace(&mut self.values[value], true) {
-                continue;
-            }
-            match self.program.values[value] {
-                Value::Read(tensor, place, _) => {
-                    self.tensors[tensor] = true;
-                    pending.extend(values_in(place));
-                }
-                Value::Apply(_, inputs) => pending.extend(inputs),
-                Value::Literal(..) | Value::Index(_) | Value::Len(_) | Value::Ordinal(_) => {}
+        let Self { program, tensors, values } = self;
+        program.tensors[tensor].source.base().inspect(|&base| tensors[base] = true);
+        for value in walk(program, tensor, |id| !std::mem::replace(&mut values[id], true)) {
+            if let Value::Read(read) = value {
+                tensors[read.tensor] = true;
             }
         }
     }
+
+    /// The values that a definition evaluates, each once.
+    pub fn values_of(
+        program: &'static Program,
+        tensor: TensorId,
+    ) -> impl Iterator<Item = &'static Value> {
+        let mut seen = FxHashSet::default();
+        walk(program, tensor, move |id| seen.insert(id))
+    }
 }
 
-fn values_in(place: Place) -> impl Iterator<Item = ValueId> {
-    place.iter().flat_map(|position| position.iter()).filter_map(|term| term.1)
+/// The values under a definition, as far as they are new.
+fn walk(
+    program: &'static Program,
+    tensor: TensorId,
+    mut is_new: impl FnMut(usize) -> bool,
+) -> impl Iterator<Item = &'static Value> {
+    let mut pending = program.tensors[tensor].source.values();
+    std::iter::from_fn(move || {
+        let id = std::iter::from_fn(|| pending.pop()).find(|&id| is_new(id))?;
+        pending.extend(program.values[id].inputs());
+        Some(&program.values[id])
+    })
 }

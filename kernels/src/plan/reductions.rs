@@ -4,12 +4,12 @@
 //! elements and leave enough parallel work, or where storing it would take a large temporary. A
 //! definition without a reduction is cheap enough to recompute.
 
-use super::Limits;
 use super::form::{Form, Frame, reaches_each_element};
-use super::lower::Lowering;
-use crate::kernel::{Access, AxisSet, NodeId, Position, Reduce, Sink};
-use crate::program::TensorId;
-use crate::{Op, Reduction};
+use super::lower::{Lowering, Status};
+use super::{Goal, Limits};
+use crate::Dims;
+use crate::kernel::{Access, Affine, Axis, AxisSet, NodeId, Position, Rebase, Reduce, Sink};
+use crate::program::{Component, TensorId};
 
 /// A reduction across the rows of a large job is inlined up to this length. A longer one would
 /// leave the cache before its strip of columns is read again, and lose parallelism for nothing.
@@ -72,7 +72,7 @@ impl Lowering<'_> {
     ) -> Option<NodeId> {
         let shifts = positions.iter().any(is_shifted);
         let len = form.reduced_len();
-        if len <= 1 || form.is_in_order {
+        if len <= 1 {
             // Stencils of stencils would multiply their work.
             let site_within = Site { is_shifted: site.is_shifted || shifts, ..site };
             return (!(site.is_shifted && shifts))
@@ -92,7 +92,11 @@ impl Lowering<'_> {
         if shifts || !has_place || !self.suits_row(axes, len, site) {
             return None;
         }
-        let is_saved = self.tensors[tensor].is_saved;
+        let Status { is_saved, is_recomputed, .. } = self.tensors[tensor];
+        // A row's value is computed once for its whole kernel, and so needs no care.
+        if is_recomputed && !is_job_level && !self.needs_fixed_order(tensor) {
+            return None;
+        }
         if is_saved && !is_job_level {
             return Some(self.load(tensor, positions.to_vec()));
         }
@@ -102,8 +106,8 @@ impl Lowering<'_> {
             self.job.rows = Some(axes);
         }
         let inner = Site { is_repeated: site.is_repeated || is_repeated, ..site };
-        let node = self.instantiate(form, positions, inner);
-        let is_whole_job = site.is_root && axes == self.job.axes && !is_saved;
+        let node = self.element(tensor, form, positions, inner);
+        let is_whole_job = site.is_root && axes == self.job.axes && !is_saved && !is_recomputed;
         if !is_whole_job && self.is_product(node, site.within.is_some()) && self.can_spill(node) {
             self.job.rows = before.0;
             self.job.by_products.truncate(before.1);
@@ -139,6 +143,32 @@ impl Lowering<'_> {
         !is_starved && !is_column
     }
 
+    /// Whether a recomputed sum is too large to store just for the sake of its bits.
+    fn needs_fixed_order(&self, tensor: TensorId) -> bool {
+        let Status { is_recomputed, is_saved, .. } = self.tensors[tensor];
+        is_recomputed && !is_saved && self.shapes.len(tensor) > self.shapes.largest_operand()
+    }
+
+    /// An element of a definition.
+    pub(super) fn element(
+        &mut self,
+        tensor: TensorId,
+        form: &Form,
+        positions: &[Position],
+        site: Site,
+    ) -> NodeId {
+        let is_fixed = self.needs_fixed_order(tensor) && form.component.rebase.is_none();
+        let (node, order) = self.instantiate_along(form, positions, site, is_fixed);
+        // A matrix product is stored, and the tape keeps it. If it kept none, there was none.
+        let was_no_product = matches!(self.request.goal, Goal::Gradients { .. })
+            && tensor < self.request.program.forward_len();
+        let is_product = || self.is_product(node, site.within.is_some()) && self.can_spill(node);
+        if is_fixed && !order.is_empty() && (was_no_product || !is_product()) {
+            return self.graph.in_fixed_order(node, &order);
+        }
+        node
+    }
+
     /// An element of a form.
     pub(super) fn instantiate(
         &mut self,
@@ -146,42 +176,48 @@ impl Lowering<'_> {
         positions: &[Position],
         site: Site,
     ) -> NodeId {
-        if form.reduced_len() == 0 {
-            let dtype = self.value_dtype(form.value);
-            return self.graph.number(form.reduction.start(dtype), "", dtype);
-        }
-        if form.is_in_order {
-            return self.write_out(form, positions, site.in_body());
-        }
-        let axes = self.graph.axes_of(positions);
-        let mut taken = axes;
-        let offsets = form.loops.iter().zip(&form.axes).map(|(reduced, axis)| match *axis {
-            Some(axis) => positions[axis].clone(),
-            None => self.new_loop(reduced.len, &mut taken),
-        });
-        let mut frame = Frame::new(&form.loops, offsets);
-        let over = taken - axes;
-        let site = if over.is_empty() { site } else { site.inside(axes, over) };
-        let input = self.value(&mut frame, site, form.value);
-        self.graph.reduce(Reduce { reduction: form.reduction, over, input, share: None }, axes)
+        self.instantiate_along(form, positions, site, false).0
     }
 
-    /// An element of a sum or a product, as a chain of element-wise operations.
-    fn write_out(&mut self, form: &Form, positions: &[Position], site: Site) -> NodeId {
-        let merge = if form.reduction == Reduction::Sum { Op::Add } else { Op::Mul };
-        let mut total = None;
-        for mut point in 0..form.reduced_len() {
-            let offsets = form.loops.iter().zip(&form.axes).map(|(reduced, axis)| match *axis {
-                Some(axis) => positions[axis].clone(),
-                None => {
-                    let offset = point % reduced.len;
-                    point /= reduced.len;
-                    Position::at(offset as i64)
-                }
-            });
-            let term = self.value(&mut Frame::new(&form.loops, offsets), site, form.value);
-            total = Some(total.map_or(term, |total| self.graph.primitive(merge, &[total, term])));
+    /// The same, with the axes that it reduces, which are those for a fixed order if it `is_fixed`.
+    fn instantiate_along(
+        &mut self,
+        form: &Form,
+        positions: &[Position],
+        site: Site,
+        is_fixed: bool,
+    ) -> (NodeId, Dims<Axis>) {
+        let Component { merge, value, ref rebase } = form.component;
+        let mut order = Dims::new();
+        if form.reduced_len() == 0 {
+            let dtype = self.value_dtype(value);
+            return (self.graph.number(merge.start(dtype), "", dtype), order);
         }
-        total.expect("an empty reduction is a number")
+        let axes = self.graph.axes_of(positions);
+        let mut over = AxisSet::EMPTY;
+        let offsets = form.loops.iter().zip(&form.axes).map(|(reduced, axis)| match *axis {
+            Some(axis) => positions[axis].clone(),
+            None if reduced.len == 1 => Position::at(0),
+            None => {
+                let axis = self.graph.axis(reduced.len, axes | over, is_fixed);
+                over |= AxisSet::of(axis);
+                order.push(axis);
+                Affine::axis(axis).into()
+            }
+        });
+        let mut frame = Frame::new(&form.loops, offsets);
+        let site = if over.is_empty() { site } else { site.inside(axes, over) };
+        let mut reduce = Reduce::new(merge, over, self.value(&mut frame, site, value));
+        reduce.rebase = rebase.as_ref().map(|rebase| Rebase {
+            function: self
+                .function(rebase.body)
+                .expect("every type needs the formula's own bodies"),
+            leads: rebase
+                .leads
+                .iter()
+                .map(|lead| (lead.0, self.value(&mut frame, site, lead.1)))
+                .collect(),
+        });
+        (self.graph.reduce(reduce, axes), order)
     }
 }

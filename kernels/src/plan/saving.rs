@@ -30,7 +30,7 @@ impl Saving {
                 continue;
             }
             match program.tensors[tensor].source {
-                Source::Operand => saving.operands.push(tensor),
+                Source::Operand(..) => saving.operands.push(tensor),
                 Source::Reduce(..) if tensor < forward_len => {
                     if shapes.len(tensor) <= largest {
                         saving.reductions.push(tensor);

@@ -2,9 +2,10 @@
 
 use super::crop::{self, Crop};
 use super::{Backing, Goal, Operand, Refusal, Request};
+use crate::body::{Body, Conversion, Instruction};
 use crate::program::{
-    Body, LeadingAxes, LeadingId, Position, Program, Rule, Scope, SizeId, Source, Step, TensorId,
-    Term, TypeId, Value, ValueId,
+    LeadingAxes, LeadingId, Program, Rule, Scope, SizeId, Source, TensorId, Term, TypeId, Value,
+    ValueId, WriteKind,
 };
 use crate::{DType, Dims, Number, Op};
 
@@ -77,10 +78,10 @@ impl<'a> Shapes<'a> {
         for tensor in 0..program.forward_len() {
             shapes.resolve_tensor(tensor)?;
         }
-        for bound in program.bounds {
+        for bound in &program.bounds {
             shapes.resolve_scope(&bound.scope)?;
         }
-        for value in program.values {
+        for value in &program.values {
             if let Value::Len(scope) | Value::Ordinal(scope) = value {
                 shapes.resolve_scope(scope)?;
             }
@@ -115,15 +116,12 @@ impl<'a> Shapes<'a> {
         }
         match self.program.tensors[tensor].source {
             _ if self.crops.is_empty() => None,
-            Source::Seed(like)
-            | Source::Replace(like, _)
-            | Source::Add(like, _)
-            | Source::Spread(like, _) => self.crop(like),
-            Source::Map(Scope { leading: Some(leading), indices: [] }, _) => {
-                let [(like, 0)] = *self.program.leadings[leading] else { return None };
+            Source::Seed(like) | Source::Write(_, like, _) => self.crop(like),
+            Source::Map(Scope { leading: Some(leading), ref indices }, _) if indices.is_empty() => {
+                let [(like, 0)] = self.program.leadings[leading][..] else { return None };
                 self.crop(like)
             }
-            Source::Operand | Source::Map(..) | Source::Reduce(..) => None,
+            Source::Operand(..) | Source::Map(..) | Source::Reduce(..) => None,
         }
     }
 
@@ -133,8 +131,12 @@ impl<'a> Shapes<'a> {
             (_, Some(Operand::Tensor { backing: Backing::Padded(shape), .. })) => {
                 Some(shape.clone())
             }
-            (&Source::Spread(like, _), _) if like < self.operands.len() => self.unpadded(like),
-            (&Source::Add(base, _), _) if base >= self.program.forward_len() => self.unpadded(base),
+            (&Source::Write(WriteKind::Spread, like, _), _) if like < self.operands.len() => {
+                self.unpadded(like)
+            }
+            (&Source::Write(WriteKind::Add, base, _), _) if base >= self.program.forward_len() => {
+                self.unpadded(base)
+            }
             _ => None,
         }
     }
@@ -159,6 +161,11 @@ impl<'a> Shapes<'a> {
         self.largest
     }
 
+    /// The same among the operands alone.
+    pub fn largest_operand(&self) -> usize {
+        (0..self.operands.len()).map(|tensor| self.len(tensor)).max().unwrap_or(0)
+    }
+
     pub fn span(&self, size: SizeId) -> Span {
         self.spans[size].expect("sizes in use are resolved")
     }
@@ -179,7 +186,7 @@ impl<'a> Shapes<'a> {
     pub fn constant(&self, value: ValueId) -> Option<Number> {
         match &self.program.values[value] {
             Value::Literal(number, _) => Some(*number),
-            Value::Read(tensor, ..) => self.number(*tensor),
+            Value::Read(read) => self.number(read.tensor),
             Value::Len(scope) => Some(Number::Int(self.points(scope) as i128)),
             Value::Index(_) | Value::Ordinal(_) | Value::Apply(..) => None,
         }
@@ -187,7 +194,7 @@ impl<'a> Shapes<'a> {
 
     pub fn number(&self, tensor: TensorId) -> Option<Number> {
         match self.operands.get(tensor) {
-            Some(Operand::Number(number)) => Some(number.0),
+            Some(Operand::Number(number)) => Some(*number),
             _ => None,
         }
     }
@@ -210,7 +217,7 @@ impl<'a> Shapes<'a> {
             Rule::Fits(leading, target) => self.check_fit(leading, target),
             Rule::NotEmpty(reduction, ref scope) => self.check_not_empty(reduction, scope),
             Rule::OperandFits(operand, ty) => self.number(operand).map_or(Ok(()), |number| {
-                let name = self.program.tensors[operand].name;
+                let name = &self.program.tensors[operand].name;
                 self.check_number(number, ty, || format!("`{name}` is {number}, which"))
             }),
             Rule::LiteralFits(value, ty) => {
@@ -245,7 +252,7 @@ impl<'a> Shapes<'a> {
 
     fn check_fit(&mut self, leading: LeadingId, target: LeadingAxes) -> Checked {
         let room = self.leading_axes(target)?;
-        for &source in self.program.leadings[leading] {
+        for &source in &self.program.leadings[leading] {
             let extents = self.leading_axes(source)?;
             let mut pairs = extents.iter().rev().zip(room.iter().rev());
             if extents.len() > room.len() || !pairs.all(|(a, b)| a.len == b.len || a.stretches()) {
@@ -272,7 +279,7 @@ impl<'a> Shapes<'a> {
                 None => format!("the range of `{}` is empty", size.name),
             },
             None => {
-                let sources = scope.leading.map_or(&[][..], |id| self.program.leadings[id]);
+                let sources = scope.leading.map_or(&[][..], |id| &self.program.leadings[id]);
                 let empty = sources.iter().find(|source| self.len(source.0) == 0);
                 format!("{} is empty", empty.map_or("it".into(), |at| self.describe(at.0)))
             }
@@ -286,7 +293,7 @@ impl<'a> Shapes<'a> {
         if self.tensors[tensor].is_none() {
             let definition = &self.program.tensors[tensor];
             let extents = match &definition.source {
-                Source::Operand => match &self.operands[tensor] {
+                Source::Operand(..) => match &self.operands[tensor] {
                     Operand::Number(_) => Extents::new(),
                     Operand::Tensor { shape, rigid, .. } => (shape.iter().enumerate())
                         .map(|(axis, &len)| Extent {
@@ -297,13 +304,11 @@ impl<'a> Shapes<'a> {
                 },
                 Source::Seed(like) => self.resolve_tensor(*like)?.into(),
                 Source::Map(scope, _) => self.resolve_scope(scope)?,
-                Source::Reduce(_, scope, over, _) => {
+                Source::Reduce(scope, over, _) => {
                     self.resolve_scope(over)?;
                     self.resolve_scope(scope)?
                 }
-                Source::Replace(like, write)
-                | Source::Add(like, write)
-                | Source::Spread(like, write) => {
+                Source::Write(_, like, write) => {
                     self.resolve_scope(&write.scope)?;
                     self.resolve_tensor(*like)?.into()
                 }
@@ -325,7 +330,7 @@ impl<'a> Shapes<'a> {
             Some(leading) => self.resolve_leading(leading)?,
             None => Extents::new(),
         };
-        for &(_, size) in scope.indices {
+        for &(_, size) in &scope.indices {
             extents.push(self.resolve_span(size)?.extent);
         }
         Ok(extents)
@@ -343,7 +348,7 @@ impl<'a> Shapes<'a> {
         }
         // From the last axis on, each with the tensor that gave it.
         let mut joined: Dims<(Extent, TensorId)> = Dims::new();
-        for &source in self.program.leadings[leading] {
+        for &source in &self.program.leadings[leading] {
             for (at, &extent) in self.leading_axes(source)?.iter().rev().enumerate() {
                 match joined.get_mut(at) {
                     None => joined.push((extent, source.0)),
@@ -379,12 +384,12 @@ impl<'a> Shapes<'a> {
             return Ok(span);
         }
         let size = &self.program.sizes[id];
-        let mut span = match size.range {
-            Some((start, end)) => Some(self.resolve_range(size.name, start, end)?),
+        let mut span = match &size.range {
+            Some((start, end)) => Some(self.resolve_range(&size.name, start, end)?),
             None => None,
         };
         let mut origin = None;
-        for &(tensor, from_end) in size.axes {
+        for &(tensor, from_end) in &size.axes {
             self.check_rank(tensor, from_end + 1, false)?;
             let axis = self.extents(tensor).len() - 1 - from_end;
             let extent = self.extents(tensor)[axis];
@@ -412,16 +417,16 @@ impl<'a> Shapes<'a> {
         Ok(span.expect("the macro gives each index a range or an axis"))
     }
 
-    fn resolve_range(&mut self, index: &str, start: Position, end: Position) -> Checked<Span> {
+    fn resolve_range(&mut self, index: &str, start: &[Term], end: &[Term]) -> Checked<Span> {
         let (start, end) = (self.range_end(index, start)?, self.range_end(index, end)?);
         let len = isize::try_from((i128::from(end) - i128::from(start)).max(0))
             .map_err(|_| Refusal::Shape(format!("the range of `{index}` is too long")))?;
         Ok(Span { start, extent: Extent { len: len as usize, rigid: false } })
     }
 
-    fn range_end(&mut self, index: &str, terms: Position) -> Checked<i64> {
+    fn range_end(&mut self, index: &str, terms: &[Term]) -> Checked<i64> {
         let mut sum = Some(0i128);
-        for &Term(factor, value, _) in terms {
+        for &Term { factor, value, .. } in terms {
             let number = value.map_or(Ok(1), |value| self.integer(index, value))?;
             sum = sum.and_then(|sum| sum.checked_add(number.checked_mul(factor.into())?));
         }
@@ -432,10 +437,11 @@ impl<'a> Shapes<'a> {
     fn integer(&mut self, index: &str, value: ValueId) -> Checked<i128> {
         match &self.program.values[value] {
             Value::Len(scope) => drop(self.resolve_scope(scope)?),
-            &Value::Apply(body, inputs) => {
+            Value::Apply(body, inputs) => {
                 let inputs = inputs.iter().map(|&input| self.integer(index, input));
                 let inputs = inputs.collect::<Checked<Vec<_>>>()?;
-                return evaluate(self.program.bodies[body], &inputs).ok_or_else(|| overflow(index));
+                return evaluate(&self.program.bodies[*body], &inputs)
+                    .ok_or_else(|| overflow(index));
             }
             _ => {}
         }
@@ -453,22 +459,23 @@ fn overflow(index: &str) -> Refusal {
 }
 
 /// The arithmetic that the macro allows at the end of a range; none on overflow.
-fn evaluate(body: Body, inputs: &[i128]) -> Option<i128> {
+fn evaluate(body: &Body, inputs: &[i128]) -> Option<i128> {
     let mut values: Vec<i128> = Vec::new();
-    for step in body {
-        values.push(match *step {
-            Step::Input(input, _) => inputs[input],
-            Step::Literal(Number::Int(number), _) => number,
-            Step::Convert(from, _) => values[from],
-            Step::Op(Op::Neg, &[x], _) => values[x].checked_neg()?,
-            Step::Op(op, &[a, b], _) => match (op, values[a], values[b]) {
-                (Op::Add, a, b) => a.checked_add(b)?,
-                (Op::Sub, a, b) => a.checked_sub(b)?,
-                (Op::Mul, a, b) => a.checked_mul(b)?,
-                (Op::Div, a, b) => a.checked_div(b).unwrap_or(0),
-                (Op::Rem, a, b) => a.checked_rem(b).unwrap_or(0),
-                (Op::Min, a, b) => a.min(b),
-                (Op::Max, a, b) => a.max(b),
+    for instruction in body {
+        let arguments: Dims<i128> = instruction.arguments().iter().map(|&at| values[at]).collect();
+        values.push(match (*instruction, &arguments[..]) {
+            (Instruction::Input(input, ..), _) => inputs[input],
+            (Instruction::Literal(Number::Int(number), _), _) => number,
+            (Instruction::Convert(Conversion::Convert, ..), &[x]) => x,
+            (Instruction::Op(Op::Neg, ..), &[x]) => x.checked_neg()?,
+            (Instruction::Op(op, ..), &[a, b]) => match op {
+                Op::Add => a.checked_add(b)?,
+                Op::Sub => a.checked_sub(b)?,
+                Op::Mul => a.checked_mul(b)?,
+                Op::Div => a.checked_div(b).unwrap_or(0),
+                Op::Rem => a.checked_rem(b).unwrap_or(0),
+                Op::Min => a.min(b),
+                Op::Max => a.max(b),
                 _ => return None,
             },
             _ => return None,

@@ -191,11 +191,13 @@ impl Backward<'_> {
                 self.graph.gradients.push((tensor, gradient));
             }
             Source::Map(scope, value) => self.through_values(&scope, &[(value, total.cotangent)]),
-            Source::Reduce(reduction, kept, over, value) => {
-                let result = self.graph.read_whole(tensor, &kept);
+            Source::Reduce(kept, over, component) => {
+                let (value, result) =
+                    (self.graph.term(&component), self.graph.read_whole(tensor, &kept));
+                let scopes = [&kept, &over];
                 let inner = self.through_reduction(
-                    reduction,
-                    [&kept, &over],
+                    component.merge,
+                    scopes,
                     [value, result],
                     total.cotangent,
                 );

@@ -23,13 +23,13 @@ fn the_gradient_of_a_read_is_spread_over_its_tensor() {
 
 #[test]
 fn a_branch_not_taken_multiplies_by_chain() {
-    let gradient = "x: chain(select(gt(x, 0.0), y_seed, 0), div(0.5, sqrt(x)))";
+    let gradient = "x: masked_mul(select(gt(x, 0.0), y_seed, 0), div(0.5, sqrt(x)))";
     assert_eq!(gradients("y = if x > 0.0 { sqrt(x) } else { 0.0 }"), [gradient]);
 }
 
 #[test]
 fn the_seed_of_an_unused_output_multiplies_by_chain() {
-    assert_eq!(gradients("y = ln(x); z = -w")[0], "x: chain(y_seed, div(1, x))");
+    assert_eq!(gradients("y = ln(x); z = -w")[0], "x: masked_mul(y_seed, div(1, x))");
 }
 
 #[test]
@@ -49,6 +49,6 @@ fn a_step_function_has_a_gradient_of_zeros() {
 fn what_outputs_share_is_differentiated_once() {
     assert_eq!(
         gradients("let t = exp(x); y = -t; z = t + 1.0"),
-        ["x: chain(add(z_seed, neg(y_seed)), exp(x))"]
+        ["x: masked_mul(add(z_seed, neg(y_seed)), exp(x))"]
     );
 }

@@ -1,7 +1,7 @@
 //! The chain rule within one definition.
 
 use super::{Backward, Cotangent};
-use crate::ir::{Conversion, Function, Node, NodeId, Read, Scope};
+use crate::ir::{Conversion, Function, Node, NodeId, Read, Scope, name_arguments};
 use std::collections::HashMap;
 
 impl Backward<'_> {
@@ -33,7 +33,7 @@ impl Backward<'_> {
                     }
                     continue;
                 }
-                Node::Literal(..) | Node::Index(_) | Node::Len(_) | Node::Ordinal(_) => continue,
+                _ => continue,
             };
             for (input, share) in shares {
                 self.accumulate(&mut cotangents, input, share);
@@ -84,7 +84,7 @@ impl Backward<'_> {
             } else {
                 let slope = self.slope(function, arguments, place, result);
                 if function.picks() {
-                    let node = self.graph.apply(Function::Chain, &[slope, cotangent.node]);
+                    let node = self.graph.apply(Function::MaskedMul, &[slope, cotangent.node]);
                     Cotangent { node, masked: true }
                 } else {
                     self.scale(cotangent, slope)
@@ -102,7 +102,7 @@ impl Backward<'_> {
         place: usize,
         result: NodeId,
     ) -> NodeId {
-        let mut named = function.name_arguments(arguments);
+        let mut named = name_arguments(function, arguments);
         if let Some(slopes) = function.row().slopes {
             named.push(("y", result));
             return self.graph.formula(slopes[place], &named);
@@ -125,7 +125,7 @@ impl Backward<'_> {
             _ if graph.is_number(slope, 1.0) => g,
             _ if graph.is_number(slope, -1.0) => graph.apply(Function::Neg, &[g]),
             Node::Literal(..) => graph.apply(Function::Mul, &[g, slope]),
-            _ if cotangent.masked => graph.apply(Function::Chain, &[g, slope]),
+            _ if cotangent.masked => graph.apply(Function::MaskedMul, &[g, slope]),
             Node::Op(Function::Div, parts) if graph.is_number(parts[0], 1.0) => {
                 graph.apply(Function::Div, &[g, parts[1]])
             }

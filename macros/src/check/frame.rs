@@ -8,7 +8,7 @@ use super::per_element::is_element_wise;
 use super::shapes::{Axis, Shape};
 use crate::error::{Result, bail};
 use crate::ir::{
-    self, Bound, Function, Index, LEADING, LeadingAxes, LeadingId, NodeId, Reduction, ReductionRow,
+    self, Bound, Function, Index, LEADING, LeadingAxes, LeadingId, Merge, NodeId, ReductionRow,
     Rule, Scope, Size, SizeId,
 };
 use crate::limits;
@@ -79,7 +79,8 @@ impl<'a> Checker<'a> {
         if self.graph.indices(taken) & LEADING != 0 {
             over.leading = self.graph.leading_of_node(taken);
         }
-        self.graph.reduce("taken", Reduction::Max, &kept, &over, taken)
+        ir::Reducer { graph: &mut self.graph, name: "taken", outer: &kept, over: &over }
+            .reduce(Merge::Max, taken)
     }
 
     /// The axes that the statement's operands broadcast to.

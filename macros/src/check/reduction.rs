@@ -85,10 +85,8 @@ impl<'a> Checker<'a> {
             self.graph.rules.intern(Rule::NotEmpty(row.name, over.clone()));
         }
         let outer = &self.frame.scope();
-        let node = (row.build)(
-            &mut Reducer { graph: &mut self.graph, name: row.name, outer, over },
-            value,
-        );
+        let node =
+            Reducer { graph: &mut self.graph, name: row.name, outer, over }.apply(row, value);
         self.value_term(node, span)
     }
 

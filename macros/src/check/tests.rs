@@ -14,7 +14,7 @@ fn every_formula_in_the_table_builds() {
     for &function in Function::ALL {
         let row = function.row();
         let mut graph = checked("a + 1.0");
-        let mut named = function.name_arguments(&[0; 3][..row.parameters.len()]);
+        let mut named = crate::ir::name_arguments(function, &[0; 3][..row.parameters.len()]);
         named.push(("y", 0));
         let slopes = row.slopes.unwrap_or_default();
         assert!(slopes.is_empty() || slopes.len() == row.parameters.len(), "{function:?}");

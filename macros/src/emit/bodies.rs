@@ -1,8 +1,7 @@
 //! Each body as a type, made of those in the runtime's `private/bodies.rs`.
 
 use super::instance::Generics;
-use crate::fuse::{Body, Step, Uniform};
-use crate::ir::{Conversion, Implementation, Number};
+use crate::ir::{Body, Conversion, Implementation, Instruction, Number, Uniform};
 
 /// The inputs that have names.
 const NAMED_INPUTS: usize = 8;
@@ -10,7 +9,7 @@ const NAMED_INPUTS: usize = 8;
 /// An expression for a body's `Option<Loops>`, which is `None` unless the Rust in `wanted` holds.
 pub fn loops(body: &Body, wanted: &str, generics: &mut Generics<'_>) -> String {
     let result = &body[body.len() - 1];
-    if let Step::Op(op, ..) = result
+    if let Instruction::Op(op, ..) = result
         && op.row().implementation == Implementation::Library
     {
         return format!(
@@ -25,9 +24,14 @@ pub fn loops(body: &Body, wanted: &str, generics: &mut Generics<'_>) -> String {
     format!("loops::<{},{}>({wanted})", generics.lane(result.ty()), types[types.len() - 1])
 }
 
-fn type_of(step: &Step, body: &Body, earlier: &[String], generics: &mut Generics<'_>) -> String {
+fn type_of(
+    step: &Instruction,
+    body: &Body,
+    earlier: &[String],
+    generics: &mut Generics<'_>,
+) -> String {
     match *step {
-        Step::Input(place, uniform, _) => {
+        Instruction::Input(place, uniform, _) => {
             let kind = match uniform {
                 Uniform::No if place < NAMED_INPUTS => return format!("In{place}"),
                 Uniform::No => "Varying".to_owned(),
@@ -40,10 +44,10 @@ fn type_of(step: &Step, body: &Body, earlier: &[String], generics: &mut Generics
                 format!("In<{place},{kind}>")
             }
         }
-        Step::Literal(Number::Int(value @ (0 | 1)), _) => format!("Int{value}"),
-        Step::Literal(Number::Int(value), _) => format!("Int<{value}>"),
-        Step::Literal(Number::Float(value), _) => format!("Float<{:#x}>", value.to_bits()),
-        Step::Op(op, ref arguments, _) => {
+        Instruction::Literal(Number::Int(value @ (0 | 1)), _) => format!("Int{value}"),
+        Instruction::Literal(Number::Int(value), _) => format!("Int<{value}>"),
+        Instruction::Literal(Number::Float(value), _) => format!("Float<{:#x}>", value.to_bits()),
+        Instruction::Op(op, ref arguments, _) => {
             let mut text = format!("{op:?}<");
             if op.row().gives_bool {
                 text.extend([&generics.lane(body[arguments[0]].ty()), ","]);
@@ -51,7 +55,7 @@ fn type_of(step: &Step, body: &Body, earlier: &[String], generics: &mut Generics
             text.extend(arguments.iter().flat_map(|&argument| [&earlier[argument], ","]));
             text + ">"
         }
-        Step::Convert(conversion, from, ty) => {
+        Instruction::Convert(conversion, from, ty) => {
             let (lane, value) = (generics.lane(body[from].ty()), &earlier[from]);
             match conversion {
                 Conversion::Cast => format!("Cast<{lane},{},{value}>", generics.element(ty)),

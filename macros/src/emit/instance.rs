@@ -3,7 +3,7 @@
 use super::{Numbering, bodies, commas, program, slice};
 use crate::check::{Checked, Token, TokenId};
 use crate::fuse::Fused;
-use crate::ir::{DType, OperandId, TypeId};
+use crate::ir::{DType, OperandId, TypeId, codec};
 use proc_macro2::{Span, TokenStream};
 
 /// The type parameters of the function: one for each token that it takes.
@@ -27,13 +27,12 @@ impl Generics<'_> {
     }
 
     pub fn element(&mut self, ty: TypeId) -> String {
-        self.known(ty).map_or_else(|| format!("{}::Element", self.kind(ty)), DType::name)
+        self.known(ty).map_or_else(|| format!("{}::Element", self.kind(ty)), |it| it.to_string())
     }
 
     pub fn lane(&mut self, ty: TypeId) -> String {
         match self.known(ty) {
-            Some(dtype) if dtype.is_half() => DType::F32.name(),
-            Some(dtype) => dtype.name(),
+            Some(dtype) => dtype.compute().to_string(),
             None => format!("{}::Lane", self.kind(ty)),
         }
     }
@@ -54,6 +53,8 @@ pub fn items(checked: &mut Checked, fused: &Fused) -> (TokenStream, Vec<TokenId>
     let mut generics = Generics { checked, tokens: Numbering::default(), kinds };
 
     let (program, types) = program::program(&checked.graph, fused);
+    debug_assert_eq!(program.verify(), Ok(()));
+    let program = codec::encode(&program);
     let dtypes = slice(types.ids().iter().map(|&ty| generics.dtype(ty)));
     let loops = slice(fused.bodies.iter().enumerate().map(|(id, body)| {
         let wanted = fused.only_for.get(&id).map_or("true".to_owned(), |operands| {

@@ -14,7 +14,7 @@ mod table;
 
 pub use launch::formula;
 pub use signature::function;
-pub use table::{function_table, reduction_table};
+pub use table::{function_table, primitive_table};
 
 use proc_macro2::{Ident, Span, TokenStream};
 use std::fmt::Display;

@@ -38,7 +38,7 @@ fn statement(obligations: &Obligations, id: TokenId) -> Option<TokenStream> {
     let value = match &obligations.tokens[id] {
         Token::Kind(_) | Token::Shape(_) | Token::Device(_) => return None,
         Token::Fixed(dtype) => {
-            let dtype = Ident::new(&dtype.name(), span);
+            let dtype = Ident::new(dtype.name(), span);
             quote_spanned!(span=> #private::strong::<#private::items::#dtype>())
         }
         Token::Named(name) => {

@@ -1,7 +1,7 @@
-//! Hands the tables of functions and reductions to a `macro_rules!` macro, so that the tensor
-//! methods and the tests cover a new row at once.
+//! Hands the table of operations to a `macro_rules!` macro, so that the tensor methods, the types
+//! of bodies and the tests cover a new row at once.
 
-use crate::ir::{Function, REDUCTIONS};
+use crate::ir::{Function, Implementation};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::quote;
 
@@ -24,11 +24,19 @@ pub fn function_table(callback: &TokenStream) -> TokenStream {
     quote!(#callback! { #(#rows)* })
 }
 
-/// Calls `callback!` with a row `name: Domain;` for each reduction.
-pub fn reduction_table(callback: &TokenStream) -> TokenStream {
-    let rows = REDUCTIONS.iter().map(|row| {
-        let (name, domain) = (ident(row.name), ident(&format!("{:?}", row.domain)));
-        quote!(#name: #domain;)
+/// Calls `callback!` with a row `Variant name(PARAMETERS): Kind;` for each primitive that is inlined
+/// and whose arguments have one type. `Kind` is `Inline`, `Polynomial`, or `Test` if it gives a `bool`.
+pub fn primitive_table(callback: &TokenStream) -> TokenStream {
+    let rows = Function::ALL.iter().filter_map(|&op| {
+        let kind = ident(match op.row().implementation {
+            Implementation::Inline if op.row().gives_bool => "Test",
+            Implementation::Inline if op != Function::Select => "Inline",
+            Implementation::Polynomial => "Polynomial",
+            _ => return None,
+        });
+        let (variant, name) = (ident(&format!("{op:?}")), ident(op.name()));
+        let parameters = ["A", "B", "C"][..op.row().parameters.len()].iter().map(|at| ident(at));
+        Some(quote!(#variant #name(#(#parameters),*): #kind;))
     });
     quote!(#callback! { #(#rows)* })
 }

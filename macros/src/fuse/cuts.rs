@@ -1,10 +1,8 @@
 //! Chooses the nodes whose values are kept for a tile, and not computed inside their users' loops.
 
 use super::{is_leaf, is_library};
-use crate::ir::{Graph, Implementation, Node, NodeId};
+use crate::ir::{Graph, Node, NodeId, Op};
 
-/// About the cycles of `exp` and its kin.
-const POLYNOMIAL_COST: u32 = 32;
 /// Longer bodies spill registers, and are slow to compile. A step counts each time that it is used.
 const MAX_STEPS: u32 = 200;
 /// A body is a type, whose depth counts against the `recursion_limit` of the user's crate.
@@ -84,7 +82,7 @@ impl Cuts<'_> {
                 let (below, indices) = (self.weights[inner], graph.indices(inner));
                 // A compiler hoists work on plain numbers by itself.
                 let narrower = indices != graph.indices(id) && indices != 0 && below.cost > 0;
-                let costly = below.cost >= POLYNOMIAL_COST && below.tensors != tensors;
+                let costly = below.cost >= Op::Exp.row().cost && below.tensors != tensors;
                 self.cut[inner] |= narrower || costly;
                 if !self.cut[inner] {
                     weight.cost = weight.cost.saturating_add(below.cost);
@@ -124,11 +122,5 @@ impl Cuts<'_> {
 }
 
 fn cost(node: &Node) -> u32 {
-    match node {
-        Node::Op(function, _) => match function.row().implementation {
-            Implementation::Inline(cost) => cost,
-            _ => POLYNOMIAL_COST,
-        },
-        _ => 0,
-    }
+    if let Node::Op(op, _) = node { op.row().cost } else { 0 }
 }

@@ -6,18 +6,15 @@
 mod cuts;
 
 use crate::ir::{
-    Conversion, Function, Graph, Implementation, Interner, Node, NodeId, Number, OperandId, Plain,
-    Reach, Source, TypeId,
+    Arguments, BodyId, Function, Graph, Implementation, Instruction, Interner, Node, NodeId,
+    OperandId, Plain, Reach, Source, TypeId, Uniform, ValueId,
 };
 use std::collections::HashMap;
 
-/// Work up to this many cycles is repeated in each body that needs it.
+/// Work up to this cost is repeated in each body that needs it.
 const TRIVIAL_COST: u32 = 2;
 /// Gradients repeat more: few formulas ever run theirs, but all pay to compile each body.
-const TRIVIAL_GRADIENT_COST: u32 = 24;
-
-pub type ValueId = usize;
-pub type BodyId = usize;
+const TRIVIAL_GRADIENT_COST: u32 = 31;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Value {
@@ -26,42 +23,14 @@ pub enum Value {
     Apply(BodyId, Vec<ValueId>),
 }
 
-/// Its result is its last step.
-pub type Body = Vec<Step>;
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Step {
-    Input(usize, Uniform, TypeId),
-    Literal(Number, TypeId),
-    Op(Function, Vec<usize>, TypeId),
-    Convert(Conversion, usize, TypeId),
-}
-
-impl Step {
-    pub fn ty(&self) -> TypeId {
-        match *self {
-            Self::Input(.., ty)
-            | Self::Literal(_, ty)
-            | Self::Op(.., ty)
-            | Self::Convert(.., ty) => ty,
-        }
-    }
-}
-
-/// Whether a loop gets one number for an input, in place of one for each element.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Uniform {
-    No,
-    Yes,
-    IfPlain(OperandId),
-}
-
 #[derive(Default)]
 pub struct Fused {
     pub values: Interner<Value>,
-    pub bodies: Interner<Body>,
+    pub bodies: Interner<Vec<Instruction>>,
     /// The value of each node that something outside a body uses.
     pub value_of: HashMap<NodeId, ValueId>,
+    /// The body of each rebase in use, by its place among the graph's.
+    pub rebases: HashMap<usize, BodyId>,
     /// For each body that only gradients use, the operands whose gradients those are.
     pub only_for: HashMap<BodyId, Vec<OperandId>>,
 }
@@ -80,10 +49,18 @@ pub fn fuse(graph: &Graph) -> Fused {
     for (tensors, mut roots, trivial) in phases {
         forward_bodies = fused.bodies.len();
         let new = reach.extend(graph, tensors, roots.clone());
-        roots.extend(new.iter().flat_map(|&tensor| graph.tensors[tensor].source.nodes()));
+        roots.extend(new.iter().flat_map(|&tensor| graph.tensors[tensor].source.values()));
         for node in cuts::choose(graph, &roots, trivial, |node| fused.value_of.contains_key(&node))
         {
             fused.add(graph, node);
+        }
+        for &tensor in &new {
+            if let Source::Reduce(.., component) = &graph.tensors[tensor].source
+                && let Some(rebase) = &component.rebase
+            {
+                let (body, _) = fused.body(graph, graph.rebases[rebase.body].body);
+                fused.rebases.insert(rebase.body, body);
+            }
         }
     }
     fused.assign_to_gradients(graph, forward_bodies);
@@ -120,13 +97,16 @@ impl Fused {
             Node::Op(function, arguments) if is_library(graph.node(root)) => {
                 self.library_call(graph, *function, arguments, graph.ty(root))
             }
-            _ => self.body(graph, root),
+            _ => {
+                let (body, inputs) = self.body(graph, root);
+                Value::Apply(body, inputs)
+            }
         };
         let value = self.values.intern(value);
         self.value_of.insert(root, value);
     }
 
-    fn body(&mut self, graph: &Graph, root: NodeId) -> Value {
+    fn body(&mut self, graph: &Graph, root: NodeId) -> (BodyId, Vec<ValueId>) {
         let (mut steps, mut inputs, mut step_of) = (Vec::new(), Vec::new(), HashMap::new());
         // Depth first, so that bodies of the same form have the same steps, and values live briefly.
         let mut waiting = vec![root];
@@ -137,10 +117,19 @@ impl Fused {
                     waiting.pop();
                     continue;
                 }
-                (Node::Literal(number, _), _) => Step::Literal(*number, ty),
+                (Node::Literal(number, _), _) => Instruction::Literal(*number, ty),
+                (Node::Parameter(place, _), _) => Instruction::Input(*place, Uniform::No, ty),
+                // Only a rebase still holds these, as no pass goes through its body.
+                (Node::Defined(.., value), _) => {
+                    match step_of.get(value) {
+                        Some(&step) => drop(step_of.insert(id, step)),
+                        None => waiting.push(*value),
+                    }
+                    continue;
+                }
                 (_, Some(&value)) => {
                     inputs.push(value);
-                    Step::Input(inputs.len() - 1, uniform(graph, id), ty)
+                    Instruction::Input(inputs.len() - 1, uniform(graph, id), ty)
                 }
                 (node, None) => {
                     let arguments = node.inputs();
@@ -150,9 +139,11 @@ impl Fused {
                     }
                     let arguments: Vec<usize> = arguments.iter().map(|at| step_of[at]).collect();
                     match *node {
-                        Node::Op(function, _) => Step::Op(function, arguments, ty),
+                        Node::Op(function, _) => {
+                            Instruction::Op(function, Arguments::new(&arguments), ty)
+                        }
                         Node::Convert(conversion, ..) => {
-                            Step::Convert(conversion, arguments[0], ty)
+                            Instruction::Convert(conversion, arguments[0], ty)
                         }
                         _ => unreachable!("every leaf is cut"),
                     }
@@ -161,7 +152,7 @@ impl Fused {
             step_of.insert(id, steps.len());
             steps.push(step);
         }
-        Value::Apply(self.bodies.intern(steps), inputs)
+        (self.bodies.intern(steps), inputs)
     }
 
     /// The library's loops take every argument as an input, and none as uniform.
@@ -174,10 +165,11 @@ impl Fused {
     ) -> Value {
         let (mut steps, mut inputs) = (Vec::new(), Vec::new());
         for (place, &argument) in arguments.iter().enumerate() {
-            steps.push(Step::Input(place, Uniform::No, graph.ty(argument)));
+            steps.push(Instruction::Input(place, Uniform::No, graph.ty(argument)));
             inputs.push(self.value_of[&argument]);
         }
-        steps.push(Step::Op(function, (0..arguments.len()).collect(), ty));
+        let places: Vec<_> = (0..arguments.len()).collect();
+        steps.push(Instruction::Op(function, Arguments::new(&places), ty));
         Value::Apply(self.bodies.intern(steps), inputs)
     }
 

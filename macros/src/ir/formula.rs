@@ -1,4 +1,5 @@
-//! Builds nodes from the formulas that the compiler itself is written with.
+//! Builds nodes from the formulas that the tables and the compiler itself are written with. They go
+//! through the parser of users' formulas, so that the language has one grammar.
 
 use super::{Function, Graph, Implementation, Node, NodeId, Number, TypeId};
 use crate::syntax::{self, Expr, ExprKind};
@@ -28,6 +29,9 @@ impl Formula {
     fn from(expr: &Expr) -> Self {
         let function = match &*expr.kind {
             ExprKind::Literal(number, _) => return Self::Number(*number),
+            ExprKind::Name(name) if name.text == "inf" => {
+                return Self::Number(Number::Float(f64::INFINITY));
+            }
             ExprKind::Name(name) => return Self::Name(name.text.clone()),
             ExprKind::Operator(function, _) => *function,
             ExprKind::Call(name, _) => Function::named(&name.text).expect(&name.text),
@@ -62,7 +66,7 @@ impl Graph {
         let Implementation::Formula(text) = row.implementation else {
             return self.add(Node::Op(function, arguments.to_vec()));
         };
-        let value = self.formula(text, &function.name_arguments(arguments));
+        let value = self.formula(text, &name_arguments(function, arguments));
         match row.slopes {
             Some(_) => self.add(Node::Defined(function, arguments.to_vec(), value)),
             None => value,
@@ -70,8 +74,6 @@ impl Graph {
     }
 }
 
-impl Function {
-    pub fn name_arguments(self, arguments: &[NodeId]) -> Vec<(&'static str, NodeId)> {
-        self.row().parameters.iter().copied().zip(arguments.iter().copied()).collect()
-    }
+pub fn name_arguments(op: Function, arguments: &[NodeId]) -> Vec<(&'static str, NodeId)> {
+    op.row().parameters.iter().copied().zip(arguments.iter().copied()).collect()
 }

@@ -1,7 +1,6 @@
 //! The graph, and the ways to add to it.
 
-use super::node::*;
-use super::{DType, Function, Interner, Number, Reduction, TypeId, Types};
+use super::*;
 use crate::limits;
 
 /// A set of indices: one bit for each, and [`LEADING`].
@@ -36,6 +35,8 @@ pub struct Graph {
     pub gradients: Vec<(TensorId, TensorId)>,
     /// The multiplications at the heart of matrix products.
     pub products: Vec<NodeId>,
+    /// Until fusion, the `body` of a [`Rebase`] is a place in this list.
+    pub rebases: Interner<RebaseNodes>,
 }
 
 impl Graph {
@@ -88,7 +89,7 @@ impl Graph {
         let mut indices = inputs.iter().fold(0, |set, &input| set | self.facts[input].indices);
         let mut differentiable = inputs.iter().any(|&input| self.facts[input].differentiable);
         let ty = match node {
-            Node::Literal(_, ty) | Node::Convert(_, _, ty) => *ty,
+            Node::Literal(_, ty) | Node::Parameter(_, ty) | Node::Convert(_, _, ty) => *ty,
             Node::Read(read) => {
                 indices |= self.place_indices(&read.place) | if read.leading { LEADING } else { 0 };
                 differentiable = self.tensors[read.tensor].differentiable;
@@ -160,8 +161,9 @@ impl Graph {
         let (ty, differentiable) = match &source {
             Source::Operand(..) => unreachable!("operands are not defined"),
             Source::Seed(of) => (self.tensors[*of].ty, false),
-            Source::Map(_, value) | Source::Reduce(.., value) => {
-                (self.ty(*value), self.is_differentiable(*value))
+            Source::Map(_, value) => (self.ty(*value), self.is_differentiable(*value)),
+            Source::Reduce(.., component) => {
+                (self.ty(component.value), self.is_differentiable(self.term(component)))
             }
             Source::Write(_, base, Write { value, .. }) => {
                 let either = self.is_differentiable(*value) || self.tensors[*base].differentiable;
@@ -174,31 +176,6 @@ impl Graph {
     fn push(&mut self, name: &str, ty: TypeId, source: Source, differentiable: bool) -> TensorId {
         self.tensors.push(Tensor { name: name.to_owned(), ty, source, differentiable });
         self.tensors.len() - 1
-    }
-
-    /// Defines the reduction of `value` as a tensor over just the outer indices that it varies
-    /// along, and reads that.
-    pub fn reduce(
-        &mut self,
-        name: &str,
-        reduction: Reduction,
-        outer: &Scope,
-        over: &Scope,
-        value: NodeId,
-    ) -> NodeId {
-        if *over == Scope::default() {
-            return value;
-        }
-        let mut kept = Scope::default();
-        let varies = |&&(index, _): &&(Index, SizeId)| self.indices(value) & 1 << index != 0;
-        kept.indices.extend(outer.indices.iter().filter(varies));
-        if over.leading.is_none() {
-            kept.leading = self.leading_of_node(value);
-        }
-        let source = Source::Reduce(reduction, kept, over.clone(), value);
-        let known = self.tensors.iter().rposition(|tensor| tensor.source == source);
-        let tensor = known.unwrap_or_else(|| self.define(name, source));
-        self.read_whole(tensor, &self.own_scope(tensor).unwrap_or_default())
     }
 
     /// Reads a tensor that has the shape of `scope`, at each point of that scope.
@@ -220,7 +197,7 @@ impl Graph {
     /// The scope that a map or a reduction has the shape of.
     pub fn own_scope(&self, tensor: TensorId) -> Option<Scope> {
         match &self.tensors[tensor].source {
-            Source::Map(scope, _) | Source::Reduce(_, scope, ..) => Some(scope.clone()),
+            Source::Map(scope, _) | Source::Reduce(scope, ..) => Some(scope.clone()),
             _ => None,
         }
     }

@@ -1,22 +1,20 @@
 //! The graph that a formula, and then its gradient, becomes.
 
 mod formula;
-mod functions;
 mod graph;
 mod interner;
 mod node;
-mod number;
 #[cfg(test)]
 mod print;
 mod reach;
 mod reductions;
 mod types;
 
-pub use functions::{Domain, Function, Implementation};
+pub use formula::name_arguments;
 pub use graph::{Graph, Indices, LEADING};
 pub use interner::Interner;
-pub use node::*;
-pub use number::{DType, Family, Number};
+pub use node::{Node, NodeId, OperandId};
 pub use reach::Reach;
-pub use reductions::{REDUCTIONS, Reducer, Reduction, ReductionRow};
-pub use types::{Type, TypeId, Types};
+pub use reductions::{RebaseNodes, Reducer};
+pub use tensor_fn_ir::{Op as Function, body::*, program::*, *};
+pub use types::{Type, Types};

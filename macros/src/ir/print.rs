@@ -16,6 +16,7 @@ impl Graph {
                 self.tensors[read.tensor].name.clone() + &self.show_place(&read.place)
             }
             Node::Index(index) => format!("i{index}"),
+            Node::Parameter(place, _) => format!("#{place}"),
             Node::Len(_) => "len".to_owned(),
             Node::Ordinal(_) => "ordinal".to_owned(),
             Node::Op(function, arguments) | Node::Defined(function, arguments, _) => {
@@ -50,8 +51,8 @@ impl Graph {
             Source::Operand(..) => "operand".to_owned(),
             Source::Seed(_) => "seed".to_owned(),
             Source::Map(_, value) => self.show(*value),
-            Source::Reduce(reduction, .., value) => {
-                format!("{reduction:?} of {}", self.show(*value))
+            Source::Reduce(.., component) => {
+                format!("{:?} of {}", component.merge, self.show(component.value))
             }
             Source::Write(kind, _, write) => {
                 format!("{kind:?}{} of {}", self.show_place(&write.place), self.show(write.value))

@@ -1,6 +1,6 @@
 //! Which nodes and tensors others depend on.
 
-use super::{Graph, Node, NodeId, Source, TensorId, WriteKind};
+use super::{Graph, Node, NodeId, TensorId};
 use std::collections::BinaryHeap;
 
 impl Graph {
@@ -26,7 +26,7 @@ impl Graph {
     pub fn checked_nodes(&self) -> Vec<NodeId> {
         let ranges = self.sizes.iter().flat_map(|size| &size.range);
         let terms = ranges.flat_map(|(start, end)| start.iter().chain(end));
-        let bounds = self.bounds.iter().flat_map(|bound| bound.nodes());
+        let bounds = self.bounds.iter().flat_map(|bound| bound.values());
         terms.filter_map(|term| term.value).chain(bounds).collect()
     }
 }
@@ -71,10 +71,8 @@ impl Reach {
                 if !std::mem::replace(&mut self.tensors[id], true) {
                     new.push(id);
                     let source = &graph.tensors[id].source;
-                    nodes.extend(source.nodes());
-                    if let Source::Write(WriteKind::Replace | WriteKind::Add, base, _) = source {
-                        tensors.push(*base);
-                    }
+                    nodes.extend(source.values());
+                    tensors.extend(source.base());
                 }
             } else {
                 return new;

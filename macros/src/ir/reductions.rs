@@ -1,15 +1,6 @@
-//! The table of reductions. Four are primitive, and the rest are built from those.
+//! Builds reductions from their rows.
 
-use super::{DType, Domain, Function, Graph, Node, NodeId, Number, Scope};
-
-/// A reduction that the kernels implement.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Reduction {
-    Sum,
-    Prod,
-    Max,
-    Min,
-}
+use super::*;
 
 /// What a reduction covers.
 pub struct Reducer<'a> {
@@ -21,74 +12,75 @@ pub struct Reducer<'a> {
     pub over: &'a Scope,
 }
 
-/// A reduction that users can call.
-pub struct ReductionRow {
-    pub name: &'static str,
-    pub domain: Domain,
-    /// Whether it has no value over nothing.
-    pub needs_a_point: bool,
-    pub build: fn(&mut Reducer<'_>, NodeId) -> NodeId,
+/// A rebase's formula, built twice.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct RebaseNodes {
+    /// Over [`Node::Parameter`]s. It becomes the body that devices call.
+    pub body: NodeId,
+    /// Of one point, against the leads of the whole reduction. Autodiff goes through this.
+    pub term: NodeId,
 }
 
-pub static REDUCTIONS: [ReductionRow; 10] = {
-    const fn row(
-        name: &'static str,
-        domain: Domain,
-        needs_a_point: bool,
-        build: fn(&mut Reducer<'_>, NodeId) -> NodeId,
-    ) -> ReductionRow {
-        ReductionRow { name, domain, needs_a_point, build }
-    }
-    [
-        row("sum", Domain::Any, false, |r, x| r.widened(Reduction::Sum, x)),
-        row("prod", Domain::Any, false, |r, x| r.widened(Reduction::Prod, x)),
-        row("mean", Domain::Any, false, |r, x| r.mean(x)),
-        row("max", Domain::Any, true, |r, x| r.reduce(Reduction::Max, x)),
-        row("min", Domain::Any, true, |r, x| r.reduce(Reduction::Min, x)),
-        row("logsumexp", Domain::Float, false, |r, x| r.logsumexp(x)),
-        row("argmax", Domain::Any, true, |r, x| r.first_extreme(Reduction::Max, x)),
-        row("argmin", Domain::Any, true, |r, x| r.first_extreme(Reduction::Min, x)),
-        row("any", Domain::Bool, false, |r, x| r.reduce(Reduction::Max, x)),
-        row("all", Domain::Bool, false, |r, x| r.reduce(Reduction::Min, x)),
-    ]
-};
+/// A component that others are measured against.
+struct Lead {
+    row: &'static ComponentRow,
+    of_point: NodeId,
+    of_whole: NodeId,
+}
 
-impl ReductionRow {
-    pub fn named(name: &str) -> Option<&'static Self> {
-        REDUCTIONS.iter().find(|row| row.name == name)
+impl Graph {
+    /// What one point adds to a component's final value.
+    pub fn term(&self, component: &Component) -> NodeId {
+        component.rebase.as_ref().map_or(component.value, |rebase| self.rebases[rebase.body].term)
     }
 }
 
 impl Reducer<'_> {
-    pub fn reduce(&mut self, reduction: Reduction, x: NodeId) -> NodeId {
-        self.graph.reduce(self.name, reduction, self.outer, self.over, x)
+    /// The result of a row of the table.
+    pub fn apply(&mut self, row: &'static ReductionRow, x: NodeId) -> NodeId {
+        let graph = &mut *self.graph;
+        let ty = match row.widening {
+            Widening::Same => graph.ty(x),
+            Widening::ToSum => graph.types.summed(graph.ty(x)),
+            Widening::ToMean => graph.types.averaged(graph.ty(x)),
+        };
+        let x = graph.convert(x, ty);
+        let count = graph.add(Node::Len(self.over.clone()));
+        let mut named = vec![("count", graph.convert(count, ty))];
+        let position = graph.add(match (self.over.leading, &self.over.indices[..]) {
+            (None, &[(index, _)]) => Node::Index(index),
+            _ => Node::Ordinal(self.over.clone()),
+        });
+
+        let kept = self.kept(x);
+        let mut leads = Vec::new();
+        for (at, component) in row.state.iter().enumerate() {
+            let merge = component.merge;
+            let value = self.graph.formula(component.point, &[("x", x), ("position", position)]);
+            let is_lead = row.state[at..].iter().any(|later| later.rebase.is_some());
+            let whole = match component.rebase {
+                Some(formula) => {
+                    let rebase = Some(self.rebase(formula, (component.name, value), &leads));
+                    self.define(&kept, Component { merge, value, rebase })
+                }
+                None if is_lead => {
+                    let detached = self.graph.apply(Op::Detach, &[value]);
+                    let whole =
+                        self.define(&kept, Component { merge, value: detached, rebase: None });
+                    leads.push(Lead { row: component, of_point: value, of_whole: whole });
+                    whole
+                }
+                None => self.define(&kept, Component { merge, value, rebase: None }),
+            };
+            named.push((component.name, whole));
+        }
+        self.graph.formula(row.finish, &named)
     }
 
-    fn widened(&mut self, reduction: Reduction, x: NodeId) -> NodeId {
-        let ty = self.graph.types.summed(self.graph.ty(x));
-        let x = self.graph.convert(x, ty);
-        self.reduce(reduction, x)
-    }
-
-    fn mean(&mut self, x: NodeId) -> NodeId {
-        let ty = self.graph.types.averaged(self.graph.ty(x));
-        let x = self.graph.convert(x, ty);
-        let sum = self.reduce(Reduction::Sum, x);
-        let len = self.graph.add(Node::Len(self.over.clone()));
-        let len = self.graph.convert(len, ty);
-        self.graph.apply(Function::Div, &[sum, len])
-    }
-
-    /// Shifts by the maximum. The gradient of the shift cancels, so it is left out.
-    fn logsumexp(&mut self, x: NodeId) -> NodeId {
-        let detached = self.graph.apply(Function::Detach, &[x]);
-        let max = self.reduce(Reduction::Max, detached);
-        let shift = self.graph.formula("if is_finite(max) { max } else { 0 }", &[("max", max)]);
-        let terms = self.graph.formula("exp(x - shift)", &[("x", x), ("shift", shift)]);
-        let sum = self.reduce(Reduction::Sum, terms);
-        // Over nothing, or all -inf, the maximum is the answer, and the `if` stops the gradient.
-        let named = [("sum", sum), ("shift", shift), ("max", max)];
-        self.graph.formula("if sum == 0 { max } else { ln(sum) + shift }", &named)
+    /// A reduction whose state is `value` alone.
+    pub fn reduce(&mut self, merge: Merge, value: NodeId) -> NodeId {
+        let kept = self.kept(value);
+        self.define(&kept, Component { merge, value, rebase: None })
     }
 
     /// Whether `x` is the extreme. If the extreme is NaN, every NaN is.
@@ -96,16 +88,40 @@ impl Reducer<'_> {
         self.graph.formula("x == extreme || x != x", &[("x", x), ("extreme", extreme)])
     }
 
-    fn first_extreme(&mut self, reduction: Reduction, x: NodeId) -> NodeId {
-        let extreme = self.reduce(reduction, x);
-        let found = self.is_extreme(x, extreme);
-        let place = self.graph.add(match (self.over.leading, &self.over.indices[..]) {
-            (None, &[(index, _)]) => Node::Index(index),
-            _ => Node::Ordinal(self.over.clone()),
-        });
-        let ty = self.graph.types.fixed(DType::I64);
-        let nowhere = self.graph.add(Node::Literal(Number::Int(i64::MAX.into()), ty));
-        let candidate = self.graph.apply(Function::Select, &[found, place, nowhere]);
-        self.reduce(Reduction::Min, candidate)
+    /// The outer indices along which `value` varies.
+    fn kept(&mut self, value: NodeId) -> Scope {
+        let varies = |&(index, _): &(Index, SizeId)| self.graph.indices(value) & 1 << index != 0;
+        let indices = self.outer.indices.iter().copied().filter(varies).collect();
+        let leading = self.over.leading.is_none().then(|| self.graph.leading_of_node(value));
+        Scope { leading: leading.flatten(), indices }
+    }
+
+    /// Defines a component as a tensor over `kept`, and reads that.
+    fn define(&mut self, kept: &Scope, component: Component) -> NodeId {
+        let graph = &mut *self.graph;
+        if *self.over == Scope::default() {
+            return graph.term(&component);
+        }
+        let source = Source::Reduce(kept.clone(), self.over.clone(), component);
+        let known = graph.tensors.iter().rposition(|tensor| tensor.source == source);
+        let tensor = known.unwrap_or_else(|| graph.define(self.name, source));
+        graph.read_whole(tensor, kept)
+    }
+
+    fn rebase(&mut self, formula: &'static str, own: (&str, NodeId), leads: &[Lead]) -> Rebase {
+        let graph = &mut *self.graph;
+        let wholes: Vec<_> = leads.iter().map(|lead| format!("whole_{}", lead.row.name)).collect();
+        let mut named = vec![own];
+        named.extend(leads.iter().map(|lead| (lead.row.name, lead.of_point)));
+        named.extend(leads.iter().zip(&wholes).map(|(lead, name)| (name.as_str(), lead.of_whole)));
+        let term = graph.formula(formula, &named);
+        for (place, (_, node)) in named.iter_mut().enumerate() {
+            *node = graph.add(Node::Parameter(place, graph.ty(*node)));
+        }
+        let body = graph.formula(formula, &named);
+        Rebase {
+            body: graph.rebases.intern(RebaseNodes { body, term }),
+            leads: leads.iter().map(|lead| (lead.row.merge, lead.of_point)).collect(),
+        }
     }
 }

@@ -3,9 +3,7 @@
 //! The macro cannot see an operand's type. It only records how each type follows from others, and
 //! Rust works them out. Equal descriptions share one id, so equal expressions become one node.
 
-use super::{DType, Family, Interner, OperandId};
-
-pub type TypeId = usize;
+use super::{DType, Family, Interner, OperandId, TypeId};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Type {

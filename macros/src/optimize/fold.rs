@@ -35,14 +35,14 @@ fn is_exact(graph: &Graph, number: Number, ty: TypeId) -> bool {
 
 /// The argument that the result always equals, to the bit.
 fn identity(graph: &Graph, function: Function, arguments: &[NodeId]) -> Option<NodeId> {
-    use Function::{And, Chain, Div, Mul, Neg, Or, Select, Sub};
+    use Function::{And, Div, MaskedMul, Mul, Neg, Or, Select, Sub};
     let is = |id, value| graph.is_number(id, value);
     Some(match (function, arguments) {
         (Select, &[condition, a, b]) if a == b || is(condition, 1.0) => a,
         (Select, &[condition, _, b]) if is(condition, 0.0) => b,
-        (Mul | Div | And, &[x, one]) | (Mul | Chain | And, &[one, x]) if is(one, 1.0) => x,
+        (Mul | Div | And, &[x, one]) | (Mul | MaskedMul | And, &[one, x]) if is(one, 1.0) => x,
         (Sub | Or, &[x, zero]) | (Or, &[zero, x]) if is(zero, 0.0) => x,
-        (Chain | And, &[zero, _]) | (And, &[_, zero]) if is(zero, 0.0) => zero,
+        (MaskedMul | And, &[zero, _]) | (And, &[_, zero]) if is(zero, 0.0) => zero,
         (Neg, &[negated]) => match graph.node(negated) {
             Node::Op(Neg, inner) => inner[0],
             _ => return None,

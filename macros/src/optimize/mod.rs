@@ -9,7 +9,7 @@ mod powers;
 mod products;
 mod unroll;
 
-use crate::ir::{self, Graph, NodeId, Reach};
+use crate::ir::{Bound, Graph, NodeId, Reach};
 
 pub fn optimize(graph: &mut Graph) {
     rewrite(graph, &[unroll::write_out]);
@@ -35,10 +35,8 @@ fn rewrite(graph: &mut Graph, rewrites: &[Rewrite]) {
             new[id] = rewrite(graph, new[id]).unwrap_or(new[id]);
         }
     }
-    let sources = graph.tensors.iter_mut().flat_map(|tensor| tensor.source.nodes_mut());
-    let bounds = graph.bounds.iter_mut().flat_map(|bound| {
-        ir::values_mut(std::slice::from_mut(&mut bound.position)).chain(&mut bound.taken)
-    });
+    let sources = graph.tensors.iter_mut().flat_map(|tensor| tensor.source.values_mut());
+    let bounds = graph.bounds.iter_mut().flat_map(Bound::values_mut);
     sources.chain(bounds).for_each(|root| *root = new[*root]);
 }
 

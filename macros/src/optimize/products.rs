@@ -5,7 +5,7 @@
 //! reassociated, and nothing else is.
 
 use crate::ir::{
-    Conversion, Family, Function, Graph, Indices, LEADING, Node, NodeId, Reduction, Source,
+    Component, Conversion, Family, Function, Graph, Indices, LEADING, Merge, Node, NodeId, Source,
     WriteKind,
 };
 
@@ -17,7 +17,7 @@ pub fn regroup(graph: &mut Graph) {
     for tensor in 0..graph.tensors.len() {
         is_gradient |= matches!(graph.tensors[tensor].source, Source::Seed(_));
         let (value, kept, all) = match &graph.tensors[tensor].source {
-            Source::Reduce(Reduction::Sum, kept, over, value) => {
+            Source::Reduce(kept, over, Component { merge: Merge::Sum, value, rebase: None }) => {
                 (*value, Graph::scope_indices(kept), Graph::scope_indices(&kept.with(over)))
             }
             Source::Write(WriteKind::Add | WriteKind::Spread, _, write) => {
@@ -29,7 +29,7 @@ pub fn regroup(graph: &mut Graph) {
         };
         let summed = all & (!kept | LEADING);
         if let Some(regrouped) = as_product(graph, value, [kept, summed], is_gradient)
-            && let Some(root) = graph.tensors[tensor].source.nodes_mut().pop()
+            && let Some(root) = graph.tensors[tensor].source.values_mut().pop()
         {
             *root = regrouped;
         }
@@ -71,8 +71,8 @@ fn as_product(
             }
             let product = match mask {
                 None => graph.apply(Function::Mul, &[left, right]),
-                Some(0) => graph.apply(Function::Chain, &[left, right]),
-                Some(_) => graph.apply(Function::Chain, &[right, left]),
+                Some(0) => graph.apply(Function::MaskedMul, &[left, right]),
+                Some(_) => graph.apply(Function::MaskedMul, &[right, left]),
             };
             graph.products.push(product);
             return Some(product);
@@ -111,7 +111,7 @@ impl Splitter<'_> {
                 split.parts[0] = Some(self.graph.apply(function, &[split.parts[0]?]));
                 Some(split)
             }
-            (Function::Mul | Function::Chain | Function::Div, &[a, b]) => {
+            (Function::Mul | Function::MaskedMul | Function::Div, &[a, b]) => {
                 self.combine(function, a, b)
             }
             _ => None,
@@ -124,7 +124,7 @@ impl Splitter<'_> {
             |split: &Split| split.parts.iter().position(Option::is_none).map(|at| 1 - at);
         let mut mask = first.mask.or(second.mask);
         match function {
-            Function::Chain => mask = Some(lone_side(&first).or(first.mask)?),
+            Function::MaskedMul => mask = Some(lone_side(&first).or(first.mask)?),
             // A quotient of integers does not regroup, and neither does a product as divisor.
             Function::Div if !self.is_float(a) || lone_side(&second).is_none() => return None,
             _ => {}

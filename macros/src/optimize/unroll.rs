@@ -1,7 +1,7 @@
 //! Writes out a short sum over all pairs, such as a distance in three dimensions, where a signature
 //! or a range gives its length. Its terms and what follows them then make one body.
 
-use crate::ir::{self, Function, Graph, Index, Node, NodeId, Reduction, Size, Source, Term};
+use crate::ir::{self, Component, Function, Graph, Index, Merge, Node, NodeId, Size, Source, Term};
 use std::collections::HashMap;
 use std::ops::Range;
 
@@ -11,7 +11,8 @@ const MOST_NODES: usize = 24;
 
 pub fn write_out(graph: &mut Graph, id: NodeId) -> Option<NodeId> {
     let Node::Read(read) = graph.node(id).clone() else { return None };
-    let Source::Reduce(Reduction::Sum, kept, over, value) = &graph.tensors[read.tensor].source
+    let Source::Reduce(kept, over, Component { merge: Merge::Sum, value, rebase: None }) =
+        &graph.tensors[read.tensor].source
     else {
         return None;
     };

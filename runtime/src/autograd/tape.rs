@@ -9,8 +9,9 @@ use crate::tensor::RawTensor;
 use crate::{Error, ErrorKind, Result};
 use std::sync::Arc;
 use tensor_fn_kernels::Dims;
+use tensor_fn_kernels::kernel::Instance;
 use tensor_fn_kernels::plan::{Goal, Operand, Plan};
-use tensor_fn_kernels::program::{Instance, Program, TensorId};
+use tensor_fn_kernels::program::{Program, TensorId};
 
 pub(crate) struct Tape {
     program: &'static Program,
@@ -39,7 +40,7 @@ pub(crate) fn tracked_operands(
     }
     let is_leaf = |target: &TensorId| arguments[*target].tensor().is_some_and(RawTensor::is_leaf);
     if let Some(target) = program.updates.iter().map(|update| update.0).find(is_leaf) {
-        let name = program.tensors[target].name;
+        let name = &program.tensors[target].name;
         return Err(Error::new(
             ErrorKind::Gradient,
             format!("cannot update `{name}`, a leaf that requires a gradient: do it in `no_grad`"),
@@ -171,10 +172,10 @@ pub(crate) fn record(
         let (first, outputs) = entry.as_ref()?;
         Some(first.sibling(outputs.iter().position(|&output| output == tensor)?))
     };
-    for (result, &tensor) in results.iter_mut().zip(program.results) {
+    for (result, &tensor) in results.iter_mut().zip(&program.results) {
         result.history = history_of(tensor);
     }
-    for &(target, last) in program.updates {
+    for &(target, last) in &program.updates {
         // An update is a new value under an old name, but a leaf stays a leaf.
         if let Data::TensorMut(tensor) = &mut arguments[target].data
             && !tensor.is_leaf()

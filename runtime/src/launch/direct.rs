@@ -9,9 +9,11 @@ use crate::tensor::{Layout, RawTensor};
 use crate::{DType, Result, scope};
 use std::mem::MaybeUninit;
 use std::ptr;
+use tensor_fn_kernels::body::{Body, Instruction};
 use tensor_fn_kernels::cpu::Loop;
-use tensor_fn_kernels::program::{Body, Instance, Program, Rule, Scope, Source, Step, Value};
-use tensor_fn_kernels::{Number, NumberBytes, Op};
+use tensor_fn_kernels::kernel::Instance;
+use tensor_fn_kernels::program::{Program, Read, Rule, Source, Value};
+use tensor_fn_kernels::{Number, NumberBytes, Op, ir::Implementation};
 
 const MOST_INPUTS: usize = 8;
 /// Up to this many elements no body is worth a second thread.
@@ -28,27 +30,25 @@ pub(super) fn run(
     arguments: &[Argument<'_>],
     results: &mut [Option<RawTensor>],
 ) -> Result<bool> {
-    let (defined, target) = match (program.results, program.updates) {
+    let (defined, target) = match (&program.results[..], &program.updates[..]) {
         (&[result], []) => (result, None),
         ([], &[(target, last)]) => (last, Some(&arguments[target])),
         _ => return Ok(false),
     };
-    let Source::Map(Scope { leading: Some(_), indices: [] }, value) =
-        program.tensors[defined].source
-    else {
-        return Ok(false);
-    };
-    let Value::Apply(body, inputs) = program.values[value] else { return Ok(false) };
+    let Source::Map(ref scope, value) = program.tensors[defined].source else { return Ok(false) };
+    let Value::Apply(body, ref inputs) = program.values[value] else { return Ok(false) };
     let dtype = instance.dtypes[program.tensors[defined].ty];
     let (Some(loops), Some(layout)) = (&instance.loops[body], common_layout(arguments)) else {
         return Ok(false);
     };
     let len = layout.len();
     if scope::summary().is_watched
+        || scope.leading.is_none()
+        || !scope.indices.is_empty()
         || inputs.len() > MOST_INPUTS
         || dtype != dtype.compute()
         || !program.bounds.is_empty()
-        || !is_serial(program.bodies[body], len)
+        || !is_serial(&program.bodies[body], len)
         || !program.rules.iter().all(|rule| holds(rule, instance, arguments))
     {
         return Ok(false);
@@ -57,10 +57,15 @@ pub(super) fn run(
     let mut numbers = [NumberBytes::default(); MOST_INPUTS];
     let mut call = Inputs { pointers: [ptr::null(); MOST_INPUTS], sizes: [0; MOST_INPUTS] };
     for (at, (&input, number)) in inputs.iter().zip(&mut numbers).enumerate() {
-        let Value::Read(operand, [], ty) = program.values[input] else { return Ok(false) };
-        let Some(argument) = arguments.get(operand) else { return Ok(false) };
+        let Value::Read(Read { tensor: operand, ref place, ty, .. }) = program.values[input] else {
+            return Ok(false);
+        };
+        let Some(argument) = arguments.get(operand).filter(|_| place.is_empty()) else {
+            return Ok(false);
+        };
         if let Data::Number(value) = argument.data {
-            if program.bodies[body].last().is_some_and(Step::is_precompiled) {
+            if matches!(program.bodies[body][..], [.., Instruction::Op(op, ..)] if op.row().implementation == Implementation::Library)
+            {
                 return Ok(false);
             }
             *number = value.bytes(instance.dtypes[ty]);
@@ -160,13 +165,8 @@ fn holds(rule: &Rule, instance: &Instance, arguments: &[Argument<'_>]) -> bool {
 }
 
 #[inline]
-fn is_serial(body: Body, len: usize) -> bool {
-    let is_cheap = |step: &Step| match step {
-        Step::Op(op, ..) => {
-            matches!(op, Op::Add | Op::Sub | Op::Mul | Op::Div | Op::Neg | Op::Min | Op::Max)
-        }
-        _ => true,
-    };
+fn is_serial(body: &Body, len: usize) -> bool {
+    let is_cheap = |instruction: &Instruction| instruction.cost() <= Op::Div.row().cost;
     len <= ALWAYS_SERIAL
         || (len.saturating_mul(body.len()) <= MOST_CHEAP_WORK && body.iter().all(is_cheap))
 }

@@ -14,9 +14,10 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Instant;
 use tensor_fn_kernels::cpu::{self, Memo};
+use tensor_fn_kernels::kernel::Instance;
 use tensor_fn_kernels::kernel::{Buffer, BufferId, Kernel};
 use tensor_fn_kernels::plan::{Goal, Operand, Plan, Request, Step};
-use tensor_fn_kernels::program::{Instance, Program, TensorId};
+use tensor_fn_kernels::program::{Program, TensorId};
 
 /// A forward or a backward pass of one program.
 pub(crate) struct Call<'a> {

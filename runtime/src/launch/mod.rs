@@ -13,8 +13,9 @@ use crate::autograd::{self, Tape};
 use crate::operand::{Argument, Data, with_parts};
 use crate::tensor::RawTensor;
 use crate::{Error, ErrorKind, Result};
-use tensor_fn_kernels::plan::{Backing, ExactNumber, Goal, Operand, Refusal, Update};
-use tensor_fn_kernels::program::{Instance, Program};
+use tensor_fn_kernels::kernel::Instance;
+use tensor_fn_kernels::plan::{Backing, Goal, Operand, Refusal, Update};
+use tensor_fn_kernels::program::Program;
 
 /// Runs a program on its operands, and gives its `N` results.
 #[inline]
@@ -86,7 +87,7 @@ fn plan_and_run(
 impl Argument<'_> {
     fn describe(&self) -> Operand {
         let update = match &self.data {
-            Data::Number(number) => return Operand::Number(ExactNumber(*number)),
+            Data::Number(number) => return Operand::Number(*number),
             Data::TensorMut(tensor) if tensor.is_writable() => Update::Either,
             Data::Tensor(_) | Data::TensorMut(_) | Data::View(_) => Update::Replace,
             Data::ViewMut(_) | Data::File(_) => Update::InPlace,

@@ -9,8 +9,9 @@ use std::hash::BuildHasher;
 use std::ptr;
 use std::rc::Rc;
 use tensor_fn_kernels::cpu::Memo;
+use tensor_fn_kernels::kernel::Instance;
 use tensor_fn_kernels::plan::{Goal, Limits, Operand, Plan, Request};
-use tensor_fn_kernels::program::{Instance, Program, TensorId};
+use tensor_fn_kernels::program::{Program, TensorId};
 
 /// A request has one slot, by its hash, and takes it from whichever plan was there.
 const SLOTS: usize = 512;

@@ -24,7 +24,7 @@ impl Route {
         let placed = (arguments.iter().enumerate())
             .filter(|(_, argument)| !argument.anywhere)
             .filter_map(|(operand, argument)| Some((operand, argument.device()?)));
-        let name = |operand: TensorId| program.tensors[operand].name;
+        let name = |operand: TensorId| &program.tensors[operand].name;
         let has_file = arguments.iter().any(|argument| argument.file().is_some());
         let is_all_on_gpus = || placed.clone().map(|at| at.1.is_cuda()).min() == Some(true);
 

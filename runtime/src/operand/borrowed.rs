@@ -5,7 +5,7 @@ use crate::backend::{Anywhere, Device};
 use crate::tensor::{Layout, RawView};
 use crate::{Const, Dyn, Element, Shape};
 use tensor_fn_kernels::Dims;
-use tensor_fn_kernels::cpu::Stored;
+use tensor_fn_kernels::HasDType;
 
 /// An element, or arrays of them to any depth. Its bytes are its elements in row-major order.
 #[diagnostic::on_unimplemented(

@@ -64,9 +64,9 @@ pub(crate) fn with_parts(
         return Ok(());
     }
 
-    let named = arguments.iter().zip(program.tensors);
+    let named = arguments.iter().zip(&program.tensors);
     let mut copies = named
-        .map(|(argument, tensor)| copy_part(argument, tensor.name))
+        .map(|(argument, tensor)| copy_part(argument, tensor.name.as_str()))
         .collect::<Result<Vec<_>>>()?;
     launch(&mut arguments.iter_mut().zip(&mut copies).map(stand_in).collect::<Vec<_>>())?;
     for (argument, copy) in arguments.iter_mut().zip(copies) {

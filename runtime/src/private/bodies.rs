@@ -85,7 +85,7 @@ macro_rules! expressions {
     ($point:ident, $L:ident, $FMA:ident; $(
         $name:ident[$($ty:ident: $bound:ident),*]($($argument:ident),*) = $value:expr;
     )*) => {$(
-        #[doc = concat!("The step `", stringify!($name), "`.")]
+        #[doc = concat!("The operation `", stringify!($name), "`.")]
         pub struct $name<$($ty,)* $($argument),*>(PhantomData<($($ty,)* $($argument,)*)>);
 
         impl<$($ty: $bound,)* $($argument: Expr),*> Expr for $name<$($ty,)* $($argument),*> {
@@ -105,43 +105,27 @@ expressions! { point, L, FMA;
     Cast[From: Lane, To: Stored](A) = cpu::convert(cpu::cast::<From, To>(A::at::<From, FMA>(point)));
 }
 
-/// Primitives whose arguments and result have one type.
 macro_rules! primitives {
-    ($($name:ident $function:ident($($argument:ident),*))*) => {
+    ($($name:ident $function:ident($($argument:ident),*): $kind:ident;)*) => {
+        $(primitives!(@$kind $name $function $($argument)*);)*
+    };
+    (@Inline $name:ident $function:ident $($argument:ident)*) => {
         expressions! { point, L, FMA;
-            $($name[]($($argument),*) = <L as Lane>::$function($($argument::at::<L, FMA>(point)),*);)*
+            $name[]($($argument),*) = <L as Lane>::$function($($argument::at::<L, FMA>(point)),*);
+        }
+    };
+    (@Polynomial $name:ident $function:ident $($argument:ident)*) => {
+        expressions! { point, L, FMA;
+            $name[]($($argument),*) = L::$function::<FMA>($($argument::at::<L, FMA>(point)),*);
+        }
+    };
+    // A test gives a `bool`, from arguments of the type `Of`.
+    (@Test $name:ident $function:ident $($argument:ident)*) => {
+        expressions! { point, L, FMA;
+            $name[Of: Lane]($($argument),*) =
+                cpu::convert(<Of as Lane>::$function($($argument::at::<Of, FMA>(point)),*));
         }
     };
 }
 
-primitives! {
-    Add add(A, B) Sub sub(A, B) Mul mul(A, B) Div div(A, B) Rem rem(A, B) Chain chain(A, B)
-    Min min(A, B) Max max(A, B) Fma fma(A, B, C) Neg neg(A) Abs abs(A) Sign sign(A) Sqrt sqrt(A)
-    Floor floor(A) Ceil ceil(A) Round round(A) Trunc trunc(A)
-}
-
-/// Primitives that use fused multiply-adds where those are fast.
-macro_rules! polynomials {
-    ($($name:ident $function:ident)*) => {
-        expressions! { point, L, FMA; $($name[](A) = L::$function::<FMA>(A::at::<L, FMA>(point));)* }
-    };
-}
-
-polynomials! {
-    Exp exp Exp2 exp2 Ln ln Ln1p ln_1p Tanh tanh Sigmoid sigmoid Erf erf NormalCdf normal_cdf
-}
-
-/// Primitives that give a `bool`, from arguments of the type `Of`.
-macro_rules! tests {
-    ($($name:ident $function:ident($($argument:ident),*))*) => {
-        expressions! { point, L, FMA; $(
-            $name[Of: Lane]($($argument),*) =
-                cpu::convert(<Of as Lane>::$function($($argument::at::<Of, FMA>(point)),*));
-        )* }
-    };
-}
-
-tests! {
-    Eq eq(A, B) Ne ne(A, B) Lt lt(A, B) Le le(A, B) Gt gt(A, B) Ge ge(A, B)
-    And both(A, B) Or either(A, B) Not negate(A) IsNan is_nan(A) IsFinite is_finite(A)
-}
+tensor_fn_macros::primitive_table!(primitives);

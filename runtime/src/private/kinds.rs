@@ -5,7 +5,8 @@ use crate::Element;
 use crate::element::{Bools, Floats, Integers};
 use crate::operand::{Plain, Strong};
 use tensor_fn_kernels::DType;
-use tensor_fn_kernels::cpu::{Lane, Stored};
+use tensor_fn_kernels::HasDType;
+use tensor_fn_kernels::cpu::Lane;
 
 /// `Strong` or `Plain`.
 pub trait Kind {

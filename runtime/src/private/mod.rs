@@ -7,7 +7,6 @@
 mod bodies;
 mod kinds;
 mod needs;
-mod program;
 mod shapes;
 
 pub use crate::backend::Join;
@@ -18,7 +17,7 @@ pub use core::result::Result::{Err, Ok};
 pub use kinds::{Holds, join, mean, plain, position, strong, sum};
 pub use needs::*;
 pub use shapes::*;
-pub use tensor_fn_macros::{formula, function_table, literal_axis, reduction_table, try_formula};
+pub use tensor_fn_macros::{formula, function_table, literal_axis, try_formula};
 
 use crate::backend::{Anywhere, Site};
 use crate::operand::Argument;
@@ -32,13 +31,13 @@ pub mod items {
     pub use super::Is;
     pub use super::bodies::*;
     pub use super::kinds::Kind;
-    pub use super::program::Text;
     pub use crate::launch::launch;
     pub use core::option::Option::None;
     pub use core::primitive::{bool, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64};
     pub use half::{bf16, f16};
     pub use tensor_fn_kernels::cpu::library::loops as library;
-    pub use tensor_fn_kernels::program::Instance;
+    pub use tensor_fn_kernels::ir::codec::Text;
+    pub use tensor_fn_kernels::kernel::Instance;
     pub use tensor_fn_kernels::{DType, Op};
 }
 

@@ -7,6 +7,7 @@ mod language;
 mod methods;
 mod operators;
 mod random;
+mod reductions;
 mod streaming;
 mod tensors;
 mod threads;

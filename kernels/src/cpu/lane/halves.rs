@@ -1,7 +1,6 @@
 //! `f16` and `bf16`. The conversions of the `half` crate branch, so loops over them stay scalar.
 
 use super::{Lane, Stored, primitives};
-use crate::DType;
 use half::{bf16, f16};
 
 /// The difference of the exponent biases of `f32` and `f16`, in an `f32`'s exponent field.
@@ -10,7 +9,6 @@ const REBIAS: u32 = (127 - 15) << 23;
 const LEAST_NORMAL: u32 = REBIAS + (1 << 23);
 
 impl Stored for f16 {
-    const DTYPE: DType = DType::F16;
     type Compute = f32;
 
     #[inline(always)]
@@ -42,7 +40,6 @@ impl Stored for f16 {
 }
 
 impl Stored for bf16 {
-    const DTYPE: DType = DType::BF16;
     type Compute = f32;
 
     primitives! {

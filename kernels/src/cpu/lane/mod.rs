@@ -12,14 +12,10 @@ mod integer;
 mod tests;
 
 use super::maths;
-use crate::DType;
+use crate::{DType, HasDType};
 
 /// A type that tensors hold.
-pub trait Stored: Copy + Send + Sync + 'static {
-    /// Its run-time name.
-    #[doc(hidden)]
-    const DTYPE: DType;
-
+pub trait Stored: HasDType + Copy + Send + Sync + 'static {
     /// The type that formulas compute in: `f32` for the halves, else the type itself.
     #[doc(hidden)]
     type Compute: Lane;
@@ -37,19 +33,19 @@ pub trait Stored: Copy + Send + Sync + 'static {
     fn cast_from_lane<L: Lane>(lane: L) -> Self;
 }
 
-/// [`Step::Cast`](crate::program::Step::Cast).
+/// [`Conversion::Cast`](crate::body::Conversion::Cast).
 #[inline(always)]
 pub fn cast<From: Lane, To: Stored>(x: From) -> To::Compute {
     To::to_lane(To::cast_from_lane(x))
 }
 
-/// [`Step::Convert`](crate::program::Step::Convert): Rust's `as`. To `bool` it is `x != 0`.
+/// [`Conversion::Convert`](crate::body::Conversion::Convert): Rust's `as`. To `bool` it is `x != 0`.
 #[inline(always)]
 pub fn convert<From: Lane, To: Lane>(x: From) -> To {
     From::convert(x)
 }
 
-/// [`Step::ConvertGradient`](crate::program::Step::ConvertGradient).
+/// [`Conversion::ConvertGradient`](crate::body::Conversion::ConvertGradient).
 #[inline(always)]
 pub fn convert_gradient<From: Lane, To: Lane>(x: From) -> To {
     if const { From::DTYPE.is_float() && To::DTYPE.is_float() } {
@@ -136,7 +132,7 @@ pub trait Lane: Stored<Compute = Self> + PartialOrd + std::fmt::Debug {
         ceil(x) -> Self = x;
         round(x) -> Self = x;
         trunc(x) -> Self = x;
-        chain(a, b) -> Self = {
+        masked_mul(a, b) -> Self = {
             let zero = Self::from_i64(0);
             Self::select(a == zero, zero, Self::mul(a, b))
         };
@@ -163,9 +159,8 @@ pub trait Lane: Stored<Compute = Self> + PartialOrd + std::fmt::Debug {
 }
 
 macro_rules! stored_as_computed {
-    ($($type:ident $dtype:ident),*) => {$(
+    ($($type:ident)*) => {$(
         impl Stored for $type {
-            const DTYPE: DType = DType::$dtype;
             type Compute = Self;
 
             primitives! {
@@ -181,5 +176,4 @@ macro_rules! stored_as_computed {
     )*};
 }
 
-stored_as_computed!(f32 F32, f64 F64, bool Bool);
-stored_as_computed!(i8 I8, i16 I16, i32 I32, i64 I64, u8 U8, u16 U16, u32 U32, u64 U64);
+stored_as_computed!(f32 f64 bool i8 i16 i32 i64 u8 u16 u32 u64);

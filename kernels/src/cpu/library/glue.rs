@@ -1,9 +1,9 @@
-//! The steps that the planner and the back ends add between a formula's own bodies.
+//! The bodies that the planner and the back ends add between a formula's own bodies.
 
+use crate::body::{Arguments, Body, Conversion, Instruction, Uniform};
 use crate::cpu::{Lane, Loops, Point, ScalarBody};
 use crate::kernel::Function;
-use crate::program::{Body, Step};
-use crate::{DType, Op};
+use crate::{DType, Op, Variant};
 use std::marker::PhantomData;
 
 macro_rules! bodies {
@@ -30,6 +30,10 @@ bodies! {
     Convert<A, B>(point) -> B = A::convert(point.input(0));
 }
 
+const fn input(place: usize, ty: usize) -> Instruction {
+    Instruction::Input(place, Uniform::No, ty)
+}
+
 /// `Add`, `Mul`, `Min`, `Max` or `Select`, in the compute type of `dtype`.
 ///
 /// # Panics
@@ -38,19 +42,19 @@ bodies! {
 pub fn function(op: Op, dtype: DType) -> Function {
     macro_rules! binary {
         ($op:ident) => {
-            &[Step::Input(0, 0), Step::Input(1, 0), Step::Op(Op::$op, &[0, 1], 0)]
+            const { &[input(0, 0), input(1, 0), Instruction::Op(Op::$op, Arguments::new(&[0, 1]), 0)] }
         };
     }
-    const SELECT: Body = &[
-        Step::Input(0, 1),
-        Step::Input(1, 0),
-        Step::Input(2, 0),
-        Step::Op(Op::Select, &[0, 1, 2], 0),
+    const SELECT: &Body = &[
+        input(0, 1),
+        input(1, 0),
+        input(2, 0),
+        Instruction::Op(Op::Select, Arguments::new(&[0, 1, 2]), 0),
     ];
 
     /// Types that give the same bits share loops: wrapping needs no sign, and `select` only a size.
-    fn step<L: Lane, Wrapping: Lane, Bits: Lane>(op: Op) -> Function {
-        let (body, loops): (Body, _) = match op {
+    fn typed<L: Lane, Wrapping: Lane, Bits: Lane>(op: Op) -> Function {
+        let (body, loops): (&Body, _) = match op {
             Op::Add => (binary!(Add), Loops::of::<Add<Wrapping>>()),
             Op::Mul => (binary!(Mul), Loops::of::<Mul<Wrapping>>()),
             Op::Min => (binary!(Min), Loops::of::<Min<L>>()),
@@ -61,18 +65,18 @@ pub fn function(op: Op, dtype: DType) -> Function {
         Function { body, dtypes: const { &[L::DTYPE, DType::Bool] }, loops }
     }
 
-    match dtype {
-        DType::F16 | DType::BF16 | DType::F32 => step::<f32, f32, u32>(op),
-        DType::F64 => step::<f64, f64, u64>(op),
-        DType::I8 => step::<i8, u8, u8>(op),
-        DType::I16 => step::<i16, u16, u16>(op),
-        DType::I32 => step::<i32, u32, u32>(op),
-        DType::I64 => step::<i64, u64, u64>(op),
-        DType::U8 => step::<u8, u8, u8>(op),
-        DType::U16 => step::<u16, u16, u16>(op),
-        DType::U32 => step::<u32, u32, u32>(op),
-        DType::U64 => step::<u64, u64, u64>(op),
-        DType::Bool => step::<bool, bool, u8>(op),
+    match dtype.variant() {
+        Variant::F16 | Variant::BF16 | Variant::F32 => typed::<f32, f32, u32>(op),
+        Variant::F64 => typed::<f64, f64, u64>(op),
+        Variant::I8 => typed::<i8, u8, u8>(op),
+        Variant::I16 => typed::<i16, u16, u16>(op),
+        Variant::I32 => typed::<i32, u32, u32>(op),
+        Variant::I64 => typed::<i64, u64, u64>(op),
+        Variant::U8 => typed::<u8, u8, u8>(op),
+        Variant::U16 => typed::<u16, u16, u16>(op),
+        Variant::U32 => typed::<u32, u32, u32>(op),
+        Variant::U64 => typed::<u64, u64, u64>(op),
+        Variant::Bool => typed::<bool, bool, u8>(op),
     }
 }
 
@@ -82,17 +86,17 @@ pub fn function(op: Op, dtype: DType) -> Function {
 ///
 /// Unless one computes in `f32` and the other in `f64`.
 pub fn convert(from: DType, to: DType) -> Function {
-    fn step<A: Lane, B: Lane>() -> Function {
+    fn typed<A: Lane, B: Lane>() -> Function {
         Function {
-            body: &[Step::Input(0, 0), Step::Convert(0, 1)],
+            body: const { &[input(0, 0), Instruction::Convert(Conversion::Convert, 0, 1)] },
             dtypes: const { &[A::DTYPE, B::DTYPE] },
             loops: Loops::of::<Convert<A, B>>(),
         }
     }
 
     match (from.compute(), to.compute()) {
-        (DType::F32, DType::F64) => step::<f32, f64>(),
-        (DType::F64, DType::F32) => step::<f64, f32>(),
+        (DType::F32, DType::F64) => typed::<f32, f64>(),
+        (DType::F64, DType::F32) => typed::<f64, f32>(),
         _ => panic!("the library does not convert {from} to {to}"),
     }
 }

@@ -19,8 +19,4 @@ mod trigonometric;
 #[cfg(test)]
 mod tests;
 
-pub(super) use exponential::{cosh, exp, exp2, expm1, sinh};
-pub(super) use logarithm::{ln, ln_1p, log2, log10};
-pub(super) use power::{pow, powi};
-pub(super) use sigmoidal::{erf, normal_cdf, sigmoid, tanh};
-pub(super) use trigonometric::{acos, asin, atan, atan2, cos, sin, tan};
+pub(super) use {exponential::*, logarithm::*, power::*, sigmoidal::*, trigonometric::*};

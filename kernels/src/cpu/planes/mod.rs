@@ -70,6 +70,8 @@ pub(super) struct Plane {
     pub factor: i64,
     /// Whether a fold merges into what `to` holds.
     pub accumulates: bool,
+    /// Whether a fold takes its values one by one, in runs, whichever way they lie.
+    pub in_fixed_order: bool,
 }
 
 impl Plane {

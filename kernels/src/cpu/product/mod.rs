@@ -8,7 +8,7 @@ use super::stages;
 use super::strided;
 use super::temporary::{OutOfMemory, Temporaries};
 use crate::kernel::{Batch, Buffer, Matrix, Product};
-use crate::{DType, Dims, Reduction};
+use crate::{DType, Dims, Merge};
 use gemm::{Float, Gemm, Operand};
 
 /// For smaller products, tiles with lanes along the batch or the sum are quicker.
@@ -54,7 +54,7 @@ pub(super) unsafe fn run(
             let address = (&raw mut greatest).expose_provenance() as u64;
             let (out, result) = (Side::Out.layout(&mut product), buffers.len());
             buffers.push(Buffer::contiguous("", product.dtype, address, &[]));
-            stages::run(&strided::reduce(Reduction::Max, &out, result, product.dtype), &buffers)?;
+            stages::run(&strided::reduce(Merge::Max, &out, result, product.dtype), &buffers)?;
             let is_nan = match product.dtype {
                 DType::F32 => (*pointer::<f32>(address as i64)).is_nan(),
                 _ => greatest.is_nan(),

@@ -8,7 +8,7 @@ use super::planes::pointer;
 use super::temporary::OutOfMemory;
 use super::tiles::{Order, Schedule};
 use crate::kernel::{Address, Axis, AxisSet, Buffer, Kernel, Locate, Nest, Node, NodeKind, Reduce};
-use crate::{DType, Reduction};
+use crate::{DType, Merge};
 use std::borrow::Cow;
 
 /// So few values can be added to an `f32` one by one, with the accuracy of a pairwise sum.
@@ -86,7 +86,7 @@ fn sum_first(kernel: &Kernel) -> Cow<'_, Kernel> {
     }
     let mut summed = Kernel { axes, rows: axes, ..kernel.clone() };
     let Node { dtype, axes: varying, .. } = kernel.nodes[sink.value];
-    let reduce = Reduce { reduction: Reduction::Sum, over, input: sink.value, share: None };
+    let reduce = Reduce::new(Merge::Sum, over, sink.value);
     summed.nodes.push(Node { dtype, axes: varying - over, kind: NodeKind::Reduce(reduce) });
     (summed.sinks[0].axes, summed.sinks[0].value) = (axes, kernel.nodes.len());
     Cow::Owned(summed)

@@ -1,7 +1,7 @@
 //! Rounding: sums are as accurate as pairwise ones, and no result depends on the thread count.
 
 use super::case::{Array, Case, along, looked_up};
-use crate::{DType, Reduction};
+use crate::{DType, Merge};
 
 const TENTH: f64 = 0.1f32 as f64;
 
@@ -14,7 +14,7 @@ fn sum(sizes: [usize; 2], over: Option<usize>, value: fn(usize) -> f64) -> Case 
         (0..2).partition(|&axis| over.is_some_and(|at| at != axis));
     let mut case = Case::new(&sizes, &kept);
     let input = case.input(DType::F32, &[0, 1], value);
-    let total = case.reduce(Reduction::Sum, &over, input);
+    let total = case.reduce(Merge::Sum, &over, input);
     case.output(DType::F32, &kept, total);
     case
 }

@@ -3,7 +3,7 @@
 use super::reference;
 use crate::cpu::{self, Memo, library};
 use crate::kernel::*;
-use crate::{DType, Dims, Op, Reduction};
+use crate::{DType, Dims, Merge, Op};
 use half::{bf16, f16};
 
 /// A seeded generator (SplitMix64).
@@ -48,8 +48,8 @@ macro_rules! by_dtype {
             U64 u64 $number, Bool u8 $number, F16 f16 $half, BF16 bf16 $half)
     };
     (@ $dtype:expr, $type:ident; $($variant:ident $actual:ident $value:expr),*) => {
-        match $dtype {
-            $(DType::$variant => {
+        match $dtype.variant() {
+            $(crate::Variant::$variant => {
                 type $type = $actual;
                 $value
             })*
@@ -176,14 +176,10 @@ impl Case {
         self.node(dtype, nodes[left].axes | nodes[right].axes, kind)
     }
 
-    pub fn reduce(&mut self, reduction: Reduction, over: &[Axis], input: NodeId) -> NodeId {
+    pub fn reduce(&mut self, reduction: Merge, over: &[Axis], input: NodeId) -> NodeId {
         let (over, Node { dtype, axes, .. }) =
             (over.iter().copied().collect(), &self.kernel.nodes[input]);
-        self.node(
-            *dtype,
-            *axes - over,
-            NodeKind::Reduce(Reduce { reduction, over, input, share: None }),
-        )
+        self.node(*dtype, *axes - over, NodeKind::Reduce(Reduce::new(reduction, over, input)))
     }
 
     pub fn sink(&mut self, buffer: BufferId, positions: Vec<Position>, value: NodeId, adds: bool) {

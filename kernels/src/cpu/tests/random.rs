@@ -3,7 +3,7 @@
 
 use super::case::{Array, Case, Rng, along, looked_up};
 use crate::kernel::{Affine, Axis, AxisSet, BufferId, NodeId, NodeKind, Position};
-use crate::{DType, Dims, Number, Op, Reduction};
+use crate::{DType, Dims, Merge, Number, Op};
 
 const DTYPES: [DType; 14] = {
     use DType::*;
@@ -163,9 +163,9 @@ impl Generator {
         let (input, bound) = self.expression(axes | over, depth);
         let total = bound * over.points(&self.case.kernel.sizes) as f64;
         let (reduction, bound) = match self.rng.below(4) {
-            0 | 1 if total < EXACT => (Reduction::Sum, total),
-            2 if bound == 1.0 => (Reduction::Prod, bound),
-            _ => (self.rng.pick(&[Reduction::Min, Reduction::Max]), bound),
+            0 | 1 if total < EXACT => (Merge::Sum, total),
+            2 if bound == 1.0 => (Merge::Prod, bound),
+            _ => (self.rng.pick(&[Merge::Min, Merge::Max]), bound),
         };
         let id = self.case.reduce(reduction, &over.iter().collect::<Vec<_>>(), input);
         self.case.kernel.nodes[id].axes = axes;

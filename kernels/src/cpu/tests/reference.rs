@@ -1,9 +1,9 @@
 //! Evaluates a kernel point by point in `f64`, with no tiles and no merged axes.
 
 use super::case::{Array, rounded};
+use crate::Op;
+use crate::body::Instruction;
 use crate::kernel::{Access, AxisSet, Kernel, NodeId, NodeKind, Position};
-use crate::program::Step;
-use crate::{Number, Op};
 
 /// Every node's value at every point of its axes.
 struct Tables<'a> {
@@ -52,19 +52,12 @@ fn for_each(shape: &[(usize, usize)], point: &mut [usize], visit: &mut dyn FnMut
     }
 }
 
-fn number(number: Number) -> f64 {
-    match number {
-        Number::Int(value) => value as f64,
-        Number::Float(value) => value,
-    }
-}
-
 fn apply(op: Op, a: f64, b: f64) -> f64 {
     match op {
-        Op::Chain if a == 0.0 => 0.0,
+        Op::MaskedMul if a == 0.0 => 0.0,
         _ if a.is_nan() || b.is_nan() => f64::NAN,
         Op::Add => a + b,
-        Op::Mul | Op::Chain => a * b,
+        Op::Mul | Op::MaskedMul => a * b,
         Op::Min => a.min(b),
         Op::Max => a.max(b),
         _ => panic!("no test uses {op:?}"),
@@ -107,19 +100,21 @@ impl Tables<'_> {
     fn evaluate(&self, id: NodeId, point: &mut [usize]) -> f64 {
         let node = &self.kernel.nodes[id];
         let value = match &node.kind {
-            NodeKind::Number(value, _) => number(*value),
+            NodeKind::Number(value, _) => value.to_f64(),
             NodeKind::Position(position) => self.position(position, point) as f64,
             NodeKind::Load(place) => {
                 self.element(place, point).map_or(0.0, |at| self.arrays[place.buffer].values[at])
             }
             NodeKind::Apply(function, inputs) => {
-                let Some(&Step::Op(op, ..)) = function.body.last() else { panic!("one step") };
+                let Some(&Instruction::Op(op, ..)) = function.body.last() else {
+                    panic!("one primitive")
+                };
                 apply(op, self.get(inputs[0].node, point), self.get(inputs[1].node, point))
             }
             NodeKind::Reduce(reduce) => {
-                let mut total = number(reduce.reduction.start(node.dtype));
+                let mut total = reduce.merge.start(node.dtype).to_f64();
                 for_each(&shape(self.kernel, reduce.over), point, &mut |point| {
-                    total = apply(reduce.reduction.merge(), total, self.get(reduce.input, point));
+                    total = apply(reduce.merge.op(), total, self.get(reduce.input, point));
                 });
                 total
             }

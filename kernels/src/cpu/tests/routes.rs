@@ -1,10 +1,10 @@
 //! Kernels that are large or special enough to take routes which random ones rarely do.
 
 use super::case::{Array, Case, Rng, along, looked_up};
+use crate::body::{Arguments, Instruction, Uniform};
 use crate::cpu::{self, Lane, Loops, Memo, Point, ScalarBody};
 use crate::kernel::{Affine, AxisSet, Buffer, Function, NodeKind, Position};
-use crate::program::Step;
-use crate::{DType, Number, Op, Reduction};
+use crate::{DType, Merge, Number, Op};
 
 fn small(at: usize) -> f64 {
     (at * 7 % 5) as f64 - 2.0
@@ -15,7 +15,7 @@ fn product(dtype: DType, sizes: [usize; 5], [left, right, out]: [&[usize]; 3]) -
     let mut case = Case::new(&sizes, &[0, 1, 2]);
     let (left, right) = (case.input(dtype, left, small), case.input(dtype, right, small));
     let terms = case.apply(Op::Mul, left, right);
-    let total = case.reduce(Reduction::Sum, &[3, 4], terms);
+    let total = case.reduce(Merge::Sum, &[3, 4], terms);
     case.output(dtype, out, total);
     case
 }
@@ -52,17 +52,23 @@ fn a_skinny_product_takes_each_axis_reversed() {
 
 #[test]
 fn a_masked_product_keeps_its_zeros() {
-    struct Chain;
-    impl ScalarBody for Chain {
+    struct MaskedMul;
+    impl ScalarBody for MaskedMul {
         type Out = f32;
         fn at<const FMA: bool>(point: Point<'_>) -> f32 {
-            f32::chain(point.input(0), point.input(1))
+            f32::masked_mul(point.input(0), point.input(1))
         }
     }
     let mut case = product(DType::F32, [1, 12, 12, 12, 1], [&[0, 1, 3], &[3, 2], &[0, 1, 2]]);
     let NodeKind::Apply(function, _) = &mut case.kernel.nodes[2].kind else { panic!() };
-    let body = &[Step::Input(0, 0), Step::Input(1, 0), Step::Op(Op::Chain, &[0, 1], 0)];
-    *function = Function { body, dtypes: &[DType::F32], loops: Loops::of::<Chain>() };
+    let body = const {
+        &[
+            Instruction::Input(0, Uniform::No, 0),
+            Instruction::Input(1, Uniform::No, 0),
+            Instruction::Op(Op::MaskedMul, Arguments::new(&[0, 1]), 0),
+        ]
+    };
+    *function = Function { body, dtypes: &[DType::F32], loops: Loops::of::<MaskedMul>() };
     case.check("finite");
     case.arrays[1].values[5] = f64::INFINITY;
     assert!(case.check("infinite").values[2].iter().all(|value| !value.is_nan()));
@@ -86,9 +92,9 @@ fn few_long_rows_run_in_stages() {
     let mut case = Case::new(&[2, 300_000], &[0, 1]);
     case.kernel.rows = AxisSet::of(0);
     let x = case.input(DType::I64, &[0, 1], |at| small(at) + (at / 7777) as f64);
-    let top = case.reduce(Reduction::Max, &[1], x);
+    let top = case.reduce(Merge::Max, &[1], x);
     let shifted = case.apply(Op::Add, x, top);
-    let least = case.reduce(Reduction::Min, &[1], shifted);
+    let least = case.reduce(Merge::Min, &[1], shifted);
     let scaled = case.apply(Op::Mul, x, least);
     case.sink(0, along(&[0, 1]), scaled, false);
     assert!(case.check("in place").temporary_bytes > 0);
@@ -104,7 +110,7 @@ fn extremes_tell_signed_from_unsigned() {
         let (least, greatest) = dtype.integer_range().unwrap();
         let ends = [(least / 2) as f64, (greatest / 2 + 1 - least / -4) as f64];
         for (reduction, over) in
-            [Reduction::Max, Reduction::Min].into_iter().flat_map(|how| [(how, 0), (how, 1)])
+            [Merge::Max, Merge::Min].into_iter().flat_map(|how| [(how, 0), (how, 1)])
         {
             let mut case = Case::new(&[70, 70], &[1 - over]);
             let x = case.input(dtype, &[0, 1], |at| *ends.get(at % 97).unwrap_or(&1.0));
@@ -114,7 +120,7 @@ fn extremes_tell_signed_from_unsigned() {
             let at = |kept: usize, along: usize| {
                 if over == 0 { along * 70 + kept } else { kept * 70 + along }
             };
-            let pick = if reduction == Reduction::Max { f64::max } else { f64::min };
+            let pick = if reduction == Merge::Max { f64::max } else { f64::min };
             let want =
                 |kept| (0..70).map(|along| case.arrays[0].values[at(kept, along)]).reduce(pick);
             assert!((0..70).all(|kept| Some(got[kept]) == want(kept)), "{reduction:?} of {dtype}");

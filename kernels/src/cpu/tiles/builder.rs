@@ -9,10 +9,11 @@ use super::prefetch::Distant;
 use super::steps::{Call, Constant, Count, Pace, Register, Step, Sweep, VECTOR};
 use super::tiling::Tiling;
 use super::{Order, Schedule};
+use crate::body::Instruction;
 use crate::cpu::parallel::Cycles;
-use crate::kernel::{Axis, AxisSet, Buffer, Function, Input, Nest, NodeId, NodeKind, Share};
-use crate::{Op, program};
+use crate::kernel::{Axis, AxisSet, Buffer, Function, Nest, NodeId, NodeKind, Share};
 use smallvec::SmallVec;
+use std::ops::Range;
 
 /// A place in [`Builder::scopes`].
 pub(super) type ScopeId = usize;
@@ -51,6 +52,7 @@ pub(super) struct Builder<'a> {
     pub numbers: Vec<Constant>,
     pub registers: Vec<usize>,
     pub scratch_bytes: usize,
+    pub cleared: Vec<Range<usize>>,
     /// The register of the last store that bypasses the cache.
     pub streamed: Option<Register>,
     /// Of the steps.
@@ -60,7 +62,6 @@ pub(super) struct Builder<'a> {
 }
 
 pub(super) fn build(nest: &Nest, buffers: &[Buffer], tiling: &Tiling, order: Order) -> Schedule {
-    let reduces = nest.nodes.iter().any(|node| matches!(node.kind, NodeKind::Reduce(_)));
     let mut builder = Builder {
         nest,
         buffers,
@@ -75,12 +76,13 @@ pub(super) fn build(nest: &Nest, buffers: &[Buffer], tiling: &Tiling, order: Ord
         innermost: ROOT,
         values: Vec::with_capacity(nest.nodes.len()),
         copies: Vec::new(),
-        passes: if reduces { nest.passes() } else { Vec::new() },
+        passes: if nest.reduces() { nest.passes() } else { Vec::new() },
         written: SmallVec::new(),
         distant: Vec::new(),
         numbers: Vec::new(),
         registers: Vec::with_capacity(2 * nest.nodes.len()),
         scratch_bytes: 0,
+        cleared: Vec::new(),
         streamed: None,
         work: 0.0,
         traffic: 0.0,
@@ -94,6 +96,7 @@ pub(super) fn build(nest: &Nest, buffers: &[Buffer], tiling: &Tiling, order: Ord
         extents: tiling.extents.clone(),
         registers: builder.registers,
         scratch_bytes: builder.scratch_bytes,
+        cleared: builder.cleared,
         streams: builder.streamed.is_some(),
         tiles,
         cost: work + builder.traffic,
@@ -208,7 +211,12 @@ impl Builder<'_> {
             }
             NodeKind::Position(position) => self.position(position, scope),
             NodeKind::Load(place) => self.load(place, node.axes, scope),
-            NodeKind::Apply(function, inputs) => self.apply(id, function, inputs, scope),
+            NodeKind::Apply(function, inputs) => {
+                let inputs =
+                    inputs.iter().map(|input| (self.value(input.node, scope), input.uniform));
+                let inputs = inputs.collect();
+                self.apply(function, inputs, node.axes, Some(id), scope)
+            }
             NodeKind::Reduce(_) => {
                 self.reduce(id, scope);
                 return self.known(id, scope).expect("a pass computes all its reductions");
@@ -224,30 +232,32 @@ impl Builder<'_> {
         known.map(|value| value.1.clone())
     }
 
-    fn apply(
+    /// Calls a body at each point of `axes`. Each input comes with whether it is uniform. If the
+    /// result is a node's, it may go straight to that node's sink.
+    pub fn apply(
         &mut self,
-        id: NodeId,
         function: &Function,
-        inputs: &[Input],
+        inputs: SmallVec<[(Block, bool); 4]>,
+        axes: AxisSet,
+        node: Option<NodeId>,
         scope: ScopeId,
     ) -> Block {
-        let node = &self.nest.nodes[id];
-        let mut blocks: SmallVec<[Block; 4]> =
-            inputs.iter().map(|input| self.value(input.node, scope)).collect();
-        let run = self.run_of(node.axes, &blocks.iter().collect::<SmallVec<[_; 4]>>());
+        let (mut blocks, uniform): (SmallVec<[_; 4]>, SmallVec<[_; 4]>) =
+            inputs.into_iter().unzip();
+        let run = self.run_of(axes, &blocks.iter().collect::<SmallVec<[_; 4]>>());
         let run_axes = run.map_or(AxisSet::EMPTY, |run| run.axes);
-        for (block, _) in blocks.iter_mut().zip(inputs).filter(|(_, input)| !input.uniform) {
+        for (block, _) in blocks.iter_mut().zip(&uniform).filter(|(_, uniform)| !**uniform) {
             *block = self.contiguous(block, run_axes);
         }
-        let is_in_box = scope == self.scope_of(node.axes, self.innermost);
-        let place = is_in_box.then(|| self.final_place(id, run_axes, scope)).flatten();
-        let out = place.unwrap_or_else(|| self.block(node.axes, node.dtype.size(), scope));
+        let node = node.filter(|_| scope == self.scope_of(axes, self.innermost));
+        let place = node.and_then(|id| self.final_place(id, run_axes, scope));
+        let out = place.unwrap_or_else(|| self.block(axes, function.dtype().size(), scope));
         blocks.push(out.clone());
 
         let all: SmallVec<[_; 6]> = blocks.iter().collect();
-        let outer = self.spans(node.axes - run_axes, AxisSet::EMPTY, &all);
+        let outer = self.spans(axes - run_axes, AxisSet::EMPTY, &all);
         let strides = |axis: Axis| blocks.iter().map(|block| block.strides[axis]).collect();
-        let is_uniform = |at: usize| inputs.get(at).is_some_and(|input| input.uniform);
+        let is_uniform = |at: usize| uniform.get(at) == Some(&true);
         let size = |at: usize| if is_uniform(at) { 0 } else { blocks[at].size as u8 };
         let vector_cost = vector_cost(function);
         let call = Call {
@@ -266,7 +276,7 @@ impl Builder<'_> {
         let widest = blocks.iter().map(|block| block.size).max().unwrap_or(1);
         let (lanes, len) = (64 / widest, self.points(run_axes));
         let vectors = (len - len % VECTOR).div_ceil(lanes) + (len % VECTOR).min(call.costly_tail);
-        let calls = self.points(node.axes - run_axes) as Cycles;
+        let calls = self.points(axes - run_axes) as Cycles;
         let cost = calls * (STEP_COST + vectors as Cycles * vector_cost);
         self.push(scope, Step::Call(call), cost);
         out
@@ -275,18 +285,10 @@ impl Builder<'_> {
 
 /// What a body takes for one vector.
 fn vector_cost(function: &Function) -> Cycles {
-    let cost = |step: &program::Step| match step {
-        program::Step::Op(op, ..) => match op {
-            Op::Div | Op::Sqrt | Op::Exp | Op::Exp2 | Op::Ln | Op::Sigmoid => 8.0,
-            Op::Expm1 | Op::Log2 | Op::Log10 | Op::Ln1p | Op::Tanh | Op::Erf | Op::NormalCdf => {
-                12.0
-            }
-            Op::Sin | Op::Cos | Op::Tan | Op::Asin | Op::Acos | Op::Atan | Op::Atan2 => 24.0,
-            Op::Sinh | Op::Cosh | Op::Pow | Op::Powi | Op::Rem | Op::RandomBits => 32.0,
-            _ => 0.4,
-        },
-        program::Step::Literal(..) => 0.0,
-        _ => 0.5,
+    let cost = |instruction: &Instruction| match instruction {
+        Instruction::Op(..) => 0.1 + 0.27 * Cycles::from(instruction.cost()),
+        Instruction::Literal(..) => 0.0,
+        Instruction::Input(..) | Instruction::Convert(..) => 0.5,
     };
     1.0 + function.body.iter().map(cost).sum::<Cycles>()
 }

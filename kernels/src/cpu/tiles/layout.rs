@@ -197,6 +197,7 @@ impl Builder<'_> {
             is_index_narrow: operand(2).size == 4,
             limit: 0,
             factor: 0,
+            in_fixed_order: false,
             pace: Pace::default(),
         }
     }

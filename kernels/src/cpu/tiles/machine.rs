@@ -2,9 +2,8 @@
 
 use super::Schedule;
 use super::prefetch::Cursor;
-use super::steps::{Ahead, Call, Cascade, Count, Dim, Pace, Pass, Step, Sweep, VECTOR};
+use super::steps::{Ahead, Call, Count, Dim, Pace, Pass, Step, Sweep, VECTOR};
 use crate::NumberBytes;
-use crate::cpu::planes::fold::RUN;
 use crate::cpu::planes::{LINE, Plane, Strided, pointer, stream};
 use crate::kernel::{Affine, Axis, Buffer, BufferId};
 use smallvec::SmallVec;
@@ -56,6 +55,10 @@ impl<'a> Machine<'a> {
         refill(&mut state.starts, schedule.extents.iter().map(|_| 0));
         refill(&mut state.extents, schedule.extents.iter().copied());
         refill(&mut state.addresses, buffers.iter().map(|buffer| buffer.address as i64));
+        for bytes in &schedule.cleared {
+            // SAFETY: they lie in the scratch.
+            unsafe { pointer::<u8>((scratch + bytes.start) as i64).write_bytes(0, bytes.len()) };
+        }
         for number in &schedule.numbers {
             // SAFETY: its block is a line of the scratch.
             unsafe { pointer::<NumberBytes>(state.registers[number.register]).write(number.bytes) };
@@ -112,7 +115,11 @@ impl State {
                     Step::Pass(pass) => self.paced_pass(pass, false),
                     Step::Call(call) => self.call(call),
                     Step::Clip(clip) => self.clip(clip),
-                    Step::Accumulate(pass, cascade) => self.accumulate(pass, cascade),
+                    Step::Accumulate(pass, cascade) => {
+                        self.paced_pass(pass, self.holds_total(cascade));
+                        self.count_tile(cascade);
+                    }
+                    Step::Absorb(cascade) => self.absorb(cascade),
                     Step::Total(cascade) => self.total(cascade),
                     Step::Sweep(sweep) => self.sweep(sweep, tiles),
                 }
@@ -207,6 +214,7 @@ impl State {
             is_index_narrow: pass.is_index_narrow,
             limit: pass.limit,
             factor: pass.factor,
+            in_fixed_order: pass.in_fixed_order,
             accumulates,
         }
     }
@@ -332,45 +340,6 @@ impl State {
         }
         advance(&mut self.arguments, -(count as isize));
     }
-
-    unsafe fn accumulate(&mut self, pass: &Pass, cascade: &Cascade) {
-        let mut before = self.registers[cascade.counter] as usize;
-        self.registers[cascade.counter] += 1;
-        // SAFETY: passed on. A level is merged into only once it has been written.
-        unsafe {
-            self.paced_pass(pass, cascade.holds_total(0, before));
-            for level in 1..cascade.levels {
-                if before % RUN != RUN - 1 {
-                    break;
-                }
-                before /= RUN;
-                self.carry(cascade, level - 1, level, cascade.holds_total(level, before));
-            }
-        }
-    }
-
-    unsafe fn total(&self, cascade: &Cascade) {
-        let tiles = self.registers[cascade.counter] as usize;
-        let holds_total = |level| cascade.holds_total(level, tiles / RUN.pow(level as u32));
-        let last = cascade.levels - 1;
-        let mut accumulates = holds_total(last);
-        for level in (0..last).filter(|&level| holds_total(level)) {
-            // SAFETY: passed on.
-            unsafe { self.carry(cascade, level, last, accumulates) };
-            accumulates = true;
-        }
-    }
-
-    unsafe fn carry(&self, cascade: &Cascade, from: usize, to: usize, accumulates: bool) {
-        let level = |level: usize| Strided {
-            address: self.registers[cascade.totals] + (level * cascade.bytes) as i64,
-            ..Strided::default()
-        };
-        let (to, from, columns) = (level(to), level(from), cascade.len);
-        let plane = Plane { rows: 1, columns, to, from, accumulates, ..Plane::default() };
-        // SAFETY: both levels are in scratch, whose bytes are all initialised.
-        unsafe { (cascade.merge)(&plane) }
-    }
 }
 
 impl Call {
@@ -389,12 +358,5 @@ impl Call {
         for (argument, &size) in arguments.iter_mut().zip(&self.sizes) {
             *argument = argument.wrapping_offset(elements * isize::from(size));
         }
-    }
-}
-
-impl Cascade {
-    /// Whether a level that has taken so many values holds any that it has not passed on.
-    fn holds_total(&self, level: usize, taken: usize) -> bool {
-        if level + 1 == self.levels { taken > 0 } else { !taken.is_multiple_of(RUN) }
     }
 }

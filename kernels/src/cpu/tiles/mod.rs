@@ -5,6 +5,7 @@
 //! each step in the outermost loop that can hold it, and a [`Machine`] runs one.
 
 mod builder;
+mod cascade;
 mod clip;
 mod layout;
 mod machine;
@@ -19,6 +20,7 @@ pub(super) use machine::Machine;
 
 use super::parallel::{self, Cycles};
 use crate::kernel::{AxisSet, Buffer, Kernel, Locate, Nest, NodeKind};
+use std::ops::Range;
 use steps::{Constant, Step};
 use tiling::Tiling;
 
@@ -64,6 +66,8 @@ pub(super) struct Schedule {
     /// For each register, the place in scratch that it starts at.
     registers: Vec<usize>,
     scratch_bytes: usize,
+    /// The parts of the scratch that start as zeros.
+    cleared: Vec<Range<usize>>,
     streams: bool,
     /// The number of tiles along the shared axes.
     pub tiles: usize,

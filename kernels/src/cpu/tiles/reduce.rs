@@ -1,82 +1,122 @@
 //! Builds reductions: folds within a tile, and cascades from tile to tile.
 
 use super::builder::{Builder, ScopeId};
+use super::cascade::{Cascade, EXTRA_BLOCKS, Running};
 use super::layout::{Block, STEP_COST, Span};
-use super::steps::{Cascade, Count, Pass, Step};
-use crate::Reduction;
+use super::steps::{Count, Pass, Register, Step};
+use crate::Merge;
 use crate::cpu::parallel::Cycles;
 use crate::cpu::planes::LINE;
 use crate::cpu::planes::fold::{Folds, NARROW, RUN};
-use crate::kernel::{Affine, AxisSet, NodeId, NodeKind, Reduce};
-use smallvec::SmallVec;
+use crate::kernel::{Affine, AxisSet, NodeId, Reduce};
+use smallvec::{SmallVec, smallvec};
 
-impl<'a> Builder<'a> {
-    fn reduction(&self, id: NodeId) -> &'a Reduce {
-        match &self.nest.nodes[id].kind {
-            NodeKind::Reduce(reduce) => reduce,
-            _ => unreachable!("a pass holds only reductions"),
-        }
-    }
-
+impl Builder<'_> {
     /// Computes a reduction in `scope`, with those that can share its loops.
     pub fn reduce(&mut self, id: NodeId, scope: ScopeId) {
+        let nest = self.nest;
         let pass = self.passes.iter().find(|pass| pass.contains(&id));
-        let siblings = SmallVec::<[NodeId; 4]>::from_slice(pass.map_or(&[], Vec::as_slice));
-        let &Reduce { over, share, .. } = self.reduction(id);
+        let state = nest.state(pass.expect("each reduction is in a pass"));
+        let (kept, &Reduce { over, share, .. }) = (nest.nodes[id].axes, nest.reduce_at(id));
         let inner = self.open(scope, over, share);
+        // A rebased state is reduced within each tile first, and then merges as one.
+        let is_joint = state.is_rebased() && inner != scope;
+        let rounds = |of: &Reduce| of.merge == Merge::Sum && nest.nodes[of.input].dtype.is_float();
+
+        // Of each component: what a tile is folded into, and what holds the result in the end.
+        let (mut folded, mut results) = (SmallVec::<[Block; 2]>::new(), SmallVec::<[_; 2]>::new());
         let mut cascades = SmallVec::<[Cascade; 2]>::new();
-        for id in siblings {
-            let (total, cascade) = self.reduce_one(id, scope, inner);
-            self.values.push((id, total));
-            cascades.extend(cascade.filter(|cascade| cascade.levels > 1));
+        for (reduce, leads) in &state.components {
+            let mut input = self.value(reduce.input, inner);
+            if let Some(rebase) = &reduce.rebase {
+                let mut inputs: SmallVec<_> = smallvec![(input, false)];
+                inputs.extend(rebase.leads.iter().map(|lead| (self.value(lead.1, inner), false)));
+                inputs.extend(leads.iter().map(|&lead| (folded[lead].clone(), false)));
+                input = self.apply(&rebase.function, inputs, kept | over, None, inner);
+            }
+            let dtype = nest.nodes[reduce.input].dtype;
+            let (folds, size) = (Folds::new(reduce.merge, dtype), dtype.size());
+            let (strides, bytes) = self.pack(kept, kept, size);
+            let (len, bytes) = (bytes / size, bytes.next_multiple_of(LINE));
+            let is_rounded =
+                rounds(reduce) || (is_joint && state.components.iter().any(|of| rounds(&of.0)));
+            let levels = if is_rounded { self.levels(reduce) } else { 1 };
+            let first = self.register((levels - 1) * bytes);
+            let result = Block {
+                register: self.register(bytes),
+                strides,
+                size,
+                scope,
+                is_overwritten: false,
+            };
+            let register = if is_joint { self.extra_blocks(bytes) } else { first };
+            let to = Block { register, scope: inner, ..result.clone() };
+            let (pass, cost) = self.fold_tile(folds, reduce, &input, &to, kept);
+            folded.push(to);
+            results.push(result);
+
+            if inner != scope {
+                if !is_joint || cascades.is_empty() {
+                    let counter = self.register(0);
+                    self.push(scope, Step::Locate(counter, None, Affine::default()), 0.0);
+                    cascades.push(Cascade { counter, levels, len, components: Vec::new() });
+                }
+                let cascade = cascades.last_mut().expect("one was just made");
+                let rebase =
+                    reduce.rebase.as_ref().map(|it| (it.function.loops.best(), leads.clone()));
+                cascade.components.push(Running { first, bytes, merge: folds.down, rebase });
+                if !is_joint {
+                    let cost = cost + (bytes / LINE) as Cycles;
+                    self.push(inner, Step::Accumulate(pass, cascade.clone()), cost);
+                    continue;
+                }
+            }
+            self.push(inner, Step::Pass(pass), cost);
+        }
+        if let (true, [cascade]) = (is_joint, &cascades[..]) {
+            let lines: usize = cascade.components.iter().map(|of| of.bytes / LINE).sum();
+            self.push(inner, Step::Absorb(cascade.clone()), 8.0 * (STEP_COST + lines as Cycles));
         }
         self.close(inner, scope);
-        for cascade in cascades {
+        for cascade in cascades.into_iter().filter(|cascade| cascade.levels > 1) {
             self.push(scope, Step::Total(cascade), STEP_COST);
         }
+        self.values.extend(state.members.iter().map(|&(id, at)| (id, results[at].clone())));
     }
 
-    fn reduce_one(
-        &mut self,
-        id: NodeId,
-        scope: ScopeId,
-        inner: ScopeId,
-    ) -> (Block, Option<Cascade>) {
-        let (node, reduce) = (&self.nest.nodes[id], self.reduction(id));
-        let folds = Folds::new(reduce.reduction, node.dtype);
-        let size = node.dtype.size();
-        let mut axes: AxisSet = self.wide(node.axes | reduce.over).collect();
-        let input = self.value(reduce.input, inner);
-        let mut block = self.foldable(&input, axes, reduce.over);
+    /// The register of a cascade's extra blocks. A short tile leaves a part of the first as it was,
+    /// which a rebase then reads, and stale bytes need not be a `bool`.
+    fn extra_blocks(&mut self, bytes: usize) -> Register {
+        self.cleared.push(self.scratch_bytes..self.scratch_bytes + bytes);
+        self.register(EXTRA_BLOCKS * bytes)
+    }
 
+    /// Folds a tile of `input` into `to`. The last of the folds is left to the caller to add.
+    fn fold_tile(
+        &mut self,
+        folds: Folds,
+        reduce: &Reduce,
+        input: &Block,
+        to: &Block,
+        kept: AxisSet,
+    ) -> (Pass, Cycles) {
+        let mut axes: AxisSet = self.wide(kept | reduce.over).collect();
+        let mut block = self.foldable(input, axes, reduce.over);
         // The outermost axes go first, since they fold along the longest runs.
         let mut folded = self.outermost_folded(&block, axes, reduce.over);
         while !((axes - folded) & reduce.over).is_empty() {
-            let rest = self.block(axes - folded, size, inner);
+            let rest = self.block(axes - folded, to.size, to.scope);
             let (pass, cost) = self.fold(folds, &rest, &block, axes, folded);
-            self.push(inner, Step::Pass(pass), cost);
+            self.push(to.scope, Step::Pass(pass), cost);
             (block, axes) = (rest, axes - folded);
             folded = self.outermost_folded(&block, axes, reduce.over);
         }
-
-        let (strides, bytes) = self.pack(node.axes, node.axes, size);
-        let (len, bytes) = (bytes / size, bytes.next_multiple_of(LINE));
-        let is_rounded = node.dtype.is_float() && reduce.reduction == Reduction::Sum;
-        let levels = if is_rounded { self.levels(reduce) } else { 1 };
-        let totals = self.register((levels - 1) * bytes);
-        let last =
-            Block { register: self.register(bytes), strides, size, scope, is_overwritten: false };
-        let first = Block { register: totals, ..last.clone() };
-        let (pass, cost) = self.fold(folds, &first, &block, axes, folded);
-        if inner == scope {
-            self.push(scope, Step::Pass(pass), cost);
-            return (last, None);
+        let (pass, mut cost) = self.fold(folds, to, &block, axes, folded);
+        if reduce.in_fixed_order && pass.columns.strides[0] == 0 {
+            // Across a row, a fixed order rules out vectors.
+            cost = self.cost(&pass, 3.0, 2.0);
         }
-        let counter = self.register(0);
-        let cascade = Cascade { totals, counter, levels, bytes, len, merge: folds.down };
-        self.push(scope, Step::Locate(counter, None, Affine::default()), 0.0);
-        self.push(inner, Step::Accumulate(pass, cascade), cost + (bytes / LINE) as Cycles);
-        (last, Some(cascade))
+        (Pass { in_fixed_order: reduce.in_fixed_order, ..pass }, cost)
     }
 
     /// Enough for none to take more than [`RUN`] values.

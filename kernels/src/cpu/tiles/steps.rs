@@ -1,5 +1,6 @@
 //! What a schedule is made of.
 
+use super::cascade::Cascade;
 use crate::NumberBytes;
 use crate::cpu::Loop;
 use crate::cpu::planes::Compiled;
@@ -62,6 +63,7 @@ pub(super) struct Pass {
     pub is_index_narrow: bool,
     pub limit: u64,
     pub factor: i64,
+    pub in_fixed_order: bool,
     pub pace: Pace,
 }
 
@@ -132,21 +134,6 @@ pub(super) struct Clip {
     pub shortcut: Option<Register>,
 }
 
-/// Running totals in several levels, each of which takes a few totals of the one below.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Cascade {
-    /// Holds the address of the first level.
-    pub totals: Register,
-    /// Holds the number of tiles so far.
-    pub counter: Register,
-    pub levels: usize,
-    /// From one level to the next.
-    pub bytes: usize,
-    /// The elements in a level.
-    pub len: usize,
-    pub merge: Compiled,
-}
-
 /// Runs steps for each tile along an axis.
 #[derive(Debug)]
 pub(super) struct Sweep {
@@ -170,6 +157,8 @@ pub(super) enum Step {
     Clip(Box<Clip>),
     /// A fold into the first level of a cascade.
     Accumulate(Pass, Cascade),
+    /// Merges the state of a tile into the first level of a cascade.
+    Absorb(Cascade),
     /// Merges all levels into the last.
     Total(Cascade),
     Sweep(Sweep),

@@ -1,7 +1,7 @@
 //! Chooses the order of the axes and the size of a tile.
 
 use crate::Dims;
-use crate::kernel::{Address, Axis, AxisSet, Buffer, Nest, Node, NodeKind};
+use crate::kernel::{Address, Axis, AxisSet, Buffer, Nest, Node, NodeKind, Reduce};
 use smallvec::SmallVec;
 
 /// What the blocks of a tile may take together, to stay in the first-level cache.
@@ -16,6 +16,8 @@ const BURST_BYTES: usize = 1024;
 const JUMPING_BURST_BYTES: usize = 8 << 10;
 /// A reduction over at most this many points gets no loop.
 const SHORT_REDUCTION: usize = 16;
+/// A tile has this many points of a reduction in a fixed order, whatever else it holds.
+const FIXED_RUN: usize = 64;
 /// The longest row that is kept in one tile for the sake of a second pass over it.
 const LONGEST_ROW: usize = 32 << 10;
 
@@ -50,6 +52,8 @@ pub(super) struct Tiler<'a> {
     blocks: SmallVec<[(AxisSet, usize); 6]>,
     /// The axes along which a tile is one point.
     units: AxisSet,
+    /// The axes of reductions in a fixed order.
+    fixed: AxisSet,
     /// The axes that reductions take only a share of.
     shares: AxisSet,
     natural: Dims<Axis>,
@@ -57,7 +61,7 @@ pub(super) struct Tiler<'a> {
 
 impl<'a> Tiler<'a> {
     pub fn new(nest: &'a Nest, buffers: &[Buffer], pinned: AxisSet) -> Self {
-        let (mut units, mut shares) = (pinned, AxisSet::EMPTY);
+        let (mut units, mut fixed, mut shares) = (pinned, AxisSet::EMPTY, AxisSet::EMPTY);
         let mut blocks: SmallVec<[(AxisSet, usize); 6]> = SmallVec::new();
         let mut add_block =
             |axes: AxisSet, bytes: usize| match blocks.iter_mut().find(|block| block.0 == axes) {
@@ -75,7 +79,13 @@ impl<'a> Tiler<'a> {
             match &node.kind {
                 NodeKind::Load(place) => walks.push(walk(place, node.axes)),
                 NodeKind::Reduce(reduce) => {
-                    add_block(node.axes | reduce.over, 1);
+                    // A rebase takes a block for its result, and one for each lead of the whole.
+                    let leads = reduce.leads().map(|lead| nest.nodes[lead.input].dtype.size());
+                    let rebased = reduce.rebase.as_ref().map_or(0, |_| node.dtype.size());
+                    add_block(node.axes | reduce.over, 1 + rebased + leads.sum::<usize>());
+                    if reduce.in_fixed_order {
+                        fixed |= reduce.over;
+                    }
                     if let Some(share) = reduce.share {
                         units |= AxisSet::of(share.part);
                         shares |= AxisSet::of(share.axis);
@@ -86,7 +96,7 @@ impl<'a> Tiler<'a> {
         }
         walks.sort_by_key(|walk| std::cmp::Reverse(walk.points));
         let natural = natural_order(&walks, nest.sizes.len());
-        Self { nest, walks, blocks, units, shares, natural }
+        Self { nest, walks, blocks, units, fixed, shares, natural }
     }
 
     /// Follows the layout of the largest buffers.
@@ -103,7 +113,9 @@ impl<'a> Tiler<'a> {
         };
         let repeats = self.nest.nodes.iter().any(is_partial);
         let cut = tiling.order.iter().copied();
-        let cut = cut.filter(move |&axis| repeats && !(tiling.whole | self.units).contains(axis));
+        let cut = cut.filter(move |&axis| {
+            repeats && !(tiling.whole | self.units | self.fixed).contains(axis)
+        });
         cut.take(2).enumerate().filter_map(|(at, axis)| {
             let mut extents = tiling.extents.clone();
             let size = self.nest.sizes[axis];
@@ -126,9 +138,16 @@ impl<'a> Tiler<'a> {
     fn tiling(&self, order: Dims<Axis>) -> Tiling {
         let sizes = &self.nest.sizes;
         let mut extents = vec![1; sizes.len()];
+        self.fixed.iter().for_each(|axis| extents[axis] = sizes[axis].min(FIXED_RUN));
         if !self.cover(&mut extents, order.iter().copied().collect(), SMALL_TILE_BYTES) {
             for over in self.reduced().filter(|over| over.points(sizes) <= SHORT_REDUCTION) {
                 self.cover(&mut extents, over, SMALL_TILE_BYTES / 32);
+            }
+            // Merging a rebased state costs about what a few of its points do.
+            for reduce in self.reductions().filter(|reduce| reduce.rebase.is_some()) {
+                let over: Dims =
+                    order.iter().copied().filter(|&axis| reduce.over.contains(axis)).collect();
+                self.lengthen(&mut extents, &over, SHORT_REDUCTION, LARGE_TILE_BYTES);
             }
             self.lengthen_runs(&mut extents, &order);
             for over in self.reduced().filter(|&over| self.is_worth_keeping(over)) {
@@ -146,11 +165,16 @@ impl<'a> Tiler<'a> {
         Tiling { order, extents, whole: whole - self.shares - self.units, is_large }
     }
 
-    fn reduced(&self) -> impl Iterator<Item = AxisSet> {
+    fn reductions(&self) -> impl Iterator<Item = &Reduce> {
         self.nest.nodes.iter().filter_map(|node| match &node.kind {
-            NodeKind::Reduce(reduce) if reduce.share.is_none() => Some(reduce.over),
+            NodeKind::Reduce(reduce) => Some(reduce),
             _ => None,
         })
+    }
+
+    /// The axes of each reduction that one tile could cover.
+    fn reduced(&self) -> impl Iterator<Item = AxisSet> {
+        self.reductions().filter(|reduce| reduce.share.is_none()).map(|reduce| reduce.over)
     }
 
     /// Whether the kernel goes along these axes again, and could reuse what it computed.
@@ -161,7 +185,9 @@ impl<'a> Tiler<'a> {
     /// Makes the tile cover these axes, if it then fits.
     fn cover(&self, extents: &mut [usize], axes: AxisSet, budget: usize) -> bool {
         let mut covering = Dims::from_slice(extents);
-        (axes - self.units).iter().for_each(|axis| covering[axis] = self.nest.sizes[axis]);
+        (axes - self.units - self.fixed)
+            .iter()
+            .for_each(|axis| covering[axis] = self.nest.sizes[axis]);
         let fits = self.bytes(&covering) <= budget;
         if fits {
             extents.copy_from_slice(&covering);
@@ -206,7 +232,7 @@ impl<'a> Tiler<'a> {
             let size = self.nest.sizes[axis];
             while extents[axis] < size {
                 let extent = extents[axis];
-                if inside.saturating_mul(extent) >= len {
+                if inside.saturating_mul(extent) >= len || self.fixed.contains(axis) {
                     return;
                 }
                 // A short last tile costs a whole tile's overhead, so it joins the one before.

@@ -1,8 +1,8 @@
 //! A body as a device function.
 
 use super::names::{Names, literal, type_name};
-use crate::cuda::code::Function;
-use crate::program::Step;
+use crate::body::{Conversion, Instruction};
+use crate::kernel::Function;
 use crate::{DType, Number, Op};
 
 /// A longer expression gets a line of its own.
@@ -10,23 +10,23 @@ const LONGEST_EXPRESSION: usize = 60;
 
 /// Whether `function` ends in a multiplication, which can fuse with the addition of a sum.
 pub fn ends_in_product(function: Function) -> bool {
-    matches!(function.body.last(), Some(Step::Op(Op::Mul, ..)))
+    matches!(function.body.last(), Some(Instruction::Op(Op::Mul, ..)))
 }
 
 /// The definition of `function`. Each input has a wished name and a type. If it `adds`, it ends in
 /// a product, and adds that to its last input with one rounding.
 pub fn define(name: &str, function: Function, inputs: &[(&str, DType)], adds: bool) -> String {
-    let Function { body, dtypes } = function;
+    let Function { body, dtypes, .. } = function;
     let mut names = Names::default();
     let params: Vec<String> = inputs.iter().map(|input| names.fresh(input.0)).collect();
     let mut uses = vec![0; body.len()];
-    body.iter().flat_map(arguments).for_each(|&at| uses[at] += 1);
+    body.iter().flat_map(Instruction::arguments).for_each(|&at| uses[at] += 1);
 
     let mut lines = String::new();
     let mut steps: Vec<(String, DType)> = Vec::with_capacity(body.len());
     for (at, step) in body.iter().enumerate() {
         let (mut text, dtype) = expression(step, dtypes, &params, &steps);
-        let is_inner = !arguments(step).is_empty() && at + 1 < body.len();
+        let is_inner = !step.arguments().is_empty() && at + 1 < body.len();
         if is_inner && (uses[at] > 1 || text.len() > LONGEST_EXPRESSION) {
             let local = names.fresh(&format!("t{at}"));
             lines += &format!("    const {} {local} = {text};\n", type_name(dtype));
@@ -35,7 +35,7 @@ pub fn define(name: &str, function: Function, inputs: &[(&str, DType)], adds: bo
         steps.push((text, dtype));
     }
     let (mut result, dtype) = steps.pop().expect("a body has a step");
-    if let (true, &[a, b], Some(sum)) = (adds, arguments(&body[steps.len()]), params.last()) {
+    if let (true, &[a, b], Some(sum)) = (adds, body[steps.len()].arguments(), params.last()) {
         result = format!("tf::fma({}, {}, {sum})", steps[a].0, steps[b].0);
     }
     let params =
@@ -44,46 +44,35 @@ pub fn define(name: &str, function: Function, inputs: &[(&str, DType)], adds: bo
     format!("TF_INLINE {} {name}({params}) {{\n{lines}    return {result};\n}}\n", type_name(dtype))
 }
 
-fn arguments(step: &Step) -> &[usize] {
-    match step {
-        Step::Input(..) | Step::Literal(..) => &[],
-        Step::Op(_, arguments, _) => arguments,
-        Step::Cast(at, _) | Step::Convert(at, _) | Step::ConvertGradient(at, _) => {
-            std::slice::from_ref(at)
-        }
-    }
-}
-
 /// A step's text and compute type, given those of the steps before it.
 fn expression(
-    step: &Step,
+    step: &Instruction,
     dtypes: &[DType],
     params: &[String],
     steps: &[(String, DType)],
 ) -> (String, DType) {
-    let (Step::Input(_, ty)
-    | Step::Literal(_, ty)
-    | Step::Op(_, _, ty)
-    | Step::Cast(_, ty)
-    | Step::Convert(_, ty)
-    | Step::ConvertGradient(_, ty)) = *step;
+    let ty = step.ty();
     let dtype = dtypes[ty].compute();
     let cast = |at: usize, to: DType| match &steps[at] {
         (text, from) if *from == to => text.clone(),
         (text, _) => format!("tf::cast<{}>({text})", type_name(to)),
     };
     let text = match *step {
-        Step::Input(at, _) => params[at].clone(),
-        Step::Literal(number, _) => literal(number, dtype),
-        Step::Op(op, arguments, _) => {
+        Instruction::Input(at, ..) => params[at].clone(),
+        Instruction::Literal(number, _) => literal(number, dtype),
+        Instruction::Op(op, arguments, _) => {
             let arguments: Vec<&str> = arguments.iter().map(|&at| steps[at].0.as_str()).collect();
             format!("tf::{}({})", op.name(), arguments.join(", "))
         }
-        Step::Cast(at, _) if dtypes[ty] != dtype => format!("tf::widen({})", cast(at, dtypes[ty])),
-        Step::ConvertGradient(at, _) if !(dtype.is_float() && steps[at].1.is_float()) => {
+        Instruction::Convert(Conversion::Cast, at, _) if dtypes[ty] != dtype => {
+            format!("tf::widen({})", cast(at, dtypes[ty]))
+        }
+        Instruction::Convert(Conversion::ConvertGradient, at, _)
+            if !(dtype.is_float() && steps[at].1.is_float()) =>
+        {
             literal(Number::Int(0), dtype)
         }
-        Step::Cast(at, _) | Step::Convert(at, _) | Step::ConvertGradient(at, _) => cast(at, dtype),
+        Instruction::Convert(_, at, _) => cast(at, dtype),
     };
     (text, dtype)
 }

@@ -2,8 +2,8 @@
 
 use super::body;
 use super::scope::{FrameId, Value, Writer};
-use crate::cuda::code::{Function, NodeKind};
-use crate::kernel::NodeId;
+use crate::cuda::code::NodeKind;
+use crate::kernel::{Function, NodeId};
 
 impl Writer<'_> {
     /// Writes `id` and what it needs, unless it is known already.
@@ -24,11 +24,11 @@ impl Writer<'_> {
                 writer.read_from_strip(id, &site).unwrap_or_else(|| writer.load(id, place, &site))
             }
             NodeKind::Apply(function, inputs) => {
-                let call = writer.call(id, *function, inputs, None);
+                let call = writer.call(*function, inputs, None);
                 let wish = format!("{} value", writer.word_for(id));
                 writer.define(node.dtype, &wish, site.lanes(), Vec::new(), &call)
             }
-            NodeKind::Reduce(_, _, pass) => {
+            NodeKind::Reduce(_, pass) => {
                 writer.pass(&routine.passes[*pass], &site);
                 writer.values[&writer.key(id)].clone()
             }
@@ -55,7 +55,7 @@ impl Writer<'_> {
             NodeKind::Load(place) => routine.params[place.pointer].owner,
             NodeKind::Apply(..) => (routine.sinks.iter().find(|sink| sink.value == id))
                 .map_or("term", |sink| routine.params[sink.place.pointer].owner),
-            NodeKind::Reduce(reduction, ..) => reduction.name(),
+            NodeKind::Reduce(merge, _) => merge.name(),
         }
     }
 
@@ -63,32 +63,32 @@ impl Writer<'_> {
     pub fn add_product(&mut self, id: NodeId, sum: &str) -> Option<String> {
         match &self.routine.nodes[id].kind {
             NodeKind::Apply(function, inputs) if body::ends_in_product(*function) => {
-                Some(format!("{sum} = {};", self.call(id, *function, inputs, Some(sum))))
+                Some(format!("{sum} = {};", self.call(*function, inputs, Some(sum))))
             }
             _ => None,
         }
     }
 
-    /// A call of the body of `id`, which may add its result to `sum`.
-    fn call(
-        &mut self,
-        id: NodeId,
-        function: Function,
-        inputs: &[NodeId],
-        sum: Option<&str>,
-    ) -> String {
+    /// A call of a body on these nodes, which may add its result to `sum`.
+    fn call(&mut self, function: Function, inputs: &[NodeId], sum: Option<&str>) -> String {
         let arguments = inputs.iter().map(|&input| self.value(input).text());
         let arguments = arguments.chain(sum.map(String::from)).collect::<Vec<_>>().join(", ");
-        let key = (id, sum.is_some());
+        format!("{}({arguments})", self.body_name(function, inputs, sum.is_some()))
+    }
+
+    /// The name of a body's device function, whose parameters are like these nodes. If it `adds`, a
+    /// last parameter is the sum to add to.
+    pub fn body_name(&mut self, function: Function, inputs: &[NodeId], adds: bool) -> String {
+        let key = (function, inputs.to_vec(), adds);
         if !self.body_names.contains_key(&key) {
             // The entry's name tells the routines of one text apart.
             let name = format!("{}_of_{}", self.names.fresh("formula"), self.entry);
             let nodes = &self.routine.nodes;
             let inputs = inputs.iter().map(|&input| (self.word_for(input), nodes[input].dtype));
-            let inputs: Vec<_> = inputs.chain(sum.map(|_| ("sum", nodes[id].dtype))).collect();
-            self.bodies += &(body::define(&name, function, &inputs, sum.is_some()) + "\n");
-            self.body_names.insert(key, name);
+            let inputs: Vec<_> = inputs.chain(adds.then(|| ("sum", function.dtype()))).collect();
+            self.bodies += &(body::define(&name, function, &inputs, adds) + "\n");
+            self.body_names.insert(key.clone(), name);
         }
-        format!("{}({arguments})", self.body_names[&key])
+        self.body_names[&key].clone()
     }
 }

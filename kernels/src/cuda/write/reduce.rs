@@ -3,9 +3,9 @@
 use super::names::{axis_name, literal, type_name};
 use super::scope::{Frame, FrameId, Site, Value, Writer, when};
 use super::walk::Span;
-use crate::Reduction;
-use crate::cuda::code::{Lanes, Method, NodeKind, Pass, WalkId};
-use crate::kernel::{Axis, NodeId};
+use crate::Merge;
+use crate::cuda::code::{Component, Lanes, Method, Pass, WalkId};
+use crate::kernel::Axis;
 use std::rc::Rc;
 
 /// The most rounds that a thread adds plainly, before their sum joins a compensated total.
@@ -13,26 +13,30 @@ const RUN: usize = 16;
 /// How many rounds of an innermost loop are in flight, when a round has no lanes of its own.
 const UNROLL: usize = 4;
 
-/// One member of a pass, while it is reduced.
-struct Running {
-    id: NodeId,
-    reduction: Reduction,
-    input: NodeId,
-    value: Value,
-    /// The `tf::Total` of a long float sum.
-    total: Option<Value>,
+/// The state of a pass, while it is reduced.
+pub struct Accumulators<'a> {
+    pass: &'a Pass,
+    /// Of each component, over the present run of points.
+    runs: Vec<Value>,
+    /// Of each component that has one, its `tf::Total` over the earlier runs.
+    totals: Vec<Option<Value>>,
+    lanes: Option<Lanes>,
 }
 
-/// All members of a pass, which have the same lanes.
-pub struct Accumulators {
-    members: Vec<Running>,
-    lanes: Option<Lanes>,
+impl Accumulators<'_> {
+    fn is_rebased(&self) -> bool {
+        self.pass.components.iter().any(|component| component.rebase.is_some())
+    }
+
+    fn run_texts(&self) -> Vec<String> {
+        self.runs.iter().map(Value::text).collect()
+    }
 }
 
 impl Writer<'_> {
     /// Writes all members of `pass`, and remembers their values.
     pub fn pass(&mut self, pass: &Pass, site: &Site) {
-        let axes = self.routine.nodes[pass.members[0]].axes;
+        let axes = self.routine.nodes[pass.members[0].0].axes;
         let together = axes.iter().all(|axis| self.frame_of(axis).of_grid);
         let method = match &pass.method {
             Method::Team(_) | Method::Strips if !together => &Method::Alone,
@@ -53,62 +57,119 @@ impl Writer<'_> {
             Method::Strips => writer.nested_loops(pass, &pass.over, true, &sums),
         });
 
-        for Running { id, reduction, value, total, .. } in sums.members {
-            let text = value.text();
-            let mut result = total.map_or(text.clone(), |total| total.text() + ".value");
-            if matches!(method, Method::Team(_)) {
-                result = format!("{}.merge({result}, tf::{reduction:?}())", self.team);
+        for (run, total) in sums.runs.iter().zip(&sums.totals) {
+            if let Some(total) = total {
+                self.each_lane(
+                    sums.lanes,
+                    vec![format!("{} = {}.value;", run.text(), total.text())],
+                );
             }
-            if result != text {
-                self.each_lane(sums.lanes, vec![format!("{text} = {result};")]);
-            }
-            self.remember(id, value);
         }
+        if matches!(method, Method::Team(_)) {
+            let runs = sums.run_texts();
+            let own = self.snapshot(&sums, &runs);
+            for (at, Component { merge, .. }) in pass.components.iter().enumerate() {
+                let part = self.rebased(pass, at, &own, &runs);
+                let merged =
+                    format!("{} = {}.merge({part}, tf::{merge:?}());", runs[at], self.team);
+                self.each_lane(sums.lanes, vec![merged]);
+            }
+        }
+        pass.members.iter().for_each(|&(id, at)| self.remember(id, sums.runs[at].clone()));
     }
 
-    fn start(&mut self, pass: &Pass, lanes: Option<Lanes>, short: bool) -> Accumulators {
-        let start = |&id: &NodeId| {
-            let node = &self.routine.nodes[id];
-            let NodeKind::Reduce(reduction, input, _) = node.kind else {
-                unreachable!("a pass holds only reductions")
-            };
-            let start = literal(reduction.start(node.dtype), node.dtype);
-            let value = self.define(node.dtype, reduction.name(), lanes, Vec::new(), &start);
-            let total =
-                (reduction == Reduction::Sum && node.dtype.is_float() && !short).then(|| {
-                    self.declare(&format!("tf::Total<{}>", type_name(node.dtype)), "total", lanes)
-                });
-            Running { id, reduction, input, value, total }
+    fn start<'a>(&mut self, pass: &'a Pass, lanes: Option<Lanes>, short: bool) -> Accumulators<'a> {
+        let nodes = &self.routine.nodes;
+        let rounds = |of: &Component| of.merge == Merge::Sum && nodes[of.input].dtype.is_float();
+        let mut sums = Accumulators { pass, runs: Vec::new(), totals: Vec::new(), lanes };
+        // A rebased total needs the leads of its own points.
+        let all_have_totals = sums.is_rebased() && pass.components.iter().any(rounds);
+        for component @ Component { merge, input, .. } in &pass.components {
+            let dtype = nodes[*input].dtype;
+            let start = literal(merge.start(dtype), dtype);
+            sums.runs.push(self.define(dtype, merge.name(), lanes, Vec::new(), &start));
+            sums.totals.push((!short && (rounds(component) || all_have_totals)).then(|| {
+                let total =
+                    self.declare(&format!("tf::Total<{}>", type_name(dtype)), "total", lanes);
+                self.each_lane(lanes, vec![format!("{}.value = {start};", total.text())]);
+                total
+            }));
+        }
+        sums
+    }
+
+    /// A part's state, with the leads in variables of their own, so that the originals can change.
+    fn snapshot(&mut self, sums: &Accumulators, part: &[String]) -> Vec<String> {
+        let copy = |(component, text): (&Component, &String)| {
+            if !sums.is_rebased() || component.rebase.is_some() {
+                return text.clone();
+            }
+            let dtype = self.routine.nodes[component.input].dtype;
+            self.define(dtype, "lead", sums.lanes, Vec::new(), text).text()
         };
-        Accumulators { members: pass.members.iter().map(start).collect(), lanes }
+        sums.pass.components.iter().zip(part).map(copy).collect()
+    }
+
+    /// One component of a part's state, measured against the leads of the whole if it has any.
+    fn rebased(&mut self, pass: &Pass, at: usize, part: &[String], whole: &[String]) -> String {
+        let Some((function, leads)) = &pass.components[at].rebase else { return part[at].clone() };
+        let places = [&[at][..], leads, leads].concat();
+        let inputs: Vec<_> = places.iter().map(|&at| pass.components[at].input).collect();
+        let side = |nth: usize| if nth <= leads.len() { part } else { whole };
+        let arguments: Vec<_> =
+            places.iter().enumerate().map(|(nth, &at)| side(nth)[at].as_str()).collect();
+        format!("{}({})", self.body_name(*function, &inputs, false), arguments.join(", "))
     }
 
     /// Takes in the present point, or those live in `frame`. If that has lanes, `sums` has none.
     fn accumulate(&mut self, sums: &Accumulators, frame: Option<&Rc<Frame>>) {
         let mut site = Site::default();
         frame.inspect(|frame| site.include(frame, frame.lanes.is_some()));
-        for Running { reduction, input, value, .. } in &sums.members {
-            let value = value.text();
-            // Tiled kinds are bound by arithmetic. In the others, a product is often needed again.
-            let fuses = *reduction == Reduction::Sum && !self.routine.kind.tile().is_empty();
-            let statement =
-                fuses.then(|| self.add_product(*input, &value)).flatten().unwrap_or_else(|| {
-                    let input = self.value(*input).text();
-                    format!("{value} = tf::{}({value}, {input});", reduction.merge().name())
-                });
+        let (pass, runs) = (sums.pass, sums.run_texts());
+        let before = self.snapshot(sums, &runs);
+        // Tiled kinds are bound by arithmetic. In the others, a product is often needed again.
+        let may_fuse =
+            !self.routine.kind.tile().is_empty() && !pass.in_fixed_order && !sums.is_rebased();
+        let mut point = vec![String::new(); runs.len()];
+        for (at, (Component { merge, input, rebase }, run)) in
+            pass.components.iter().zip(&runs).enumerate()
+        {
+            if rebase.is_some() {
+                let earlier = self.rebased(pass, at, &before, &runs);
+                self.each_lane(sums.lanes, vec![format!("{run} = {earlier};")]);
+            }
+            let fused = (may_fuse && *merge == Merge::Sum).then(|| self.add_product(*input, run));
+            let statement = fused.flatten().unwrap_or_else(|| {
+                point[at] = self.value(*input).text();
+                let term = self.rebased(pass, at, &point, &runs);
+                format!("{run} = tf::{}({run}, {term});", merge.op().name())
+            });
             self.each_lane(site.lanes().or(sums.lanes), vec![when(&site.conditions(), &statement)]);
         }
     }
 
-    /// Moves each float sum's run into its total.
+    /// Moves each run into its total.
     fn settle(&mut self, sums: &Accumulators) {
-        for Running { value, total, .. } in &sums.members {
-            if let Some(total) = total {
-                self.each_lane(
-                    sums.lanes,
-                    vec![format!("{}.take({});", total.text(), value.text())],
-                );
+        let value =
+            |total: &Option<Value>| total.as_ref().map_or(String::new(), |it| it.text() + ".value");
+        let (runs, totals) = (sums.run_texts(), sums.totals.iter().map(value).collect::<Vec<_>>());
+        let (of_run, before) = (self.snapshot(sums, &runs), self.snapshot(sums, &totals));
+        for (at, Component { merge, input, rebase }) in sums.pass.components.iter().enumerate() {
+            let Some(total) = sums.totals[at].as_ref().map(Value::text) else { continue };
+            let (dtype, mut steps) = (self.routine.nodes[*input].dtype, Vec::new());
+            if rebase.is_some() {
+                steps.push(format!(
+                    "{total}.set({});",
+                    self.rebased(sums.pass, at, &before, &totals)
+                ));
             }
+            let run = self.rebased(sums.pass, at, &of_run, &totals);
+            steps.push(match merge {
+                Merge::Sum if dtype.is_float() => format!("{total}.add({run});"),
+                _ => format!("{total}.set(tf::{}({}, {run}));", merge.op().name(), totals[at]),
+            });
+            steps.push(format!("{} = {};", runs[at], literal(merge.start(dtype), dtype)));
+            self.each_lane(sums.lanes, steps);
         }
     }
 
@@ -125,7 +186,7 @@ impl Writer<'_> {
             format!("for (Index {counter} = {start}; {counter} < {end}; {counter} += {step})")
         };
         let counter = self.names.fresh(wish);
-        let sums = sums.filter(|sums| sums.members.iter().any(|member| member.total.is_some()));
+        let sums = sums.filter(|sums| sums.totals.iter().any(Option::is_some));
         let unroll = UNROLL.min(run);
         self.open();
         let Some(sums) = sums.filter(|_| run > 1) else {

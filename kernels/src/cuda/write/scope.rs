@@ -4,7 +4,7 @@ use super::names::{Names, axis_name, type_name};
 use super::tile::Strip;
 use crate::DType;
 use crate::cuda::code::{Lanes, ParamType, Routine};
-use crate::kernel::{Axis, AxisSet, NodeId};
+use crate::kernel::{Axis, AxisSet, Function, NodeId};
 use std::collections::HashMap;
 use std::rc::Rc;
 
@@ -103,8 +103,8 @@ pub struct Writer<'a> {
     pub params: Vec<String>,
     /// The definitions of the bodies.
     pub bodies: String,
-    /// The name of each node's body, by whether it adds to a sum.
-    pub body_names: HashMap<(NodeId, bool), String>,
+    /// The name of each body, by its inputs and by whether it adds to a sum.
+    pub body_names: HashMap<(Function, Vec<NodeId>, bool), String>,
     /// The lines of each open scope. An outer scope can still grow: a scope's text joins its
     /// parent's only when it closes.
     pub scopes: Vec<Vec<String>>,

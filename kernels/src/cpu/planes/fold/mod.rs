@@ -3,8 +3,7 @@
 mod vectors;
 
 use super::{Compiled, LINE, Level, Plane, Routine, baseline};
-use crate::cpu::Stored;
-use crate::{DType, Reduction};
+use crate::{DType, HasDType, Merge, Variant};
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use vectors::*;
@@ -29,10 +28,10 @@ pub(in crate::cpu) struct Folds {
 }
 
 impl Folds {
-    pub fn new(reduction: Reduction, dtype: DType) -> Self {
+    pub fn new(merge: Merge, dtype: DType) -> Self {
         macro_rules! narrow {
             ($merge:ty) => {
-                [<$merge as Merge>::Element; 16 / size_of::<<$merge as Merge>::Element>()]
+                [<$merge as TypedMerge>::Element; 16 / size_of::<<$merge as TypedMerge>::Element>()]
             };
         }
         macro_rules! plain {
@@ -57,8 +56,8 @@ impl Folds {
         #[cfg(not(target_arch = "x86_64"))]
         use plain as wide;
 
-        use {DType::*, Reduction::*};
-        match (reduction, dtype) {
+        use {Merge::*, Variant::*};
+        match (merge, dtype.variant()) {
             (Sum, F16 | BF16 | F32) => wide!(SumF32),
             (Sum, F64) => wide!(SumF64),
             (Sum, I8 | U8) => wide!(Sum8),
@@ -99,7 +98,7 @@ impl Folds {
 struct Strip<M, V, const K: usize>([V; K], PhantomData<M>);
 
 // The caller of each method has the vectors' level, and gives the memory that it names.
-impl<M: Merge, V: Vector<M>, const K: usize> Strip<M, V, K> {
+impl<M: TypedMerge, V: Vector<M>, const K: usize> Strip<M, V, K> {
     #[inline(always)]
     unsafe fn read(from: *const M::Element) -> Self {
         // SAFETY: passed on.
@@ -154,7 +153,7 @@ impl<M: Merge, V: Vector<M>, const K: usize> Strip<M, V, K> {
 }
 
 /// Rows to merge into one.
-struct Rows<M: Merge> {
+struct Rows<M: TypedMerge> {
     to: *mut M::Element,
     from: *const M::Element,
     rows: usize,
@@ -164,7 +163,7 @@ struct Rows<M: Merge> {
 }
 
 // The caller of each method has the vectors' level, and the rows are valid.
-impl<M: Merge> Rows<M> {
+impl<M: TypedMerge> Rows<M> {
     /// What `to` holds in the strip that starts at this column, if that counts.
     #[inline(always)]
     unsafe fn old<V: Vector<M>, const K: usize>(&self, column: usize) -> Option<Strip<M, V, K>> {
@@ -222,14 +221,14 @@ impl<M: Merge> Rows<M> {
 
 struct Down<M, V>(PhantomData<(M, V)>);
 
-impl<M: Merge, V: Vector<M>> Routine for Down<M, V> {
+impl<M: TypedMerge, V: Vector<M>> Routine for Down<M, V> {
     #[inline(always)]
     unsafe fn run(plane: &Plane, _: Level) {
         let Plane { rows, columns, accumulates, .. } = *plane;
         let (to, from, step) = (plane.to.at(0, 0), plane.from.at(0, 0), plane.from.row);
         let all = Rows::<M> { to, from, rows, columns, step, accumulates };
         let is_dense = step == (columns * size_of::<M::Element>()) as i64;
-        let packs = is_dense && columns <= NARROW && rows >= 2 * V::LANES;
+        let packs = is_dense && !plane.in_fixed_order && columns <= NARROW && rows >= 2 * V::LANES;
         let mut packed = [MaybeUninit::<V>::uninit(); NARROW];
         // So many narrow rows make one row of whole vectors.
         let groups = Rows {
@@ -261,7 +260,7 @@ impl<M: Merge, V: Vector<M>> Routine for Down<M, V> {
 
 /// Finishes the fold of `all`, given the total of its whole groups.
 #[inline(never)]
-unsafe fn unpack<M: Merge>(groups: &Rows<M>, all: &Rows<M>) {
+unsafe fn unpack<M: TypedMerge>(groups: &Rows<M>, all: &Rows<M>) {
     let (packed, grouped) = (groups.to, groups.rows * groups.columns);
     // SAFETY: the rows that are left are fewer than a group's, whose number is a power of two.
     unsafe {
@@ -283,7 +282,7 @@ unsafe fn unpack<M: Merge>(groups: &Rows<M>, all: &Rows<M>) {
 
 struct Across<M, V>(PhantomData<(M, V)>);
 
-impl<M: Merge, V: Vector<M>> Routine for Across<M, V> {
+impl<M: TypedMerge, V: Vector<M>> Routine for Across<M, V> {
     #[inline(always)]
     unsafe fn run(plane: &Plane, _: Level) {
         let Plane { rows, columns, to, from, accumulates, .. } = *plane;
@@ -291,7 +290,10 @@ impl<M: Merge, V: Vector<M>> Routine for Across<M, V> {
             // SAFETY: these are the plane's elements.
             unsafe {
                 let (to, from) = (to.at::<M::Element>(row, 0), from.at::<M::Element>(row, 0));
-                let total = if columns >= V::LANES {
+                let total = if plane.in_fixed_order {
+                    let step = size_of::<M::Element>() as i64;
+                    Strip::<M, [M::Element; 1], 1>::fold(from, columns, step).0[0][0]
+                } else if columns >= V::LANES {
                     Self::long_row(from, columns)
                 } else {
                     (1..columns).fold(*from, |total, column| M::merge(total, *from.add(column)))
@@ -305,7 +307,7 @@ impl<M: Merge, V: Vector<M>> Routine for Across<M, V> {
 /// A vector read from here has as many of its last bytes set as it reaches into the second line.
 static MASKS: [[u8; LINE]; 2] = [[0; LINE], [u8::MAX; LINE]];
 
-impl<M: Merge, V: Vector<M>> Across<M, V> {
+impl<M: TypedMerge, V: Vector<M>> Across<M, V> {
     /// The caller gives `len` elements, at least a vector.
     #[inline(always)]
     unsafe fn long_row(row: *const M::Element, len: usize) -> M::Element {

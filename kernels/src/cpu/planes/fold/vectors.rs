@@ -4,14 +4,14 @@
 use crate::cpu::Lane;
 
 /// A reduction on one type.
-pub(super) trait Merge {
+pub(super) trait TypedMerge {
     type Element: Lane;
 
     fn merge(a: Self::Element, b: Self::Element) -> Self::Element;
 }
 
 /// Some elements side by side. Its methods need the SIMD level that it belongs to.
-pub(super) trait Vector<M: Merge>: Copy {
+pub(super) trait Vector<M: TypedMerge>: Copy {
     const LANES: usize = size_of::<Self>() / size_of::<M::Element>();
 
     /// Merges lane by lane.
@@ -24,7 +24,7 @@ pub(super) trait Vector<M: Merge>: Copy {
     unsafe fn total(self) -> M::Element;
 }
 
-impl<M: Merge<Element = T>, T: Lane, const N: usize> Vector<M> for [T; N] {
+impl<M: TypedMerge<Element = T>, T: Lane, const N: usize> Vector<M> for [T; N] {
     #[inline(always)]
     unsafe fn merge(mut self, other: Self) -> Self {
         for lane in 0..N {
@@ -59,7 +59,7 @@ macro_rules! merges {
     ($($name:ident $type:ident $op:ident $(, $avx2:expr, $avx512:expr)?;)*) => {$(
         pub(super) struct $name;
 
-        impl Merge for $name {
+        impl TypedMerge for $name {
             type Element = $type;
 
             #[inline(always)]
@@ -128,7 +128,7 @@ merges! {
 
 #[cfg(target_arch = "x86_64")]
 mod x86 {
-    use super::{Merge, Vector};
+    use super::{TypedMerge, Vector};
     use std::arch::x86_64::*;
 
     /// A reduction that has an instruction, or a few, at each level above the baseline.
@@ -179,7 +179,7 @@ mod x86 {
         }
     }
 
-    impl<M: Merge + Wide> Vector<M> for __m256i {
+    impl<M: TypedMerge + Wide> Vector<M> for __m256i {
         #[inline(always)]
         unsafe fn merge(self, other: Self) -> Self {
             // SAFETY: the caller has the level.
@@ -213,7 +213,7 @@ mod x86 {
         }
     }
 
-    impl<M: Merge + Wide> Vector<M> for __m512i {
+    impl<M: TypedMerge + Wide> Vector<M> for __m512i {
         #[inline(always)]
         unsafe fn merge(self, other: Self) -> Self {
             // SAFETY: the caller has the level.

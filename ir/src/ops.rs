@@ -1,87 +1,105 @@
-//! The table of element-wise functions. The parser, the checker, autodiff, the emitter, the tensor
-//! methods and the tests all read it, so a new activation is one row.
+//! The table of element-wise operations. The checker, autodiff, fusion, every device, the tensor
+//! methods and the tests read it, so a new activation is one row.
 //!
 //! Formulas here are in the macro's own language. Their literals fit any dtype, they may call any
-//! row by its name, and in a slope `y` is the function's result. A new inlined primitive also needs
-//! its `Op` in the kernels crate, and its name in the runtime's `private/bodies.rs`.
+//! row by its name, and in a slope `y` is the operation's result.
 
-/// The dtypes that a function takes.
+/// The dtypes that an operation takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Domain {
+    /// Every dtype.
     Any,
+    /// Floats and integers.
     Number,
+    /// Floats.
     Float,
+    /// Integers.
     Integer,
+    /// `bool`.
     Bool,
 }
 
-/// How a function is computed.
+/// How an operation is computed. All but a formula are *primitives*, which each device implements
+/// by a function of the operation's name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Implementation {
-    /// By the primitive of the same name, inside a formula's own loop, at about this many cycles.
-    Inline(u32),
-    /// As `Inline`, but costly, and the primitive asks whether the processor fuses multiply-adds.
+    /// Inside a formula's own loop.
+    Inline,
+    /// The same, for floats, by a function that asks whether the processor fuses multiply-adds.
     Polynomial,
-    /// By the primitive of the same name, in a loop that the library has compiled already.
+    /// By a loop that the library has compiled already, as a body of its own with no uniform input.
     Library,
-    /// By other functions.
+    /// By other operations.
     Formula(&'static str),
 }
 
+/// All that is known of an [`Op`].
 #[derive(Debug)]
-pub struct Row {
-    /// The first is its name here and, for a primitive, in the kernels crate.
+pub struct OpRow {
+    /// Its name, then any aliases.
     pub names: &'static [&'static str],
     /// Empty unless users can call it.
     pub doc: &'static str,
+    /// The names of its arguments, which have one type but in `select` and `powi`.
     pub parameters: &'static [&'static str],
+    /// The dtypes that it takes.
     pub domain: Domain,
+    /// Whether its result is a `bool`, and not of its arguments' type.
     pub gives_bool: bool,
+    /// How it is computed.
     pub implementation: Implementation,
+    /// About how many additions a primitive takes the time of, in vectors.
+    pub cost: u32,
     /// The derivative by each parameter. Without a list, a formula is differentiated as written;
     /// with an empty one, no gradient passes.
     pub slopes: Option<&'static [&'static str]>,
 }
 
-macro_rules! functions {
+macro_rules! operations {
     ($(
         $(#[doc = $doc:literal])*
         $variant:ident = $($name:ident)|+ ($($parameter:ident),*): $domain:ident $(-> $bool:ident)?,
-        $implementation:expr $(, [$($slope:literal),*])?;
+        $implementation:ident($detail:literal) $(, [$($slope:literal),*])?;
     )*) => {
+        /// An element-wise operation.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-        pub enum Function {
-            $($variant,)*
+        pub enum Op {
+            $(#[doc = concat!("`", stringify!($($name)|+), "`")] $variant,)*
         }
 
-        impl Function {
+        impl Op {
+            /// Every operation.
             pub const ALL: &[Self] = &[$(Self::$variant),*];
 
-            pub fn row(self) -> &'static Row {
-                use Implementation::{Formula, Inline, Library, Polynomial};
-                static ROWS: &[Row] = &[$(Row {
+            /// Its row of the table.
+            #[inline]
+            pub const fn row(self) -> &'static OpRow {
+                static ROWS: &[OpRow] = &[$(OpRow {
                     names: &[$(stringify!($name)),+],
                     doc: concat!($($doc, "\n"),*),
                     parameters: &[$(stringify!($parameter)),*],
                     domain: Domain::$domain,
                     gives_bool: !stringify!($($bool)?).is_empty(),
-                    implementation: $implementation,
-                    slopes: functions!(@slopes $([$($slope),*])?),
+                    implementation: operations!(@how $implementation $detail).0,
+                    cost: operations!(@how $implementation $detail).1,
+                    slopes: operations!(@slopes $([$($slope),*])?),
                 }),*];
                 &ROWS[self as usize]
             }
         }
     };
+    (@how Formula $text:literal) => { (Implementation::Formula($text), 0) };
+    (@how $primitive:ident $cost:literal) => { (Implementation::$primitive, $cost) };
     (@slopes) => { None };
     (@slopes $slopes:tt) => { Some(&$slopes) };
 }
 
-functions! {
+operations! {
     Add = add(a, b): Number, Inline(1), ["1", "1"];
     Sub = sub(a, b): Number, Inline(1), ["1", "-1"];
     Mul = mul(a, b): Number, Inline(1), ["b", "a"];
-    Div = div(a, b): Number, Inline(4), ["1 / b", "-(y / b)"];
-    Rem = rem(a, b): Number, Inline(16), ["1", "-round((a - y) / b)"];
+    Div = div(a, b): Number, Inline(12), ["1 / b", "-(y / b)"];
+    Rem = rem(a, b): Number, Inline(100), ["1", "-round((a - y) / b)"];
     Neg = neg(x): Number, Inline(1), ["-1"];
     Eq = eq(a, b): Any -> bool, Inline(1), [];
     Ne = ne(a, b): Any -> bool, Inline(1), [];
@@ -94,67 +112,71 @@ functions! {
     Not = negate(x): Bool -> bool, Inline(1), [];
     // Autodiff has rules of its own for `select` and `powi`, whose arguments differ in type.
     Select = select(condition, a, b): Any, Inline(1);
-    // `a * b`, but 0 wherever `a` is.
-    Chain = chain(a, b): Number, Inline(2), ["b", "a"];
-    NormalCdf = normal_cdf(x): Float, Polynomial, ["exp(-0.5 * (x * x)) * 0.3989422804014327"];
-    RandomBits = random_bits | __random_bits(key, counter): Integer, Library, [];
+    // `a * b`, but 0 wherever `a` is, even if `b` is infinite or NaN.
+    MaskedMul = masked_mul(a, b): Number, Inline(2), ["b", "a"];
+    // `a - b`, but 0 between equal infinities.
+    Gap = gap(a, b): Float, Formula("if a == b { 0 } else { a - b }"), ["1", "-1"];
+    // The standard normal distribution function.
+    NormalCdf = normal_cdf(x): Float, Polynomial(40), ["exp(-0.5 * (x * x)) * 0.3989422804014327"];
+    // 64 random bits from a `u64` key and a `u64` counter.
+    RandomBits = random_bits | __random_bits(key, counter): Integer, Library(100), [];
 
     /// The absolute value.
     Abs = abs(x): Number, Inline(1), ["sign(x)"];
     /// -1, 0 or 1, by the sign.
     Sign = sign(x): Number, Inline(2), ["0"];
     /// The square root, correctly rounded.
-    Sqrt = sqrt(x): Float, Inline(6), ["0.5 / y"];
+    Sqrt = sqrt(x): Float, Inline(12), ["0.5 / y"];
     /// `1 / sqrt(x)`.
     Rsqrt = rsqrt(x): Float, Formula("1 / sqrt(x)"), ["-0.5 * y / x"];
     /// `1 / x`.
     Recip = recip(x): Float, Formula("1 / x"), ["-(y * y)"];
     /// e to the power `x`.
-    Exp = exp(x): Float, Polynomial, ["y"];
+    Exp = exp(x): Float, Polynomial(32), ["y"];
     /// 2 to the power `x`.
-    Exp2 = exp2(x): Float, Polynomial, ["y * 0.6931471805599453"];
+    Exp2 = exp2(x): Float, Polynomial(32), ["y * 0.6931471805599453"];
     /// `exp(x) - 1`, accurate near 0.
-    Expm1 = expm1(x): Float, Library, ["exp(x)"];
+    Expm1 = expm1(x): Float, Library(40), ["exp(x)"];
     /// The natural logarithm.
-    Ln = ln | log(x): Float, Polynomial, ["1 / x"];
+    Ln = ln | log(x): Float, Polynomial(32), ["1 / x"];
     /// The logarithm to base 2.
-    Log2 = log2(x): Float, Library, ["1.4426950408889634 / x"];
+    Log2 = log2(x): Float, Library(40), ["1.4426950408889634 / x"];
     /// The logarithm to base 10.
-    Log10 = log10(x): Float, Library, ["0.4342944819032518 / x"];
+    Log10 = log10(x): Float, Library(40), ["0.4342944819032518 / x"];
     /// `ln(1 + x)`, accurate near 0.
-    Ln1p = ln_1p | log1p(x): Float, Polynomial, ["1 / (1 + x)"];
+    Ln1p = ln_1p | log1p(x): Float, Polynomial(40), ["1 / (1 + x)"];
     /// `x` to the power `exponent`.
-    Pow = pow(x, exponent): Float, Library, [
+    Pow = pow(x, exponent): Float, Library(100), [
         "if exponent == 0 { 0 } else { exponent * pow(x, exponent - 1) }",
         "if x == 0 && exponent >= 0 { 0 } else { y * ln(x) }"
     ];
     /// `x` to the integer power `n`.
-    Powi = powi(x, n): Float, Library;
+    Powi = powi(x, n): Float, Library(100);
     /// The sine, of radians.
-    Sin = sin(x): Float, Library, ["cos(x)"];
+    Sin = sin(x): Float, Library(80), ["cos(x)"];
     /// The cosine, of radians.
-    Cos = cos(x): Float, Library, ["-sin(x)"];
+    Cos = cos(x): Float, Library(80), ["-sin(x)"];
     /// The tangent, of radians.
-    Tan = tan(x): Float, Library, ["1 + y * y"];
+    Tan = tan(x): Float, Library(80), ["1 + y * y"];
     /// The inverse sine, in radians.
-    Asin = asin(x): Float, Library, ["1 / sqrt((1 - x) * (1 + x))"];
+    Asin = asin(x): Float, Library(80), ["1 / sqrt((1 - x) * (1 + x))"];
     /// The inverse cosine, in radians.
-    Acos = acos(x): Float, Library, ["-(1 / sqrt((1 - x) * (1 + x)))"];
+    Acos = acos(x): Float, Library(80), ["-(1 / sqrt((1 - x) * (1 + x)))"];
     /// The inverse tangent, in radians.
-    Atan = atan(x): Float, Library, ["1 / (1 + x * x)"];
+    Atan = atan(x): Float, Library(80), ["1 / (1 + x * x)"];
     /// The angle of the point `(run, rise)`, in radians.
-    Atan2 = atan2(rise, run): Float, Library, [
+    Atan2 = atan2(rise, run): Float, Library(80), [
         "run / (rise * rise + run * run)",
         "-(rise / (rise * rise + run * run))"
     ];
     /// The hyperbolic sine.
-    Sinh = sinh(x): Float, Library, ["cosh(x)"];
+    Sinh = sinh(x): Float, Library(100), ["cosh(x)"];
     /// The hyperbolic cosine.
-    Cosh = cosh(x): Float, Library, ["sinh(x)"];
+    Cosh = cosh(x): Float, Library(100), ["sinh(x)"];
     /// The hyperbolic tangent.
-    Tanh = tanh(x): Float, Polynomial, ["1 - y * y"];
+    Tanh = tanh(x): Float, Polynomial(40), ["1 - y * y"];
     /// The error function.
-    Erf = erf(x): Float, Polynomial, ["exp(-(x * x)) * 1.1283791670955126"];
+    Erf = erf(x): Float, Polynomial(40), ["exp(-(x * x)) * 1.1283791670955126"];
     /// The nearest integer at or below `x`.
     Floor = floor(x): Number, Inline(1), ["0"];
     /// The nearest integer at or above `x`.
@@ -191,46 +213,53 @@ functions! {
     /// `max(x, 0)`, with slope 0 at 0.
     Relu = relu(x): Number, Formula("if x <= 0 { 0 } else { x }");
     /// `x` above 0, else `slope * x`.
-    LeakyRelu = leaky_relu(x, slope): Float, Formula("if x <= 0 { chain(slope, x) } else { x }");
+    LeakyRelu = leaky_relu(x, slope): Float, Formula("if x <= 0 { masked_mul(slope, x) } else { x }");
     /// `x` above 0, else `alpha * expm1(x)`.
     Elu = elu(x, alpha): Float, Formula("if x > 0 { x } else { alpha * expm1(x) }");
     /// `elu` with the constants that make a network normalise itself.
     Selu = selu(x): Float, Formula("1.0507009873554805 * elu(x, 1.6732632423543772)");
     /// `x` times the standard normal distribution function of `x`.
-    Gelu = gelu(x): Float, Formula("chain(normal_cdf(x), x)"),
-        ["normal_cdf(x) + chain(exp(-0.5 * (x * x)) * 0.3989422804014327, x)"];
+    Gelu = gelu(x): Float, Formula("masked_mul(normal_cdf(x), x)"),
+        ["normal_cdf(x) + masked_mul(exp(-0.5 * (x * x)) * 0.3989422804014327, x)"];
     /// The approximation of `gelu` by `tanh`.
-    GeluTanh = gelu_tanh(x): Float, Formula("chain(gelu_gate(x), x)"), [
-        "gelu_gate(x) + chain(gelu_gate(x) * (1 - gelu_gate(x)),
+    GeluTanh = gelu_tanh(x): Float, Formula("masked_mul(gelu_gate(x), x)"), [
+        "gelu_gate(x) + masked_mul(gelu_gate(x) * (1 - gelu_gate(x)),
                               x * (1.5957691216057308 + 0.21406444881780073 * (x * x)))"
     ];
     // `(1 + tanh(u)) / 2` is `sigmoid(2 * u)`, which does not cancel.
     GeluGate = gelu_gate(x): Float,
         Formula("sigmoid(x * (1.5957691216057308 + 0.07135481627260025 * (x * x)))");
     /// `1 / (1 + exp(-x))`.
-    Sigmoid = sigmoid(x): Float, Polynomial, ["y * (1 - y)"];
+    Sigmoid = sigmoid(x): Float, Polynomial(32), ["y * (1 - y)"];
     /// `x * sigmoid(x)`.
-    Silu = silu(x): Float, Formula("chain(sigmoid(x), x)"),
-        ["sigmoid(x) + chain(sigmoid(x) * (1 - sigmoid(x)), x)"];
+    Silu = silu(x): Float, Formula("masked_mul(sigmoid(x), x)"),
+        ["sigmoid(x) + masked_mul(sigmoid(x) * (1 - sigmoid(x)), x)"];
     /// `ln(1 + exp(x))`, free of overflow.
     Softplus = softplus(x): Float, Formula("relu(x) + ln_1p(exp(-abs(x)))"), ["sigmoid(x)"];
 }
 
-impl Function {
+impl Op {
+    /// Its name in formulas and, for a primitive, that of each device's function.
     pub fn name(self) -> &'static str {
         self.row().names[0]
     }
 
     /// The row with this name, whether or not users can call it.
     pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.iter().copied().find(|function| function.row().names.contains(&name))
+        Self::ALL.iter().copied().find(|op| op.row().names.contains(&name))
     }
 
-    /// The function that users, or the library's own formulas, call by this name.
+    /// The operation that users, or the library's own formulas, call by this name.
     pub fn callable(name: &str) -> Option<Self> {
-        Self::named(name).filter(|function| function.is_public() || name.starts_with("__"))
+        Self::named(name).filter(|op| op.is_public() || name.starts_with("__"))
     }
 
+    /// Whether it costs as much as `exp`, and is therefore worth computing only once.
+    pub fn is_costly(self) -> bool {
+        self.row().cost >= Self::Exp.row().cost
+    }
+
+    /// Whether users can call it.
     pub fn is_public(self) -> bool {
         !self.row().doc.is_empty()
     }

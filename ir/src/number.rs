@@ -2,12 +2,13 @@
 
 use crate::DType;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 
 /// A number that has not met a dtype yet. It holds any value of any dtype exactly; a `bool` is 0
-/// or 1.
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// or 1. Two are equal if their bits are, so `0.0` is not `-0.0`.
+#[derive(Clone, Copy, Debug)]
 pub enum Number {
-    /// An integer or a `bool`.
+    /// An integer or a `bool`. The literals of the tables are also written so, and fit any dtype.
     Int(i128),
     /// A float.
     Float(f64),
@@ -16,9 +17,29 @@ pub enum Number {
 impl Number {
     /// Whether `dtype` can take this number. Floats always fit, by rounding.
     pub fn fits(self, dtype: DType) -> bool {
-        match (self, dtype.integer_range()) {
-            (Self::Int(value), Some((least, greatest))) => (least..=greatest).contains(&value),
-            _ => true,
+        !matches!(self, Self::Int(value) if !dtype.holds(value))
+    }
+
+    /// With the other sign.
+    pub fn negated(self) -> Self {
+        match self {
+            Self::Int(value) => Self::Int(-value),
+            Self::Float(value) => Self::Float(-value),
+        }
+    }
+
+    /// The nearest `f64`.
+    pub fn to_f64(self) -> f64 {
+        match self {
+            Self::Int(value) => value as f64,
+            Self::Float(value) => value,
+        }
+    }
+
+    fn bits(self) -> (bool, i128) {
+        match self {
+            Self::Int(value) => (false, value),
+            Self::Float(value) => (true, value.to_bits().into()),
         }
     }
 
@@ -47,8 +68,22 @@ impl Number {
             DType::U16 => convert!(u16),
             DType::U32 => convert!(u32),
             DType::U64 => convert!(u64),
-            DType::Bool => padded([u8::from(self != Self::Int(0) && self != Self::Float(0.0))]),
+            DType::Bool => padded([u8::from(self.to_f64() != 0.0)]),
         }
+    }
+}
+
+impl PartialEq for Number {
+    fn eq(&self, other: &Self) -> bool {
+        self.bits() == other.bits()
+    }
+}
+
+impl Eq for Number {}
+
+impl Hash for Number {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.bits().hash(state);
     }
 }
 

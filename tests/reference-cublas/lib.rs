@@ -2,6 +2,7 @@
 //! rejects the arguments that the manual rejects, and touches only the elements that a call names.
 
 use std::ffi::{c_char, c_int, c_void};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 const SUCCESS: c_int = 0;
 const INVALID_VALUE: c_int = 7;
@@ -53,6 +54,14 @@ extern "C" fn cublasSetStream_v2(handle: &mut Stream, stream: Stream) -> c_int {
 #[unsafe(no_mangle)]
 extern "C" fn cublasSetMathMode(_handle: &Stream, mode: c_int) -> c_int {
     if mode & !16 == 0 { SUCCESS } else { INVALID_VALUE }
+}
+
+/// The next of the statuses that a test has listed, as the real library may decline any product.
+fn planted_status() -> c_int {
+    static CALLS: AtomicUsize = AtomicUsize::new(0);
+    let listed = std::env::var("SIM_GPU_CUBLAS_STATUSES").unwrap_or("0".into());
+    let status = listed.split(',').cycle().nth(CALLS.fetch_add(1, Ordering::Relaxed));
+    status.and_then(|status| status.parse().ok()).expect("a status is a number")
 }
 
 /// One column-major matrix on the device.
@@ -140,6 +149,9 @@ unsafe extern "C" fn cublasGemmStridedBatchedEx(
         && lda >= a_shape.0.max(1) && ldb >= b_shape.0.max(1) && ldc >= m.max(1);
     if !is_valid {
         return INVALID_VALUE;
+    }
+    if let status @ 1.. = planted_status() {
+        return status;
     }
     // SAFETY: the manual gives both the compute type.
     let [alpha, beta] = [alpha, beta].map(|scalar| unsafe {

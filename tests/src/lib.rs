@@ -1,8 +1,10 @@
 //! What the tests share.
 
 pub mod cases;
+mod log;
 pub mod sim;
 
+pub use log::keep_log;
 use tensor_fn::Device;
 
 /// The device that the behaviour tests run on. The scripts name it in `TENSOR_FN_DEVICE`.

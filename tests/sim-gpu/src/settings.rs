@@ -10,6 +10,8 @@ pub struct Settings {
     pub driver_version: u32,
     /// Whether stream-ordered allocation is supported.
     pub pools: bool,
+    /// Whether a program may create pools of its own.
+    pub new_pools: bool,
     pub seed: u64,
 }
 
@@ -21,6 +23,7 @@ impl Settings {
             capability: number("SIM_GPU_CAPABILITY", 80),
             driver_version: number("SIM_GPU_DRIVER_VERSION", 13050),
             pools: number("SIM_GPU_POOLS", 1) != 0,
+            new_pools: number("SIM_GPU_NEW_POOLS", 1) != 0,
             seed: number("SIM_GPU_SEED", 0),
         }
     }

@@ -116,6 +116,27 @@ fn an_applications_stream_and_ours_wait_for_each_other() -> Result<(), Box<dyn s
 
 #[test]
 #[ignore = "needs a CUDA driver"]
+fn the_per_thread_stream_keeps_its_order_from_other_threads()
+-> Result<(), Box<dyn std::error::Error>> {
+    use cudarc::driver::{result, sys};
+    let per_thread = std::ptr::without_provenance_mut::<sys::CUstream_st>(2);
+    let context = CudaContext::new(0)?;
+    // SAFETY: the context outlives the handle, and every context has a per-thread stream.
+    let gpu = unsafe { Cuda::from_raw(context.cu_ctx().cast(), per_thread.cast())? };
+    let mut x = Tensor::<u8>::zeros_on([20_000], &gpu)?;
+    for round in 1..=4 {
+        // SAFETY: `x` has this many bytes, and outlives the work.
+        unsafe { result::memset_d8_async(x.device_ptr(), round, x.len(), per_thread)? };
+        for _ in 0..2 {
+            std::thread::scope(|scope| _ = scope.spawn(|| tensor_fn!(x += 10)));
+        }
+        assert_eq!(x.to_vec(), [round + 20; 20_000]);
+    }
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs a CUDA driver"]
 fn an_application_reads_a_tensor_on_the_raw_stream() -> Result<(), Box<dyn std::error::Error>> {
     use cudarc::driver::result::{ctx, memcpy_dtoh_async, stream};
     let gpu = Cuda::new(0)?;

@@ -1,120 +1,18 @@
-//! Missing libraries, full memory, the caches and the streams, as the simulated driver sees them.
+//! Full memory, the caches and the streams, as the simulated driver sees them.
 
 use std::path::Path;
+use std::time::{Duration, SystemTime};
 use std::{env, fs};
 use tensor_fn::ErrorKind;
 use tensor_fn::prelude::*;
+use tensor_fn_tests::keep_log;
 use tensor_fn_tests::sim::{self, alone, measure};
 
-/// The search path for libraries, less the folders that hold a file whose name starts so.
-fn without_library(name: &str) -> String {
-    let holds = |folder: &Path| {
-        let mut files = fs::read_dir(folder).into_iter().flatten().flatten();
-        files.any(|file| file.file_name().to_string_lossy().starts_with(name))
-    };
-    let path = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
-    let kept = env::split_paths(&path).filter(|folder| !holds(folder));
-    env::join_paths(kept).unwrap().into_string().unwrap()
-}
-
-struct Logged(std::sync::Mutex<String>);
-
-impl log::Log for Logged {
-    fn enabled(&self, _: &log::Metadata) -> bool {
-        true
-    }
-
-    fn log(&self, record: &log::Record) {
-        *self.0.lock().unwrap() += &format!("{}\n", record.args());
-    }
-
-    fn flush(&self) {}
-}
-
-/// Starts to keep the log of this process, and gives a way to read it.
-fn keep_log() -> impl Fn() -> String {
-    static LOGGED: Logged = Logged(std::sync::Mutex::new(String::new()));
-    log::set_logger(&LOGGED).unwrap();
-    log::set_max_level(log::LevelFilter::Debug);
-    || LOGGED.0.lock().unwrap().clone()
-}
-
-/// Asserts that every call of `Device::best` panics, naming the variable and the reason.
-fn assert_best_panics(reason: &str) {
-    for _ in 0..2 {
-        let message =
-            *std::panic::catch_unwind(Device::best).unwrap_err().downcast::<String>().unwrap();
-        assert!(message.contains("TENSOR_FN_DEVICE") && message.contains(reason), "{message}");
-    }
-}
-
 #[test]
 #[ignore = "needs the simulated CUDA driver"]
-fn the_variable_picks_the_best_device_or_says_why_it_cannot() {
-    let naming = |name| [("SIM_GPU_DEVICES", "2"), ("TENSOR_FN_DEVICE", name)];
-    for (name, want) in [("cpu", "cpu"), ("cuda", "cuda:0"), ("cuda:1", "cuda:1"), ("", "cuda:0")] {
-        alone(&naming(name), || assert_eq!(Device::best().to_string(), want));
-    }
-    for (name, reason) in [
-        ("cuda:2", "there is no GPU 2"),
-        ("wgpu", "no wgpu back end"),
-        ("wgpu:1", "no wgpu back end"),
-        ("gpu", "names no device"),
-        ("cuda:", "names no device"),
-        ("cuda:-1", "names no device"),
-        ("cpu:1", "names no device"),
-    ] {
-        alone(&naming(name), || assert_best_panics(reason));
-    }
-}
-
-#[test]
-#[ignore = "needs the simulated CUDA driver"]
-fn what_is_missing_is_named_and_the_cpu_takes_over_unless_a_gpu_was_asked_for() {
-    let (no_driver, no_nvrtc) = (without_library("libcuda."), without_library("libnvrtc."));
-    for (setting, advice) in [
-        (("LD_LIBRARY_PATH", &no_driver[..]), "(libcuda) was not found: install NVIDIA's driver"),
-        (("LD_LIBRARY_PATH", &no_nvrtc), "pip install nvidia-cuda-nvrtc"),
-        (("SIM_GPU_DRIVER_VERSION", "11080"), "version 525 or later"),
-        (("SIM_GPU_DEVICES", "0"), "GPU"),
-    ] {
-        alone(&[setting, ("TENSOR_FN_DEVICE", "cuda")], || assert_best_panics(advice));
-        alone(&[setting, ("TENSOR_FN_DEVICE", "")], || {
-            let log = keep_log();
-            let error = Device::cuda(0).unwrap_err();
-            assert_eq!(error.kind(), ErrorKind::Device);
-            assert!(error.to_string().contains(advice), "{error}");
-            assert_eq!(Device::best(), Device::cpu());
-            assert!(log().contains(advice), "{}", log());
-        });
-    }
-}
-
-#[test]
-#[ignore = "needs the simulated CUDA driver"]
-fn a_bad_ordinal_is_an_error() {
-    let error = Cuda::new(usize::MAX).unwrap_err();
-    assert!(error.to_string().contains("the driver sees 1"), "{error}");
-}
-
-#[test]
-#[ignore = "needs the simulated CUDA driver"]
-fn a_cuda_12_driver_gets_nvrtc_12_when_both_are_installed() {
-    let folders = ["SIM_GPU_NVRTC_13", "SIM_GPU_NVRTC_12"].map(|name| env::var(name).unwrap());
-    let path = format!("{}:{}", folders.join(":"), without_library("libnvrtc."));
-    alone(&[("LD_LIBRARY_PATH", &path), ("SIM_GPU_DRIVER_VERSION", "12040")], || {
-        let x = tensor![1.0f32, 2.0].to(&Cuda::new(0).unwrap()).unwrap();
-        assert_eq!(tensor_fn!(x * x).to_vec(), [1.0, 4.0]);
-        let loaded = fs::read_to_string("/proc/self/maps").unwrap();
-        assert!(loaded.contains("libnvrtc.so.12") && !loaded.contains("libnvrtc.so.13"));
-    });
-}
-
-#[test]
-#[ignore = "needs the simulated CUDA driver"]
-fn full_memory_is_a_refusal_and_dropped_tensors_make_room() {
-    for pools in ["1", "0"] {
-        alone(&[("SIM_GPU_MEMORY", "1000000"), ("SIM_GPU_POOLS", pools)], || {
+fn full_memory_is_a_refusal_and_dropped_tensors_make_room_with_or_without_pools() {
+    for pools in [("SIM_GPU_POOLS", "1"), ("SIM_GPU_POOLS", "0"), ("SIM_GPU_NEW_POOLS", "0")] {
+        alone(&[("SIM_GPU_MEMORY", "1000000"), pools], || {
             let gpu = Cuda::new(0).unwrap();
             let x = Tensor::<f32>::zeros_on([100_000], &gpu).unwrap();
             let y = tensor_fn!(x + 1.0);
@@ -187,6 +85,40 @@ fn the_disk_cache_saves_a_compilation_and_damage_only_costs_one() {
     run("damaged", &folder, true);
     run("mended", &folder, false);
     run("cannot be written", &env::current_exe().unwrap().join("cache"), true);
+}
+
+#[test]
+#[ignore = "needs the simulated CUDA driver"]
+fn a_full_disk_cache_drops_what_was_used_longest_ago_and_no_other_file() {
+    let folder = Path::new(&env::var("SIM_GPU_FINDINGS").unwrap()).with_file_name("full-cache");
+    let settings = |step| [("TENSOR_FN_CACHE_DIR", folder.to_str().unwrap()), ("STEP", step)];
+    let x = || tensor![1.0f32, 2.0].to(&Device::cuda(0).unwrap()).unwrap();
+    let double = |x: Tensor<f32, shape![2]>| assert_eq!(tensor_fn!(x + x).to_vec(), [2.0, 4.0]);
+    alone(&settings("fill"), || double(x()));
+    alone(&settings("overflow"), || {
+        let aged = |path: &Path, days: u64| {
+            let file = fs::File::options().create(true).append(true).open(path).unwrap();
+            file.set_modified(SystemTime::now() - Duration::from_secs(86_400 * days)).unwrap();
+            file
+        };
+        let reused = fs::read_dir(&folder).unwrap().next().unwrap().unwrap().path();
+        aged(&reused, 9);
+        let [newer, older, foreign] =
+            [("000000000000000a.kernel", 1), ("000000000000000b.kernel", 2), ("mine.kernel", 3)]
+                .map(|(name, days)| {
+                    aged(&folder.join(name), 0).set_len(200 << 20).unwrap();
+                    aged(&folder.join(name), days);
+                    folder.join(name)
+                });
+        let x = x();
+        double(x.clone());
+        assert_eq!(tensor_fn!(x * x).to_vec(), [1.0, 4.0]);
+        assert_eq!(
+            [reused, newer, older, foreign].map(|path| path.exists()),
+            [true, true, false, true]
+        );
+        assert_eq!(fs::read_dir(&folder).unwrap().count(), 4);
+    });
 }
 
 #[test]

@@ -20,7 +20,6 @@ pub struct Context {
     pub pool: Option<Pool>,
     pub staging: Staging,
     pub compiler: Compiler,
-    driver_version: i32,
     cublas: OnceLock<Option<Cublas>>,
     streams: Mutex<Streams>,
 }
@@ -60,20 +59,21 @@ impl Context {
     }
 
     fn new(raw: driver::Context) -> Result<Self> {
-        let driver_version = driver::load()?;
+        driver::load()?;
         let _current = raw.bind()?;
         let card = Card::current()?;
-        let compiler = Compiler::new(Nvrtc::load(driver_version, &card)?);
-        let pool = card.has_pools.then(|| Pool::new(card.ordinal)).transpose()?;
+        let compiler = Compiler::new(Nvrtc::load(&card)?);
+        // A virtual GPU may claim pools and refuse to create one. Plain allocation then serves.
+        let pool = card.has_pools.then(|| Pool::new(card.ordinal).ok()).flatten();
         let (staging, streams, cublas) = Default::default();
-        let context = Self { raw, card, pool, staging, compiler, driver_version, cublas, streams };
+        let context = Self { raw, card, pool, staging, compiler, cublas, streams };
         lock(&context.streams).create_own()?;
         Ok(context)
     }
 
     /// Loaded at the first matrix product, since that takes long.
     pub fn cublas(&self) -> Option<&Cublas> {
-        self.cublas.get_or_init(|| Cublas::load(self.driver_version)).as_ref()
+        self.cublas.get_or_init(|| Cublas::load(&self.card)).as_ref()
     }
 
     pub fn enter(&self) -> Result<Entered<'_>> {

@@ -1,7 +1,7 @@
 //! cuBLAS, for matrix products, where it is installed.
 
 use super::compile::Source;
-use super::driver::Stream;
+use super::driver::{Card, Stream};
 use super::gemm::Gemm;
 use super::library::{self, entry_points};
 use super::lock;
@@ -16,7 +16,7 @@ type Scalar = *const c_void;
 entry_points!(Api {
     cublasCreate_v2(*mut Handle);
     cublasDestroy_v2(Handle);
-    cublasSetStream_v2(Handle, *mut c_void);
+    cublasSetStream_v2(Handle, Stream);
     cublasSetMathMode(Handle, c_int);
     cublasGemmStridedBatchedEx(
         Handle, c_int, c_int, c_int, c_int, c_int,
@@ -31,6 +31,8 @@ const DISALLOW_REDUCED_PRECISION_REDUCTION: c_int = 16;
 const COMPUTE_32F: c_int = 68;
 const COMPUTE_64F: c_int = 70;
 const DEFAULT_ALGORITHM: c_int = -1;
+/// The statuses `ALLOC_FAILED`, `ARCH_MISMATCH` and `NOT_SUPPORTED`, which leave the GPU sound.
+const DECLINED: [c_int; 3] = [3, 8, 15];
 
 /// The library's state in one context, which must be current for every call here.
 pub struct Cublas {
@@ -40,9 +42,8 @@ pub struct Cublas {
 }
 
 impl Cublas {
-    pub fn load(driver_version: i32) -> Option<Self> {
-        let open = |major| library::open("cublas", major).and_then(Api::find);
-        let api = library::majors(driver_version).find_map(open);
+    pub fn load(card: &Card) -> Option<Self> {
+        let api = library::installed("cublas", card.newest_cuda()).find_map(Api::find);
         if api.is_none() {
             log::info!("cuBLAS was not found: matrix products use a generated kernel");
         }
@@ -59,9 +60,10 @@ impl Cublas {
         // SAFETY: the stream is live, and the handle is used only if it was created.
         unsafe {
             if (self.api.cublasCreate_v2)(&mut handle) != 0 {
+                log::debug!("cuBLAS cannot start: the product uses a generated kernel");
                 return None;
             }
-            if (self.api.cublasSetStream_v2)(handle, stream.as_raw()) != 0
+            if (self.api.cublasSetStream_v2)(handle, stream) != 0
                 || (self.api.cublasSetMathMode)(handle, DISALLOW_REDUCED_PRECISION_REDUCTION) != 0
             {
                 (self.api.cublasDestroy_v2)(handle);
@@ -72,9 +74,11 @@ impl Cublas {
         Some(handle)
     }
 
+    /// Queues the call and gives true, or gives false if cuBLAS declines it.
+    ///
     /// # Safety
     /// The three operands are allocated, and no other thread uses `handle`.
-    pub unsafe fn gemm(&self, handle: Handle, call: &Gemm) -> Result<()> {
+    pub unsafe fn gemm(&self, handle: Handle, call: &Gemm) -> Result<bool> {
         static SINGLES: [f32; 2] = [0.0, 1.0];
         static DOUBLES: [f64; 2] = [0.0, 1.0];
         let Gemm { m, n, k, batch, a, b, c, .. } = *call;
@@ -96,11 +100,15 @@ impl Cublas {
                 batch, if is_double { COMPUTE_64F } else { COMPUTE_32F }, DEFAULT_ALGORITHM,
             )
         };
-        if status != 0 {
+        if DECLINED.contains(&status) {
+            log::debug!(
+                "cuBLAS declined with status {status}: the product uses a generated kernel"
+            );
+        } else if status != 0 {
             let message = format!("cuBLAS failed with status {status} in {call:?}");
             return Err(Error::new(ErrorKind::Driver, message));
         }
-        Ok(())
+        Ok(status == 0)
     }
 
     pub fn destroy(&self) {
@@ -113,12 +121,8 @@ impl Cublas {
 
 /// The `cudaDataType` of a float.
 fn data_type(dtype: DType) -> c_int {
-    match dtype {
-        DType::F64 => 1,
-        DType::F16 => 2,
-        DType::BF16 => 14,
-        _ => 0,
-    }
+    let codes = [(DType::F32, 0), (DType::F64, 1), (DType::F16, 2), (DType::BF16, 14)];
+    codes.iter().find(|code| code.0 == dtype).expect("`gemm::calls` takes only these floats").1
 }
 
 /// The kernel that follows a masked product.

@@ -3,10 +3,17 @@
 //! An entry is a checksum, the whole key, and the cubin. The name's hash therefore need not be
 //! free of collisions, and the driver never sees a damaged image.
 
+use std::fs::{self, DirEntry, File};
 use std::hash::{DefaultHasher, Hasher};
-use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::{env, fs, io};
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::{cmp::Reverse, env, time::SystemTime};
+
+/// Beyond this size, the entries that were used longest ago are removed.
+const MOST_BYTES: u64 = 256 << 20;
+/// A file's name is this many characters, then the suffix. Other files are left alone.
+const STEM: usize = 16;
+const SUFFIX: &str = ".kernel";
 
 pub struct DiskCache {
     folder: PathBuf,
@@ -28,31 +35,50 @@ impl DiskCache {
 
     pub fn get(&self, key: &str) -> Option<Vec<u8>> {
         let entry = fs::read(self.path(key)).ok()?;
+        let file = File::options().write(true).open(self.path(key));
+        let _ = file.and_then(|file| file.set_modified(SystemTime::now()));
         let (checksum, body) = entry.split_first_chunk()?;
         let cubin = body.strip_prefix(key.as_bytes())?.strip_prefix(b"\0")?;
         (u64::from_le_bytes(*checksum) == hash(body)).then(|| cubin.to_vec())
     }
 
     pub fn put(&self, key: &str, cubin: &[u8]) {
-        static DRAFTS: AtomicU64 = AtomicU64::new(0);
-        let path = self.path(key);
-        let number = DRAFTS.fetch_add(1, Ordering::Relaxed);
-        let draft = path.with_extension(format!("{}-{number}.draft", std::process::id()));
-        let body = [key.as_bytes(), b"\0", cubin].concat();
-        if let Err(error) = self.publish(&draft, &path, &body) {
-            let _ = fs::remove_file(draft);
+        if let Err(error) = self.write(key, cubin).and_then(|()| self.prune()) {
             log::debug!("cannot cache a kernel in {}: {error}", self.folder.display());
         }
     }
 
-    fn publish(&self, draft: &Path, path: &Path, body: &[u8]) -> io::Result<()> {
+    fn write(&self, key: &str, cubin: &[u8]) -> io::Result<()> {
         fs::create_dir_all(&self.folder)?;
-        fs::write(draft, [&hash(body).to_le_bytes(), body].concat())?;
-        fs::rename(draft, path)
+        // A draft is named like an entry, so one that a killed process leaves is pruned in time.
+        let mut names = tempfile::Builder::new();
+        names.prefix("").rand_bytes(STEM).suffix(SUFFIX);
+        let mut draft = names.make_in(&self.folder, |path| File::create_new(path))?;
+        let body = [key.as_bytes(), b"\0", cubin].concat();
+        draft.write_all(&[&hash(&body).to_le_bytes(), &body[..]].concat())?;
+        Ok(draft.persist(self.path(key)).map(drop)?)
+    }
+
+    fn prune(&self) -> io::Result<()> {
+        let describe = |file: DirEntry| {
+            file.file_name().to_str()?.strip_suffix(SUFFIX).filter(|stem| stem.len() == STEM)?;
+            let metadata = file.metadata().ok()?;
+            Some((Reverse(metadata.modified().ok()?), metadata.len(), file.path()))
+        };
+        let mut entries: Vec<_> = self.folder.read_dir()?.flatten().filter_map(describe).collect();
+        entries.sort();
+        let mut total = 0;
+        for (_, bytes, path) in entries {
+            total += bytes;
+            if total > MOST_BYTES {
+                let _ = fs::remove_file(path);
+            }
+        }
+        Ok(())
     }
 
     fn path(&self, key: &str) -> PathBuf {
-        self.folder.join(format!("{:016x}.kernel", hash(key.as_bytes())))
+        self.folder.join(format!("{:0STEM$x}{SUFFIX}", hash(key.as_bytes())))
     }
 }
 

@@ -97,27 +97,11 @@ macro_rules! handles {
     ($($name:ident)*) => {$(
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
         #[repr(transparent)]
-        pub struct $name(usize);
+        pub struct $name(pub usize);
     )*};
 }
 
 handles!(Context Stream Event Pool Module Function);
-
-macro_rules! shared_with_applications {
-    ($($name:ident)*) => {$(
-        impl $name {
-            pub fn from_raw(raw: *mut c_void) -> Self {
-                Self(raw.expose_provenance())
-            }
-
-            pub fn as_raw(self) -> *mut c_void {
-                std::ptr::with_exposed_provenance_mut(self.0)
-            }
-        }
-    )*};
-}
-
-shared_with_applications!(Context Stream);
 
 /// What a call writes through its first argument.
 fn output<T: Default>(call: impl FnOnce(*mut T) -> Result<()>) -> Result<T> {
@@ -172,6 +156,8 @@ pub struct Card {
     pub name: String,
     /// The compute capability, such as 86.
     pub architecture: u32,
+    /// The major CUDA version of its driver.
+    pub driver_cuda: i32,
     pub processors: usize,
     pub has_pools: bool,
 }
@@ -194,9 +180,15 @@ impl Card {
             name: CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into(),
             architecture: 10 * attribute(COMPUTE_CAPABILITY_MAJOR)?
                 + attribute(COMPUTE_CAPABILITY_MINOR)?,
+            driver_cuda: load()? / 1000,
             processors: attribute(MULTIPROCESSOR_COUNT)? as usize,
             has_pools: attribute(MEMORY_POOLS_SUPPORTED)? != 0,
         })
+    }
+
+    /// The newest major CUDA version that runs on it. CUDA 13 dropped the cards before Turing.
+    pub fn newest_cuda(&self) -> i32 {
+        self.driver_cuda.min(if self.architecture < 75 { 12 } else { 13 })
     }
 }
 
@@ -240,6 +232,14 @@ impl Context {
 }
 
 impl Stream {
+    /// A handle that keeps this one's order on every thread. `CU_STREAM_PER_THREAD` means another
+    /// stream on each; the legacy default stream takes turns with all of those.
+    pub fn for_all_threads(self) -> Self {
+        const LEGACY: Stream = Stream(1);
+        const PER_THREAD: Stream = Stream(2);
+        if self == PER_THREAD { LEGACY } else { self }
+    }
+
     /// A stream that does not wait for the default stream.
     pub fn new() -> Result<Self> {
         const NON_BLOCKING: u32 = 1;

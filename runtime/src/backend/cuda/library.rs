@@ -4,13 +4,17 @@
 //! of its version features, so depending on it would force our version on every application that
 //! uses it too. Besides, which NVRTC works depends on the driver and the card.
 
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
 /// A library that stays loaded for the rest of the process.
 #[derive(Clone, Copy)]
 pub struct Library(#[cfg(feature = "cuda")] &'static libloading::Library);
 
 #[cfg(feature = "cuda")]
 impl Library {
-    fn open(file: &str) -> Option<Self> {
+    fn open(file: &Path) -> Option<Self> {
         // SAFETY: loading one of NVIDIA's libraries runs only its initialisers.
         let library = unsafe { libloading::Library::new(file) }.ok()?;
         Some(Self(Box::leak(Box::new(library))))
@@ -26,7 +30,7 @@ impl Library {
 
 #[cfg(not(feature = "cuda"))]
 impl Library {
-    fn open(_file: &str) -> Option<Self> {
+    fn open(_file: &Path) -> Option<Self> {
         None
     }
 
@@ -35,22 +39,40 @@ impl Library {
     }
 }
 
-/// The CUDA versions whose libraries a driver of this version can run, newest first.
-pub fn majors(driver_version: i32) -> impl Iterator<Item = i32> {
-    (12..=(driver_version / 1000).min(13)).rev()
-}
-
 pub fn open_driver() -> Option<Library> {
-    Library::open(if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" })
+    Library::open(Path::new(if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" }))
 }
 
-/// Opens `libNAME.so.MAJOR` from the loader's search path.
-pub fn open(name: &str, major: i32) -> Option<Library> {
-    Library::open(&match name {
+/// Opens each `libNAME.so.MAJOR` in turn, from CUDA `newest` down to 12: on the loader's search
+/// path, then in the toolkit, then among pip's packages.
+pub fn installed(name: &str, newest: i32) -> impl Iterator<Item = Library> {
+    let file = move |major| match name {
         _ if !cfg!(windows) => format!("lib{name}.so.{major}"),
         "nvrtc" => format!("nvrtc64_{major}0_0.dll"),
         _ => format!("{name}64_{major}.dll"),
+    };
+    let toolkit = ["CUDA_HOME", "CUDA_PATH"].iter().filter_map(env::var_os).find(|v| !v.is_empty());
+    let toolkit = PathBuf::from(toolkit.unwrap_or("/usr/local/cuda".into()));
+    let roots = [toolkit].into_iter().chain(std::iter::once_with(pip_packages).flatten());
+    let inside = if cfg!(windows) { ["bin", "bin/x64"] } else { ["lib64", "lib"] };
+    let folders = roots.flat_map(move |root| inside.map(|folder| root.join(folder)));
+    // The loader searches for a file name that has no folder.
+    [PathBuf::new()].into_iter().chain(folders).flat_map(move |folder| {
+        (12..=newest.min(13)).rev().filter_map(move |v| Library::open(&folder.join(file(v))))
     })
+}
+
+/// The folders `nvidia/*` of the Python on `PATH`, which alone knows where its packages lie.
+fn pip_packages() -> Vec<PathBuf> {
+    let python = if cfg!(windows) { "python" } else { "python3" };
+    let asked =
+        Command::new(python).args(["-c", "import sys; print(*sys.path, sep='\\n')"]).output();
+    let listed = asked.map_or(Vec::new(), |output| output.stdout);
+    let listed = String::from_utf8_lossy(&listed);
+    // Python also lists the working folder, from which no code should be loaded.
+    let sites = listed.lines().map(Path::new).filter(|site| site.is_absolute());
+    let packages = sites.flat_map(|site| site.join("nvidia").read_dir()).flatten().flatten();
+    packages.map(|package| package.path()).collect()
 }
 
 /// Declares a table of a library's entry points, each of which returns a status.

@@ -55,6 +55,7 @@ impl Cuda {
     ///
     /// The handle equals [`Cuda::new`]'s if `context` is the GPU's primary context, which the CUDA
     /// runtime, cudarc and PyTorch use. Any other context counts as a device of its own.
+    /// The per-thread stream becomes the legacy default stream, which is ordered with every thread's.
     ///
     /// # Safety
     /// `context` is a live context, and `stream` is one of its streams or null, for its default
@@ -63,20 +64,20 @@ impl Cuda {
     /// # Errors
     /// If the driver or NVRTC is missing, or the driver rejects the context.
     pub unsafe fn from_raw(context: *mut c_void, stream: *mut c_void) -> Result<Self> {
-        let context = Context::shared(driver::Context::from_raw(context))?;
-        let home = context.enter()?.adopt(driver::Stream::from_raw(stream))?;
+        let context = Context::shared(driver::Context(context as usize))?;
+        let home = context.enter()?.adopt(driver::Stream(stream as usize).for_all_threads())?;
         Ok(Self { context, home })
     }
 
     /// The `CUstream` on which an application may use this handle's tensors, by their
     /// `device_ptr()`, with no wait on the host.
     pub fn raw_stream(&self) -> *mut c_void {
-        self.context.stream(self.home).as_raw()
+        self.context.stream(self.home).0 as *mut c_void
     }
 
     /// The `CUcontext` that this handle works in.
     pub fn raw_context(&self) -> *mut c_void {
-        self.context.raw.as_raw()
+        self.context.raw.0 as *mut c_void
     }
 
     /// The GPU's number.

@@ -30,11 +30,10 @@ pub struct Nvrtc {
 }
 
 impl Nvrtc {
-    /// The newest NVRTC that the driver can run and that knows the card.
-    pub fn load(driver_version: i32, card: &Card) -> Result<Self> {
+    /// The first NVRTC that the driver can run and that knows the card.
+    pub fn load(card: &Card) -> Result<Self> {
         let mut why = "NVRTC (libnvrtc), which compiles the GPU's kernels, was not found".into();
-        for major in library::majors(driver_version) {
-            let Some(api) = library::open("nvrtc", major).and_then(Api::find) else { continue };
+        for api in library::installed("nvrtc", card.driver_cuda).filter_map(Api::find) {
             let (version, architectures) = api.describe();
             // A cubin also runs on later cards of its generation.
             let runs = |&a: &u32| a / 10 == card.architecture / 10 && a <= card.architecture;
@@ -49,13 +48,11 @@ impl Nvrtc {
                 version.0, version.1, card.name, card.architecture
             );
         }
-        let (major, package) = match driver_version >= 13000 && card.architecture >= 75 {
-            true => (13, "nvidia-cuda-nvrtc"),
-            false => (12, "nvidia-cuda-nvrtc-cu12"),
-        };
+        let major = card.newest_cuda();
+        let package = if major == 12 { "nvidia-cuda-nvrtc-cu12" } else { "nvidia-cuda-nvrtc" };
         let message = format!(
-            "{why}: install the latest CUDA {major} toolkit or run `pip install {package}`, and \
-             put the folder that holds libnvrtc.so.{major} on LD_LIBRARY_PATH (PATH on Windows)"
+            "{why}: run `pip install {package}`, or install the latest CUDA {major} toolkit and \
+             name its folder in CUDA_HOME"
         );
         Err(Error::new(ErrorKind::Device, message))
     }

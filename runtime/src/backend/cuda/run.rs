@@ -23,8 +23,10 @@ impl Work {
     }
 }
 
-/// The memories that one kernel touches.
-struct Touched<'a> {
+/// A kernel, and the memories that it touches.
+struct Job<'a> {
+    kernel: &'a Kernel,
+    buffers: &'a [Buffer],
     reads: SmallVec<[&'a Uses; 8]>,
     writes: SmallVec<[&'a Uses; 8]>,
 }
@@ -43,19 +45,19 @@ impl Cuda {
         buffers: &[Buffer],
         memories: &[Option<&DeviceMemory>],
     ) -> Result<usize> {
-        let mut ready: Vec<(Work, Touched, Lane)> = Vec::with_capacity(kernels.len());
+        let mut ready: Vec<(Work, Job, Lane)> = Vec::with_capacity(kernels.len());
         let mut scratch = Vec::with_capacity(kernels.len());
         let mut lanes = Lane::COMPUTE.into_iter().cycle();
         for kernel in kernels {
             let work = self.prepare(kernel, buffers, usize::MAX)?;
-            let touched = Touched::by(kernel, memories);
-            let lane = match (&work, ready.iter().rfind(|earlier| touched.follows(&earlier.1))) {
+            let job = Job::new(kernel, buffers, memories);
+            let lane = match (&work, ready.iter().rfind(|earlier| job.follows(&earlier.1))) {
                 (Work::Library { .. }, _) => self.home,
                 (_, Some(earlier)) => earlier.2,
                 (_, None) => self.lane(lanes.next().unwrap_or(Lane::MAIN)),
             };
             scratch.push(DeviceMemory::allocate(self, work.scratch_bytes())?);
-            ready.push((work, touched, lane));
+            ready.push((work, job, lane));
         }
 
         if ready.iter().any(|(.., lane)| *lane != self.home) {
@@ -64,9 +66,9 @@ impl Cuda {
             let allocated = streams.now(self.home);
             streams.event(allocated)?;
         }
-        for ((work, touched, lane), scratch) in ready.into_iter().zip(&scratch) {
+        for ((work, job, lane), scratch) in ready.into_iter().zip(&scratch) {
             // SAFETY: the caller vouches for the buffers.
-            unsafe { self.queue(&work, touched, scratch, lane) }?;
+            unsafe { self.queue(&work, &job, scratch, lane) }?;
         }
         Ok(scratch.iter().map(DeviceMemory::len).sum())
     }
@@ -84,12 +86,8 @@ impl Cuda {
         scratch: &DeviceMemory,
     ) -> Result<()> {
         let work = self.prepare(kernel, buffers, scratch.len())?;
-        let larger = (work.scratch_bytes() > scratch.len())
-            .then(|| DeviceMemory::allocate(self, work.scratch_bytes()))
-            .transpose()?;
-        let scratch = larger.as_ref().unwrap_or(scratch);
         // SAFETY: the caller vouches for the buffers.
-        unsafe { self.queue(&work, Touched::by(kernel, memories), scratch, self.home) }
+        unsafe { self.queue(&work, &Job::new(kernel, buffers, memories), scratch, self.home) }
     }
 
     /// Compiles a kernel ahead of its first use.
@@ -99,9 +97,11 @@ impl Cuda {
 
     fn prepare(&self, kernel: &Kernel, buffers: &[Buffer], scratch_limit: usize) -> Result<Work> {
         let _current = self.context.raw.bind()?;
-        if let Some(work) = self.library_product(kernel, buffers) {
-            return work;
-        }
+        let product = self.library_product(kernel, buffers);
+        product.unwrap_or_else(|| self.generate(kernel, buffers, scratch_limit))
+    }
+
+    fn generate(&self, kernel: &Kernel, buffers: &[Buffer], scratch_limit: usize) -> Result<Work> {
         let plan = Plan::new(kernel, buffers, scratch_limit);
         let sources = plan.launches.iter().map(|launch| Source::Generated(launch.code.clone()));
         let functions = sources.map(|source| self.context.compiler.function(&source));
@@ -122,17 +122,21 @@ impl Cuda {
     }
 
     /// # Safety
-    /// `touched` holds every memory that the work's buffers lie in.
-    unsafe fn queue<'a>(
+    /// `job` holds every memory that the work's buffers lie in.
+    unsafe fn queue(
         &self,
         work: &Work,
-        mut touched: Touched<'a>,
-        scratch: &'a DeviceMemory,
+        job: &Job,
+        scratch: &DeviceMemory,
         lane: Lane,
     ) -> Result<()> {
-        if scratch.len() > 0 {
-            touched.writes.push(scratch.uses());
-        }
+        let larger = (work.scratch_bytes() > scratch.len())
+            .then(|| DeviceMemory::allocate(self, work.scratch_bytes()))
+            .transpose()?;
+        let scratch = larger.as_ref().unwrap_or(scratch);
+        let mut writes = SmallVec::<[&Uses; 8]>::from_slice(&job.writes);
+        writes.extend((scratch.len() > 0).then(|| scratch.uses()));
+        let mut is_declined = false;
         let queue_on = |stream| match work {
             Work::Generated(plan, functions) => {
                 let scratch = scratch.address_of(0, plan.scratch_bytes);
@@ -143,18 +147,28 @@ impl Cuda {
                     }
                 })
             }
-            Work::Library { handle, calls, repair } => calls.iter().try_for_each(|call| {
+            Work::Library { handle, calls, repair } => {
                 let library = self.context.cublas().expect("it gave the handle");
-                // SAFETY: the call is within the buffers, and the streams' lock guards the handle.
-                unsafe { library.gemm(*handle, call) }?;
-                repair.map_or(Ok(()), |function| {
+                for call in calls {
+                    // SAFETY: the call is within the buffers; the streams' lock guards the handle.
+                    is_declined = is_declined || !unsafe { library.gemm(*handle, call) }?;
+                    let Some(repair) = repair.filter(|_| !is_declined) else { continue };
                     let grid = 8 * self.context.card.processors as u32;
                     // SAFETY: it touches what the call did, and these are its parameters.
-                    unsafe { launch(stream, function, grid, 256, cublas::repair_arguments(call)) }
-                })
-            }),
+                    unsafe { launch(stream, repair, grid, 256, cublas::repair_arguments(call)) }?;
+                }
+                Ok(())
+            }
         };
-        self.context.enter()?.queue(lane, &touched.reads, &touched.writes, queue_on)
+        self.context.enter()?.queue(lane, &job.reads, &writes, queue_on)?;
+        if !is_declined {
+            return Ok(());
+        }
+        // The generated kernel writes the whole result, over what any earlier calls left.
+        let _current = self.context.raw.bind()?;
+        let work = self.generate(job.kernel, job.buffers, scratch.len().max(16))?;
+        // SAFETY: it is the same kernel, on the same buffers.
+        unsafe { self.queue(&work, job, scratch, lane) }
     }
 }
 
@@ -173,10 +187,16 @@ unsafe fn launch(
     unsafe { stream.launch(function, grid, block, &mut pointers) }
 }
 
-impl<'a> Touched<'a> {
-    fn by(kernel: &Kernel, memories: &[Option<&'a DeviceMemory>]) -> Self {
+impl<'a> Job<'a> {
+    fn new(
+        kernel: &'a Kernel,
+        buffers: &'a [Buffer],
+        memories: &'a [Option<&DeviceMemory>],
+    ) -> Self {
         let uses = |buffer: BufferId| memories[buffer].map(DeviceMemory::uses);
         Self {
+            kernel,
+            buffers,
             reads: kernel.loads().filter_map(|place| uses(place.buffer)).collect(),
             writes: kernel.sinks.iter().filter_map(|sink| uses(sink.place.buffer)).collect(),
         }

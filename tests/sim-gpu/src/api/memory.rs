@@ -66,7 +66,7 @@ entry_points! { |driver|
             return Err(Code::InvalidValue.because("a pool is of type PINNED, and on a device"));
         };
         driver.device(device)?;
-        if !driver.settings.pools {
+        if !(driver.settings.pools && driver.settings.new_pools) {
             return Err(Code::NotSupported.into());
         }
         pool.set(driver.create_pool(device as usize))

@@ -4,7 +4,7 @@ use super::fault::{self, Format};
 use super::{Attempt, Fault, TensorInfo, npy, npz, safetensors};
 use crate::tensor::RawTensor;
 use crate::{DType, Element, ErrorKind, Result, Tensor};
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::fs::File;
 use std::io::{Seek, SeekFrom};
@@ -15,6 +15,8 @@ use std::sync::{Mutex, PoisonError};
 pub struct Archive {
     path: PathBuf,
     tensors: Vec<TensorInfo>,
+    /// Each name's place in `tensors`.
+    places: HashMap<String, usize>,
     source: Mutex<Source>,
 }
 
@@ -48,7 +50,8 @@ impl Archive {
                 (safetensors::read_header(&mut file, len)?, Source::Safetensors(file))
             }
         };
-        Ok(Self { path: path.to_owned(), tensors, source: Mutex::new(source) })
+        let places = tensors.iter().map(|info| info.name.clone()).zip(0..).collect();
+        Ok(Self { path: path.to_owned(), tensors, places, source: Mutex::new(source) })
     }
 
     /// Every tensor in the file, in the order of their data.
@@ -86,17 +89,14 @@ impl Archive {
 
     fn find(&self, name: &str) -> Result<usize> {
         const LISTED: usize = 8;
-        self.tensors.iter().position(|info| info.name == name).ok_or_else(|| {
+        self.places.get(name).copied().ok_or_else(|| {
             let names: Vec<&str> = self.tensors.iter().take(LISTED).map(TensorInfo::name).collect();
             let others = match self.tensors.len() - names.len() {
                 0 => String::new(),
                 others => format!(" and {others} more, which `tensors()` lists"),
             };
-            Fault::new(
-                ErrorKind::NotFound,
-                format!("it has no tensor {name:?}, but {names:?}{others}"),
-            )
-            .reading(&self.path)
+            let message = format!("it has no tensor {name:?}, but {names:?}{others}");
+            Fault::new(ErrorKind::NotFound, message).reading(&self.path)
         })
     }
 }
@@ -135,12 +135,11 @@ impl<T: Element, S, D> Sealed for Tensor<T, S, D> {
     }
 }
 
-pub(super) fn check_names(tensors: &[(&str, &dyn AnyTensor)]) -> Attempt<()> {
+/// Tensors to save, each with its name.
+pub(super) type Named<'n, 't> = [(&'n str, &'t dyn AnyTensor)];
+
+pub(super) fn check_names(mut names: impl Iterator<Item = impl ToString>) -> Attempt<()> {
     let mut seen = HashSet::new();
-    match tensors.iter().find(|(name, _)| !seen.insert(name)) {
-        Some((name, _)) => {
-            Err(Fault::new(ErrorKind::Format, format!("two tensors are named {name:?}")))
-        }
-        None => Ok(()),
-    }
+    let repeated = names.find_map(|name| seen.replace(name.to_string()));
+    repeated.map_or(Ok(()), |name| Err(Fault::format(format!("two tensors are named {name:?}"))))
 }

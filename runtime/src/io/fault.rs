@@ -3,6 +3,7 @@
 use crate::{Error, ErrorKind};
 use std::fs::File;
 use std::io::{self, Read, Seek};
+use std::ops::Range;
 use std::path::Path;
 
 /// An error that lacks its file's name. The message goes after "cannot read `path`: ".
@@ -15,6 +16,10 @@ impl Fault {
 
     pub(crate) fn format(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Format, message)
+    }
+
+    pub(super) fn damaged(sign: impl std::fmt::Display) -> Self {
+        Self::format(format!("the file is cut short or damaged: {sign}"))
     }
 
     /// Says which tensor of an archive is at fault.
@@ -75,6 +80,21 @@ pub(super) fn open(path: &Path) -> Attempt<(File, u64, Format)> {
     file.rewind()?;
     let len = file.metadata()?.len();
     Ok((file, len, recognise(&start).map_err(Fault::format)?))
+}
+
+/// Reads a header that claims `size` bytes, from a source that has the bytes `left` still to come.
+pub(super) fn read_header(source: &mut dyn Read, left: Range<u64>, size: u64) -> Attempt<Vec<u8>> {
+    /// The limit of the safetensors format, and far more than NumPy reads.
+    const MOST_BYTES: u64 = 100_000_000;
+    if size > MOST_BYTES || left.start + size > left.end {
+        return Err(Fault::damaged(format!(
+            "it has {} bytes, and claims a header of {size}",
+            left.end
+        )));
+    }
+    let mut text = vec![0; size as usize];
+    source.read_exact(&mut text)?;
+    Ok(text)
 }
 
 pub(super) const PICKLED: &str = "it is a Python pickle, as `torch.save` writes, and loading one \

@@ -46,53 +46,39 @@ impl TensorInfo {
         }
     }
 
-    /// The size of the data in bytes; none for a dtype that we do not know.
-    pub(super) fn bytes(&self) -> Attempt<Option<u64>> {
-        let bytes = |dtype| match element_count(&self.shape, dtype) {
-            Ok(len) => Ok((len * dtype.size()) as u64),
-            Err(error) => Err(Fault::format(format!("its header is impossible: {error}"))),
-        };
-        self.dtype.map(bytes).transpose()
-    }
-
     /// Checks that the data lies within `len` bytes, before anything is allocated for it.
     pub(super) fn check_within(&self, len: u64) -> Attempt<()> {
-        let held = len.saturating_sub(self.start);
-        match self.bytes()?.zip(self.dtype) {
-            Some((needed, dtype)) if needed > held => Err(Fault::format(format!(
-                "the file is cut short or damaged: its header claims {dtype} {:?}, which takes \
-                 {needed} bytes, but it holds {held}",
-                self.shape
+        let Self { dtype: Some(dtype), shape, .. } = self else { return Ok(()) };
+        let impossible = |error| Fault::format(format!("its header is impossible: {error}"));
+        let needed = element_count(shape, *dtype).map_err(impossible)? * dtype.size();
+        match len.saturating_sub(self.start) {
+            held if needed as u64 > held => Err(Fault::damaged(format!(
+                "its header claims {dtype} {shape:?}, which takes {needed} bytes, but it holds {held}"
             ))),
             _ => Ok(()),
         }
     }
 
     pub(super) fn check_dtype(&self, wanted: DType) -> Attempt<()> {
-        match self.dtype {
-            Some(held) if held == wanted => Ok(()),
-            Some(held) => Err(Fault::new(
-                ErrorKind::DType,
-                format!(
-                    "it holds {held}, not {wanted}: load it as {held}, then convert with \
-                     `.cast::<{wanted}>()`, or with `as {wanted}` in a formula"
-                ),
-            )),
-            None if self.stored_as.trim_start_matches(['|', '<', '>']).starts_with('O') => {
-                Err(Fault::format(
+        let stored_as = &self.stored_as;
+        let message = match self.dtype {
+            Some(held) if held == wanted => return Ok(()),
+            Some(held) => format!(
+                "it holds {held}, not {wanted}: load it as {held}, then convert with \
+                 `.cast::<{wanted}>()`, or with `as {wanted}` in a formula"
+            ),
+            None if stored_as.trim_start_matches(['|', '<', '>', '=']).starts_with(['O', 'o']) => {
+                return Err(Fault::format(
                     "it holds pickled Python objects, and loading those can run code: \
                      save an array of numbers",
-                ))
+                ));
             }
-            None => Err(Fault::new(
-                ErrorKind::DType,
-                format!(
-                    "it holds {:?}, not {wanted}, and no tensor can hold that dtype: convert it \
-                     before saving, as with NumPy's `astype`",
-                    self.stored_as
-                ),
-            )),
-        }
+            None => format!(
+                "it holds {stored_as:?}, not {wanted}, and no tensor can hold that dtype: convert \
+                 it before saving, as with NumPy's `astype`"
+            ),
+        };
+        Err(Fault::new(ErrorKind::DType, message))
     }
 
     /// Turns whole stored elements into valid ones in this machine's byte order.

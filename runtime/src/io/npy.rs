@@ -1,8 +1,7 @@
 //! NumPy's `.npy` format.
 
 use super::fault::{self, Format};
-use super::literal::{self, Literal};
-use super::{Attempt, Fault, PendingFile, TensorInfo};
+use super::{Attempt, Fault, PendingFile, TensorInfo, literal};
 use crate::shape::check_sizes;
 use crate::tensor::RawTensor;
 use crate::{DType, Element, ErrorKind, Result, Shape, Tensor};
@@ -11,23 +10,22 @@ use std::io::{Read, Write};
 use std::path::Path;
 
 pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
-const MAX_HEADER_BYTES: u32 = 1 << 20;
 const NATIVE_ORDER: char = if cfg!(target_endian = "big") { '>' } else { '<' };
 
-/// NumPy's code for each dtype. It has no `bf16`.
-const CODES: [(DType, &str); 12] = [
-    (DType::F16, "f2"),
-    (DType::F32, "f4"),
-    (DType::F64, "f8"),
-    (DType::I8, "i1"),
-    (DType::I16, "i2"),
-    (DType::I32, "i4"),
-    (DType::I64, "i8"),
-    (DType::U8, "u1"),
-    (DType::U16, "u2"),
-    (DType::U32, "u4"),
-    (DType::U64, "u8"),
-    (DType::Bool, "b1"),
+/// Each dtype's spellings on a 64-bit Unix, with the code that NumPy writes first. It has no `bf16`.
+const SPELLINGS: [(DType, &str); 12] = [
+    (DType::F16, "f2 e float16 half"),
+    (DType::F32, "f4 f float32 single"),
+    (DType::F64, "f8 d float64 double float float_"),
+    (DType::I8, "i1 b int8 byte"),
+    (DType::I16, "i2 h int16 short"),
+    (DType::I32, "i4 i int32 intc"),
+    (DType::I64, "i8 l q n p int64 long longlong int int_ intp int0"),
+    (DType::U8, "u1 B uint8 ubyte"),
+    (DType::U16, "u2 H uint16 ushort"),
+    (DType::U32, "u4 I uint32 uintc"),
+    (DType::U64, "u8 L Q N P uint64 ulong ulonglong uint uintp uint0"),
+    (DType::Bool, "b1 ? bool bool_ bool8"),
 ];
 
 impl<T: Element, S: Shape> Tensor<T, S> {
@@ -88,15 +86,9 @@ pub(super) fn read_header(source: &mut dyn Read, len: u64) -> Attempt<TensorInfo
     };
     let mut size = [0; 4];
     source.read_exact(&mut size[..size_bytes])?;
-    let size = u32::from_le_bytes(size);
-    let data_start = (start.len() + size_bytes) as u64 + u64::from(size);
-    if data_start > len || size > MAX_HEADER_BYTES {
-        return Err(Fault::format(format!(
-            "the file is cut short or damaged: it has {len} bytes, and claims a header of {size}"
-        )));
-    }
-    let mut text = vec![0; size as usize];
-    source.read_exact(&mut text)?;
+    let prefix = (start.len() + size_bytes) as u64;
+    let text = fault::read_header(source, prefix..len, u32::from_le_bytes(size).into())?;
+    let data_start = prefix + text.len() as u64;
     let info = parse_header(&String::from_utf8_lossy(&text), data_start).ok_or_else(|| {
         Fault::format(
             "its .npy header is damaged: it needs a `descr`, a `fortran_order` and a `shape`",
@@ -107,34 +99,31 @@ pub(super) fn read_header(source: &mut dyn Read, len: u64) -> Attempt<TensorInfo
 }
 
 fn parse_header(text: &str, start: u64) -> Option<TensorInfo> {
-    let Literal::Dict(entries) = literal::parse(text)? else { return None };
-    let field =
-        |name| entries.iter().rfind(|entry| entry.0 == Literal::Text(name)).map(|entry| &entry.1);
-    let descr = match field("descr")? {
-        Literal::Text(descr) => descr,
-        Literal::Sequence(_) => "a structured dtype",
-        _ => return None,
+    let entries = literal::items(text)?;
+    let field = |name| {
+        entries
+            .chunks_exact(2)
+            .rfind(|entry| literal::text(&entry[0]) == Some(name))
+            .map(|entry| &entry[1])
     };
-    let fortran_order = match field("fortran_order")? {
-        Literal::Word("True") => true,
-        Literal::Word("False") => false,
-        _ => return None,
+    let parts = literal::items(field("descr")?);
+    let descr = match parts.as_deref() {
+        None => literal::text(field("descr")?)?,
+        // A dtype of subarrays that have no axes is the dtype itself.
+        Some([base, axes]) if axes == "()" => literal::text(base)?,
+        Some(_) => "a structured dtype",
     };
-    let Literal::Sequence(sizes) = field("shape")? else { return None };
-    let size = |size: &Literal| match size {
-        // Python 2 wrote some integers as `3L`.
-        Literal::Word(digits) => digits.strip_suffix('L').unwrap_or(digits).parse().ok(),
-        _ => None,
-    };
-    let code = descr.strip_prefix(['<', '>', '|', '=']).unwrap_or(descr);
-    let code = if code == "?" { "b1" } else { code };
+    // Python 2 wrote some integers as `3L`.
+    let size = |digits: &String| digits.trim_end_matches('L').replace('_', "").parse().ok();
+    let spelling = descr.strip_prefix(['<', '>', '|', '=']).unwrap_or(descr);
+    let row = SPELLINGS.iter().find(|row| row.1.split(' ').any(|known| known == spelling));
     Some(TensorInfo {
         name: String::new(),
-        dtype: CODES.iter().find(|row| row.1 == code).map(|row| row.0),
+        dtype: row.map(|row| row.0),
         stored_as: descr.to_owned(),
-        shape: sizes.iter().map(size).collect::<Option<_>>()?,
+        shape: literal::items(field("shape")?)?.iter().map(size).collect::<Option<_>>()?,
         swapped: descr.starts_with(['<', '>']) && !descr.starts_with(NATIVE_ORDER),
-        fortran_order,
+        fortran_order: field("fortran_order")?.to_lowercase().parse().ok()?,
         start,
     })
 }
@@ -145,7 +134,7 @@ pub(crate) fn header(dtype: DType, shape: &[usize]) -> Attempt<Vec<u8>> {
     /// NumPy leaves room for the first axis to grow to this many digits.
     const GROWTH_DIGITS: usize = 21;
 
-    let Some((_, code)) = CODES.iter().find(|row| row.0 == dtype) else {
+    let Some(code) = SPELLINGS.iter().find(|row| row.0 == dtype).map(|row| &row.1[..2]) else {
         let message = format!(
             "NumPy's formats have no {dtype}: save it as safetensors, or convert with \
              `.cast::<f32>()`"

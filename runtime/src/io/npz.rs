@@ -1,69 +1,59 @@
 //! NumPy's `.npz` format: a zip file of `.npy` files.
 
-use super::archive::check_names;
+use super::archive::{Named, check_names};
 use super::fault::PICKLED;
-use super::{AnyTensor, Attempt, Fault, PendingFile, TensorInfo, npy};
+use super::{Attempt, Fault, PendingFile, TensorInfo, npy};
 use crate::tensor::RawTensor;
 use crate::{DType, Result};
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read, Write};
 use std::path::Path;
+use zip::CompressionMethod::{self, Deflated, Stored};
 use zip::result::ZipError;
 use zip::write::SimpleFileOptions;
-use zip::{CompressionMethod, ZipArchive, ZipWriter};
+use zip::{ZipArchive, ZipWriter};
 
 /// Deflate cannot make data smaller than by this factor.
 const BEST_COMPRESSION: u64 = 1032;
 
+type Zip = ZipArchive<BufReader<File>>;
+
 /// An open zip file, and the place in it of each tensor.
 pub(super) struct Members {
-    zip: ZipArchive<BufReader<File>>,
+    zip: Zip,
     places: Vec<usize>,
 }
 
 impl Members {
     pub(super) fn open(file: File, len: u64) -> Attempt<(Vec<TensorInfo>, Self)> {
         let mut zip = ZipArchive::new(BufReader::new(file))?;
-        let (mut tensors, mut places, mut pickled) = (Vec::new(), Vec::new(), false);
+        let (mut tensors, mut places) = (Vec::new(), Vec::new());
         for place in 0..zip.len() {
-            let name = zip.by_index_raw(place)?.name().to_owned();
-            pickled |= name.ends_with(".pkl");
-            // Packing a folder on macOS adds a resource fork of the same name for each file.
-            let Some(name) =
-                name.strip_suffix(".npy").filter(|name| !name.starts_with("__MACOSX/"))
-            else {
-                continue;
-            };
+            let Some(name) = tensor_name(&mut zip, place) else { continue };
             let mut member = zip.by_index(place)?;
             // The directory's sizes are claims too: believe no more than the file could hold.
-            let factor = if member.compression() == CompressionMethod::Stored {
-                1
-            } else {
-                BEST_COMPRESSION
-            };
+            let factor = if member.compression() == Stored { 1 } else { BEST_COMPRESSION };
             let size = member.size().min(member.compressed_size().min(len).saturating_mul(factor));
             let info =
-                npy::read_header(&mut member, size).map_err(|fault| fault.of_tensor(name))?;
-            tensors.push(TensorInfo { name: name.to_owned(), ..info });
+                npy::read_header(&mut member, size).map_err(|fault| fault.of_tensor(&name))?;
+            tensors.push(TensorInfo { name, ..info });
             places.push(place);
         }
         if tensors.is_empty() && !zip.is_empty() {
-            return Err(Fault::format(if pickled {
-                PICKLED
-            } else {
-                "it is a zip file with no .npy file in it"
-            }));
+            let is_pickled = zip.file_names().any(|name| name.ends_with(".pkl"));
+            let why = if is_pickled { PICKLED } else { "it is a zip file with no .npy file in it" };
+            return Err(Fault::format(why));
         }
         Ok((tensors, Self { zip, places }))
     }
 
     pub(super) fn read(
         &mut self,
-        tensor: usize,
+        at: usize,
         info: &TensorInfo,
         dtype: DType,
     ) -> Attempt<RawTensor> {
-        let mut member = self.zip.by_index(self.places[tensor])?;
+        let mut member = self.zip.by_index(self.places[at])?;
         io::copy(&mut (&mut member).take(info.start), &mut io::sink())?;
         let tensor = info.read(dtype, &mut member)?;
         // The checksum is compared only when the end is reached.
@@ -72,13 +62,25 @@ impl Members {
     }
 }
 
+/// The name by which NumPy gives a member; none if it is not in the `.npy` format.
+fn tensor_name(zip: &mut Zip, place: usize) -> Option<String> {
+    // Packing a folder on macOS adds a resource fork of the same name for each file.
+    let name = zip.name_for_index(place).filter(|name| !name.starts_with("__MACOSX/"))?.to_owned();
+    let Some(stem) = name.strip_suffix(".npy") else {
+        let mut start = [0; npy::MAGIC.len()];
+        zip.by_index(place).ok()?.read_exact(&mut start).ok()?;
+        return (start == npy::MAGIC).then_some(name);
+    };
+    // Beside a member `x`, the member `x.npy` keeps its suffix.
+    let is_taken = !stem.ends_with(".npy") && zip.index_for_name(stem).is_some();
+    Some(if is_taken { &name } else { stem }.to_owned())
+}
+
 impl From<ZipError> for Fault {
     fn from(error: ZipError) -> Self {
         match error {
             ZipError::Io(error) => error.into(),
-            ZipError::InvalidArchive(_) => {
-                Self::format(format!("the file is cut short or damaged: {error}"))
-            }
+            ZipError::InvalidArchive(_) => Self::damaged(error),
             _ => Self::format(error.to_string()),
         }
     }
@@ -88,26 +90,17 @@ impl From<ZipError> for Fault {
 ///
 /// # Errors
 /// If writing fails, if two tensors share a name, or if one is `bf16`, which the format lacks.
-pub fn save_npz(path: impl AsRef<Path>, tensors: &[(&str, &dyn AnyTensor)]) -> Result<()> {
-    PendingFile::write_whole(path.as_ref(), &|file| write(file, tensors, CompressionMethod::Stored))
+pub fn save_npz(path: impl AsRef<Path>, tensors: &Named) -> Result<()> {
+    PendingFile::write_whole(path.as_ref(), &|file| write(file, tensors, Stored))
 }
 
 /// As [`save_npz`], compressed as by `numpy.savez_compressed`.
-pub fn save_npz_compressed(
-    path: impl AsRef<Path>,
-    tensors: &[(&str, &dyn AnyTensor)],
-) -> Result<()> {
-    PendingFile::write_whole(path.as_ref(), &|file| {
-        write(file, tensors, CompressionMethod::Deflated)
-    })
+pub fn save_npz_compressed(path: impl AsRef<Path>, tensors: &Named) -> Result<()> {
+    PendingFile::write_whole(path.as_ref(), &|file| write(file, tensors, Deflated))
 }
 
-fn write(
-    file: &File,
-    tensors: &[(&str, &dyn AnyTensor)],
-    method: CompressionMethod,
-) -> Attempt<()> {
-    check_names(tensors)?;
+fn write(file: &File, tensors: &Named, method: CompressionMethod) -> Attempt<()> {
+    check_names(tensors.iter().map(|tensor| tensor.0))?;
     let options = SimpleFileOptions::default().compression_method(method).large_file(true);
     let mut zip = ZipWriter::new(BufWriter::new(file));
     for (name, tensor) in tensors {

@@ -1,17 +1,15 @@
 //! The safetensors format: the length of a JSON header, the header, then little-endian data.
 
-use super::archive::check_names;
-use super::{AnyTensor, Attempt, Fault, PendingFile, TensorInfo};
+use super::archive::{Named, check_names};
+use super::{Attempt, Fault, PendingFile, TensorInfo, fault, literal};
 use crate::{DType, Result};
+use safetensors::tensor::Metadata;
 use serde_json::{Map, Value, json};
 use std::cmp::Reverse;
 use std::fs::File;
 use std::io::{BufWriter, Read, Write};
 use std::path::Path;
 
-/// The limit that the format sets.
-const MAX_HEADER_BYTES: u64 = 100_000_000;
-const LENGTH_BYTES: usize = 8;
 const METADATA: &str = "__metadata__";
 const SWAPPED: bool = cfg!(target_endian = "big");
 
@@ -22,72 +20,53 @@ const DTYPES: [DType; 13] = {
 };
 
 pub(super) fn read_header(file: &mut File, len: u64) -> Attempt<Vec<TensorInfo>> {
-    let mut size = [0; LENGTH_BYTES];
+    let mut size = [0; 8];
     file.read_exact(&mut size)?;
-    let size = u64::from_le_bytes(size);
-    let data_start = size.saturating_add(LENGTH_BYTES as u64);
-    if data_start > len || size > MAX_HEADER_BYTES {
-        return Err(Fault::format(format!(
-            "the file is cut short or damaged: it has {len} bytes, and claims a header of {size}"
-        )));
-    }
-    let mut text = vec![0; size as usize];
-    file.read_exact(&mut text)?;
-    let entries: Map<String, Value> = serde_json::from_slice(&text)
+    let text = fault::read_header(file, 8..len, u64::from_le_bytes(size))?;
+    let data_start = 8 + text.len() as u64;
+
+    // `Metadata` refuses overlaps and holes, but takes the last of a repeated name.
+    let entries = literal::items(&String::from_utf8_lossy(&text)).unwrap_or_default();
+    check_names(entries.iter().step_by(2).flat_map(|key| serde_json::from_str::<String>(key)))?;
+    let header: Metadata = serde_json::from_slice(&text)
         .map_err(|error| Fault::format(format!("its safetensors header is damaged: {error}")))?;
-    let mut tensors = entries
-        .iter()
-        .filter(|(name, _)| *name != METADATA)
-        .map(|(name, entry)| {
-            describe(name, entry, data_start, len).map_err(|fault| fault.of_tensor(name))
-        })
-        .collect::<Attempt<Vec<_>>>()?;
-    tensors.sort_by_key(|info| info.start);
-    Ok(tensors)
-}
-
-fn describe(name: &str, entry: &Value, data_start: u64, len: u64) -> Attempt<TensorInfo> {
-    let (info, bytes) = parse_entry(name, entry, data_start).ok_or_else(|| {
-        Fault::format("its entry is damaged: it needs a `dtype`, a `shape` and two `data_offsets`")
-    })?;
-    if let Some(needed) = info.bytes()?.filter(|&needed| needed != bytes) {
-        return Err(Fault::format(format!(
-            "its entry is damaged: {} {:?} takes {needed} bytes, but its offsets span {bytes}",
-            info.stored_as, info.shape
+    let (claimed, held) = (header.data_len() as u64, len - data_start);
+    if claimed != held {
+        return Err(Fault::damaged(format!(
+            "its tensors take {claimed} bytes, but it holds {held}"
         )));
     }
-    info.check_within(len)?;
-    Ok(info)
-}
 
-/// A tensor, and the bytes between its offsets.
-fn parse_entry(name: &str, entry: &Value, data_start: u64) -> Option<(TensorInfo, u64)> {
-    let stored_as = entry["dtype"].as_str()?;
-    let [begin, end] = entry["data_offsets"].as_array()?.as_slice() else { return None };
-    let (begin, end) = (begin.as_u64()?, end.as_u64()?);
-    let size = |size: &Value| usize::try_from(size.as_u64()?).ok();
-    let info = TensorInfo {
-        name: name.to_owned(),
-        dtype: DTYPES.into_iter().find(|dtype| dtype.name().eq_ignore_ascii_case(stored_as)),
-        stored_as: stored_as.to_owned(),
-        shape: entry["shape"].as_array()?.iter().map(size).collect::<Option<_>>()?,
-        swapped: SWAPPED,
-        fortran_order: false,
-        start: data_start.checked_add(begin)?,
+    let mut entries = Vec::from_iter(header.tensors());
+    entries.sort_by(|a, b| (a.1.data_offsets, &a.0).cmp(&(b.1.data_offsets, &b.0)));
+    let describe = |(name, entry): (String, &safetensors::tensor::TensorInfo)| {
+        let stored_as = entry.dtype.to_string();
+        let dtype = DTYPES.into_iter().find(|dtype| dtype.name().eq_ignore_ascii_case(&stored_as));
+        let (shape, start) = (entry.shape.clone(), data_start + entry.data_offsets.0 as u64);
+        let info = TensorInfo {
+            name,
+            dtype,
+            stored_as,
+            shape,
+            swapped: SWAPPED,
+            fortran_order: false,
+            start,
+        };
+        info.check_within(len).map_err(|fault| fault.of_tensor(&info.name)).map(|()| info)
     };
-    Some((info, end.checked_sub(begin)?))
+    entries.into_iter().map(describe).collect()
 }
 
 /// Saves tensors by name in the safetensors format. The file appears whole, or not at all.
 ///
 /// # Errors
 /// If writing fails, or if two tensors share a name.
-pub fn save_safetensors(path: impl AsRef<Path>, tensors: &[(&str, &dyn AnyTensor)]) -> Result<()> {
+pub fn save_safetensors(path: impl AsRef<Path>, tensors: &Named) -> Result<()> {
     PendingFile::write_whole(path.as_ref(), &|file| write(file, tensors))
 }
 
-fn write(file: &File, tensors: &[(&str, &dyn AnyTensor)]) -> Attempt<()> {
-    check_names(tensors)?;
+fn write(file: &File, tensors: &Named) -> Attempt<()> {
+    check_names(tensors.iter().map(|tensor| tensor.0))?;
     // With the widest elements first, each tensor is aligned for readers that map the file.
     let mut tensors: Vec<_> = tensors.iter().map(|(name, tensor)| (*name, tensor.raw())).collect();
     tensors.sort_by_key(|(_, tensor)| Reverse(tensor.dtype.size()));
@@ -95,16 +74,13 @@ fn write(file: &File, tensors: &[(&str, &dyn AnyTensor)]) -> Attempt<()> {
     let (mut entries, mut begin) = (Map::new(), 0u64);
     for &(name, tensor) in &tensors {
         if name == METADATA {
-            return Err(Fault::format(format!(
-                "the format keeps the name {METADATA:?} for itself"
-            )));
+            return Err(Fault::format(format!("the format keeps the name {name:?} for itself")));
         }
         let end = begin.saturating_add((tensor.len() * tensor.dtype.size()) as u64);
         let dtype = tensor.dtype.name().to_ascii_uppercase();
-        entries.insert(
-            name.to_owned(),
-            json!({ "dtype": dtype, "shape": tensor.shape(), "data_offsets": [begin, end] }),
-        );
+        let entry =
+            json!({ "dtype": dtype, "shape": tensor.shape(), "data_offsets": [begin, end] });
+        entries.insert(name.to_owned(), entry);
         begin = end;
     }
     let mut header = Value::Object(entries).to_string().into_bytes();
@@ -117,9 +93,7 @@ fn write(file: &File, tensors: &[(&str, &dyn AnyTensor)]) -> Attempt<()> {
         let tensor = tensor.to_contiguous_host()?;
         if SWAPPED {
             let elements = tensor.host_bytes().chunks(tensor.dtype.size());
-            sink.write_all(
-                &elements.flat_map(|bytes| bytes.iter().rev().copied()).collect::<Vec<_>>(),
-            )?;
+            sink.write_all(&Vec::from_iter(elements.flat_map(|it| it.iter().rev().copied())))?;
         } else {
             sink.write_all(tensor.host_bytes())?;
         }

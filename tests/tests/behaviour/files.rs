@@ -1,5 +1,7 @@
 //! Files as NumPy, PyTorch and safetensors save them, which `data/files.py` writes, and bad ones.
 
+mod unusual;
+
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
@@ -10,7 +12,7 @@ use tensor_fn::{Error, ErrorKind, Result};
 use tensor_fn_tests::device;
 
 fn stored(name: &str) -> PathBuf {
-    [env!("CARGO_MANIFEST_DIR"), "data", "files", name].iter().collect()
+    ["data", "files", name].iter().collect()
 }
 
 /// A file of these bytes, in a folder that lasts as long as the handle.

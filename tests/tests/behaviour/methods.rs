@@ -7,9 +7,8 @@ use tensor_fn::io::Archive;
 use tensor_fn::prelude::*;
 use tensor_fn_tests::device;
 
-static STORED: LazyLock<Archive> = LazyLock::new(|| {
-    Archive::open(concat!(env!("CARGO_MANIFEST_DIR"), "/data/methods.safetensors")).unwrap()
-});
+static STORED: LazyLock<Archive> =
+    LazyLock::new(|| Archive::open("data/methods.safetensors").unwrap());
 
 /// The same values, but reversed along the first axis, with gaps, and the axes in opposite order.
 fn scattered(x: &Tensor<f64>) -> Tensor<f64> {

@@ -5,7 +5,7 @@ use tensor_fn::optim::{Adam, Parameter, Sgd};
 
 /// Takes twenty steps from PyTorch's start, and compares each.
 fn follow(name: &str, mut step: impl FnMut(usize, &mut [&mut dyn Parameter])) {
-    let path = format!("{}/data/optimisers/{name}.npy", env!("CARGO_MANIFEST_DIR"));
+    let path = format!("data/optimisers/{name}.npy");
     let path = Tensor::<f64>::load_npy(path).unwrap();
     let mut w = on(path.slice(0)).with_grad();
     for number in 1..=20 {

@@ -4,6 +4,8 @@
 //! cargo run --release --example quickstart
 //! cargo run --release --example quickstart -- a.npy b.npy c.npy out.npy
 //! ```
+//!
+//! Files go to the GPU if there is one, unless `TENSOR_FN_DEVICE=cpu`.
 
 use std::error::Error;
 use std::path::{Path, PathBuf};
@@ -63,17 +65,20 @@ fn on_files(inputs: [&Path; 3], output: &Path) -> Result<(), Box<dyn Error>> {
 }
 
 fn compute<T: Float>(inputs: [&Path; 3], output: &Path) -> Result<(), Box<dyn Error>> {
-    let [a, b, c] = inputs.map(Tensor::<T>::load_npy);
+    let device = Device::best();
+    let [a, b, c] = inputs.map(|path| Tensor::<T>::load_npy(path)?.to(&device));
     let (a, b, c) = (a?, b?, c?);
 
     let start = Instant::now();
     // Halves compute in `f32`. The cast rounds the product, as NumPy does; other types are exact.
     let out = try_tensor_fn!((a * b) as T / c)?;
+    device.synchronize()?;
     let time = start.elapsed();
 
     out.save_npy(output)?;
     println!("{out:?}");
-    report("computed", time, size_of::<T>() * (a.len() + b.len() + c.len() + out.len()));
+    let label = if device.is_cuda() { "compiled and computed" } else { "computed" };
+    report(label, time, size_of::<T>() * (a.len() + b.len() + c.len() + out.len()));
     Ok(())
 }
 

@@ -29,7 +29,7 @@ def main() -> None:
     peer.start(options.data)
     for workload in options.workloads:
         for formula in peer.variants[workload]:
-            case = Case.load(options.data, workload)
+            case = Case.load(options.data, workload, peer.typed)
             call = peer.bind(workload, formula, case.inputs)
             error, first_seconds = timing.check(peer, call, case)
             if not error <= case.tolerance:

@@ -2,23 +2,15 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
-
-DTYPES = {
-    "float32": np.float32,
-    "bfloat16": ml_dtypes.bfloat16,
-    "uint8": np.uint8,
-    "int32": np.int32,
-}
 
 # Comparing in pieces that fit the cache is several times as fast.
 PIECE = 1 << 16
@@ -33,13 +25,15 @@ class Case:
     tolerance: float
 
     @staticmethod
-    def load(folder: Path, name: str) -> "Case":
+    def load(folder: Path, name: str, typed: Callable[[Array, str], Any]) -> "Case":
+        """`typed` converts an input, which is stored as `float32`, to the dtype named."""
+
         def floats(suffix: str) -> Array:
             return np.asarray(np.memmap(folder / f"{name}.{suffix}", np.float32, "r"))
 
         manifest = json.loads((folder / f"{name}.json").read_text())
         inputs = [
-            floats(f"input{k}").reshape(entry["shape"]).astype(DTYPES[entry["dtype"]], copy=False)
+            typed(floats(f"input{k}").reshape(entry["shape"]), entry["dtype"])
             for k, entry in enumerate(manifest["inputs"])
         ]
         expected = [floats(f"output{k}") for k in range(len(manifest["outputs"]))]

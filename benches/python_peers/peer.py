@@ -37,6 +37,13 @@ class Peer:
     def start(self, data: Path) -> None:
         """Does what is needed once, so that it counts in no workload's first call."""
 
+    def typed(self, values: Array, dtype: str) -> Any:
+        """An input in the dtype of this name."""
+        # Imported here, so that PyTorch's peers run where it is not installed.
+        from ml_dtypes import bfloat16
+
+        return values.astype(bfloat16 if dtype == "bfloat16" else dtype, copy=False)
+
     def bind(self, workload: str, formula: Formula, inputs: Sequence[Array]) -> Call:
         """The call to time, on the library's own copies of the inputs."""
         return partial(formula, *(array.copy() for array in inputs))

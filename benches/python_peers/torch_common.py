@@ -4,8 +4,6 @@ import os
 from collections.abc import Sequence
 from functools import partial
 
-import ml_dtypes
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -32,17 +30,22 @@ class Torch(Peer):
             matmul,
             embedding,
             scatter_add,
+            mlp_bf16,
+            attention_bf16,
         ):
             self.runs(formula.__name__)(formula)
+        self.runs("matmul_bf16")(matmul)
 
-    def bind(self, workload: str, formula: Formula, inputs: Sequence[Array]) -> Call:
-        tensors = [to_tensor(array) for array in inputs]
+    def typed(self, values: Array, dtype: str) -> Tensor:
+        return torch.tensor(values, device=DEVICE).to(getattr(torch, dtype))
+
+    def bind(self, workload: str, formula: Formula, inputs: Sequence[Tensor]) -> Call:
         if workload != "bias_gelu_grad":
-            return partial(formula, *tensors)
-        leaves = [tensor.requires_grad_() for tensor in tensors[:2]]
+            return partial(formula, *inputs)
+        leaves = [tensor.requires_grad_() for tensor in inputs[:2]]
 
         def loss_and_gradients() -> tuple[Tensor, ...]:
-            loss = formula(*tensors)
+            loss = formula(*inputs)
             return loss, *torch.autograd.grad(loss, leaves)
 
         return loss_and_gradients
@@ -60,12 +63,6 @@ class Torch(Peer):
         end.record()
         end.synchronize()
         return start.elapsed_time(end) / 1e3
-
-
-def to_tensor(array: Array) -> Tensor:
-    if array.dtype == ml_dtypes.bfloat16:
-        return torch.tensor(array.view(np.int16), device=DEVICE).view(torch.bfloat16)
-    return torch.tensor(array, device=DEVICE)
 
 
 def transpose_add(a: Tensor, b: Tensor) -> Tensor:
@@ -94,6 +91,15 @@ def bias_gelu_grad(x: Tensor, bias: Tensor, w: Tensor) -> Tensor:
 
 def matmul(a: Tensor, b: Tensor) -> Tensor:
     return a @ b
+
+
+def mlp_bf16(x: Tensor, up: Tensor, down: Tensor) -> Tensor:
+    return functional.gelu(x @ up, approximate="tanh") @ down
+
+
+def attention_bf16(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+    # The fused kernels want an axis for the batch.
+    return functional.scaled_dot_product_attention(query[None], key[None], value[None]).contiguous()
 
 
 def embedding(table: Tensor, ids: Tensor) -> Tensor:

@@ -8,7 +8,6 @@ from torch import Tensor
 from torch.nn import functional
 
 from . import constants as k
-from .case import Array
 from .peer import MULDIV, Call, Formula
 from .torch_common import DEVICE, Torch
 
@@ -17,7 +16,7 @@ class Compiled(Torch):
     def start(self, data: Path) -> None:
         torch.compile(lambda x: x.sin() + 1)(torch.ones(64, device=DEVICE))
 
-    def bind(self, workload: str, formula: Formula, inputs: Sequence[Array]) -> Call:
+    def bind(self, workload: str, formula: Formula, inputs: Sequence[Tensor]) -> Call:
         torch.compiler.reset()
         return super().bind(workload, torch.compile(formula, fullgraph=True, dynamic=False), inputs)
 

@@ -10,7 +10,6 @@ from torch.nn import functional
 
 from . import constants as k
 from . import minilm
-from .case import Array
 from .peer import MULDIV, Call, Formula
 from .torch_common import DEVICE, Torch
 
@@ -19,7 +18,7 @@ class Eager(Torch):
     def start(self, data: Path) -> None:
         self.data = data
 
-    def bind(self, workload: str, formula: Formula, inputs: Sequence[Array]) -> Call:
+    def bind(self, workload: str, formula: Formula, inputs: Sequence[Tensor]) -> Call:
         if workload == "minilm":
             formula = partial(formula, minilm.load(self.data))
         return super().bind(workload, formula, inputs)

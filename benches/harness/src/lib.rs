@@ -11,6 +11,7 @@ mod workload;
 pub use bench::{Bench, Clock, WallClock};
 pub use case::{Array, Case, Dtype};
 pub use options::Options;
+pub use strum::VariantArray;
 pub use workload::{Scale, Workload};
 
 /// Anything that stops a benchmark.

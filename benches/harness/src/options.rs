@@ -11,7 +11,7 @@ arguments: [WORKLOAD ..] [--seconds 0.15] [--scale cpu|gpu|smoke] [--data FOLDER
 
 /// What to run, and for how long.
 pub struct Options {
-    /// The workloads named, or else all.
+    /// The workloads named, or else all that suit the scale.
     pub workloads: Vec<Workload>,
     /// How long to take samples of each.
     pub seconds: f64,
@@ -35,6 +35,7 @@ impl Options {
         }
         if workloads.is_empty() {
             workloads = Workload::VARIANTS.to_vec();
+            workloads.retain(|workload| scale != Scale::Cpu || !workload.is_for_tensor_cores());
         }
         Ok(Self { workloads, seconds, scale, data, json })
     }

@@ -57,12 +57,25 @@ pub(crate) fn outputs(workload: Workload, inputs: &[Array]) -> Vec<Vec<f64>> {
             let db = column_sums(&|i| dx[i]);
             return vec![vec![loss], dx, db];
         }
-        Workload::Matmul => {
-            let transposed = each(len, |i| b(i % columns * columns + i / columns));
-            each(len, |i| {
-                let (row, column) = (i / columns * columns, i % columns * columns);
-                (0..columns).map(|k| a(row + k) * transposed[column + k]).sum()
-            })
+        Workload::Matmul | Workload::MatmulBf16 => product([rows, columns, columns], a, b),
+        Workload::MlpBf16 => {
+            let width = inputs[1].shape[1];
+            let hidden = product([rows, columns, width], a, b);
+            let hidden = each(hidden.len(), |i| gelu(hidden[i]));
+            product([rows, width, columns], |i| hidden[i], c)
+        }
+        Workload::AttentionBf16 => {
+            let tokens = inputs[0].shape[1];
+            let attend = |head: usize| {
+                let start = head * tokens * columns;
+                let key = |i: usize| b(start + i % tokens * columns + i / tokens);
+                let scores = product([tokens, columns, tokens], |i| a(start + i), key);
+                let e = each(scores.len(), |i| (scores[i] / (columns as f64).sqrt()).exp());
+                let totals = each(tokens, |row| e[row * tokens..][..tokens].iter().sum());
+                let sums = product([tokens, tokens, columns], |i| e[i], |i| c(start + i));
+                each(sums.len(), |i| sums[i] / totals[i / columns])
+            };
+            (0..inputs[0].shape[0]).flat_map(attend).collect()
         }
         Workload::Stencil => each(len, |at| {
             let u = |i, j| if i < rows && j < columns { a(i * columns + j) } else { 0.0 };
@@ -80,6 +93,26 @@ pub(crate) fn outputs(workload: Workload, inputs: &[Array]) -> Vec<Vec<f64>> {
 
 fn each(len: usize, element: impl Fn(usize) -> f64 + Sync + Send) -> Vec<f64> {
     (0..len).into_par_iter().map(element).collect()
+}
+
+/// The product of two row-major matrices.
+fn product(
+    [rows, depth, columns]: [usize; 3],
+    left: impl Fn(usize) -> f64 + Sync,
+    right: impl Fn(usize) -> f64 + Sync + Send,
+) -> Vec<f64> {
+    /// So many rows of the result share each pass over `right`, which may not fit the cache.
+    const ROWS: usize = 16;
+    let (right, mut out) = (each(depth * columns, right), vec![0.0; rows * columns]);
+    out.par_chunks_mut(ROWS * columns).enumerate().for_each(|(block, sums)| {
+        for (k, terms) in right.chunks(columns).enumerate() {
+            for (row, sums) in (block * ROWS..).zip(sums.chunks_mut(columns)) {
+                let factor = left(row * depth + k);
+                sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += factor * term);
+            }
+        }
+    });
+    out
 }
 
 fn bin_sums(

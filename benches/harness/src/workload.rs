@@ -31,6 +31,9 @@ pub enum Workload {
     Stencil,
     Embedding,
     ScatterAdd,
+    MatmulBf16,
+    MlpBf16,
+    AttentionBf16,
 }
 
 /// How large the inputs are.
@@ -62,12 +65,18 @@ impl Scale {
 
 const POSITIVE: Range<f32> = 0.5..1.5;
 const SIGNED: Range<f32> = -1.0..1.0;
+const SMALL: Range<f32> = -0.1..0.1;
 const WIDE: Range<f32> = -3.0..3.0;
 
 impl Workload {
+    /// Whether it is a test of tensor cores, which only the GPU benchmark runs.
+    pub fn is_for_tensor_cores(self) -> bool {
+        matches!(self, Self::MatmulBf16 | Self::MlpBf16 | Self::AttentionBf16)
+    }
+
     /// The largest error allowed, as a fraction of an output's largest value.
     pub(crate) fn tolerance(self) -> f32 {
-        if self == Self::SwigluBf16 { 2e-2 } else { 1e-4 }
+        if self == Self::SwigluBf16 || self.is_for_tensor_cores() { 2e-2 } else { 1e-4 }
     }
 
     pub(crate) fn inputs(self, scale: Scale) -> Vec<Array> {
@@ -90,9 +99,7 @@ impl Workload {
             ],
             Self::TransposeAdd | Self::ColumnSum => draw.each(&square, [POSITIVE; 2]),
             Self::BiasGelu => vec![draw.floats(&square, WIDE), draw.floats(&[n(4096)], SIGNED)],
-            Self::SwigluBf16 => {
-                [WIDE; 2].map(|range| draw.array(Dtype::Bfloat16, &square, range)).into()
-            }
+            Self::SwigluBf16 => [WIDE; 2].map(|range| draw.halves(&square, range)).into(),
             Self::BlackScholes => {
                 draw.each(&[n(2048) * n(2048)], [50.0..150.0, 50.0..150.0, 0.25..2.0])
             }
@@ -123,6 +130,17 @@ impl Workload {
                 draw.floats(&[n(4096) * n(4096)], POSITIVE),
                 draw.positions(n(4096) * n(4096), BINS),
             ],
+            Self::MatmulBf16 => {
+                [SIGNED; 2].map(|range| draw.halves(&[n(2048), n(2048)], range)).into()
+            }
+            Self::MlpBf16 => vec![
+                draw.halves(&[n(2048), n(512)], SIGNED),
+                draw.halves(&[n(512), n(2048)], SMALL),
+                draw.halves(&[n(2048), n(512)], SMALL),
+            ],
+            Self::AttentionBf16 => {
+                [WIDE, SIGNED, SIGNED].map(|range| draw.halves(&[n(16), n(1024), 64], range)).into()
+            }
         }
     }
 }
@@ -150,6 +168,10 @@ impl Uniform {
 
     fn floats(&mut self, shape: &[usize], range: Range<f32>) -> Array {
         self.array(Dtype::Float32, shape, range)
+    }
+
+    fn halves(&mut self, shape: &[usize], range: Range<f32>) -> Array {
+        self.array(Dtype::Bfloat16, shape, range)
     }
 
     fn each<const N: usize>(&mut self, shape: &[usize], ranges: [Range<f32>; N]) -> Vec<Array> {

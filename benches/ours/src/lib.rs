@@ -43,6 +43,20 @@ tensor_fn! {
         p -= LR / CORRECTION1 * m / (sqrt(v / CORRECTION2) + ADAM_EPS);
     }
 
+    fn mlp(x: bf16[B, D], up: bf16[D, F], down: bf16[F, D]) -> bf16[B, D] {
+        let hidden[b, f] = gelu_tanh(sum(|d| x[b, d] * up[d, f]));
+        let y[b, d] = sum(|f| hidden[b, f] * down[f, d]);
+        y
+    }
+
+    fn attention(q: bf16[H, T, 64], k: bf16[H, T, 64], v: bf16[H, T, 64]) -> bf16[H, T, 64] {
+        let score[h, i, j] = sum(|d| q[h, i, d] * k[h, j, d]) / 8.0;
+        let e[h, i, j] = exp(score[h, i, j] - max(|n| score[h, i, n]));
+        let share[h, i, j] = e[h, i, j] / sum(|n| e[h, i, n]);
+        let y[h, i, d] = sum(|j| share[h, i, j] * v[h, j, d]);
+        y
+    }
+
     fn stencil(u: f32[H, W]) -> f32[H, W] {
         let out[i, j] = (if i > 0 { u[i - 1, j] } else { 0.0 })
             + (if i + 1 < len(i) { u[i + 1, j] } else { 0.0 })
@@ -58,6 +72,7 @@ pub fn run(workload: Workload, case: &Case, bench: &Bench, device: &Device) -> R
     let inputs = Inputs { arrays: &case.inputs, device };
     let (vector, matrix) =
         (|k| inputs.floats::<shape![dyn]>(k), |k| inputs.floats::<shape![dyn, dyn]>(k));
+    let halves = |k| -> Result<Matrix<bf16>> { inputs.converted(k, bf16::from_f32) };
     match workload {
         Workload::Muldiv | Workload::MuldivCache | Workload::MuldivTiny => {
             let (a, b, c) = (matrix(0)?, matrix(1)?, matrix(2)?);
@@ -85,8 +100,7 @@ pub fn run(workload: Workload, case: &Case, bench: &Bench, device: &Device) -> R
             time(bench, || tensor_fn!(gelu_tanh(x + bias)))
         }
         Workload::SwigluBf16 => {
-            let a: Matrix<bf16> = inputs.converted(0, bf16::from_f32)?;
-            let b: Matrix<bf16> = inputs.converted(1, bf16::from_f32)?;
+            let (a, b) = (halves(0)?, halves(1)?);
             time(bench, || tensor_fn!(silu(a) * b))
         }
         Workload::BlackScholes => {
@@ -162,6 +176,22 @@ pub fn run(workload: Workload, case: &Case, bench: &Bench, device: &Device) -> R
                 tensor_fn!(sums[bins[i]] += values[i]);
                 sums
             })
+        }
+        Workload::MatmulBf16 => {
+            let (a, b) = (halves(0)?, halves(1)?);
+            time(bench, || {
+                tensor_fn!(out[i, j] = a[i, k] * b[k, j]);
+                out
+            })
+        }
+        Workload::MlpBf16 => {
+            let (x, up, down) = (halves(0)?, halves(1)?, halves(2)?);
+            time(bench, || mlp(&x, &up, &down))
+        }
+        Workload::AttentionBf16 => {
+            let heads = |k| inputs.converted::<_, shape![dyn, dyn, 64]>(k, bf16::from_f32);
+            let (q, k, v) = (heads(0)?, heads(1)?, heads(2)?);
+            time(bench, || attention(&q, &k, &v))
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Random programs, compiled by the real macro and compared with a plain evaluator.
 //!
 //! Each program runs at several sizes and layouts, on the test device and in chunks, forward and
-//! backward. `build.rs` tells how to pick other programs.
+//! backward. `build.rs` tells how to pick other programs; `FUZZ_MOST=8` runs only the first 8.
 
 mod tensors;
 mod trial;
@@ -25,7 +25,9 @@ const TRIALS: u64 = 6;
 
 fn try_every_program(is_chunked: bool) {
     let (mut faults, mut compared) = (Vec::new(), 0);
-    for &(seed, compiled) in PROGRAMS {
+    let most = std::env::var("FUZZ_MOST").map_or(usize::MAX, |most| most.parse().unwrap());
+    let programs = &PROGRAMS[..PROGRAMS.len().min(most)];
+    for &(seed, compiled) in programs {
         let program = tensor_fn_model::generate(seed);
         for number in 0..TRIALS {
             let trial = Trial::new(&program, seed * TRIALS + number, is_chunked);
@@ -41,7 +43,7 @@ fn try_every_program(is_chunked: bool) {
         }
     }
     assert!(faults.is_empty(), "{} programs failed:\n\n{}", faults.len(), faults.join("\n"));
-    let trials = PROGRAMS.len() * TRIALS as usize;
+    let trials = programs.len() * TRIALS as usize;
     assert!(compared > trials * 2 / 3, "only {compared} of {trials} trials compared values");
 }
 

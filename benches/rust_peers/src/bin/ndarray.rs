@@ -67,6 +67,8 @@ fn run(workload: Workload, case: &Case, bench: &Bench) -> Result {
             let ids = vector(1).mapv(|id| id as usize).to_vec();
             time(bench, "plain", || matrix(0).select(Axis(0), &ids))
         }
+        // Only the GPU benchmark runs these.
+        Workload::MatmulBf16 | Workload::MlpBf16 | Workload::AttentionBf16 => Ok(()),
         // No operator scatters.
         Workload::ScatterAdd => Ok(()),
     }

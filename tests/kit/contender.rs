@@ -1,8 +1,7 @@
-//! Checks and times the workloads on the first GPU. With `muldiv` come its yardsticks, a copy
-//! within the device and one from pinned memory, and the same formula streamed from the host.
+//! tensor-fn's side: checks and times workloads on the first GPU. With `muldiv` come the
+//! yardsticks, a copy within the device and one from pinned memory, and `muldiv` streamed.
 
 use std::cell::RefCell;
-use std::process::ExitCode;
 use std::sync::Arc;
 
 use bench_harness::{Bench, Case, Clock, Options, Result, WallClock, Workload};
@@ -24,31 +23,24 @@ impl Clock for Events {
     }
 }
 
-fn main() -> ExitCode {
-    bench_harness::main(|options| {
-        // This comes first because it explains what is missing, where cudarc would panic.
-        let gpu = Cuda::new(0)?;
-        if tensor_fn_tests::sim::is_simulated() && options.scale.is_timed() {
-            return Err("the simulated driver's times mean nothing; run the smoke test".into());
+pub fn run(options: &Options) -> Result {
+    // This comes first because it explains what is missing, where cudarc would panic.
+    Cuda::new(0)?;
+    let context = CudaContext::new(0)?;
+    let events = Events(context.new_stream()?);
+    // SAFETY: both handles are live, and are dropped after `device` and its tensors.
+    let device = unsafe { Cuda::from_raw(context.cu_ctx().cast(), events.0.cu_stream().cast()) };
+    let device = Device::from(device?);
+    for &workload in &options.workloads {
+        let mut case = options.case(workload)?;
+        bench_ours::run(workload, &case, &Bench::new(&case, options, &events), &device)?;
+        if workload == Workload::Muldiv {
+            case.name = "streamed".into();
+            streamed(&case, options, &device)?;
+            copies(case, options, &events)?;
         }
-        eprintln!("on {}", gpu.name());
-        let context = CudaContext::new(0)?;
-        let events = Events(context.new_stream()?);
-        // SAFETY: both handles are live, and are dropped after `device` and its tensors.
-        let device =
-            unsafe { Cuda::from_raw(context.cu_ctx().cast(), events.0.cu_stream().cast()) };
-        let device = Device::from(device?);
-        for &workload in &options.workloads {
-            let mut case = options.case(workload)?;
-            bench_ours::run(workload, &case, &Bench::new(&case, options, &events), &device)?;
-            if workload == Workload::Muldiv {
-                case.name = "streamed".into();
-                streamed(&case, options, &device)?;
-                copies(case, options, &events)?;
-            }
-        }
-        Ok(device.synchronize()?)
-    })
+    }
+    Ok(device.synchronize()?)
 }
 
 /// From host memory to host memory, so the host's clock times it.

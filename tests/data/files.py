@@ -1,6 +1,7 @@
 """Writes files/ as NumPy, PyTorch and safetensors save them, and NumPy's own printing.
 
-Run `python tests/data/files.py` with numpy, torch and safetensors installed.
+Run `python tests/data/files.py` with numpy, torch and safetensors installed, then
+unusual_files.py.
 """
 
 import pickle

@@ -12,6 +12,17 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 /// An open `.npz` or safetensors file. Opening it reads only the headers.
+///
+/// ```
+/// # use tensor_fn::{io::*, prelude::*};
+/// # let path = tempfile::NamedTempFile::new()?;
+/// save_npz(&path, &[("ids", &tensor![4u8, 2])])?;
+/// let archive = Archive::open(&path)?;
+/// assert_eq!(archive.tensors()[0].name(), "ids");
+/// assert_eq!(archive.info("ids")?.dtype(), Some(DType::U8));
+/// assert_eq!(archive.load::<u8>("ids")?.to_vec(), [4, 2]);
+/// # tensor_fn::Result::Ok(())
+/// ```
 pub struct Archive {
     path: PathBuf,
     tensors: Vec<TensorInfo>,
@@ -108,6 +119,15 @@ impl fmt::Debug for Archive {
 }
 
 /// The names, dtypes and shapes in a `.npy`, `.npz` or safetensors file, without loading its data.
+///
+/// ```
+/// # use tensor_fn::{io::*, prelude::*};
+/// # let path = tempfile::NamedTempFile::new()?;
+/// Tensor::<f32>::ones([2, 3]).save_npy(&path)?;
+/// let info = &inspect(&path)?[0];
+/// assert_eq!((info.dtype(), info.shape()), (Some(DType::F32), &[2, 3][..]));
+/// # tensor_fn::Result::Ok(())
+/// ```
 ///
 /// # Errors
 /// If the file is missing, damaged or of another format.

@@ -7,7 +7,7 @@ use crate::tensor::{Layout, RawTensor};
 use crate::{DType, ErrorKind};
 use std::io::Read;
 
-/// The name, dtype and shape of a tensor in a file.
+/// The name, dtype and shape of a tensor in a file, as [`inspect`](super::inspect) gives them.
 #[derive(Clone, Debug)]
 pub struct TensorInfo {
     pub(super) name: String,

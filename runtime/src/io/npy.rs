@@ -31,6 +31,14 @@ const SPELLINGS: [(DType, &str); 12] = [
 impl<T: Element, S: Shape> Tensor<T, S> {
     /// Loads a `.npy` file of any version, byte order or axis order, onto the host.
     ///
+    /// ```
+    /// # use tensor_fn::prelude::*;
+    /// # let path = tempfile::NamedTempFile::new()?;
+    /// tensor![[1.0f32, 2.0]].save_npy(&path)?;
+    /// assert_eq!(Tensor::<f32, shape![dyn, 2]>::load_npy(&path)?.to_vec(), [1.0, 2.0]);
+    /// # tensor_fn::Result::Ok(())
+    /// ```
+    ///
     /// # Errors
     /// If the file is missing or damaged, or its dtype is not `T`, or its shape not `S`.
     pub fn load_npy(path: impl AsRef<Path>) -> Result<Self> {
@@ -43,6 +51,14 @@ impl<T: Element, S: Shape> Tensor<T, S> {
 
 impl<T: Element, S, D> Tensor<T, S, D> {
     /// Saves the tensor as `numpy.save` would. The file appears whole, or not at all.
+    ///
+    /// ```
+    /// # use tensor_fn::{io::*, prelude::*};
+    /// # let path = tempfile::NamedTempFile::new()?;
+    /// tensor![1u8, 2, 3].save_npy(&path)?;
+    /// assert!(std::fs::read(&path)?.ends_with(&[1, 2, 3]));
+    /// # tensor_fn::Result::Ok(())
+    /// ```
     ///
     /// # Errors
     /// If writing fails, or the dtype is `bf16`, which the format lacks.

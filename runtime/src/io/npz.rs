@@ -88,6 +88,14 @@ impl From<ZipError> for Fault {
 
 /// Saves tensors by name, as `numpy.savez` would. The file appears whole, or not at all.
 ///
+/// ```
+/// # use tensor_fn::{io::*, prelude::*};
+/// # let path = tempfile::NamedTempFile::new()?;
+/// save_npz(&path, &[("x", &tensor![0.5f32]), ("mask", &tensor![true])])?;
+/// assert_eq!(Archive::open(&path)?.load::<bool>("mask")?.to_vec(), [true]);
+/// # tensor_fn::Result::Ok(())
+/// ```
+///
 /// # Errors
 /// If writing fails, if two tensors share a name, or if one is `bf16`, which the format lacks.
 pub fn save_npz(path: impl AsRef<Path>, tensors: &Named) -> Result<()> {
@@ -95,6 +103,14 @@ pub fn save_npz(path: impl AsRef<Path>, tensors: &Named) -> Result<()> {
 }
 
 /// As [`save_npz`], compressed as by `numpy.savez_compressed`.
+///
+/// ```
+/// # use tensor_fn::{io::*, prelude::*};
+/// # let path = tempfile::NamedTempFile::new()?;
+/// save_npz_compressed(&path, &[("x", &Tensor::<u8>::zeros([100_000]))])?;
+/// assert!(std::fs::metadata(&path)?.len() < 2000);
+/// # tensor_fn::Result::Ok(())
+/// ```
 pub fn save_npz_compressed(path: impl AsRef<Path>, tensors: &Named) -> Result<()> {
     PendingFile::write_whole(path.as_ref(), &|file| write(file, tensors, Deflated))
 }

@@ -59,6 +59,14 @@ pub(super) fn read_header(file: &mut File, len: u64) -> Attempt<Vec<TensorInfo>>
 
 /// Saves tensors by name in the safetensors format. The file appears whole, or not at all.
 ///
+/// ```
+/// # use tensor_fn::{io::*, prelude::*};
+/// # let path = tempfile::NamedTempFile::new()?;
+/// save_safetensors(&path, &[("weight", &Tensor::<bf16>::ones([2, 3]))])?;
+/// assert_eq!(Archive::open(&path)?.info("weight")?.dtype(), Some(DType::BF16));
+/// # tensor_fn::Result::Ok(())
+/// ```
+///
 /// # Errors
 /// If writing fails, or if two tensors share a name.
 pub fn save_safetensors(path: impl AsRef<Path>, tensors: &Named) -> Result<()> {

@@ -28,11 +28,16 @@ use std::sync::Arc;
 ///
 /// Work on it is asynchronous until the host reads a result.
 ///
-/// ```
-/// match tensor_fn::Cuda::new(0) {
-///     Ok(gpu) => println!("{gpu} is an {}", gpu.name()),
-///     Err(error) => println!("{error}"),
-/// }
+/// ```no_run
+/// use tensor_fn::prelude::*;
+///
+/// let gpu = Cuda::new(0)?;
+/// println!("{gpu} is an {}", gpu.name());
+/// let x = tensor![1.0f32, 2.0].to(&gpu)?;
+/// let y = tensor_fn!(x * x);
+/// gpu.synchronize()?;
+/// assert_eq!((gpu.ordinal(), y.to_vec()), (0, vec![1.0, 4.0]));
+/// # tensor_fn::Result::Ok(())
 /// ```
 #[derive(Clone)]
 pub struct Cuda {
@@ -56,6 +61,15 @@ impl Cuda {
     /// The handle equals [`Cuda::new`]'s if `context` is the GPU's primary context, which the CUDA
     /// runtime, cudarc and PyTorch use. Any other context counts as a device of its own.
     /// The per-thread stream becomes the legacy default stream, which is ordered with every thread's.
+    ///
+    /// ```no_run
+    /// # use tensor_fn::Cuda;
+    /// let gpu = Cuda::new(0)?;
+    /// // SAFETY: a primary context and the stream of `Cuda::new` last for the process.
+    /// let joined = unsafe { Cuda::from_raw(gpu.raw_context(), gpu.raw_stream())? };
+    /// assert_eq!(joined, gpu);
+    /// # tensor_fn::Result::Ok(())
+    /// ```
     ///
     /// # Safety
     /// `context` is a live context, and `stream` is one of its streams or null, for its default
@@ -109,6 +123,15 @@ impl Cuda {
 
     /// Waits for queued work, then hands the memory of dropped tensors back to the driver. Until
     /// then it is kept for new tensors, and other programs cannot use it.
+    ///
+    /// ```no_run
+    /// # use tensor_fn::prelude::*;
+    /// let gpu = Cuda::new(0)?;
+    /// drop(Tensor::<u8>::zeros_on([1 << 30], &gpu)?);
+    /// gpu.release_unused_memory()?;
+    /// assert!(gpu.free_memory()? >= 1 << 30);
+    /// # tensor_fn::Result::Ok(())
+    /// ```
     ///
     /// # Errors
     /// If the driver fails.

@@ -185,3 +185,19 @@ impl Element for bool {
         number != Number::Int(0) && number != Number::Float(0.0)
     }
 }
+
+/// Calls a function that is generic over a float type, and over the type that it computes in.
+macro_rules! with_float {
+    ($dtype:expr, $function:ident($($argument:expr),*)) => {{
+        use tensor_fn_kernels::Variant::*;
+        match $dtype.variant() {
+            F16 => $function::<half::f16, f32>($($argument),*),
+            BF16 => $function::<half::bf16, f32>($($argument),*),
+            F32 => $function::<f32, f32>($($argument),*),
+            F64 => $function::<f64, f64>($($argument),*),
+            I8 | I16 | I32 | I64 | U8 | U16 | U32 | U64 | Bool => unreachable!("it is a float"),
+        }
+    }};
+}
+
+pub(crate) use with_float;

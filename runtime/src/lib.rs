@@ -7,6 +7,7 @@ mod autograd;
 mod backend;
 mod element;
 mod error;
+mod exec;
 mod explain;
 pub mod io;
 mod launch;
@@ -14,27 +15,25 @@ mod macros;
 mod methods;
 mod operand;
 pub mod optim;
+pub mod padded;
 pub mod prelude;
-mod random;
 mod scope;
 mod shape;
 mod storage;
-mod streaming;
 mod tensor;
 
 pub use autograd::no_grad;
-pub use backend::{Cpu, Cuda, Device, Placement};
+pub use backend::{Cpu, Cuda, Device, Placement, empty_cache};
 pub use element::{Element, Float, Integer};
 pub use error::{Error, ErrorKind, Result};
+pub use exec::Executor;
 pub use explain::{KernelReport, Report, explain};
 pub use half::{bf16, f16};
-pub use methods::OperandFor;
-pub use random::seed;
+pub use io::npy_file::NpyFile;
+pub use methods::{OperandFor, seed};
 pub use shape::{
     AnyShape, Axis, AxisOf, Broadcast, BroadcastTo, Const, Dim, Dyn, IntoShape, MatMul, NewAxisOf,
     NewShape, One, Permutation, Selection, Shape, Step,
 };
-pub use storage::empty_cache;
-pub use streaming::{Executor, NpyFile, padded};
 pub use tensor::{Concatenable, Stackable, Tensor, View, ViewMut, cat, stack};
 pub use tensor_fn_kernels::DType;

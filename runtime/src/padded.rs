@@ -11,13 +11,14 @@
 //! # tensor_fn::Result::Ok(())
 //! ```
 
-use super::{FileView, NpyFile};
 use crate::backend::{Device, Join, Placement, Site};
-use crate::operand::{Argument, Data, Operand, Strong, copy_part, references};
+use crate::launch::copy_part;
+use crate::operand::{Argument, Data, Operand, Strong, references};
 use crate::shape::element_count;
-use crate::tensor::{Layout, RawTensor, RawView};
+use crate::storage::{Layout, RawView};
+use crate::tensor::RawTensor;
 use crate::{AnyShape, Element, Error, ErrorKind, IntoShape, Result, Shape, Tensor, View};
-use crate::{autograd, try_tensor_fn};
+use crate::{NpyFile, autograd, try_tensor_fn};
 use std::fmt;
 use std::marker::PhantomData;
 use tensor_fn_kernels::Dims;
@@ -88,7 +89,6 @@ pub struct Padded<'a, T, S = AnyShape, D = Device> {
 enum Stored<'a> {
     Tensor(RawTensor),
     View(RawView<'a>),
-    File(FileView),
 }
 
 impl<'a, T: Element, S, D> Padded<'a, T, S, D> {
@@ -112,17 +112,15 @@ impl<'a, T: Element, S, D> Padded<'a, T, S, D> {
             layout.strides.insert_many(0, std::iter::repeat_n(0, missing));
             layout
         };
-        let is_tracked = autograd::enabled() && argument.requires_grad();
+        let is_tracked = autograd::is_recording() && argument.requires_grad();
         let part = if is_tracked { copy_part(&argument, "a part")? } else { None };
         let stored = if let Some(tensor) = part.as_ref().or(argument.tensor()) {
-            Stored::Tensor(tensor.part(|layout| Ok(widen(layout)))?)
-        } else if let Some(file) = argument.file() {
-            let mut file = file.clone();
-            file.layout = widen(&file.layout);
-            Stored::File(file)
+            Stored::Tensor(tensor.view(|layout| Ok(widen(layout)))?)
+        } else if let Data::View(view) = &argument.data {
+            // SAFETY: axes of size 1 reach no other elements.
+            Stored::View(unsafe { view.with_layout(widen(&view.layout)) })
         } else {
-            let view = argument.view().expect("a plain number has no dtype of its own");
-            Stored::View(view.with_layout(widen(&view.layout)))
+            unreachable!("a plain number has no dtype of its own")
         };
         Ok(Self { stored, shape: shape.into(), anywhere: argument.anywhere, types: PhantomData })
     }
@@ -150,7 +148,6 @@ impl<T: Element, S: Shape, D: Placement> Operand for Padded<'_, T, S, D> {
         let data = match &self.stored {
             Stored::Tensor(tensor) => Data::Tensor(tensor),
             Stored::View(view) => Data::View(view.clone()),
-            Stored::File(file) => Data::File(file),
         };
         Argument {
             padded: Some(&self.shape),

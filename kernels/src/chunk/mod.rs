@@ -51,6 +51,8 @@ pub struct Limits {
     pub slots: usize,
     /// Whether the host's memory takes part of the budget.
     pub host: HostData,
+    /// A temporary with more bytes than this goes to a file.
+    pub room_on_host: usize,
 }
 
 /// Kernels, cut into chunks.
@@ -58,9 +60,10 @@ pub struct Limits {
 pub struct Plan {
     /// For each kernel, the stages that replace it, in order.
     pub stages: Vec<Vec<Stage>>,
-    /// The given buffers, then temporaries. Those that a stage uses are to be allocated on the
-    /// host, row-major.
+    /// The given buffers, then temporaries. Those that a stage uses are to be allocated, row-major.
     pub buffers: Vec<Buffer>,
+    /// Where each is, or is to be.
+    pub homes: Vec<Home>,
 }
 
 /// A kernel does not fit the budget, however it is cut.
@@ -71,19 +74,24 @@ pub struct TooSmall {
 }
 
 impl Plan {
-    /// Cuts each kernel. `homes` has an entry for each buffer, and no kernel has two sinks to one.
+    /// Cuts each kernel. `homes` has an entry for each buffer, which is none for a temporary. No
+    /// kernel has two sinks to one buffer.
     pub fn new(
         kernels: &[&Kernel],
         buffers: &[Buffer],
-        homes: &[Home],
+        homes: &[Option<Home>],
         limits: Limits,
     ) -> Result<Self, TooSmall> {
         let within = |budget| {
-            let mut planner = Planner { buffers: buffers.into(), homes: homes.into() };
+            let mut planner = Planner { room_on_host: limits.room_on_host, ..Planner::default() };
+            buffers
+                .iter()
+                .zip(homes)
+                .for_each(|(buffer, &home)| _ = planner.add(buffer.clone(), home));
             let stages =
                 kernels.iter().map(|kernel| planner.plan(kernel, Limits { budget, ..limits }));
             let stages = stages.collect::<Option<_>>()?;
-            Some(Self { stages, buffers: planner.buffers })
+            Some(Self { stages, buffers: planner.buffers, homes: planner.homes })
         };
         within(limits.budget).ok_or_else(|| {
             let (mut refused, mut enough) = (limits.budget, limits.budget.max(1));
@@ -106,9 +114,11 @@ struct Candidate {
 }
 
 /// The buffers so far, with the temporaries of every rewrite that was tried.
+#[derive(Default)]
 struct Planner {
     buffers: Vec<Buffer>,
     homes: Vec<Home>,
+    room_on_host: usize,
 }
 
 impl Planner {
@@ -165,9 +175,11 @@ impl Planner {
         Some(all)
     }
 
-    fn add_temporary(&mut self, buffer: Buffer) -> BufferId {
+    /// Without a home, the buffer is a temporary.
+    fn add(&mut self, buffer: Buffer, home: Option<Home>) -> BufferId {
+        let fits_host = buffer.bytes() <= self.room_on_host;
+        self.homes.push(home.unwrap_or(if fits_host { Home::Host } else { Home::File }));
         self.buffers.push(buffer);
-        self.homes.push(Home::Host);
         self.buffers.len() - 1
     }
 }

@@ -1,4 +1,4 @@
-//! Rewrites that turn one kernel into several, joined by temporaries on the host.
+//! Rewrites that turn one kernel into several, joined by temporaries.
 
 use super::accumulate::whole_box;
 use super::task::{bits, has_lookup, is_bare_gather};
@@ -39,7 +39,7 @@ impl Planner {
         let (id, table) = tables
             .filter(|&(id, table)| limits.stages(self.homes[table]) && !is_done(id))
             .filter(|&(id, _)| self.is_modest(kernel, id))
-            .max_by_key(|&(_, table)| self.bytes(table))?;
+            .max_by_key(|&(_, table)| self.buffers[table].bytes())?;
         let kernels = self.peel(kernel, &[id], Some(self.buffers[table].dtype));
         if is_bare_gather(&kernels[0]) {
             return Some(kernels);
@@ -61,7 +61,7 @@ impl Planner {
         if len == 0 || dtype == stored {
             return None;
         }
-        let wide = self.add_temporary(Buffer::contiguous(name, dtype, 0, &shape));
+        let wide = self.add(Buffer::contiguous(name, dtype, 0, &shape), None);
         let converting = |from: (BufferId, DType), to: (BufferId, DType)| {
             let axes: AxisSet = (0..shape.len()).collect();
             let load = Node { dtype: from.1, axes, kind: NodeKind::Load(whole_box(from.0, axes)) };
@@ -84,7 +84,7 @@ impl Planner {
         let mut rest = kernel.clone();
         for &id in nodes {
             let dtype = copied.unwrap_or(kernel.nodes[id].dtype);
-            let temporary = self.add_temporary(Buffer::contiguous("stored", dtype, 0, &shape));
+            let temporary = self.add(Buffer::contiguous("stored", dtype, 0, &shape), None);
             let place = whole_box(temporary, axes);
             rest.nodes[id].kind = NodeKind::Load(place.clone());
             first.nodes[id].dtype = copied.map_or(dtype, bits);
@@ -98,14 +98,10 @@ impl Planner {
     /// Whether storing a node takes no more than the data that the kernel touches anyway.
     fn is_modest(&self, kernel: &Kernel, id: NodeId) -> bool {
         let places = kernel.loads().chain(kernel.sinks.iter().map(|sink| &sink.place));
-        let data = places.map(|place| self.bytes(place.buffer())).fold(0, usize::saturating_add);
+        let data =
+            places.map(|place| self.buffers[place.buffer()].bytes()).fold(0, usize::saturating_add);
         let node = &kernel.nodes[id];
         node.axes.points(&kernel.sizes) <= data / node.dtype.size()
-    }
-
-    fn bytes(&self, buffer: BufferId) -> usize {
-        let Buffer { shape, dtype, .. } = &self.buffers[buffer];
-        shape.iter().copied().fold(dtype.size(), usize::saturating_mul)
     }
 }
 

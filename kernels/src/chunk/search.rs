@@ -185,8 +185,10 @@ mod tests {
         let kernel = Kernel { sizes: vec![20_000; 2], axes, rows: axes, nodes, sinks };
         let buffers = [2, 1].map(|rank| Buffer::contiguous("", dtype, 0, &kernel.sizes[..rank]));
         for (slots, host) in [(2, HostData::Counted), (2, HostData::Free), (3, HostData::Copied)] {
-            let limits = Limits { budget: 8 << 20, preferred: 8 << 20, slots, host };
-            let plan = Plan::new(&[&kernel], &buffers, &[Home::File, Home::Host], limits).unwrap();
+            let limits =
+                Limits { budget: 8 << 20, preferred: 8 << 20, slots, host, room_on_host: 0 };
+            let plan = Plan::new(&[&kernel], &buffers, &[Home::File, Home::Host].map(Some), limits)
+                .unwrap();
             let extents = plan.stages[0][0].sizes_and_extents().1;
             assert!(extents[1] >= 8192 && extents[0] >= 16, "{host:?}: {extents:?}");
         }

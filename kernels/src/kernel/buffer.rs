@@ -32,4 +32,9 @@ impl Buffer {
         }
         Self { name, dtype, address, shape: shape.into(), strides }
     }
+
+    /// The bytes of a row-major copy, saturating.
+    pub fn bytes(&self) -> usize {
+        self.shape.iter().copied().fold(self.dtype.size(), usize::saturating_mul)
+    }
 }

@@ -68,7 +68,7 @@ pub fn launch(
     let launch = quote!({
         use #krate::__private::items::*;
         #items
-        launch(PROGRAM.program(), instance((#(#instance_tokens,)*)), &mut [#(#arguments),*])
+        unsafe { launch(PROGRAM.program(), instance((#(#instance_tokens,)*)), &mut [#(#arguments),*]) }
     });
     let (output, error) = (local("output", 0, span), local("error", 0, span));
     let finish = match front.fallible {

@@ -1,12 +1,11 @@
 //! An operand as the launch sees it: borrowed, and free of types.
 
-use super::Whole;
+use super::{History, Part, RawTensor};
 use crate::Shape;
-use crate::backend::{Device, DeviceMemory};
-use crate::streaming::FileView;
-use crate::tensor::{RawTensor, RawView};
+use crate::backend::Device;
+use crate::storage::RawView;
 use tensor_fn_kernels::Number;
-use tensor_fn_kernels::kernel::Buffer;
+use tensor_fn_kernels::plan::{Backing, Operand, Update};
 
 /// One operand of one launch.
 pub struct Argument<'a> {
@@ -25,14 +24,27 @@ pub struct Argument<'a> {
 pub(crate) enum Data<'a> {
     Number(Number),
     Tensor(&'a RawTensor),
-    /// It may be written in place only if it [is writable](RawTensor::is_writable).
+    /// It may be written in place only if it [is writable](crate::storage::Array::is_writable).
     TensorMut(&'a mut RawTensor),
-    /// Memory that is borrowed for `'a`.
+    /// Memory or a file that is borrowed for `'a`.
     View(RawView<'a>),
-    /// Memory that is borrowed exclusively for `'a`. No two positions share an element.
+    /// The same, to be written. No two positions share an element.
     ViewMut(RawView<'a>),
-    /// Only an executor reads and writes it, on any device.
-    File(&'a FileView),
+}
+
+/// The history of the tensor that a view is a part of, and where in it the view lies.
+pub(crate) enum Whole<'a> {
+    Read(&'a Option<History>, &'a Part),
+    Updated(&'a mut Option<History>, &'a Part),
+}
+
+impl Whole<'_> {
+    pub(crate) fn get(&self) -> (Option<&History>, &Part) {
+        match self {
+            Self::Read(history, part) => (history.as_ref(), part),
+            Self::Updated(history, part) => (history.as_ref(), part),
+        }
+    }
 }
 
 impl<'a> Argument<'a> {
@@ -54,14 +66,13 @@ impl<'a> Argument<'a> {
     }
 
     /// The same argument for a shorter time, as a view of no whole.
-    pub(super) fn reborrow(&mut self) -> Argument<'_> {
+    pub(crate) fn reborrow(&mut self) -> Argument<'_> {
         let data = match &mut self.data {
             Data::Number(number) => Data::Number(*number),
             Data::Tensor(tensor) => Data::Tensor(tensor),
             Data::TensorMut(tensor) => Data::TensorMut(tensor),
             Data::View(view) => Data::View(view.clone()),
             Data::ViewMut(view) => Data::ViewMut(view.clone()),
-            Data::File(file) => Data::File(file),
         };
         Argument {
             data,
@@ -82,19 +93,25 @@ impl<'a> Argument<'a> {
         }
     }
 
-    /// The borrowed memory, if the argument is that.
+    /// The stored elements; none for a plain number.
     #[inline]
-    pub(crate) fn view(&self) -> Option<&RawView<'a>> {
+    pub(crate) fn view(&self) -> Option<RawView<'_>> {
         match &self.data {
-            Data::View(view) | Data::ViewMut(view) => Some(view),
-            _ => None,
+            Data::View(view) | Data::ViewMut(view) => Some(view.clone()),
+            _ => Some(self.tensor()?.as_view()),
         }
     }
 
-    /// The file, if the argument is one.
-    #[inline]
-    pub(crate) fn file(&self) -> Option<&'a FileView> {
-        if let Data::File(file) = self.data { Some(file) } else { None }
+    pub(crate) fn is_file(&self) -> bool {
+        matches!(&self.data, Data::View(view) | Data::ViewMut(view) if view.location.file().is_some())
+    }
+
+    /// Whether it is a tensor that requires a gradient, or a part of one.
+    pub(crate) fn requires_grad(&self) -> bool {
+        match &self.whole {
+            Some(whole) => whole.get().0.is_some(),
+            None => self.tensor().is_some_and(RawTensor::requires_grad),
+        }
     }
 
     /// A plain number has no axes.
@@ -103,39 +120,37 @@ impl<'a> Argument<'a> {
         self.padded.unwrap_or_else(|| self.stored_shape())
     }
 
-    /// The shape without any padding.
     #[inline]
-    pub(crate) fn stored_shape(&self) -> &[usize] {
+    fn stored_shape(&self) -> &[usize] {
         match &self.data {
-            Data::Number(_) => &[],
-            Data::File(file) => &file.layout.shape,
-            Data::Tensor(tensor) => tensor.shape(),
-            Data::TensorMut(tensor) => tensor.shape(),
             Data::View(view) | Data::ViewMut(view) => &view.layout.shape,
+            _ => self.tensor().map_or(&[], |tensor| tensor.shape()),
         }
     }
 
-    /// Where the elements are; none for a plain number or a file. An array is on the CPU.
+    /// The device that a formula on it must run on; none if it goes with any.
     #[inline]
     pub(crate) fn device(&self) -> Option<Device> {
-        self.tensor().map(RawTensor::device).or_else(|| Some(self.view()?.device()))
-    }
-
-    /// The allocation on a GPU that holds the elements, if there is one.
-    #[inline]
-    pub(crate) fn device_memory(&self) -> Option<&DeviceMemory> {
-        match self.tensor() {
-            Some(tensor) => tensor.storage.device_memory(),
-            None => self.view()?.device_memory(),
+        match &self.data {
+            _ if self.anywhere || self.is_file() => None,
+            Data::View(view) | Data::ViewMut(view) => Some(view.device()),
+            _ => Some(self.tensor()?.device()),
         }
     }
 
-    /// The stored elements; none for a plain number.
-    #[inline]
-    pub(crate) fn buffer(&self, name: &'static str) -> Option<Buffer> {
-        self.tensor()
-            .map(|tensor| tensor.buffer(name))
-            .or_else(|| Some(self.view()?.buffer(name)))
-            .or_else(|| Some(self.file()?.buffer(name)))
+    /// What the planner needs to know.
+    pub(crate) fn describe(&self) -> Operand {
+        let update = match &self.data {
+            Data::Number(number) => return Operand::Number(*number),
+            Data::TensorMut(tensor) if tensor.is_writable() => Update::Either,
+            Data::Tensor(_) | Data::TensorMut(_) | Data::View(_) => Update::Replace,
+            Data::ViewMut(_) => Update::InPlace,
+        };
+        let backing = match self.padded {
+            Some(_) => Backing::Padded(self.stored_shape().into()),
+            None if self.is_file() => Backing::File,
+            None => Backing::Memory,
+        };
+        Operand::Tensor { shape: self.shape().into(), rigid: self.rigid, update, backing }
     }
 }

@@ -2,10 +2,12 @@
 //!
 //! Leaves and the tape change only at the end, so a pass that is refused can be tried again.
 
-use super::history::{Entry, History, Leaf, Record};
-use crate::tensor::RawTensor;
-use crate::{DType, Error, ErrorKind, Float, Result, Tensor, bf16, f16, try_tensor_fn};
-use std::collections::HashMap;
+use super::Part;
+use super::history::{Backward, Entry, History, Leaf, Record, Wanted};
+use super::sum::{self, Sum};
+use crate::storage::Array;
+use crate::{Error, ErrorKind, Result};
+use rustc_hash::FxHashMap;
 use std::collections::hash_map::Entry::{Occupied, Vacant};
 use std::sync::Arc;
 
@@ -17,27 +19,46 @@ struct Waiting {
     wanted: Vec<usize>,
     /// The reads of its outputs whose gradients are still to come.
     readers: usize,
-    seeds: Vec<Option<RawTensor>>,
+    seeds: Vec<Sum>,
+}
+
+/// A leaf that the pass will reach.
+struct Reached {
+    leaf: Arc<Leaf>,
+    /// How many terms its gradient will have, the one that it holds included.
+    terms: usize,
+    sum: Sum,
 }
 
 #[derive(Default)]
 struct Pass {
-    waiting: HashMap<*const Entry, Waiting>,
+    waiting: FxHashMap<*const Entry, Waiting>,
     ready: Vec<Waiting>,
-    leaves: HashMap<*const Leaf, (Arc<Leaf>, Option<RawTensor>)>,
+    leaves: FxHashMap<*const Leaf, Reached>,
 }
 
 /// Adds the gradients that follow from `seed` at `root` into the leaves, and spends the tape.
-pub(super) fn run(root: &History, seed: RawTensor) -> Result<()> {
+pub(crate) fn backward(root: &History, seed: Array) -> Result<()> {
     let mut pass = Pass::default();
     pass.discover(root)?;
-    pass.deliver(root, seed)?;
+    pass.deliver(root, seed, None)?;
     let mut spent = Vec::with_capacity(pass.waiting.len() + 1);
     while let Some(Waiting { entry, record, wanted, seeds, .. }) = pass.ready.pop() {
-        let gradients = (record.backward)(&seeds, &wanted)?;
-        drop(seeds);
-        for (source, gradient) in wanted.into_iter().zip(gradients) {
-            pass.deliver(&record.sources[source], gradient)?;
+        let mut seeds = seeds.into_iter().map(Sum::total).collect::<Result<Vec<_>>>()?;
+        match &record.backward {
+            Backward::Part(part) => {
+                let seed = seeds.pop().flatten().expect("a gradient has reached it");
+                pass.deliver(&record.sources[0], seed, Some(part))?;
+            }
+            Backward::Function(function) => {
+                let is_term = |source: usize| pass.takes_several_terms(&record.sources[source]);
+                let wanted =
+                    wanted.iter().map(|&source| Wanted { source, is_term: is_term(source) });
+                let wanted: Vec<_> = wanted.collect();
+                for (wanted, gradient) in wanted.iter().zip(function(seeds, &wanted)?) {
+                    pass.deliver(&record.sources[wanted.source], gradient, None)?;
+                }
+            }
         }
         spent.push(entry);
     }
@@ -50,12 +71,20 @@ impl Pass {
     fn discover(&mut self, root: &History) -> Result<()> {
         let mut pending = vec![root.clone()];
         while let Some(history) = pending.pop() {
-            let History::Output(entry, output) = history else { continue };
+            let (entry, output) = match history {
+                History::Output(entry, output) => (entry, output),
+                History::Leaf(leaf) => {
+                    let (key, terms) = (Arc::as_ptr(&leaf), leaf.gradient().iter().count());
+                    let new = Reached { leaf, terms, sum: Sum::default() };
+                    self.leaves.entry(key).or_insert(new).terms += 1;
+                    continue;
+                }
+            };
             let waiting = match self.waiting.entry(Arc::as_ptr(&entry)) {
                 Occupied(known) => known.into_mut(),
                 Vacant(slot) => {
                     let record = entry.record().clone().ok_or_else(spent)?;
-                    let seeds = vec![None; record.reaches.len()];
+                    let seeds = vec![Sum::default(); record.reaches.len()];
                     slot.insert(Waiting { entry, record, wanted: Vec::new(), readers: 0, seeds })
                 }
             };
@@ -70,20 +99,33 @@ impl Pass {
         Ok(())
     }
 
-    fn deliver(&mut self, to: &History, gradient: RawTensor) -> Result<()> {
+    /// Whether a gradient that is sent to this tensor meets others, there or behind a view.
+    fn takes_several_terms<'a>(&'a self, mut tensor: &'a History) -> bool {
+        loop {
+            let (waiting, output) = match tensor {
+                History::Leaf(leaf) => return self.leaves[&Arc::as_ptr(leaf)].terms > 1,
+                History::Output(entry, output) => (&self.waiting[&Arc::as_ptr(entry)], *output),
+            };
+            let has_others = waiting.readers > 1 || !waiting.seeds[output].is_empty();
+            match waiting.record.backward {
+                Backward::Part(_) if !has_others => tensor = &waiting.record.sources[0],
+                _ => return has_others,
+            }
+        }
+    }
+
+    fn deliver(&mut self, to: &History, gradient: Array, part: Option<&Arc<Part>>) -> Result<()> {
+        const UNKNOWN: &str = "each tensor that a gradient reaches was discovered";
         match to {
             History::Leaf(leaf) => {
-                let total = self.leaves.entry(Arc::as_ptr(leaf)).or_insert((leaf.clone(), None));
-                accumulate(&mut total.1, gradient)
+                self.leaves.get_mut(&Arc::as_ptr(leaf)).expect(UNKNOWN).sum.add(gradient, part)
             }
             History::Output(entry, output) => {
-                let Occupied(mut waiting) = self.waiting.entry(Arc::as_ptr(entry)) else {
-                    unreachable!("an entry waits for each of its readers")
-                };
-                accumulate(&mut waiting.get_mut().seeds[*output], gradient)?;
-                waiting.get_mut().readers -= 1;
-                if waiting.get().readers == 0 {
-                    self.ready.push(waiting.remove());
+                let waiting = self.waiting.get_mut(&Arc::as_ptr(entry)).expect(UNKNOWN);
+                waiting.readers -= 1;
+                waiting.seeds[*output].add(gradient, part)?;
+                if waiting.readers == 0 {
+                    self.ready.extend(self.waiting.remove(&Arc::as_ptr(entry)));
                 }
                 Ok(())
             }
@@ -91,31 +133,29 @@ impl Pass {
     }
 
     fn add_to_leaves(self) -> Result<()> {
-        let mut arrivals: Vec<_> = self.leaves.into_values().collect();
+        let mut arrivals = Vec::with_capacity(self.leaves.len());
+        for Reached { leaf, sum, .. } in self.leaves.into_values() {
+            arrivals.extend(sum.total()?.map(|total| (leaf, total)));
+        }
         // Sums are made outside the locks, and made again if another thread's pass got in between.
-        loop {
+        while !arrivals.is_empty() {
             let mut sums = Vec::with_capacity(arrivals.len());
-            for (leaf, arrived) in arrivals {
+            for (leaf, arrived) in arrivals.drain(..) {
                 let before = leaf.gradient().clone();
-                let mut sum = arrived.clone();
-                before.iter().try_for_each(|before| accumulate(&mut sum, before.clone()))?;
+                let sum = before.iter().cloned().try_fold(arrived.clone(), sum::add)?;
                 sums.push((leaf, arrived, before, sum));
             }
-            let overtaken = sums.into_iter().filter_map(|(leaf, arrived, before, sum)| {
+            for (leaf, arrived, before, sum) in sums {
                 let mut held = leaf.gradient();
-                let storage =
-                    |of: &Option<RawTensor>| of.as_ref().map(|of| Arc::as_ptr(&of.storage));
-                if storage(&held) != storage(&before) {
-                    return Some((leaf.clone(), arrived));
+                let memory = |of: &Option<Array>| of.as_ref().map(|of| Arc::as_ptr(&of.memory));
+                if memory(&held) == memory(&before) {
+                    *held = Some(sum);
+                } else {
+                    arrivals.push((leaf.clone(), arrived));
                 }
-                *held = sum;
-                None
-            });
-            arrivals = overtaken.collect();
-            if arrivals.is_empty() {
-                return Ok(());
             }
         }
+        Ok(())
     }
 }
 
@@ -125,25 +165,4 @@ fn spent() -> Error {
         "an earlier `backward` has spent part of this tape: compute the result again, or `detach` \
          what the two passes share",
     )
-}
-
-/// Adds `part` into `total`, on the device of `total`.
-fn accumulate(total: &mut Option<RawTensor>, part: RawTensor) -> Result<()> {
-    fn add<T: Float>(total: RawTensor, part: RawTensor) -> Result<RawTensor> {
-        let (mut total, part) = (Tensor::<T>::from_raw(total), Tensor::<T>::from_raw(part));
-        try_tensor_fn!(*total = detach(total + part))?;
-        Ok(total.raw)
-    }
-    let Some(held) = total.take() else {
-        *total = Some(part);
-        return Ok(());
-    };
-    let part = part.to_device(&held.device())?;
-    *total = Some(match held.dtype {
-        DType::F16 => add::<f16>(held, part),
-        DType::BF16 => add::<bf16>(held, part),
-        DType::F32 => add::<f32>(held, part),
-        _ => add::<f64>(held, part),
-    }?);
-    Ok(())
 }

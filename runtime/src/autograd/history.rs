@@ -1,7 +1,8 @@
 //! The graph that a backward pass walks.
 
+use super::Part;
 use crate::Result;
-use crate::tensor::RawTensor;
+use crate::storage::Array;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 /// How a tensor came to be.
@@ -12,9 +13,9 @@ pub(crate) enum History {
     Output(Arc<Entry>, usize),
 }
 
-/// Where a leaf's gradient collects.
+/// Where a leaf's gradient collects. A sum of halves is kept in `f32`.
 #[derive(Default)]
-pub(crate) struct Leaf(Mutex<Option<RawTensor>>);
+pub(crate) struct Leaf(Mutex<Option<Array>>);
 
 /// One call on the tape.
 pub(crate) struct Entry {
@@ -27,11 +28,27 @@ pub(super) struct Record {
     pub(super) sources: Vec<History>,
     /// For each output, the places of the sources that its gradient reaches.
     pub(super) reaches: Vec<Vec<usize>>,
-    pub(super) backward: Arc<Backward>,
+    pub(super) backward: Backward,
 }
 
-/// From the gradient of each output, if it has one, to those of the sources at some places.
-type Backward = dyn Fn(&[Option<RawTensor>], &[usize]) -> Result<Vec<RawTensor>> + Send + Sync;
+/// How an entry passes gradients on. A half's gradient may come and go in `f32`.
+#[derive(Clone)]
+pub(super) enum Backward {
+    /// The one output is this part of the one source.
+    Part(Arc<Part>),
+    Function(Arc<Function>),
+}
+
+/// From the gradient of each output, if it has one, to those of some sources.
+type Function = dyn Fn(Vec<Option<Array>>, &[Wanted]) -> Result<Vec<Array>> + Send + Sync;
+
+/// A source whose gradient is wanted.
+pub(super) struct Wanted {
+    /// Its place in the record.
+    pub(super) source: usize,
+    /// Whether the gradient will be added to others, and so should not be rounded yet.
+    pub(super) is_term: bool,
+}
 
 impl History {
     /// The first output of a new entry.
@@ -39,17 +56,22 @@ impl History {
         Self::Output(Arc::new(Entry { record: Mutex::new(Some(record)) }), 0)
     }
 
-    /// An entry with one output. `backward` is told which source's gradient is wanted.
-    pub(crate) fn derived(
+    /// An entry with one output; none if it has no source.
+    pub(super) fn derived(
         sources: Vec<Self>,
-        backward: impl Fn(usize, RawTensor) -> Result<RawTensor> + Send + Sync + 'static,
-    ) -> Self {
-        let backward = move |seeds: &[Option<RawTensor>], wanted: &[usize]| {
-            let seed = seeds[0].as_ref().expect("an entry runs only once a gradient reaches it");
-            wanted.iter().map(|&source| backward(source, seed.clone())).collect()
+        backward: impl Fn(Array, &[Wanted]) -> Result<Vec<Array>> + Send + Sync + 'static,
+    ) -> Option<Self> {
+        let function = move |mut seeds: Vec<Option<Array>>, wanted: &[Wanted]| {
+            backward(seeds.pop().flatten().expect("a gradient has reached it"), wanted)
         };
-        let reaches = vec![(0..sources.len()).collect()];
-        Self::entry(Record { sources, reaches, backward: Arc::new(backward) })
+        (!sources.is_empty()).then(|| {
+            let reaches = vec![(0..sources.len()).collect()];
+            Self::entry(Record {
+                sources,
+                reaches,
+                backward: Backward::Function(Arc::new(function)),
+            })
+        })
     }
 
     /// Another output of the same entry.
@@ -70,7 +92,7 @@ impl History {
 }
 
 impl Leaf {
-    pub(crate) fn gradient(&self) -> MutexGuard<'_, Option<RawTensor>> {
+    pub(crate) fn gradient(&self) -> MutexGuard<'_, Option<Array>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

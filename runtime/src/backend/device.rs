@@ -1,20 +1,10 @@
-//! Where tensors live and formulas run.
+//! The device as a value: the one place that lists the kinds.
 
-mod cuda;
-mod placement;
-
-pub use cuda::Cuda;
-pub(crate) use cuda::{DeviceMemory, PinnedMemory};
-pub use placement::{Anywhere, Join, Placement, Site};
-
+use super::{Backend, Cpu, Cuda};
 use crate::error::or_panic;
 use crate::{Error, ErrorKind, Result};
 use std::fmt;
 use std::sync::OnceLock;
-
-/// The CPU, as a type. Formulas on it run on rayon's current pool.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Cpu;
 
 /// The CPU or a GPU, chosen at run time.
 ///
@@ -26,12 +16,19 @@ pub struct Cpu;
 /// assert_eq!(device.is_cuda(), device != Device::cpu());
 /// ```
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
-pub struct Device(Option<Cuda>);
+pub struct Device(Kind);
+
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+enum Kind {
+    #[default]
+    Cpu,
+    Cuda(Cuda),
+}
 
 impl Device {
     /// The CPU.
     pub const fn cpu() -> Self {
-        Self(None)
+        Self(Kind::Cpu)
     }
 
     /// The GPU with this number, counted from 0.
@@ -78,12 +75,12 @@ impl Device {
 
     /// Whether this is a GPU.
     pub fn is_cuda(&self) -> bool {
-        self.0.is_some()
+        self.as_cuda().is_some()
     }
 
     /// The GPU, if this is one.
     pub fn as_cuda(&self) -> Option<&Cuda> {
-        self.0.as_ref()
+        if let Kind::Cuda(cuda) = &self.0 { Some(cuda) } else { None }
     }
 
     /// Waits for all work that was queued on this device.
@@ -91,7 +88,28 @@ impl Device {
     /// # Errors
     /// If any of that work failed.
     pub fn synchronize(&self) -> Result<()> {
-        self.as_cuda().map_or(Ok(()), Cuda::synchronize)
+        self.backend().synchronize()
+    }
+
+    #[inline]
+    pub(crate) fn backend(&self) -> &dyn Backend {
+        match &self.0 {
+            Kind::Cpu => &Cpu,
+            Kind::Cuda(cuda) => cuda,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn is_host(&self) -> bool {
+        self.backend().capabilities().is_host
+    }
+
+    /// Whether the two are one device, and queue their work in one order.
+    pub(crate) fn shares_queue(&self, other: &Self) -> bool {
+        match (&self.0, &other.0) {
+            (Kind::Cuda(own), Kind::Cuda(other)) => own.shares_stream(other),
+            _ => self == other,
+        }
     }
 }
 
@@ -103,22 +121,13 @@ impl From<Cpu> for Device {
 
 impl From<Cuda> for Device {
     fn from(cuda: Cuda) -> Self {
-        Self(Some(cuda))
-    }
-}
-
-impl fmt::Display for Cpu {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad("cpu")
+        Self(Kind::Cuda(cuda))
     }
 }
 
 impl fmt::Display for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.0 {
-            Some(cuda) => cuda.fmt(f),
-            None => Cpu.fmt(f),
-        }
+        self.backend().fmt(f)
     }
 }
 

@@ -1,69 +1,66 @@
-//! The memory behind tensors.
+//! The bytes behind a tensor.
 
-mod block;
-mod cache;
-
-pub(crate) use block::{empty_vec, out_of_memory};
-pub use cache::empty_cache;
-
-use crate::backend::{Device, DeviceMemory};
-use crate::{DType, Element, Result};
-use block::Block;
+use super::host::Block;
+use super::{Contents, Handle};
+use crate::{Element, Result};
 use std::cell::UnsafeCell;
 use std::mem::MaybeUninit;
+use std::ptr::with_exposed_provenance_mut;
 use std::sync::Arc;
 
 /// Data up to this size shares one allocation with its reference count.
 const INLINE_BYTES: usize = 512;
 
-/// Bytes on the host or on a GPU. Tensors share it, and only a sole owner writes to it.
-#[expect(
-    clippy::large_enum_variant,
-    reason = "the large variant saves small tensors an allocation"
-)]
-pub(crate) enum Storage {
+/// Bytes on the host or on a device. Tensors share them, and only a sole owner writes to them.
+pub(crate) struct Memory {
+    len: usize,
+    bytes: Bytes,
+}
+
+#[expect(clippy::large_enum_variant, reason = "it saves small tensors an allocation")]
+enum Bytes {
     Inline(UnsafeCell<MaybeUninit<[u64; INLINE_BYTES / 8]>>),
     Host(Block),
-    Device(DeviceMemory),
+    Device(Handle),
 }
 
 // SAFETY: the bytes are plain data, and are written only while one tensor owns them.
-unsafe impl Sync for Storage {}
+unsafe impl Sync for Memory {}
 
 // A panic cannot leave the bytes invalid, and no other owner sees a write that it cut short.
-impl std::panic::RefUnwindSafe for Storage {}
+impl std::panic::RefUnwindSafe for Memory {}
 
-impl Storage {
-    /// Room for `len` elements, whose size in bytes must fit `isize`. It is not initialised.
+impl Memory {
+    /// A large block of zeros takes no memory until it is touched.
     #[inline]
-    pub(crate) fn uninit(len: usize, dtype: DType, device: &Device) -> Result<Arc<Self>> {
-        let bytes = len * dtype.size();
-        if let Some(gpu) = device.as_cuda() {
-            Ok(Arc::new(Self::Device(DeviceMemory::allocate(gpu, bytes)?)))
-        } else if bytes <= INLINE_BYTES {
-            Ok(Arc::new(Self::Inline(UnsafeCell::new(MaybeUninit::uninit()))))
-        } else {
-            Ok(Arc::new(Self::Host(Block::uninit(bytes, dtype.size())?)))
+    pub(super) fn on_host(len: usize, align: usize, contents: Contents<'_>) -> Result<Arc<Self>> {
+        let new = |bytes| Arc::new(Self { len, bytes });
+        let memory = match (len <= INLINE_BYTES, &contents) {
+            (true, Contents::Zeros) => new(Bytes::Inline(MaybeUninit::zeroed().into())),
+            (true, _) => new(Bytes::Inline(MaybeUninit::uninit().into())),
+            (false, Contents::Zeros) => new(Bytes::Host(Block::zeroed(len, align)?)),
+            (false, _) => new(Bytes::Host(Block::uninit(len, align)?)),
+        };
+        if let Contents::CopyOf(source) = contents {
+            let start = with_exposed_provenance_mut::<u8>(memory.address() as usize);
+            // SAFETY: the memory is new, and has room for `len` bytes.
+            unsafe { start.copy_from_nonoverlapping(source[..len].as_ptr(), len) };
         }
+        Ok(memory)
     }
 
-    /// `len` zeros on the host. A large block takes no memory until it is touched.
-    pub(crate) fn zeroed(len: usize, dtype: DType) -> Result<Arc<Self>> {
-        let bytes = len * dtype.size();
-        Ok(Arc::new(if bytes <= INLINE_BYTES {
-            Self::Inline(UnsafeCell::new(MaybeUninit::zeroed()))
-        } else {
-            Self::Host(Block::zeroed(bytes, dtype.size())?)
-        }))
+    pub(super) fn on_device(len: usize, handle: Handle) -> Arc<Self> {
+        Arc::new(Self { len, bytes: Bytes::Device(handle) })
     }
 
     /// Takes over the vector's allocation.
     pub(crate) fn from_vec<T: Element>(values: Vec<T>) -> Arc<Self> {
-        Arc::new(Self::Host(Block::from_vec(values)))
+        let len = size_of_val(&values[..]);
+        Arc::new(Self { len, bytes: Bytes::Host(Block::from_vec(values)) })
     }
 
     /// Hands the allocation over to a vector of `len` elements from `offset` on, if a vector can
-    /// own it without holding much unused memory. The storage is then empty.
+    /// own it without holding much unused memory. No bytes are left here then.
     ///
     /// # Safety
     /// Those elements must be initialised values of `T`.
@@ -72,34 +69,29 @@ impl Storage {
         offset: usize,
         len: usize,
     ) -> Option<Vec<T>> {
-        match self {
-            // SAFETY: passed on to the caller.
-            Self::Host(block) => unsafe { block.take_vec(offset, len) },
-            Self::Inline(_) | Self::Device(_) => None,
-        }
+        let Bytes::Host(block) = &mut self.bytes else { return None };
+        // SAFETY: passed on to the caller.
+        unsafe { block.take_vec(offset, len) }
+    }
+
+    /// In bytes.
+    pub(crate) fn len(&self) -> usize {
+        self.len
     }
 
     /// The address of the first byte. On the host, its provenance is exposed.
     #[inline]
     pub(crate) fn address(&self) -> u64 {
-        match self {
-            Self::Inline(bytes) => bytes.get().expose_provenance() as u64,
-            Self::Host(block) => block.data().expose_provenance() as u64,
-            Self::Device(memory) => memory.address(),
+        match &self.bytes {
+            Bytes::Inline(bytes) => bytes.get().expose_provenance() as u64,
+            Bytes::Host(block) => block.data().expose_provenance() as u64,
+            Bytes::Device(handle) => handle.address(),
         }
     }
 
-    /// The memory on a GPU; none on the host.
+    /// None on the host.
     #[inline]
-    pub(crate) fn device_memory(&self) -> Option<&DeviceMemory> {
-        match self {
-            Self::Device(memory) => Some(memory),
-            Self::Inline(_) | Self::Host(_) => None,
-        }
-    }
-
-    #[inline]
-    pub(crate) fn device(&self) -> Device {
-        self.device_memory().map_or(Device::cpu(), |memory| memory.cuda().clone().into())
+    pub(crate) fn handle(&self) -> Option<&Handle> {
+        if let Bytes::Device(handle) = &self.bytes { Some(handle) } else { None }
     }
 }

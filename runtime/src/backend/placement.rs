@@ -47,7 +47,7 @@ impl Placement for Cpu {
     }
 
     fn from_device(device: &Device) -> Option<Self> {
-        (!device.is_cuda()).then_some(Self)
+        device.is_host().then_some(Self)
     }
 }
 

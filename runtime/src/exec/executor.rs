@@ -1,10 +1,17 @@
 //! The settings of a streamed run.
 
-use crate::backend::{Device, PinnedMemory, Placement};
-use crate::scope;
+use crate::backend::{Device, Placement, Staging};
+use crate::{explain, scope};
+use std::cell::RefCell;
 use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 
+thread_local! {
+    static INSTALLED: RefCell<Option<Executor>> = const { RefCell::new(None) };
+}
+
+/// An executor keeps its last run's staging memory, since pinning takes longer than a copy.
+pub(super) type KeptStaging = Arc<Mutex<Option<Box<dyn Staging>>>>;
 type Progress = Arc<Mutex<dyn FnMut(usize, usize) + Send>>;
 
 /// Runs formulas on host data and files in chunks, within a memory budget.
@@ -24,8 +31,7 @@ pub struct Executor {
     budget: Option<usize>,
     pub(super) verbose: bool,
     pub(super) progress: Option<Progress>,
-    /// The last run's staging memory, since pinning takes longer than a copy.
-    pub(super) staging: Arc<Mutex<Option<PinnedMemory>>>,
+    pub(super) staging: KeptStaging,
 }
 
 impl Executor {
@@ -36,7 +42,8 @@ impl Executor {
     }
 
     /// Bounds all the buffers that a formula allocates on the GPU, together. Pinned memory on the
-    /// host may take as much again. On the CPU it bounds the buffers that files take.
+    /// host may take as much again. On the CPU it bounds the buffers that files take. A
+    /// formula on files keeps any temporary that is larger than this in a file too.
     #[must_use]
     pub fn memory_budget(self, bytes: usize) -> Self {
         Self { budget: Some(bytes), staging: Arc::default(), ..self }
@@ -77,7 +84,7 @@ impl Executor {
     /// Operands that are on that device already may join. An update or a gradient lives where its
     /// tensor does, and a backward pass uses the executor of its forward pass.
     pub fn install<R>(&self, work: impl FnOnce() -> R) -> R {
-        scope::with(|settings| settings.executor = Some(self.clone()), work)
+        scope::with(&INSTALLED, Some(self.clone()), work)
     }
 
     /// The device that runs the chunks.
@@ -90,12 +97,16 @@ impl Executor {
         self.budget
     }
 
+    /// The executor of the innermost `install` on this thread.
+    pub(crate) fn installed() -> Option<Self> {
+        scope::get(&INSTALLED)
+    }
+
     pub(super) fn report_progress(&self, done: usize, total: usize) {
         if let Some(progress) = &self.progress {
             // A formula in the callback must not come back here.
-            scope::suspended(|| {
-                progress.lock().unwrap_or_else(PoisonError::into_inner)(done, total)
-            });
+            let report = || progress.lock().unwrap_or_else(PoisonError::into_inner)(done, total);
+            scope::with(&INSTALLED, None, || explain::unwatched(report));
         }
     }
 }

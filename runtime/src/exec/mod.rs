@@ -1,20 +1,23 @@
-//! Runs formulas on data that does not fit the device, or the host's memory, chunk by chunk.
-//!
-//! `tensor_fn_kernels::chunk` decides how to cut. Here, `run` takes the memory for that, and
-//! `pipeline` moves each window through its slots while the device computes.
+//! Runs one pass of a program: picks its device, finds its plan, and takes the plan's steps.
 
-mod arena;
 mod executor;
-mod file;
-pub mod padded;
-mod pipeline;
+mod plans;
+mod route;
 mod run;
-mod track;
-mod transfer;
-mod verbose;
-mod workers;
+mod stream;
 
 pub use executor::Executor;
-pub(crate) use file::FileView;
-pub use file::NpyFile;
-pub(crate) use run::{DEFAULT_BUDGET, Home};
+pub(crate) use route::Route;
+pub(crate) use run::{Call, Computed};
+
+use crate::{Error, ErrorKind};
+use tensor_fn_kernels::plan::Refusal;
+
+#[cold]
+fn refusal(refusal: Refusal) -> Error {
+    match refusal {
+        Refusal::Shape(message) => Error::new(ErrorKind::Shape, message),
+        Refusal::Number(message) => Error::new(ErrorKind::DType, message),
+        Refusal::Position(message) => Error::new(ErrorKind::Position, message),
+    }
+}

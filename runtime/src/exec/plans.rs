@@ -3,14 +3,14 @@
 
 use super::refusal;
 use crate::Result;
+use crate::backend::Memo;
 use rustc_hash::FxBuildHasher;
 use std::cell::RefCell;
 use std::hash::BuildHasher;
 use std::ptr;
 use std::rc::Rc;
-use tensor_fn_kernels::cpu::Memo;
-use tensor_fn_kernels::kernel::Instance;
-use tensor_fn_kernels::plan::{Goal, Limits, Operand, Plan, Request};
+use tensor_fn_kernels::kernel::{BufferId, Instance};
+use tensor_fn_kernels::plan::{Goal, Limits, Operand, Plan, Request, Step};
 use tensor_fn_kernels::program::{Program, TensorId};
 
 /// A request has one slot, by its hash, and takes it from whichever plan was there.
@@ -23,36 +23,45 @@ thread_local! {
 /// A plan, with all that it depends on.
 pub(crate) struct Planned {
     pub(crate) plan: Plan,
-    /// For each step, how the CPU last ran it.
-    pub(super) memos: Vec<RefCell<Memo>>,
+    /// One for each step.
+    pub(super) memos: Vec<Memo>,
+    /// For each buffer, whether it only carries data from kernel to kernel.
+    pub(super) is_temporary: Vec<bool>,
+    /// For each step, the temporaries that no later step uses.
+    pub(super) last_uses: Vec<Vec<BufferId>>,
+    /// The first step that writes a target, or the number of steps.
+    pub(super) first_write: usize,
     program: &'static Program,
     instance: &'static Instance,
     operands: Vec<Operand>,
-    tracked: Vec<TensorId>,
-    /// None for a forward pass.
-    at_hand: Option<Vec<TensorId>>,
+    /// None of the last two for a forward pass.
+    goal: [Option<Vec<TensorId>>; 3],
     limits: Limits,
+}
+
+fn lists_of(goal: Goal<'_>) -> [Option<&[TensorId]>; 3] {
+    match goal {
+        Goal::Results { tracked } => [Some(tracked), None, None],
+        Goal::Gradients { tracked, at_hand, unrounded } => [tracked, at_hand, unrounded].map(Some),
+    }
 }
 
 impl Planned {
     pub(crate) fn of(request: Request<'_>) -> Result<Rc<Self>> {
         let Request { program, instance, operands, limits, .. } = request;
-        let (tracked, at_hand) = match request.goal {
-            Goal::Results { tracked } => (tracked, None),
-            Goal::Gradients { tracked, at_hand, .. } => (tracked, Some(at_hand)),
-        };
-        let call = (ptr::from_ref(program), ptr::from_ref(instance));
-        let slot = FxBuildHasher.hash_one((call, operands, tracked, at_hand)) as usize % SLOTS;
+        let (call, goal) =
+            ((ptr::from_ref(program), ptr::from_ref(instance)), lists_of(request.goal));
+        let slot = FxBuildHasher.hash_one((call, operands, goal)) as usize % SLOTS;
         // The cache is gone while a thread's destructors run.
         let held = RECENT.try_with(|recent| recent.borrow_mut()[slot].take()).ok().flatten();
         let is_alike = |held: &Rc<Self>| {
             (ptr::from_ref(held.program), ptr::from_ref(held.instance), held.limits)
                 == (call.0, call.1, limits)
-                && (&held.tracked[..], held.at_hand.as_deref()) == (tracked, at_hand)
+                && held.goal.each_ref().map(Option::as_deref) == goal
         };
         let planned = match held.filter(is_alike).and_then(|held| held.for_operands(operands)) {
             Some(planned) => planned,
-            None => Rc::new(Self::new(request, tracked, at_hand)?),
+            None => Rc::new(Self::new(request)?),
         };
         let _ = RECENT.try_with(|recent| recent.borrow_mut()[slot] = Some(planned.clone()));
         Ok(planned)
@@ -68,21 +77,35 @@ impl Planned {
         Some(self)
     }
 
-    fn new(
-        request: Request<'_>,
-        tracked: &[TensorId],
-        at_hand: Option<&[TensorId]>,
-    ) -> Result<Self> {
-        let Request { program, instance, operands, limits, .. } = request;
+    fn new(request: Request<'_>) -> Result<Self> {
+        let Request { program, instance, operands, goal, limits } = request;
         let plan = Plan::new(request).map_err(refusal)?;
+        let mut is_temporary: Vec<_> = plan.slots.iter().map(|slot| slot.given.is_none()).collect();
+        let checks = plan.steps.iter().filter_map(|step| step.check.as_ref());
+        let needed_later = plan.kept().chain(checks.flat_map(|check| check.buffers));
+        needed_later.for_each(|buffer| is_temporary[buffer] = false);
+
+        let mut is_held = is_temporary.clone();
+        let ends_at = |Step { kernel, .. }: &Step| {
+            let places = kernel.loads().chain(kernel.sinks.iter().map(|sink| &sink.place));
+            let used = places.map(|place| place.buffer);
+            used.filter(|&buffer| std::mem::take(&mut is_held[buffer])).collect()
+        };
+        let mut last_uses: Vec<_> = plan.steps.iter().rev().map(ends_at).collect();
+        last_uses.reverse();
+        let writes_target = |step: &Step| {
+            step.kernel.sinks.iter().any(|sink| plan.slots[sink.place.buffer].given.is_some())
+        };
         Ok(Self {
-            memos: plan.steps.iter().map(|_| RefCell::default()).collect(),
+            memos: plan.steps.iter().map(|_| Memo::default()).collect(),
+            is_temporary,
+            last_uses,
+            first_write: plan.steps.iter().position(writes_target).unwrap_or(plan.steps.len()),
             plan,
             program,
             instance,
             operands: operands.to_vec(),
-            tracked: tracked.to_vec(),
-            at_hand: at_hand.map(<[_]>::to_vec),
+            goal: lists_of(goal).map(|list| list.map(<[_]>::to_vec)),
             limits,
         })
     }

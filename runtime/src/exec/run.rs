@@ -1,21 +1,18 @@
-//! Gives a plan its memory, and runs its kernels.
+//! Takes a plan's steps, each in one chunk or in many, and gives each buffer its memory for as long
+//! as the steps need it.
 
 use super::plans::Planned;
+use super::stream::Stream;
 use super::{Route, refusal};
-use crate::backend::{Device, DeviceMemory};
-use crate::explain::Recorder;
-use crate::operand::Argument;
-use crate::storage::out_of_memory;
-use crate::tensor::RawTensor;
-use crate::{DType, Result, scope};
-use std::cell::RefCell;
+use crate::backend::{Bindings, Device, Task};
+use crate::storage::{Array, Location, RawView};
+use crate::{ErrorKind, Result, explain};
+use smallvec::SmallVec;
 use std::ops::Range;
 use std::rc::Rc;
-use std::sync::Arc;
-use std::time::Instant;
-use tensor_fn_kernels::cpu::{self, Memo};
-use tensor_fn_kernels::kernel::Instance;
-use tensor_fn_kernels::kernel::{Buffer, BufferId, Kernel};
+use std::time::Duration;
+use tensor_fn_kernels::chunk::Home;
+use tensor_fn_kernels::kernel::{Buffer, BufferId, Instance};
 use tensor_fn_kernels::plan::{Goal, Operand, Plan, Request, Step};
 use tensor_fn_kernels::program::{Program, TensorId};
 
@@ -25,290 +22,286 @@ pub(crate) struct Call<'a> {
     pub(crate) instance: &'static Instance,
     pub(crate) operands: &'a [Operand],
     pub(crate) goal: Goal<'a>,
-    /// The data of each operand, seed and saved tensor that the pass reads or writes.
-    pub(crate) given: Vec<(TensorId, &'a Argument<'a>)>,
+    /// The elements of each operand, seed and saved tensor that the pass reads or writes.
+    pub(crate) given: &'a dyn Fn(TensorId) -> Option<RawView<'a>>,
     pub(crate) route: &'a Route,
 }
 
 /// What a pass leaves behind.
 pub(crate) struct Computed {
     /// The results, or the gradients.
-    pub(crate) outputs: Vec<RawTensor>,
+    pub(crate) outputs: Vec<Array>,
     /// For each update, its new elements, unless they were written in place.
-    pub(crate) replacements: Vec<Option<RawTensor>>,
-    pub(crate) saved: Vec<(TensorId, RawTensor)>,
+    pub(crate) replacements: Vec<Option<Array>>,
+    pub(crate) saved: Vec<(TensorId, Array)>,
 }
 
-impl<'a> Call<'a> {
+impl Call<'_> {
     pub(crate) fn plan(&self) -> Result<Rc<Planned>> {
         let Self { program, instance, operands, goal, .. } = *self;
         Planned::of(Request { program, instance, operands, goal, limits: self.route.limits() })
     }
 
-    pub(crate) fn argument(&self, tensor: TensorId) -> Option<&'a Argument<'a>> {
-        self.given.iter().find(|given| given.0 == tensor).map(|given| given.1)
-    }
-
-    pub(crate) fn run(&self, planned: &Planned) -> Result<Computed> {
-        let plan = &planned.plan;
-        if let Some(executor) = &self.route.executor {
-            return super::streamed::run(self, plan, executor);
+    /// # Safety
+    /// The plan is this call's, and the given elements are those that it describes. The targets
+    /// that it may update in place are borrowed exclusively.
+    pub(crate) unsafe fn run(&self, planned: &Planned) -> Result<Computed> {
+        let (mut run, plan) = (Run::new(self, planned), &planned.plan);
+        let outcome = run.prepare().and_then(|()| run.all_steps());
+        let is_refusal = |kind| matches!(kind, ErrorKind::Position | ErrorKind::Allocation);
+        let is_whole = |error: &crate::Error| is_refusal(error.kind()) && !run.has_written;
+        if outcome.as_ref().err().is_none_or(is_whole) {
+            run.stream.take().into_iter().for_each(Stream::finish);
         }
-        let mut run = Run::new(self, planned)?;
-        run.all_steps()?;
-        let tensor = |buffer: BufferId| run.owned[buffer].clone();
-        let kept = |buffer| tensor(buffer).expect("kept buffers are allocated");
+        outcome?;
+        let array = |buffer: BufferId| run.owned[buffer].clone();
+        let kept = |buffer| array(buffer).expect("kept buffers are allocated");
         Ok(Computed {
             outputs: plan.outputs.iter().map(|&buffer| kept(buffer)).collect(),
-            replacements: plan.updates.iter().map(|&buffer| tensor(buffer)).collect(),
+            replacements: plan.updates.iter().map(|&buffer| array(buffer)).collect(),
             saved: plan.saved.iter().map(|&(tensor, buffer)| (tensor, kept(buffer))).collect(),
         })
+    }
+
+    /// Lists in `explain` a call that has run with no plan, as the kernel that it amounts to.
+    pub(crate) fn report(&self, time: Duration) -> Result<()> {
+        let planned = self.plan()?;
+        let run = Run::new(self, &planned);
+        for at in 0..planned.plan.steps.len() {
+            explain::record(&self.route.device, run.describe(at), time);
+        }
+        Ok(())
     }
 }
 
 /// A plan under way. The lists are indexed by [`BufferId`].
-struct Run<'a> {
+struct Run<'a, 'call> {
+    call: &'a Call<'call>,
+    planned: &'a Planned,
     plan: &'a Plan,
-    memos: &'a [RefCell<Memo>],
-    device: &'a Device,
-    given: Vec<Option<&'a Argument<'a>>>,
-    owned: Vec<Option<RawTensor>>,
     buffers: Vec<Buffer>,
-    recorder: Option<Arc<Recorder>>,
+    locations: Vec<Location>,
+    owned: Vec<Option<Array>>,
+    /// How the steps are cut. Without it, each is one chunk, on buffers that are on the device.
+    stream: Option<Stream<'a>>,
+    has_written: bool,
 }
 
-impl<'a> Run<'a> {
-    fn new(call: &'a Call<'a>, planned: &'a Planned) -> Result<Self> {
-        let Planned { plan, memos, .. } = planned;
-        let given: Vec<_> = plan.slots.iter().map(|slot| call.argument(slot.given?)).collect();
-        let buffers = plan.slots.iter().zip(&given).map(|(slot, given)| {
-            let buffer = given.and_then(|argument| argument.buffer(slot.name));
-            buffer.unwrap_or_else(|| Buffer::contiguous(slot.name, slot.dtype, 0, &slot.shape))
+impl<'a, 'call> Run<'a, 'call> {
+    fn new(call: &'a Call<'call>, planned: &'a Planned) -> Self {
+        let plan = &planned.plan;
+        let slots = plan.slots.iter().map(|slot| match slot.given.and_then(call.given) {
+            Some(view) => view.into_buffer(slot.name),
+            None => (Buffer::contiguous(slot.name, slot.dtype, 0, &slot.shape), Location::Host),
         });
-        let mut run = Self {
-            plan,
-            memos,
-            device: &call.route.device,
-            buffers: buffers.collect(),
-            owned: vec![None; given.len()],
-            given,
-            recorder: scope::current().recorder,
-        };
-        if run.device.is_cuda() {
-            run.upload_arrays()?;
-        }
-        Ok(run)
+        let (buffers, locations) = slots.unzip();
+        let owned = vec![None; plan.slots.len()];
+        Self { call, planned, plan, buffers, locations, owned, stream: None, has_written: false }
     }
 
-    /// Arrays go with any device.
-    fn upload_arrays(&mut self) -> Result<()> {
-        for buffer in 0..self.given.len() {
-            let Some(array) = self.given[buffer].filter(|at| at.device_memory().is_none()) else {
-                continue;
-            };
-            let view = array.view().cloned().or_else(|| Some(array.tensor()?.as_view()));
-            let copy = view.expect("a plain number has no buffer").copy_to(self.device)?;
-            self.hold(buffer, copy);
+    /// Makes the operands reachable for the device.
+    fn prepare(&mut self) -> Result<()> {
+        let Route { device, executor, .. } = self.call.route;
+        if let Some(executor) = executor {
+            let homes = (0..self.buffers.len()).map(|buffer| self.home(buffer)).collect();
+            let (steps, room) = (&self.plan.steps, self.call.route.room_on_host());
+            let stream = Stream::new(executor, steps, &self.buffers, &self.locations, homes, room)?;
+            self.buffers = stream.buffers().to_vec();
+            self.locations.resize(self.buffers.len(), Location::Host);
+            self.owned.resize(self.buffers.len(), None);
+            self.stream = Some(stream);
+        } else if !device.is_host() {
+            // Rust's arrays go with any device.
+            for (buffer, slot) in self.plan.slots.iter().enumerate() {
+                if let Location::Host = self.locations[buffer]
+                    && let Some(array) = slot.given.and_then(self.call.given)
+                {
+                    self.hold(buffer, array.copy_to(device)?);
+                }
+            }
         }
         Ok(())
     }
 
-    fn hold(&mut self, buffer: BufferId, tensor: RawTensor) {
-        self.buffers[buffer] = tensor.buffer(self.plan.slots[buffer].name);
-        self.owned[buffer] = Some(tensor);
+    /// Where a streamed formula's buffer is, or will be. None for a temporary, which the stream
+    /// may put in a file.
+    fn home(&self, buffer: BufferId) -> Option<Home> {
+        match self.locations[buffer] {
+            Location::Device(_) => Some(Home::Device),
+            Location::File(_) => Some(Home::File),
+            Location::Host if self.planned.is_temporary[buffer] => None,
+            Location::Host if self.device_for(buffer).is_host() => Some(Home::Host),
+            Location::Host => Some(Home::Device),
+        }
+    }
+
+    /// Under an executor, an update or a gradient lives where its tensor does, and the rest on the
+    /// host.
+    fn device_for(&self, buffer: BufferId) -> Device {
+        let Call { program, goal, route, .. } = self.call;
+        if route.executor.is_none() {
+            return route.device.clone();
+        }
+        let place = |buffers: &[BufferId]| buffers.iter().position(|&at| at == buffer);
+        let operand = match goal {
+            Goal::Results { .. } => place(&self.plan.updates).map(|at| program.updates[at].0),
+            Goal::Gradients { tracked, .. } => place(&self.plan.outputs).map(|at| tracked[at]),
+        };
+        operand.map_or(Device::cpu(), |operand| route.device_of(operand))
+    }
+
+    fn hold(&mut self, buffer: BufferId, array: Array) {
+        let name = self.buffers[buffer].name;
+        (self.buffers[buffer], self.locations[buffer]) = array.as_view().into_buffer(name);
+        self.owned[buffer] = Some(array);
+    }
+
+    /// Gives a buffer memory on a device, or a file if the stream wants that, unless it has either.
+    fn allocate(&mut self, buffer: BufferId, device: Option<Device>) -> Result<()> {
+        let is_given = self.plan.slots.get(buffer).is_some_and(|slot| slot.given.is_some());
+        if is_given || self.owned[buffer].is_some() || self.locations[buffer].file().is_some() {
+            return Ok(());
+        }
+        if let Some(file) = self.stream.as_ref().and_then(|stream| stream.file_for(buffer)) {
+            self.locations[buffer] = Location::File(file?);
+            return Ok(());
+        }
+        let device = device.unwrap_or_else(|| self.device_for(buffer));
+        let Buffer { dtype, shape, .. } = &self.buffers[buffer];
+        // SAFETY: a plan fills a buffer before reading it, and a failed run hands nothing out.
+        self.hold(buffer, unsafe { Array::uninit(*dtype, shape, &device)? });
+        Ok(())
+    }
+
+    /// The buffers that cutting a step into chunks has added.
+    fn added_buffers(&self, at: usize) -> Vec<BufferId> {
+        self.stream.as_ref().map_or_else(Vec::new, |stream| stream.added_buffers(at))
     }
 
     fn all_steps(&mut self) -> Result<()> {
-        let plan = self.plan;
-        // From the first write to a target on, nothing may be refused, so the rest goes as one.
-        let writes_target = |step: &Step| {
-            step.kernel.sinks.iter().any(|sink| plan.slots[sink.place.buffer].given.is_some())
-        };
-        let last_batch = plan.steps.iter().position(writes_target).unwrap_or(plan.steps.len());
-        plan.kept().try_for_each(|buffer| self.allocate(buffer))?;
-
-        let implied = plan.implied.filter(|_| !self.device.is_cuda() && self.recorder.is_none());
-        let mut next = 0;
-        while next < plan.steps.len() {
-            let rest = &plan.steps[next..];
-            let count = match self.device.is_cuda() {
-                // A GPU overlaps the kernels that it is given together.
-                true => rest.iter().take_while(|step| step.check.is_none()).count().max(1),
-                false if next < last_batch => 1,
-                false => rest.len(),
+        let Planned { plan, first_write, last_uses, .. } = self.planned;
+        plan.kept().try_for_each(|buffer| self.allocate(buffer, None))?;
+        let is_queued = self.stream.is_none() && !self.call.route.device.is_host();
+        let mut batch = 0..0;
+        while batch.end < plan.steps.len() {
+            let (next, rest) = (batch.end, &plan.steps[batch.end..]);
+            let count = match rest.iter().take_while(|step| step.check.is_none()).count() {
+                // A device overlaps the kernels that it is given together. And from the first write
+                // to a target on, nothing may be refused, so all memory is taken before.
+                kernels @ 1.. if is_queued || next >= *first_write => kernels,
+                _ => 1,
             };
-            let steps = next..next + count;
-            match implied {
-                Some((check, _)) if check == next => {}
-                Some((check, scatter)) if scatter == next => self.scatter_first(steps, check)?,
-                _ if rest[0].check.is_some() => self.check(next)?,
-                _ => self.batch(steps)?,
+            batch = next..next + count;
+            if rest[0].check.is_none() {
+                self.kernels(batch.clone())?;
+            } else if self.deferred_check().is_none_or(|(check, _)| check != next) {
+                self.check(next)?;
             }
-            next += count;
-            if next < plan.steps.len() {
-                self.release_all_but(&plan.steps[next..]);
+            for at in batch.clone() {
+                for &buffer in last_uses[at].iter().chain(&self.added_buffers(at)) {
+                    (self.owned[buffer], self.locations[buffer]) = (None, Location::Host);
+                }
             }
         }
         Ok(())
     }
 
-    fn allocate(&mut self, buffer: BufferId) -> Result<()> {
-        self.allocate_on(buffer, self.device)
+    /// A check that waits for a later scatter, which may prove it at no cost; and that scatter.
+    fn deferred_check(&self) -> Option<(usize, usize)> {
+        self.plan.implied.filter(|_| self.stream.is_none() && self.call.route.device.is_host())
     }
 
-    fn allocate_on(&mut self, buffer: BufferId, device: &Device) -> Result<()> {
-        let slot = &self.plan.slots[buffer];
-        if slot.given.is_none() && self.owned[buffer].is_none() {
-            // SAFETY: a plan fills a buffer before reading it, and a failed run hands nothing out.
-            self.hold(buffer, unsafe { RawTensor::uninit(slot.dtype, &slot.shape, device)? });
-        }
-        Ok(())
+    fn allocate_writes(&mut self, at: usize, device: Option<Device>) -> Result<()> {
+        let sinks = self.plan.steps[at].kernel.sinks.iter().map(|sink| sink.place.buffer);
+        sinks.chain(self.added_buffers(at)).try_for_each(|at| self.allocate(at, device.clone()))
     }
 
-    fn is_temporary(&self, buffer: BufferId) -> bool {
-        self.plan.slots[buffer].given.is_none() && self.plan.kept().all(|kept| kept != buffer)
-    }
-
-    fn release_all_but(&mut self, later: &[Step]) {
-        for buffer in 0..self.owned.len() {
-            let is_used = |step: &Step| step.kernel.reads(buffer) || step.kernel.writes(buffer);
-            if self.is_temporary(buffer) && !later.iter().any(is_used) {
-                self.owned[buffer] = None;
-            }
-        }
-    }
-
-    /// Runs a batch that starts with a scatter, and its `check` only if the scatter cannot prove it.
-    fn scatter_first(&mut self, steps: Range<usize>, check: usize) -> Result<()> {
-        self.allocate_sinks(steps.clone())?;
-        let kernel = &self.plan.steps[steps.start].kernel;
-        // SAFETY: as in `steps`.
-        let has_run = scope::suspended(|| unsafe { cpu::try_scatter(kernel, &self.buffers) })
-            .map_err(|refused| out_of_memory(refused.bytes))?;
-        if !has_run {
-            self.check(check)?;
-        }
-        self.batch(steps.start + usize::from(has_run)..steps.end)
-    }
-
+    /// Runs a step that measures positions, and refuses the call if one is out of range.
     fn check(&mut self, at: usize) -> Result<()> {
-        let Step { kernel, check } = &self.plan.steps[at];
-        let Some(check) = check else { return Ok(()) };
-        // One that reads no tensor runs on the host, so that a GPU need not be waited for.
-        if kernel.loads().next().is_some() {
-            check.buffers.iter().try_for_each(|&buffer| self.allocate(buffer))?;
-            self.steps(at..at + 1)?;
-        } else {
-            check
-                .buffers
-                .iter()
-                .try_for_each(|&buffer| self.allocate_on(buffer, &Device::cpu()))?;
-            // SAFETY: the kernel's only buffers were just allocated on the host.
-            unsafe { self.step_on_cpu(at)? };
-        }
-        let [least, greatest] = check
-            .buffers
-            .map(|buffer| read_integer(self.owned[buffer].as_ref().expect("the kernel wrote it")));
+        let step @ Step { check: Some(check), .. } = &self.plan.steps[at] else { return Ok(()) };
+        self.allocate_writes(at, runs_on_host(step).then(Device::cpu))?;
+        self.submit(at..at + 1)?;
+        let integer = |at: BufferId| self.owned[at].as_ref().expect("it is written").integer();
+        let [least, greatest] = check.buffers.map(integer);
         check.verify([least?, greatest?]).map_err(refusal)
     }
 
-    fn allocate_sinks(&mut self, steps: Range<usize>) -> Result<()> {
-        let mut sinks = self.plan.steps[steps].iter().flat_map(|step| &step.kernel.sinks);
-        sinks.try_for_each(|sink| self.allocate(sink.place.buffer))
-    }
-
-    fn batch(&mut self, steps: Range<usize>) -> Result<()> {
-        self.allocate_sinks(steps.clone())?;
-        let Some(recorder) = &self.recorder else { return self.steps(steps).map(drop) };
-        let bytes = |buffer: BufferId| {
-            self.owned[buffer].as_ref().map_or(0, |tensor| tensor.len() * tensor.dtype.size())
-        };
-        let is_output = |buffer| self.plan.outputs.contains(&buffer);
-        let intermediate = (0..self.owned.len()).filter(|&buffer| !is_output(buffer));
-        let temporary_bytes: usize = intermediate.map(bytes).sum();
-        for at in steps {
-            self.device.synchronize()?;
-            let start = Instant::now();
-            let scratch = self.steps(at..at + 1)?;
-            self.device.synchronize()?;
-            let kernel = &self.plan.steps[at].kernel;
-            recorder.kernel(kernel, self.reported_buffers(), self.device, start.elapsed());
-            recorder.count(|counts| {
-                counts.chunks += 1;
-                counts.reach_temporary_bytes(temporary_bytes + scratch);
-                if self.device.is_cuda() {
-                    counts.reach_device_bytes(
-                        (0..self.owned.len()).map(bytes).sum::<usize>() + scratch,
-                    );
-                }
-            });
+    /// Runs steps that are no checks.
+    fn kernels(&mut self, mut steps: Range<usize>) -> Result<()> {
+        steps.clone().try_for_each(|at| self.allocate_writes(at, None))?;
+        self.has_written = steps.end > self.planned.first_write;
+        if !explain::is_watching() {
+            return self.submit_kernels(steps).map(drop);
         }
-        Ok(())
+        let (device, size) = (&self.call.route.device, |array: &Array| array.bytes());
+        let held: usize = self.owned.iter().flatten().map(size).sum();
+        let outputs = self.plan.outputs.iter().filter_map(|&at| self.owned[at].as_ref());
+        let temporaries = held.saturating_sub(outputs.map(size).sum());
+        let is_on_device = self.stream.is_none() && !device.is_host();
+        // Each kernel is timed, and so goes alone.
+        steps.try_for_each(|at| {
+            let kernel = self.describe(at);
+            let scratch = explain::watch(device, || kernel, || self.submit_kernels(at..at + 1))?;
+            explain::count(|counts| {
+                counts.reach_temporary_bytes(temporaries + scratch);
+                counts.reach_device_bytes(if is_on_device { held + scratch } else { 0 });
+            });
+            Ok(())
+        })
     }
 
-    /// The buffers, aligned as they would be in a GPU's allocations.
-    fn reported_buffers(&self) -> Vec<Buffer> {
-        let mut buffers = self.buffers.clone();
-        if !self.device.is_cuda() {
-            for (buffer, given) in buffers.iter_mut().zip(&self.given) {
-                let offset = given.and_then(Argument::tensor).map_or(0, |at| at.layout.offset);
-                buffer.address = offset as u64 * buffer.dtype.size() as u64;
+    /// As [`submit`](Self::submit), with the check that waits for the first of these steps.
+    fn submit_kernels(&mut self, mut steps: Range<usize>) -> Result<usize> {
+        if let Some((check, scatter)) = self.deferred_check().filter(|at| at.1 == steps.start) {
+            let bindings = Bindings { buffers: &self.buffers, memory: &|_| None, scratch: None };
+            let (kernel, device) = (&self.plan.steps[scatter].kernel, &self.call.route.device);
+            // SAFETY: as in `submit`.
+            match unsafe { device.backend().try_scatter(kernel, bindings) }? {
+                true => steps.start += 1,
+                false => self.check(check)?,
             }
         }
-        buffers
+        self.submit(steps)
     }
 
     /// Gives the peak bytes that the device took for itself.
-    fn steps(&self, mut steps: Range<usize>) -> Result<usize> {
-        let Some(gpu) = self.device.as_cuda() else {
-            return steps.try_fold(0, |peak: usize, at| {
-                // SAFETY: the kernel was planned for these buffers, which are alive and on the
-                // host. It writes only new buffers and targets that are borrowed exclusively.
-                Ok(peak.max(unsafe { self.step_on_cpu(at)? }))
-            });
+    fn submit(&mut self, steps: Range<usize>) -> Result<usize> {
+        let Self { buffers, locations, planned, .. } = self;
+        let is_host = planned.plan.steps[steps.clone()].iter().all(runs_on_host);
+        let device = if is_host { &Device::cpu() } else { &self.call.route.device };
+        let task = |at: usize| Task {
+            kernel: &planned.plan.steps[at].kernel,
+            memo: Some(&planned.memos[at]),
         };
-        let memory = |buffer: BufferId| match &self.owned[buffer] {
-            Some(tensor) => tensor.storage.device_memory(),
-            None => self.given[buffer]?.device_memory(),
-        };
-        let memories: Vec<Option<&DeviceMemory>> = (0..self.buffers.len()).map(memory).collect();
-        let kernels: Vec<Kernel> = steps.map(|at| self.plan.steps[at].kernel.clone()).collect();
-        // SAFETY: as above, with each buffer inside its memory on this GPU.
-        unsafe { gpu.run(&kernels, &self.buffers, &memories) }
+        // SAFETY: the kernels were planned for these buffers, which are alive, and they run in
+        // order. They write only new buffers and targets that are borrowed exclusively.
+        unsafe {
+            if let Some(stream) = self.stream.as_mut().filter(|_| !is_host) {
+                return stream.run(steps, buffers, locations).map(|()| 0);
+            }
+            let memory = &|buffer: BufferId| locations[buffer].handle();
+            let tasks: SmallVec<[Task; 4]> = steps.map(task).collect();
+            device.backend().submit(&tasks, Bindings { buffers, memory, scratch: None })
+        }
     }
 
-    /// # Safety
-    /// As for [`cpu::run`], with this step's kernel and the run's buffers.
-    unsafe fn step_on_cpu(&self, at: usize) -> Result<usize> {
-        let kernel = &self.plan.steps[at].kernel;
-        // While this thread waits for rayon, it may take on a job that runs the same plan.
-        let Ok(mut memo) = self.memos[at].try_borrow_mut() else {
-            // SAFETY: passed on to the caller.
-            return unsafe { run_on_cpu(kernel, &self.buffers) };
-        };
-        // SAFETY: passed on to the caller, and the memo is this kernel's.
-        scope::suspended(|| unsafe { cpu::run_again(kernel, &self.buffers, &mut memo) })
-            .map_err(|refused| out_of_memory(refused.bytes))
+    /// A step as `explain` lists it. A stream counts its own chunks.
+    fn describe(&self, at: usize) -> explain::Listing {
+        let mut buffers = self.buffers[..self.plan.slots.len()].to_vec();
+        // The report's CUDA source follows alignments, so they are made those of a GPU's memory.
+        for (buffer, slot) in buffers.iter_mut().zip(&self.plan.slots) {
+            if self.stream.is_some() {
+                buffer.address = 0;
+            } else if self.call.route.device.is_host() {
+                let given = slot.given.and_then(self.call.given);
+                buffer.address = given.map_or(0, |view| view.layout.address(0, view.dtype));
+            }
+        }
+        (self.plan.steps[at].kernel.clone(), buffers, usize::from(self.stream.is_none()))
     }
 }
 
-/// The one element of an integer tensor.
-pub(super) fn read_integer(tensor: &RawTensor) -> Result<i128> {
-    let mut bytes = tensor.to_contiguous_host()?.host_bytes().to_vec();
-    if cfg!(target_endian = "little") {
-        bytes.reverse();
-    }
-    let is_signed = matches!(tensor.dtype, DType::I8 | DType::I16 | DType::I32 | DType::I64);
-    let sign = if is_signed && bytes[0] >= 0x80 { -1 } else { 0 };
-    Ok(bytes.into_iter().fold(sign, |high, byte| high << 8 | i128::from(byte)))
-}
-
-/// Runs a kernel on host memory, and gives the peak bytes of its partial results.
-///
-/// # Safety
-/// As for [`cpu::run`].
-pub(crate) unsafe fn run_on_cpu(kernel: &Kernel, buffers: &[Buffer]) -> Result<usize> {
-    // SAFETY: passed on to the caller.
-    scope::suspended(|| unsafe { cpu::run(kernel, buffers) })
-        .map_err(|refused| out_of_memory(refused.bytes))
+/// Whether it is a check that reads no tensor, so that a device need not be waited for.
+pub(super) fn runs_on_host(step: &Step) -> bool {
+    step.check.is_some() && step.kernel.loads().next().is_none()
 }

@@ -6,15 +6,21 @@ mod report;
 pub use report::{KernelReport, Report};
 
 use crate::backend::Device;
-use crate::scope;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use crate::{Result, scope};
+use std::cell::RefCell;
+use std::ops::AddAssign;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
 use tensor_fn_kernels::kernel::{Buffer, Kernel};
+
+thread_local! {
+    static RECORDER: RefCell<Option<Rc<Recorder>>> = const { RefCell::new(None) };
+}
 
 /// Runs a closure, and records the formulas, methods and backward passes that it runs on this
 /// thread.
 ///
-/// To time each kernel, it waits for a GPU after each.
+/// They run as they would without it, except that it waits for a GPU around each kernel, to time it.
 ///
 /// ```
 /// use tensor_fn::prelude::*;
@@ -25,28 +31,23 @@ use tensor_fn_kernels::kernel::{Buffer, Kernel};
 /// println!("{report}");
 /// ```
 pub fn explain<R>(work: impl FnOnce() -> R) -> (R, Report) {
-    let recorder = Arc::new(Recorder {
-        report: Mutex::new(Report::empty()),
-        outer: scope::current().recorder,
-    });
-    let result = scope::with(|settings| settings.recorder = Some(recorder.clone()), work);
-    let report = std::mem::replace(&mut *recorder.report(), Report::empty());
-    (result, report)
+    let recorder =
+        Rc::new(Recorder { report: Report::empty().into(), outer: scope::get(&RECORDER) });
+    let result = scope::with(&RECORDER, Some(recorder.clone()), work);
+    (result, recorder.report.replace(Report::empty()))
 }
 
 /// Fills the report of one `explain`, and of each around it.
-pub(crate) struct Recorder {
-    report: Mutex<Report>,
-    outer: Option<Arc<Self>>,
+struct Recorder {
+    report: RefCell<Report>,
+    outer: Option<Rc<Self>>,
 }
 
 /// The totals of a report.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Counts {
     pub(crate) chunks: usize,
-    pub(crate) bytes_uploaded: usize,
-    pub(crate) bytes_downloaded: usize,
-    pub(crate) bytes_read: usize,
+    pub(crate) traffic: Traffic,
     temporary_bytes: usize,
     peak_device_bytes: usize,
 }
@@ -61,36 +62,68 @@ impl Counts {
     }
 }
 
-/// Changes the totals of whichever `explain` calls this thread is in.
-pub(crate) fn count(change: impl Fn(&mut Counts)) {
-    if let Some(recorder) = scope::current().recorder {
-        recorder.count(change);
+/// The bytes that crossed each link: to and from a device, and from and to files.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Traffic {
+    pub(crate) uploaded: usize,
+    pub(crate) downloaded: usize,
+    pub(crate) read: usize,
+    pub(crate) written: usize,
+}
+
+impl AddAssign for Traffic {
+    fn add_assign(&mut self, more: Self) {
+        self.uploaded += more.uploaded;
+        self.downloaded += more.downloaded;
+        self.read += more.read;
+        self.written += more.written;
     }
 }
 
-impl Recorder {
-    fn report(&self) -> MutexGuard<'_, Report> {
-        self.report.lock().unwrap_or_else(PoisonError::into_inner)
-    }
+/// A fused kernel, its buffers, and the number of chunks that it adds to the totals.
+pub(crate) type Listing = (Kernel, Vec<Buffer>, usize);
 
-    fn reports(&self) -> impl Iterator<Item = MutexGuard<'_, Report>> {
-        std::iter::successors(Some(self), |inner| inner.outer.as_deref()).map(Self::report)
-    }
+/// Whether this thread is in an `explain`.
+pub(crate) fn is_watching() -> bool {
+    scope::get(&RECORDER).is_some()
+}
 
-    pub(crate) fn count(&self, change: impl Fn(&mut Counts)) {
-        self.reports().for_each(|mut report| change(&mut report.counts));
-    }
+/// Runs a callback of the user's, which is no part of what is being explained.
+pub(crate) fn unwatched(work: impl FnOnce()) {
+    scope::with(&RECORDER, None, work);
+}
 
-    /// Records one fused kernel, however many chunks it ran in.
-    pub(crate) fn kernel(
-        &self,
-        kernel: &Kernel,
-        buffers: Vec<Buffer>,
-        device: &Device,
-        time: Duration,
-    ) {
-        let entry =
-            KernelReport { kernel: kernel.clone(), buffers, device: device.to_string(), time };
-        self.reports().for_each(|mut report| report.kernels.push(entry.clone()));
+fn change_reports(change: impl Fn(&mut Report)) {
+    let recorders = std::iter::successors(scope::get(&RECORDER), |inner| inner.outer.clone());
+    recorders.for_each(|recorder| change(&mut recorder.report.borrow_mut()));
+}
+
+/// Changes the totals of whichever `explain` calls this thread is in.
+pub(crate) fn count(change: impl Fn(&mut Counts)) {
+    change_reports(|report| change(&mut report.counts));
+}
+
+/// Lists a kernel that has run.
+pub(crate) fn record(device: &Device, (kernel, buffers, chunks): Listing, time: Duration) {
+    let entry = KernelReport { kernel, buffers, device: device.to_string(), time };
+    change_reports(|report| report.kernels.push(entry.clone()));
+    count(|counts| counts.chunks += chunks);
+}
+
+/// Runs one kernel. In an `explain`, it times and lists it too.
+pub(crate) fn watch<R>(
+    device: &Device,
+    describe: impl FnOnce() -> Listing,
+    run: impl FnOnce() -> Result<R>,
+) -> Result<R> {
+    if !is_watching() {
+        return run();
     }
+    device.synchronize()?;
+    let start = Instant::now();
+    let result = run()?;
+    device.synchronize()?;
+    let time = start.elapsed();
+    record(device, describe(), time);
+    Ok(result)
 }

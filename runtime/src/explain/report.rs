@@ -54,25 +54,24 @@ impl Report {
 
     /// The bytes copied from the host to a GPU.
     pub fn bytes_uploaded(&self) -> usize {
-        self.counts.bytes_uploaded
+        self.counts.traffic.uploaded
     }
 
     /// The bytes copied from a GPU to the host.
     pub fn bytes_downloaded(&self) -> usize {
-        self.counts.bytes_downloaded
+        self.counts.traffic.downloaded
     }
 
-    /// The bytes read from files that were operands.
+    /// The bytes read from files: operands, and temporaries that did not fit a budget.
     pub fn bytes_read(&self) -> usize {
-        self.counts.bytes_read
+        self.counts.traffic.read
     }
 
     /// Compiles these kernels for a device, ahead of their first use there. For the CPU they are
     /// compiled already.
     pub fn compile(&self, device: &impl Placement) -> Result<()> {
         let device = device.device();
-        let Some(gpu) = device.as_cuda() else { return Ok(()) };
-        self.kernels.iter().try_for_each(|entry| gpu.compile(&entry.kernel, &entry.buffers))
+        self.kernels.iter().try_for_each(|at| device.backend().prepare(&at.kernel, &at.buffers))
     }
 }
 

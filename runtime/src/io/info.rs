@@ -3,7 +3,8 @@
 use super::{Attempt, Fault};
 use crate::backend::Device;
 use crate::shape::element_count;
-use crate::tensor::{Layout, RawTensor};
+use crate::storage::{Array, Layout};
+use crate::tensor::RawTensor;
 use crate::{DType, ErrorKind};
 use std::io::Read;
 
@@ -95,14 +96,14 @@ impl TensorInfo {
     /// Reads the tensor from a source that is at its first element.
     pub(super) fn read(&self, dtype: DType, source: &mut dyn Read) -> Attempt<RawTensor> {
         self.check_dtype(dtype)?;
-        let mut tensor = RawTensor::zeros(dtype, &self.shape, &Device::cpu())?;
+        let mut tensor = Array::zeros(dtype, &self.shape, &Device::cpu())?;
         // SAFETY: the tensor is new and zeroed. It is dropped unread unless `decode` has made every
         // element valid.
         let bytes =
-            unsafe { &mut *(tensor.as_view().host_elements_mut::<u8>() as *mut [_] as *mut [u8]) };
+            unsafe { &mut *(tensor.as_view().as_mut_slice::<u8>() as *mut [_] as *mut [u8]) };
         source.read_exact(bytes)?;
         self.decode(bytes);
         tensor.layout = self.layout();
-        Ok(tensor)
+        Ok(tensor.into())
     }
 }

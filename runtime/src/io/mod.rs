@@ -9,6 +9,7 @@ mod fault;
 mod info;
 mod literal;
 pub(crate) mod npy;
+pub(crate) mod npy_file;
 mod npz;
 mod pending;
 mod safetensors;

@@ -1,15 +1,12 @@
 //! `.npy` files as operands and targets.
 
-mod system;
-mod view;
-
-pub(crate) use view::FileView;
-
+use super::{Attempt, Fault, PendingFile, npy};
 use crate::backend::Device;
 use crate::error::or_panic;
 use crate::operand::{Argument, Data, Operand, Strong, Target, references};
-use crate::shape::{Selection, check_sizes};
-use crate::{AnyShape, Element, IntoShape, Result, Shape};
+use crate::shape::{Selection, check_sizes, element_count};
+use crate::storage::{DataFile, Layout, RawView};
+use crate::{AnyShape, Element, ErrorKind, IntoShape, Result, Shape};
 use std::fmt;
 use std::marker::PhantomData;
 use std::path::Path;
@@ -30,7 +27,10 @@ use std::path::Path;
 /// # tensor_fn::Result::Ok(())
 /// ```
 pub struct NpyFile<T, S = AnyShape> {
-    view: FileView,
+    view: RawView<'static>,
+    /// The file under its temporary name, in the handle that `create` gave.
+    pending: Option<PendingFile>,
+    is_slice: bool,
     types: PhantomData<fn() -> (T, S)>,
 }
 
@@ -40,7 +40,11 @@ impl<T: Element, S: Shape> NpyFile<T, S> {
     /// # Errors
     /// If the file is missing or damaged, or holds another dtype than `T` or a shape other than `S`.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        Self::from_view(FileView::open(path.as_ref(), T::DTYPE)?).into_shaped()
+        let (file, header) = npy::open(path.as_ref(), T::DTYPE)?;
+        let (layout, start) = (header.layout(), header.start);
+        let decode = Box::new(move |bytes: &mut [u8]| header.decode(bytes));
+        let file = DataFile::open(file, path.as_ref(), start, decode);
+        Self::new(file.view(T::DTYPE, layout), None).into_shaped()
     }
 }
 
@@ -51,13 +55,24 @@ impl<T: Element> NpyFile<T> {
     /// # Errors
     /// If the folder cannot be written, or the disk has no room.
     pub fn create<S: IntoShape>(path: impl AsRef<Path>, shape: S) -> Result<NpyFile<T, S::Shape>> {
-        FileView::create(path.as_ref(), T::DTYPE, &shape.into_sizes()).map(NpyFile::from_view)
+        let (path, shape) = (path.as_ref(), shape.into_sizes());
+        let bytes = element_count(&shape, T::DTYPE)? * size_of::<T>();
+        let begin = || -> Attempt<_> {
+            let (header, pending) = (npy::header(T::DTYPE, &shape)?, PendingFile::create(path)?);
+            let file = DataFile::create(pending.file().try_clone()?, path, &header, bytes)?;
+            Ok(NpyFile::new(file.view(T::DTYPE, Layout::contiguous(&shape)), Some(pending)))
+        };
+        begin().map_err(|fault| fault.writing(path))
     }
 }
 
 impl<T: Element, S> NpyFile<T, S> {
-    fn from_view(view: FileView) -> Self {
-        Self { view, types: PhantomData }
+    fn new(view: RawView<'static>, pending: Option<PendingFile>) -> Self {
+        Self { view, pending, is_slice: false, types: PhantomData }
+    }
+
+    fn file(&self) -> &DataFile {
+        self.view.location.file().expect("its view is of a file")
     }
 
     /// The size of each axis.
@@ -89,10 +104,7 @@ impl<T: Element, S> NpyFile<T, S> {
 
     /// As [`slice`](Self::slice), with a position out of range as an error.
     pub fn try_slice<P: Selection<S>>(&self, part: P) -> Result<NpyFile<T, P::Out>> {
-        let mut view = self.view.clone();
-        view.layout = view.layout.select(&part.selectors())?;
-        view.is_slice = true;
-        Ok(NpyFile::from_view(view))
+        Ok(NpyFile { is_slice: true, ..NpyFile::new(self.view.select(&part.selectors())?, None) })
     }
 
     /// The same file with another shape type, so that formulas on it are checked at compile time.
@@ -100,8 +112,8 @@ impl<T: Element, S> NpyFile<T, S> {
     /// # Errors
     /// If its shape is not of that type.
     pub fn into_shaped<R: Shape>(self) -> Result<NpyFile<T, R>> {
-        check_sizes::<R>(self.shape(), &format_args!("`{}`", self.view.path().display()))?;
-        Ok(NpyFile::from_view(self.view))
+        check_sizes::<R>(self.shape(), &format_args!("`{}`", self.file().path().display()))?;
+        Ok(NpyFile { is_slice: self.is_slice, ..NpyFile::new(self.view, self.pending) })
     }
 
     /// Flushes a created file to the disk, and gives it its name.
@@ -109,14 +121,20 @@ impl<T: Element, S> NpyFile<T, S> {
     /// # Errors
     /// If writing fails, a formula that updates the file failed, or this is a slice or is not being
     /// created. Any earlier file of that name is then unchanged.
-    pub fn finish(self) -> Result<()> {
-        self.view.finish()
+    pub fn finish(mut self) -> Result<()> {
+        if self.is_slice {
+            let why = "this is a slice of it: call `finish` on what `create` gave";
+            return Err(Fault::new(ErrorKind::Shape, why).writing(self.file().path()));
+        }
+        self.file().close()?;
+        let pending = self.pending.take().expect("only a created file can be closed");
+        pending.finish().map_err(|fault| fault.writing(self.file().path()))
     }
 }
 
 impl<T: Element, S> fmt::Debug for NpyFile<T, S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "NpyFile({:?}, {} {:?})", self.view.path(), T::DTYPE, self.shape())
+        write!(f, "NpyFile({:?}, {} {:?})", self.file().path(), T::DTYPE, self.shape())
     }
 }
 
@@ -128,12 +146,12 @@ impl<T: Element, S: Shape> Operand for NpyFile<T, S> {
     type Device = Device;
 
     fn __argument(&self) -> Argument<'_> {
-        Argument::shaped::<S>(Data::File(&self.view))
+        Argument::shaped::<S>(Data::View(self.view.clone()))
     }
 }
 
 impl<T: Element, S: Shape> Target for NpyFile<T, S> {
     fn __target(&mut self) -> Argument<'_> {
-        Self::__argument(self)
+        Argument::shaped::<S>(Data::ViewMut(self.view.clone()))
     }
 }

@@ -3,16 +3,17 @@
 //! A formula that is one body, over contiguous host operands of one shape, needs no plan: its loop
 //! is called as it is.
 
+use super::{Formula, Results};
+use crate::autograd::{self, Argument, Data};
 use crate::backend::Device;
-use crate::operand::{Argument, Data};
-use crate::tensor::{Layout, RawTensor};
-use crate::{DType, Result, scope};
+use crate::storage::{Array, Layout};
+use crate::{DType, Result};
 use std::mem::MaybeUninit;
 use std::ptr;
 use tensor_fn_kernels::body::{Body, Instruction};
 use tensor_fn_kernels::cpu::Loop;
 use tensor_fn_kernels::kernel::Instance;
-use tensor_fn_kernels::program::{Program, Read, Rule, Source, Value};
+use tensor_fn_kernels::program::{Read, Rule, Source, Value};
 use tensor_fn_kernels::{Number, NumberBytes, Op, ir::Implementation};
 
 const MOST_INPUTS: usize = 8;
@@ -25,10 +26,9 @@ const BLOCK_BYTES: usize = 2048;
 
 /// Runs the call if it is of the simple kind, and tells whether it was.
 pub(super) fn run(
-    program: &'static Program,
-    instance: &'static Instance,
+    Formula { program, instance }: Formula,
     arguments: &[Argument<'_>],
-    results: &mut [Option<RawTensor>],
+    results: Results<'_>,
 ) -> Result<bool> {
     let (defined, target) = match (&program.results[..], &program.updates[..]) {
         (&[result], []) => (result, None),
@@ -42,8 +42,7 @@ pub(super) fn run(
         return Ok(false);
     };
     let len = layout.len();
-    if scope::summary().is_watched
-        || scope.leading.is_none()
+    if scope.leading.is_none()
         || !scope.indices.is_empty()
         || inputs.len() > MOST_INPUTS
         || dtype != dtype.compute()
@@ -81,10 +80,10 @@ pub(super) fn run(
         None if call.sizes == [0; MOST_INPUTS] => return Ok(false),
         // SAFETY: each input holds `len` elements or is uniform, and the loop fills the result.
         None => unsafe {
-            let result = RawTensor::uninit(dtype, &layout.shape, &Device::cpu())?;
+            let result = Array::uninit(dtype, &layout.shape, &Device::cpu())?;
             let out = ptr::with_exposed_provenance_mut(result.address() as usize);
             loops.best()(len, call.pointers.as_ptr(), out);
-            results[0] = Some(result);
+            results[0] = Some(result.into());
         },
         Some(target) if !is_writable(target) => return Ok(false),
         // SAFETY: as above, and the target's `len` elements are borrowed exclusively.
@@ -126,20 +125,17 @@ fn common_layout<'a>(arguments: &'a [Argument<'_>]) -> Option<&'a Layout> {
     for argument in arguments {
         let (layout, dtype, is_plain) = match &argument.data {
             Data::Number(_) => continue,
-            Data::File(_) => return None,
             _ if argument.padded.is_some() => return None,
             Data::Tensor(tensor) => {
-                let is_idle = tensor.history.is_none() || scope::summary().no_grad;
+                let is_idle = tensor.history.is_none() || !autograd::is_recording();
                 (&tensor.layout, tensor.dtype, tensor.is_on_host() && is_idle)
             }
             Data::TensorMut(tensor) => {
-                let is_idle =
-                    tensor.history.is_none() || (scope::summary().no_grad && tensor.is_leaf());
+                let is_idle = tensor.history.is_none()
+                    || (!autograd::is_recording() && tensor.leaf().is_some());
                 (&tensor.layout, tensor.dtype, tensor.is_on_host() && is_idle)
             }
-            Data::View(view) | Data::ViewMut(view) => {
-                (&view.layout, view.dtype, view.device_memory().is_none())
-            }
+            Data::View(view) | Data::ViewMut(view) => (&view.layout, view.dtype, view.is_on_host()),
         };
         // Comparing slices would call `memcmp`, which costs more than the usual one or two sizes.
         let is_alike = first.get_or_insert(layout).shape.iter().eq(&layout.shape);
@@ -181,7 +177,9 @@ fn is_writable(target: &Argument<'_>) -> bool {
 
 #[inline]
 fn first_element(argument: &Argument<'_>) -> *mut u8 {
-    let address =
-        argument.tensor().map(RawTensor::address).or_else(|| Some(argument.view()?.address()));
-    ptr::with_exposed_provenance_mut(address.unwrap_or_default() as usize)
+    let address = match &argument.data {
+        Data::View(view) | Data::ViewMut(view) => view.address(),
+        _ => argument.tensor().map_or(0, |tensor| tensor.address()),
+    };
+    ptr::with_exposed_provenance_mut(address as usize)
 }

@@ -1,111 +1,115 @@
 //! Runs one call of the macro. Types end here: below, shapes are slices and dtypes are values.
 
 mod direct;
-mod execute;
-mod plans;
-mod route;
-mod streamed;
+mod part;
 
-pub(crate) use execute::{Call, Computed, run_on_cpu};
-pub(crate) use route::Route;
+pub(crate) use part::copy_part;
 
-use crate::autograd::{self, Tape};
-use crate::operand::{Argument, Data, with_parts};
-use crate::tensor::RawTensor;
-use crate::{Error, ErrorKind, Result};
+use crate::autograd::{self, Argument, Data, RawTensor, Tape};
+use crate::exec::{Call, Computed, Executor, Route};
+use crate::{Result, explain, scope};
+use std::time::{Duration, Instant};
 use tensor_fn_kernels::kernel::Instance;
-use tensor_fn_kernels::plan::{Backing, Goal, Operand, Refusal, Update};
+use tensor_fn_kernels::plan::{Goal, Operand};
 use tensor_fn_kernels::program::Program;
 
 /// Runs a program on its operands, and gives its `N` results.
+///
+/// # Safety
+/// The macro wrote the program and its instance together, for arguments of these dtypes and kinds.
+/// Each target among them is borrowed mutably.
 #[inline]
-pub fn launch<const N: usize>(
+pub unsafe fn launch<const N: usize>(
     program: &'static Program,
     instance: &'static Instance,
     arguments: &mut [Argument<'_>],
 ) -> Result<[RawTensor; N]> {
-    let mut results = [const { None }; N];
+    let (formula, mut results) = (Formula { program, instance }, [const { None }; N]);
     if arguments.iter().any(|argument| argument.whole.is_some()) {
-        with_parts(program, arguments, &mut |arguments| {
-            run(program, instance, arguments, &mut results)
+        part::with_parts(program, arguments, &mut |arguments| {
+            formula.run(arguments, &mut results)
         })?;
     } else {
-        run(program, instance, arguments, &mut results)?;
+        formula.run(arguments, &mut results)?;
     }
     Ok(results.map(|result| result.expect("a program gives each of its results")))
 }
 
-#[inline]
-fn run(
+/// Only [`launch`] makes one, so its methods can rely on what that was promised.
+#[derive(Clone, Copy)]
+struct Formula {
     program: &'static Program,
     instance: &'static Instance,
-    arguments: &mut [Argument<'_>],
-    results: &mut [Option<RawTensor>],
-) -> Result<()> {
-    if !direct::run(program, instance, arguments, results)? {
-        plan_and_run(program, instance, arguments, results)?;
-    }
-    Ok(())
 }
 
-fn plan_and_run(
-    program: &'static Program,
-    instance: &'static Instance,
-    arguments: &mut [Argument<'_>],
-    results: &mut [Option<RawTensor>],
-) -> Result<()> {
-    let route = Route::choose(program, arguments)?;
-    let tracked = autograd::tracked_operands(program, arguments)?;
-    let operands: Vec<Operand> = arguments.iter().map(Argument::describe).collect();
-    let call = Call {
-        program,
-        instance,
-        operands: &operands,
-        goal: Goal::Results { tracked: &tracked },
-        given: arguments.iter().enumerate().collect(),
-        route: &route,
-    };
-    let planned = call.plan()?;
-    // Before the run, which may overwrite a borrowed target that the tape needs.
-    let tape = Tape::begin(&call, &planned.plan)?;
-    let Computed { mut outputs, replacements, saved } = call.run(&planned)?;
+type Results<'a> = &'a mut [Option<RawTensor>];
 
-    for (&(target, _), replacement) in program.updates.iter().zip(replacements) {
-        match (&mut arguments[target].data, replacement) {
-            (_, None) => {}
-            (Data::TensorMut(tensor), Some(new)) => tensor.replace_data(new),
-            // SAFETY: the view is borrowed exclusively. It is an array that went to a GPU and back.
-            (Data::ViewMut(view), Some(new)) => unsafe { view.copy_from(&new.as_view())? },
-            _ => unreachable!("only tensors and arrays are replaced"),
-        }
-    }
-    autograd::record(tape.map(|tape| tape.with_saved(saved)), program, arguments, &mut outputs);
-    results.iter_mut().zip(outputs).for_each(|(slot, output)| *slot = Some(output));
-    Ok(())
-}
-
-impl Argument<'_> {
-    fn describe(&self) -> Operand {
-        let update = match &self.data {
-            Data::Number(number) => return Operand::Number(*number),
-            Data::TensorMut(tensor) if tensor.is_writable() => Update::Either,
-            Data::Tensor(_) | Data::TensorMut(_) | Data::View(_) => Update::Replace,
-            Data::ViewMut(_) | Data::File(_) => Update::InPlace,
+impl Formula {
+    #[inline]
+    fn run(self, arguments: &mut [Argument<'_>], results: Results<'_>) -> Result<()> {
+        let has_run = match scope::is_any_open() {
+            false => direct::run(self, arguments, results)?,
+            true => self.run_directly_in_scope(arguments, results)?,
         };
-        Operand::Tensor {
-            shape: self.shape().into(),
-            rigid: self.rigid,
-            update,
-            backing: Backing::File,
-        }
+        if has_run { Ok(()) } else { self.plan_and_run(arguments, results, None) }
     }
-}
 
-#[cold]
-pub(crate) fn refusal(refusal: Refusal) -> Error {
-    match refusal {
-        Refusal::Shape(message) => Error::new(ErrorKind::Shape, message),
-        Refusal::Number(message) => Error::new(ErrorKind::DType, message),
-        Refusal::Position(message) => Error::new(ErrorKind::Position, message),
+    fn run_directly_in_scope(
+        self,
+        arguments: &mut [Argument<'_>],
+        results: Results<'_>,
+    ) -> Result<bool> {
+        let start = explain::is_watching().then(Instant::now);
+        let has_run = Executor::installed().is_none() && direct::run(self, arguments, results)?;
+        if let (true, Some(start)) = (has_run, start) {
+            self.plan_and_run(arguments, results, Some(start.elapsed()))?;
+        }
+        Ok(has_run)
+    }
+
+    /// If the direct path has run the call already, in some time, this only tells `explain`.
+    fn plan_and_run(
+        self,
+        arguments: &mut [Argument<'_>],
+        results: Results<'_>,
+        has_run: Option<Duration>,
+    ) -> Result<()> {
+        let Self { program, instance } = self;
+        let placed = arguments.iter().enumerate().filter_map(|(at, one)| Some((at, one.device()?)));
+        let route = Route::choose(program, placed, arguments.iter().any(Argument::is_file))?;
+        let tracked = autograd::tracked_operands(program, arguments)?;
+        let operands: Vec<Operand> = arguments.iter().map(Argument::describe).collect();
+        let call = Call {
+            program,
+            instance,
+            operands: &operands,
+            goal: Goal::Results { tracked: &tracked },
+            given: &|operand| arguments[operand].view(),
+            route: &route,
+        };
+        if let Some(time) = has_run {
+            return call.report(time);
+        }
+        let planned = call.plan()?;
+        // Before the run, which may overwrite a target that the tape needs.
+        let mut tape = Tape::begin(&call, &planned.plan, arguments)?;
+        // SAFETY: the call describes the arguments, and only a sole owner is updated in place.
+        let Computed { outputs, replacements, saved } = unsafe { call.run(&planned) }?;
+
+        for (&(target, _), replacement) in program.updates.iter().zip(replacements) {
+            match (&mut arguments[target].data, replacement) {
+                (_, None) => {}
+                (Data::TensorMut(tensor), Some(new)) => tensor.array.replace(new),
+                // SAFETY: the view is borrowed exclusively. It went to a device and back.
+                (Data::ViewMut(view), Some(new)) => unsafe { view.copy_from(&new.as_view())? },
+                _ => unreachable!("only tensors and arrays are replaced"),
+            }
+        }
+        results.iter_mut().zip(outputs).for_each(|(slot, output)| *slot = Some(output.into()));
+        if let Some(tape) = &mut tape {
+            tape.saved = saved;
+        }
+        autograd::record(tape, (program, &planned.plan), arguments, results);
+        Ok(())
     }
 }

@@ -5,7 +5,7 @@ use crate::Integer;
 use crate::backend::{Join, Placement};
 use crate::error::or_panic;
 use crate::shape::AxisOf;
-use crate::tensor::{Layout, RawTensor};
+use crate::tensor::RawTensor;
 use crate::{Element, Error, ErrorKind, Result, Shape, Tensor, try_tensor_fn};
 use tensor_fn_kernels::Number;
 
@@ -23,8 +23,9 @@ fn covered(tensor: &RawTensor, axis: usize, index: &[usize]) -> Result<RawTensor
     if others().all(|other| index[other] == shape[other]) {
         return Ok(tensor.clone());
     }
-    let narrow = |layout: Layout, other: usize| layout.narrowed(other, 0, index[other]);
-    tensor.part(|layout| Ok(others().fold(layout.clone(), narrow)))
+    let region: Vec<_> =
+        (0..shape.len()).map(|at| 0..if at == axis { shape[at] } else { index[at] }).collect();
+    tensor.view(|layout| Ok(layout.region(&region)))
 }
 
 fn gather<T: Element, I: Integer>(

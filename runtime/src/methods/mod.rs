@@ -1,15 +1,18 @@
 //! Operators and methods that compute. Each is a formula, so there is one engine.
 
+mod broadcast;
 mod functions;
 mod gather;
 mod matmul;
 mod operand;
 mod operators;
+mod random;
 mod reduce;
 mod softmax;
 mod spaced;
 
 pub use operand::OperandFor;
+pub use random::seed;
 
 use crate::backend::{Join, Site};
 use crate::shape::MAX_RANK;

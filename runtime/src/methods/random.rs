@@ -7,7 +7,7 @@ use crate::Integer;
 use crate::backend::{Device, Placement};
 use crate::error::or_panic;
 use crate::shape::IntoShape;
-use crate::tensor::RawTensor;
+use crate::storage::Array;
 use crate::{DType, Dyn, Element, Error, ErrorKind, Float, Result, Tensor, try_tensor_fn};
 use std::cell::Cell;
 use std::hash::{BuildHasher, RandomState};
@@ -50,16 +50,16 @@ fn generate<T: Element>(
     shape: &[usize],
     device: &Device,
     fill: impl FnOnce(&mut Flat<T>, Sequence) -> Result<()>,
-) -> Result<RawTensor> {
+) -> Result<Array> {
     // SAFETY: each `fill` in this module writes every element and reads none.
-    let unwritten = unsafe { RawTensor::uninit(T::DTYPE, shape, device)? };
+    let unwritten = unsafe { Array::uninit(T::DTYPE, shape, device)? };
     let mut flat = Tensor::from_raw(unwritten.reshaped(&[unwritten.len()])?);
     // A write to shared storage would copy it first.
     drop(unwritten);
     let sequence = NEXT.get();
     NEXT.set(Sequence { start: sequence.start.wrapping_add(2 * flat.len() as u64), ..sequence });
     fill(&mut flat, sequence)?;
-    flat.raw.reshaped(shape)
+    flat.raw.array.reshaped(shape)
 }
 
 fn uniform<T: Float>(out: &mut Flat<T>, Sequence { key, start }: Sequence) -> Result<()> {

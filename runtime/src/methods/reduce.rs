@@ -3,8 +3,8 @@
 use crate::error::or_panic;
 use crate::shape::AxisOf;
 use crate::tensor::RawTensor;
-use crate::{DType, Element, Error, ErrorKind, One, Placement, Result, Shape, Tensor};
-use crate::{bf16, f16, tensor_fn, try_tensor_fn};
+use crate::tensor_fn;
+use crate::{Element, Error, ErrorKind, One, Placement, Result, Shape, Tensor};
 use tensor_fn_kernels::Dims;
 
 impl RawTensor {
@@ -26,31 +26,6 @@ impl RawTensor {
         }
         let others = (0..self.shape().len()).filter(|&other| other != axis);
         Ok((axis, self.permuted(&others.chain([axis]).collect::<Dims>())))
-    }
-
-    /// The gradient of a tensor of `shape`, from this one of its broadcast.
-    pub(crate) fn summed_to(&self, shape: &[usize]) -> Result<Self> {
-        fn sum_rows<T: Element>(rows: RawTensor) -> Result<RawTensor> {
-            let gradient = Tensor::<T>::from_raw(rows);
-            Ok(try_tensor_fn!(total[..] = sum(|k| gradient[.., k]))?.raw)
-        }
-        let added = self.shape().len() - shape.len();
-        let is_kept = |&axis: &usize| axis >= added && shape[axis - added] == self.shape()[axis];
-        let (mut order, summed): (Dims, Dims) = (0..self.shape().len()).partition(is_kept);
-        if summed.is_empty() {
-            return Ok(self.clone());
-        }
-        let mut sizes: Dims = order.iter().map(|&axis| self.shape()[axis]).collect();
-        sizes.push(summed.iter().map(|&axis| self.shape()[axis]).product());
-        order.extend(summed);
-        let rows = self.permuted(&order).reshaped(&sizes)?;
-        let total = match self.dtype {
-            DType::F16 => sum_rows::<f16>(rows),
-            DType::BF16 => sum_rows::<bf16>(rows),
-            DType::F32 => sum_rows::<f32>(rows),
-            _ => sum_rows::<f64>(rows),
-        };
-        total?.reshaped(shape)
     }
 }
 

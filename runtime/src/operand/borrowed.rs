@@ -2,7 +2,7 @@
 
 use super::{Argument, Data, Operand, Strong, Target, references};
 use crate::backend::{Anywhere, Device};
-use crate::tensor::{Layout, RawView};
+use crate::storage::{Layout, RawView};
 use crate::{Const, Dyn, Element, Shape};
 use tensor_fn_kernels::Dims;
 use tensor_fn_kernels::HasDType;
@@ -47,12 +47,16 @@ impl<A: Nested, const N: usize> Nested for [A; N] {
     }
 }
 
-/// A view of `len` rows.
+/// A view of some rows, which are written only if they were borrowed mutably.
+///
+/// # Safety
+/// They stay alive for `'a`.
 #[inline]
-fn rows<A: Nested>(first: *const A, len: usize) -> RawView<'static> {
+unsafe fn rows<'a, A: Nested>(first: *const A, len: usize) -> RawView<'a> {
     let mut shape = Dims::from_slice(&[len]);
     A::push_sizes(&mut shape);
-    RawView::on_host(A::Element::DTYPE, first, Layout::contiguous(&shape))
+    // SAFETY: passed on to the caller.
+    unsafe { RawView::on_host(A::Element::DTYPE, first, Layout::contiguous(&shape)) }
 }
 
 macro_rules! lists {
@@ -69,7 +73,8 @@ macro_rules! lists {
 
             #[inline]
             fn __argument(&self) -> Argument<'_> {
-                let data = Data::View(rows(self.as_ptr(), self.len()));
+                // SAFETY: the argument borrows the rows.
+                let data = Data::View(unsafe { rows(self.as_ptr(), self.len()) });
                 Argument { anywhere: $anywhere, ..Argument::shaped::<Self::Shape>(data) }
             }
         }
@@ -80,7 +85,8 @@ macro_rules! lists {
         {
             #[inline]
             fn __target(&mut self) -> Argument<'_> {
-                let data = Data::ViewMut(rows(self.as_mut_ptr(), self.len()));
+                // SAFETY: the argument borrows the rows.
+                let data = Data::ViewMut(unsafe { rows(self.as_mut_ptr(), self.len()) });
                 Argument { anywhere: $anywhere, ..Argument::shaped::<Self::Shape>(data) }
             }
         }

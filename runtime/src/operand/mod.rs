@@ -1,16 +1,14 @@
 //! What a formula can read and update.
 
-mod argument;
 mod borrowed;
+mod literal;
 #[cfg(feature = "ndarray")]
 mod ndarray;
-mod part;
 
-pub use argument::Argument;
-pub(crate) use argument::Data;
 pub use borrowed::Nested;
-pub(crate) use part::{Whole, Window, copy_part, with_parts};
 
+use crate::autograd::Whole;
+pub(crate) use crate::autograd::{Argument, Data};
 use crate::backend::{Anywhere, Placement, Site};
 use crate::tensor::RawTensor;
 use crate::{Element, Shape, Tensor, View, ViewMut};
@@ -221,7 +219,7 @@ impl<T: Element, S: Shape, D: Placement> Operand for ViewMut<'_, T, S, D> {
 
     #[inline]
     fn __argument(&self) -> Argument<'_> {
-        let whole = self.whole.as_ref().map(|(history, window)| Whole::Read(history, window));
+        let whole = self.whole.as_ref().map(|(history, part)| Whole::Read(history, part));
         Argument { whole, ..Argument::shaped::<S>(Data::View(self.raw.clone())) }
     }
 }
@@ -229,7 +227,7 @@ impl<T: Element, S: Shape, D: Placement> Operand for ViewMut<'_, T, S, D> {
 impl<T: Element, S: Shape, D: Placement> Target for ViewMut<'_, T, S, D> {
     #[inline]
     fn __target(&mut self) -> Argument<'_> {
-        let whole = self.whole.as_mut().map(|(history, window)| Whole::Updated(history, window));
+        let whole = self.whole.as_mut().map(|(history, part)| Whole::Updated(history, part));
         Argument { whole, ..Argument::shaped::<S>(Data::ViewMut(self.raw.clone())) }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{Argument, Data, Operand, Strong, Target, references};
 use crate::backend::Device;
-use crate::tensor::{Layout, RawView};
+use crate::storage::{Layout, RawView};
 use crate::{AnyShape, Dyn, Element, Shape};
 use ndarray::{ArrayBase, ArrayRef, Dimension};
 
@@ -31,9 +31,8 @@ ranks! {
     IxDyn: AnyShape,
 }
 
-fn view<T: Element>(first: *const T, shape: &[usize], strides: &[isize]) -> RawView<'static> {
-    let layout = Layout { offset: 0, shape: shape.into(), strides: strides.into() };
-    RawView::on_host(T::DTYPE, first, layout)
+fn layout_of<T, R: Dimension>(array: &ArrayRef<T, R>) -> Layout {
+    Layout { offset: 0, shape: array.shape().into(), strides: array.strides().into() }
 }
 
 references!([T, R] ArrayRef<T, R>);
@@ -45,13 +44,19 @@ impl<T: Element, R: ArrayRank> Operand for ArrayRef<T, R> {
     type Device = Device;
 
     fn __argument(&self) -> Argument<'_> {
-        Argument::new(Data::View(view(self.as_ptr(), self.shape(), self.strides())))
+        // SAFETY: the argument borrows the array.
+        Argument::new(Data::View(unsafe {
+            RawView::on_host(T::DTYPE, self.as_ptr(), layout_of(self))
+        }))
     }
 }
 
 impl<T: Element, R: ArrayRank> Target for ArrayRef<T, R> {
     fn __target(&mut self) -> Argument<'_> {
-        Argument::new(Data::ViewMut(view(self.as_mut_ptr(), self.shape(), self.strides())))
+        // SAFETY: the argument borrows the array.
+        Argument::new(Data::ViewMut(unsafe {
+            RawView::on_host(T::DTYPE, self.as_mut_ptr(), layout_of(self))
+        }))
     }
 }
 

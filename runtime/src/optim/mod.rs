@@ -21,8 +21,10 @@ pub use adam::Adam;
 pub use sgd::Sgd;
 
 use crate::autograd::Leaf;
+use crate::element::with_float;
+use crate::storage::Array;
 use crate::tensor::RawTensor;
-use crate::{DType, Error, ErrorKind, Float, Result, Tensor, bf16, f16, no_grad};
+use crate::{Error, ErrorKind, Float, Result, Tensor, no_grad};
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 
@@ -55,15 +57,6 @@ trait Rule {
         g: &Tensor<T>,
         state: &mut State,
     ) -> Result<()>;
-
-    fn update_raw<T: Float, C: Float>(
-        &self,
-        p: &mut RawTensor,
-        g: RawTensor,
-        state: &mut State,
-    ) -> Result<()> {
-        self.update::<T, C>(Tensor::from_raw_mut(p), &Tensor::from_raw(g), state)
-    }
 }
 
 /// What an optimiser remembers about one leaf.
@@ -82,7 +75,7 @@ impl State {
     ) -> Result<[&mut Tensor<C>; N]> {
         let device = of.device();
         while self.moments.len() < N {
-            self.moments.push(RawTensor::zeros(C::DTYPE, of.shape(), &device)?);
+            self.moments.push(Array::zeros(C::DTYPE, of.shape(), &device)?.into());
         }
         for moment in &mut self.moments {
             *moment = moment.to_device(&device)?;
@@ -109,12 +102,12 @@ impl States {
             leaves.push(parameter.__raw().leaf().cloned().ok_or_else(|| no_leaf(at))?);
         }
         self.0.retain(|_, state| state.leaf.strong_count() > 0);
-        let mut stepped = HashMap::<usize, RawTensor>::new();
+        let mut stepped = HashMap::<usize, Array>::new();
         for (parameter, leaf) in parameters.iter_mut().zip(leaves) {
             let (p, address) = (parameter.__raw(), Arc::as_ptr(&leaf).addr());
             // Tied weights are clones of one leaf, which takes one step.
             if let Some(twin) = stepped.get(&address) {
-                *p = RawTensor { history: p.history.clone(), ..twin.to_device(&p.device())? };
+                p.array = twin.to_device(&p.device())?;
                 continue;
             }
             let Some(g) = p.gradient()? else { continue };
@@ -123,18 +116,22 @@ impl States {
                 steps: 0,
                 moments: Vec::new(),
             });
-            no_grad(|| match p.dtype {
-                DType::F16 => rule.update_raw::<f16, f32>(p, g, state),
-                DType::BF16 => rule.update_raw::<bf16, f32>(p, g, state),
-                DType::F32 => rule.update_raw::<f32, f32>(p, g, state),
-                _ => rule.update_raw::<f64, f64>(p, g, state),
-            })?;
+            no_grad(|| with_float!(p.dtype, update(rule, p, g, state)))?;
             state.steps += 1;
             *leaf.gradient() = None;
-            stepped.insert(address, p.detached());
+            stepped.insert(address, p.array.clone());
         }
         Ok(())
     }
+}
+
+fn update<T: Float, C: Float>(
+    rule: &impl Rule,
+    parameter: &mut RawTensor,
+    gradient: Array,
+    state: &mut State,
+) -> Result<()> {
+    rule.update::<T, C>(Tensor::from_raw_mut(parameter), &Tensor::from_raw(gradient), state)
 }
 
 fn no_leaf(at: usize) -> Error {

@@ -1,50 +1,70 @@
-//! Tensors and views without their types.
+//! Elements that share the ownership of their memory.
 
-use super::Layout;
-use crate::autograd::History;
-use crate::backend::{Device, DeviceMemory};
+use super::{Layout, Location, RawView, reach};
+use crate::backend::{Contents, Device, Memory};
 use crate::shape::element_count;
-use crate::storage::Storage;
-use crate::{DType, Result};
+use crate::{DType, Element, Result};
 use std::sync::Arc;
 use std::sync::atomic::{Ordering, fence};
-use tensor_fn_kernels::kernel::Buffer;
 
-/// A [`Tensor`](super::Tensor) without its types.
-///
-/// Every position of its layout is an initialised element of `dtype` inside its storage.
+/// A tensor's data. Its memory holds only initialised elements, and its layout stays inside.
 #[derive(Clone)]
-pub struct RawTensor {
-    pub(crate) storage: Arc<Storage>,
+pub struct Array {
+    pub(crate) memory: Arc<Memory>,
     pub(crate) dtype: DType,
     pub(crate) layout: Layout,
-    pub(crate) history: Option<History>,
+    /// Whether an update has had to copy it. More are then likely to come, so whoever needs a small
+    /// part for long does better to copy that than to share the whole.
+    pub(crate) was_copied_on_write: bool,
 }
 
-impl RawTensor {
-    /// A row-major tensor.
+impl Array {
+    /// A row-major array.
     ///
     /// # Safety
-    /// Every element must be written before any is read or a user gets the tensor.
+    /// The contents are valid elements, or each is written before it is read or a user gets it.
+    #[inline]
+    pub(crate) unsafe fn new(
+        dtype: DType,
+        shape: &[usize],
+        device: &Device,
+        contents: Contents<'_>,
+    ) -> Result<Self> {
+        let bytes = element_count(shape, dtype)? * dtype.size();
+        let memory = device.backend().allocate(bytes, dtype.size(), contents)?;
+        Ok(Self { memory, dtype, layout: Layout::contiguous(shape), was_copied_on_write: false })
+    }
+
+    /// # Safety
+    /// Every element must be written before any is read or a user gets it.
     #[inline]
     pub(crate) unsafe fn uninit(dtype: DType, shape: &[usize], device: &Device) -> Result<Self> {
         // SAFETY: passed on to the caller.
-        unsafe { Self::uninit_in_order(dtype, shape, 0..shape.len(), device) }
+        unsafe { Self::new(dtype, shape, device, Contents::Uninit) }
     }
 
-    /// A dense tensor whose axes lie in memory in this order, the outermost first.
-    ///
-    /// # Safety
-    /// As for [`uninit`](Self::uninit), and `order` must name each axis once.
-    #[inline]
-    pub(crate) unsafe fn uninit_in_order(
-        dtype: DType,
-        shape: &[usize],
-        order: impl DoubleEndedIterator<Item = usize>,
-        device: &Device,
-    ) -> Result<Self> {
-        let storage = Storage::uninit(element_count(shape, dtype)?, dtype, device)?;
-        Ok(Self { storage, dtype, layout: Layout::in_order(shape, order), history: None })
+    pub(crate) fn zeros(dtype: DType, shape: &[usize], device: &Device) -> Result<Self> {
+        // SAFETY: zero bytes are a value of each dtype.
+        unsafe { Self::new(dtype, shape, device, Contents::Zeros) }
+    }
+
+    /// Takes over the vector, which the layout must stay inside.
+    pub(crate) fn from_vec<T: Element>(values: Vec<T>, layout: Layout) -> Self {
+        let memory = Memory::from_vec(values);
+        Self { memory, dtype: T::DTYPE, layout, was_copied_on_write: false }.checked()
+    }
+
+    /// The same memory under another layout, which must stay inside it.
+    pub(crate) fn with_layout(&self, layout: Layout) -> Self {
+        Self { memory: self.memory.clone(), layout, ..*self }.checked()
+    }
+
+    fn checked(self) -> Self {
+        let (back, forth) = reach(self.shape(), &self.layout.strides);
+        let (offset, len) = (self.layout.offset, self.memory.len() / self.dtype.size());
+        let is_inside = offset + back >= 0 && offset + forth < len as isize;
+        assert!(is_inside || self.len() == 0, "a layout leaves its memory");
+        self
     }
 
     #[inline]
@@ -53,133 +73,51 @@ impl RawTensor {
     }
 
     #[inline]
-    pub(crate) fn strides(&self) -> &[isize] {
-        &self.layout.strides
-    }
-
-    #[inline]
     pub(crate) fn len(&self) -> usize {
         self.layout.len()
     }
 
+    pub(crate) fn bytes(&self) -> usize {
+        self.len() * self.dtype.size()
+    }
+
     #[inline]
     pub(crate) fn is_on_host(&self) -> bool {
-        self.storage.device_memory().is_none()
+        self.memory.handle().is_none()
     }
 
     #[inline]
     pub(crate) fn device(&self) -> Device {
-        self.storage.device()
+        self.memory.handle().map_or(Device::cpu(), |handle| handle.device())
     }
 
     /// The address of the element at position 0 of every axis.
     #[inline]
     pub(crate) fn address(&self) -> u64 {
-        address_of(self.storage.address(), self.dtype, &self.layout)
-    }
-
-    #[inline]
-    pub(crate) fn buffer(&self, name: &'static str) -> Buffer {
-        buffer(name, self.storage.address(), self.dtype, &self.layout)
+        self.layout.address(self.memory.address(), self.dtype)
     }
 
     /// Whether a write to one position would be seen nowhere else. Only the holder of a `&mut` to
-    /// the tensor may act on that.
+    /// the array may act on that.
     #[inline]
     pub(crate) fn is_writable(&self) -> bool {
         // No weak references are made, so a count of 1 cannot grow behind our back.
-        let alone = Arc::strong_count(&self.storage) == 1;
+        let alone = Arc::strong_count(&self.memory) == 1;
         // Other threads' reads end before they drop their reference; ours must come after.
         fence(Ordering::Acquire);
         alone && !self.layout.overlaps()
     }
 
-    /// Takes the elements of `other`, and keeps its own history.
-    pub(crate) fn replace_data(&mut self, other: Self) {
-        debug_assert_eq!((self.dtype, self.shape()), (other.dtype, other.shape()));
-        (self.storage, self.layout) = (other.storage, other.layout);
+    /// Becomes `updated`, the new array that an update had to fill.
+    pub(crate) fn replace(&mut self, updated: Self) {
+        debug_assert_eq!((self.dtype, self.shape()), (updated.dtype, updated.shape()));
+        *self = Self { was_copied_on_write: true, ..updated };
     }
 
-    /// The same storage under another layout, with no history. The layout must reach only elements
-    /// that this tensor's does.
-    pub(crate) fn with_layout(&self, layout: Layout) -> Self {
-        Self { storage: self.storage.clone(), dtype: self.dtype, layout, history: None }
-    }
-
+    #[inline]
     pub(crate) fn as_view(&self) -> RawView<'_> {
-        RawView::of(&self.storage, self.dtype, self.layout.clone())
+        let location = self.memory.handle().cloned().map_or(Location::Host, Location::Device);
+        // SAFETY: the view borrows this array.
+        unsafe { RawView::new(self.dtype, self.memory.address(), self.layout.clone(), location) }
     }
-}
-
-/// Strided memory that someone else owns.
-#[derive(Clone)]
-pub(crate) struct RawView<'a> {
-    pub(crate) dtype: DType,
-    /// The address that the layout's offset counts from.
-    pub(crate) base: u64,
-    pub(crate) layout: Layout,
-    pub(crate) memory: Memory<'a>,
-}
-
-/// What a view looks into. On a GPU, the allocation keeps the work on it in order.
-#[derive(Clone)]
-pub(crate) enum Memory<'a> {
-    Host,
-    /// A tensor's memory on a GPU.
-    Tensor(&'a DeviceMemory),
-    /// The application's memory on a GPU.
-    Foreign(Arc<DeviceMemory>),
-}
-
-impl<'a> RawView<'a> {
-    pub(super) fn of(storage: &'a Storage, dtype: DType, layout: Layout) -> Self {
-        let memory = storage.device_memory().map_or(Memory::Host, Memory::Tensor);
-        Self { dtype, base: storage.address(), layout, memory }
-    }
-
-    #[inline]
-    pub(crate) fn on_host<T>(dtype: DType, base: *const T, layout: Layout) -> Self {
-        Self { dtype, base: base.expose_provenance() as u64, layout, memory: Memory::Host }
-    }
-
-    /// The same memory under another layout, which must reach only elements that this one does.
-    pub(crate) fn with_layout(&self, layout: Layout) -> Self {
-        Self { layout, memory: self.memory.clone(), ..*self }
-    }
-
-    #[inline]
-    pub(crate) fn device_memory(&self) -> Option<&DeviceMemory> {
-        match &self.memory {
-            Memory::Host => None,
-            Memory::Tensor(memory) => Some(memory),
-            Memory::Foreign(memory) => Some(memory),
-        }
-    }
-
-    #[inline]
-    pub(crate) fn device(&self) -> Device {
-        self.device_memory().map_or(Device::cpu(), |memory| memory.cuda().clone().into())
-    }
-
-    /// The address of the element at position 0 of every axis.
-    #[inline]
-    pub(crate) fn address(&self) -> u64 {
-        address_of(self.base, self.dtype, &self.layout)
-    }
-
-    #[inline]
-    pub(crate) fn buffer(&self, name: &'static str) -> Buffer {
-        buffer(name, self.base, self.dtype, &self.layout)
-    }
-}
-
-#[inline]
-fn address_of(base: u64, dtype: DType, layout: &Layout) -> u64 {
-    base.wrapping_add_signed(layout.offset as i64 * dtype.size() as i64)
-}
-
-#[inline]
-fn buffer(name: &'static str, base: u64, dtype: DType, layout: &Layout) -> Buffer {
-    let (shape, strides) = (layout.shape[..].into(), layout.strides[..].into());
-    Buffer { name, dtype, address: address_of(base, dtype, layout), shape, strides }
 }

@@ -1,62 +1,17 @@
-//! Moves elements between layouts and devices, bit for bit. Nothing here takes part in autograd.
+//! Moves elements between layouts and devices, bit for bit.
 
-use super::{Layout, RawTensor, RawView};
-use crate::backend::{Device, DeviceMemory};
-use crate::explain::Recorder;
-use crate::launch::run_on_cpu;
-use crate::shape::element_count;
-use crate::storage::Storage;
-use crate::{DType, Element, Result, scope};
-use std::mem::MaybeUninit;
-use std::sync::Arc;
-use std::time::Instant;
-use std::{ptr, slice};
-use tensor_fn_kernels::Number;
-use tensor_fn_kernels::kernel::{Access, Affine, AxisSet, Buffer, Kernel, Node, NodeKind, Sink};
+use super::elementwise::Value;
+use super::{Array, Layout, Location, RawView};
+use crate::backend::{Contents, Device, Handle, empty_vec};
+use crate::{Element, Result, explain};
 
 /// Up to this size a plain copy or fill is over before other threads could help.
-const SERIAL_BYTES: usize = 1 << 20;
+pub(super) const SERIAL_BYTES: usize = 1 << 20;
 
-impl RawTensor {
-    /// Zeros of any dtype.
-    pub(crate) fn zeros(dtype: DType, shape: &[usize], device: &Device) -> Result<Self> {
-        let len = element_count(shape, dtype)?;
-        let storage = match device.as_cuda() {
-            Some(gpu) => Arc::new(Storage::Device(DeviceMemory::zeroed(gpu, len * dtype.size())?)),
-            None => Storage::zeroed(len, dtype)?,
-        };
-        Ok(Self { storage, dtype, layout: Layout::contiguous(shape), history: None })
-    }
-
-    pub(crate) fn full<T: Element>(shape: &[usize], value: T, device: &Device) -> Result<Self> {
-        // SAFETY: either branch writes every element, and the new tensor has no other owner.
-        unsafe {
-            let tensor = Self::uninit(T::DTYPE, shape, device)?;
-            if tensor.is_on_host() && tensor.len() * size_of::<T>() <= SERIAL_BYTES {
-                tensor.as_view().host_elements_mut().fill(MaybeUninit::new(value));
-            } else {
-                tensor.as_view().fill(bits(value))?;
-            }
-            Ok(tensor)
-        }
-    }
-
-    /// The same elements in row-major order, with no history. They are copied only if need be.
+impl Array {
+    /// The same elements in row-major order, copied only if need be.
     pub(crate) fn to_contiguous(&self) -> Result<Self> {
-        match self.layout.is_contiguous() {
-            true => Ok(self.with_layout(self.layout.clone())),
-            false => self.as_view().copy_to(&self.device()),
-        }
-    }
-
-    /// A row-major copy with no history, which `explain` lists.
-    pub(super) fn rearranged(&self) -> Result<Self> {
-        // SAFETY: the copy writes every element of the new tensor, which has no other owner.
-        unsafe {
-            let copy = Self::uninit(self.dtype, self.shape(), &self.device())?;
-            copy.as_view().rearrange_from(&self.as_view())?;
-            Ok(copy)
-        }
+        if self.layout.is_contiguous() { Ok(self.clone()) } else { self.as_view().copied() }
     }
 
     /// The same elements in row-major order on the host, copied only if need be.
@@ -68,46 +23,78 @@ impl RawTensor {
         }
     }
 
+    /// The same elements on `device`, copied only if need be. An upload may still be under way.
+    pub(crate) fn to_device(&self, device: &Device) -> Result<Self> {
+        let is_there = self.device().shares_queue(device);
+        if is_there { Ok(self.clone()) } else { self.as_view().copy_to(device) }
+    }
+
+    /// The same elements in a shape with as many, copied only if no strides can describe that.
+    pub(crate) fn reshaped(&self, shape: &[usize]) -> Result<Self> {
+        Ok(match self.layout.reshaped(shape) {
+            Some(layout) => self.with_layout(layout),
+            None => self.rearranged()?.with_layout(Layout::contiguous(shape)),
+        })
+    }
+
+    /// A row-major copy, which `explain` lists.
+    pub(crate) fn rearranged(&self) -> Result<Self> {
+        // SAFETY: the copy writes every element of the new array, which has no other owner.
+        unsafe {
+            let copy = Self::uninit(self.dtype, self.shape(), &self.device())?;
+            copy.as_view().rearrange_from(&self.as_view())?;
+            Ok(copy)
+        }
+    }
+
     /// Copies the elements, if need be, so that they may be written in place.
     pub(crate) fn make_writable(&mut self) -> Result<()> {
         if !self.is_writable() {
-            self.replace_data(self.as_view().copy_to(&self.device())?);
+            self.replace(self.as_view().copied()?);
         }
         Ok(())
     }
 
-    /// The bytes of a contiguous tensor on the host.
+    /// The bytes of a contiguous array on the host.
     pub(crate) fn host_bytes(&self) -> &[u8] {
-        assert!(self.is_on_host() && self.layout.is_contiguous());
-        // SAFETY: elements have no padding, and no one writes while we borrow the tensor.
-        unsafe { host_slice(self.address(), self.len() * self.dtype.size()) }
+        // SAFETY: elements have no padding, and no one writes while we borrow the array.
+        unsafe { self.as_view().as_slice() }
     }
 }
 
 impl RawView<'_> {
-    /// A new row-major tensor of these elements on `device`. An upload may still be under way.
-    pub(crate) fn copy_to(&self, device: &Device) -> Result<RawTensor> {
+    /// A new row-major array of these elements, on their device.
+    pub(crate) fn copied(&self) -> Result<Array> {
+        self.copy_to(&self.device())
+    }
+
+    /// A new row-major array of these elements on `device`. An upload may still be under way.
+    pub(crate) fn copy_to(&self, device: &Device) -> Result<Array> {
         let (dtype, shape) = (self.dtype, &self.layout.shape[..]);
-        match device.as_cuda() {
-            Some(gpu) if *device != self.device() => {
-                let staged;
-                let bytes = if self.device_memory().is_none() && self.layout.is_contiguous() {
-                    // SAFETY: the view borrows these bytes.
-                    unsafe { host_slice(self.address(), self.bytes()) }
-                } else {
-                    staged = self.copy_to(&Device::cpu())?;
-                    staged.host_bytes()
-                };
-                let storage = Arc::new(Storage::Device(DeviceMemory::from_host(gpu, bytes)?));
-                Ok(RawTensor { storage, dtype, layout: Layout::contiguous(shape), history: None })
-            }
-            // SAFETY: the copy writes every element of the new tensor, which has no other owner.
-            _ => unsafe {
-                let copy = RawTensor::uninit(dtype, shape, device)?;
+        // SAFETY: the view borrows its elements, and each branch writes all of the new array.
+        unsafe {
+            if device.is_host() || *device == self.device() {
+                let copy = Array::uninit(dtype, shape, device)?;
                 copy.as_view().copy_from(self)?;
                 Ok(copy)
-            },
+            } else if self.is_on_host() && self.layout.is_contiguous() {
+                explain::count(|counts| counts.traffic.uploaded += self.bytes());
+                Array::new(dtype, shape, device, Contents::CopyOf(self.as_slice()))
+            } else {
+                self.copy_to(&Device::cpu())?.as_view().copy_to(device)
+            }
         }
+    }
+
+    pub(crate) fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
+        let (len, layout) = (self.layout.len(), Layout::contiguous(&self.layout.shape));
+        let mut values = empty_vec(len)?;
+        // SAFETY: the copy fills the vector's spare room with `len` elements of its type.
+        unsafe {
+            RawView::on_host(T::DTYPE, values.as_mut_ptr(), layout).copy_from(self)?;
+            values.set_len(len);
+        }
+        Ok(values)
     }
 
     /// Overwrites these elements with those of `source`, which has the same dtype and shape. It is
@@ -118,156 +105,38 @@ impl RawView<'_> {
     pub(crate) unsafe fn copy_from(&self, source: &RawView<'_>) -> Result<()> {
         assert!(self.dtype == source.dtype && self.layout.shape == source.layout.shape);
         let bytes = self.bytes();
-        if bytes == 0 {
-            return Ok(());
-        }
         let flat = self.layout.is_contiguous() && source.layout.is_contiguous();
         // SAFETY: both views are valid for their layouts, and the caller lends us the target.
         unsafe {
-            match (self.device_memory(), source.device_memory()) {
-                (None, None) if flat && bytes <= SERIAL_BYTES => {
-                    self.host_elements_mut()
-                        .copy_from_slice(host_slice::<MaybeUninit<u8>>(source.address(), bytes));
+            match (&self.location, &source.location) {
+                _ if bytes == 0 => Ok(()),
+                (Location::Host, Location::Host) if flat && bytes <= SERIAL_BYTES => {
+                    self.as_mut_slice::<u8>().copy_from_slice(source.as_slice());
                     Ok(())
                 }
-                (None, Some(from)) if flat => {
-                    from.download(source.place_in(from), self.host_elements_mut())
+                (Location::Host, Location::Device(from)) if source.layout.is_contiguous() => {
+                    explain::count(|counts| counts.traffic.downloaded += bytes);
+                    from.download(source.offset_in(from), self.as_mut_slice())
                 }
-                (None, Some(_)) => {
-                    assert!(self.layout.is_contiguous(), "a download fills contiguous memory");
-                    self.copy_from(&source.copy_to(&source.device())?.as_view())
+                (Location::Host, Location::Device(_)) => {
+                    self.copy_from(&source.copied()?.as_view())
                 }
-                (Some(to), Some(from)) if flat => {
-                    to.copy_from(self.place_in(to), from, source.place_in(from), bytes)
+                (Location::Device(to), Location::Device(from)) if flat => {
+                    to.copy_from(self.offset_in(to), from, source.offset_in(from), bytes)
                 }
-                _ => self.store(NodeKind::Load(self.every_position(1)), Some(source), None),
+                _ => self.store(Value::CopyOf(source)),
             }
         }
     }
 
     /// As [`copy_from`](Self::copy_from) on one device, for a method whose work `explain` lists.
-    pub(super) unsafe fn rearrange_from(&self, source: &RawView<'_>) -> Result<()> {
+    pub(crate) unsafe fn rearrange_from(&self, source: &RawView<'_>) -> Result<()> {
         // SAFETY: passed on to the caller.
-        unsafe {
-            match scope::current().recorder.filter(|_| self.bytes() > 0) {
-                None => self.copy_from(source),
-                Some(recorder) => self.store(
-                    NodeKind::Load(self.every_position(1)),
-                    Some(source),
-                    Some(&recorder),
-                ),
-            }
-        }
-    }
-
-    /// Gives every element these bits.
-    ///
-    /// # Safety
-    /// As for [`copy_from`](Self::copy_from), and the bits must be a value of the dtype.
-    pub(crate) unsafe fn fill(&self, bits: u64) -> Result<()> {
-        if self.bytes() == 0 {
-            return Ok(());
-        }
-        // SAFETY: passed on to the caller.
-        unsafe { self.store(NodeKind::Number(Number::Int(bits.into()), "bits"), None, None) }
-    }
-
-    /// The memory of a contiguous view on the host, as `T`s.
-    ///
-    /// # Safety
-    /// The caller must have exclusive access to it for `'a`. `T` is the element type or `u8`.
-    pub(crate) unsafe fn host_elements_mut<'a, T>(&self) -> &'a mut [MaybeUninit<T>] {
-        assert!(self.device_memory().is_none() && self.layout.is_contiguous());
-        let first = ptr::with_exposed_provenance_mut(self.address() as usize);
-        match self.bytes() {
-            0 => &mut [],
-            // SAFETY: the view is valid for its layout; the caller vouches for the rest.
-            bytes => unsafe { slice::from_raw_parts_mut(first, bytes / size_of::<T>()) },
-        }
-    }
-
-    fn bytes(&self) -> usize {
-        self.layout.len() * self.dtype.size()
+        self.listed(Value::CopyOf(source), || unsafe { self.copy_from(source) })
     }
 
     /// The first element's distance in bytes from the start of `memory`.
-    fn place_in(&self, memory: &DeviceMemory) -> usize {
+    fn offset_in(&self, memory: &Handle) -> usize {
         (self.address() - memory.address()) as usize
-    }
-
-    fn every_position(&self, buffer: usize) -> Access {
-        let positions = (0..self.layout.shape.len()).map(|axis| Affine::axis(axis).into());
-        Access { buffer, positions: positions.collect() }
-    }
-
-    /// Runs the kernel that stores one node to every element. It treats elements as unsigned
-    /// integers, so that no half is widened and no NaN loses its payload.
-    unsafe fn store(
-        &self,
-        kind: NodeKind,
-        source: Option<&RawView<'_>>,
-        recorder: Option<&Recorder>,
-    ) -> Result<()> {
-        let dtype = match self.dtype.size() {
-            1 => DType::U8,
-            2 => DType::U16,
-            4 => DType::U32,
-            _ => DType::U64,
-        };
-        let axes: AxisSet = (0..self.layout.shape.len()).collect();
-        let kernel = Kernel {
-            sizes: self.layout.shape.to_vec(),
-            axes,
-            rows: axes,
-            nodes: vec![Node { dtype, axes: source.map_or(AxisSet::EMPTY, |_| axes), kind }],
-            sinks: vec![Sink { axes, place: self.every_position(0), value: 0, adds: false }],
-        };
-        let mut buffers = vec![Buffer { dtype, ..self.buffer("target") }];
-        let mut memories = vec![self.device_memory()];
-        if let Some(source) = source {
-            assert!(source.device() == self.device(), "a kernel runs on one device");
-            buffers.push(Buffer { dtype, ..source.buffer("source") });
-            memories.push(source.device_memory());
-        }
-        // SAFETY: the kernel touches only the views' elements, and the caller lends us the target.
-        let run = || unsafe {
-            match self.device_memory() {
-                Some(memory) => {
-                    memory.cuda().run(slice::from_ref(&kernel), &buffers, &memories).map(drop)
-                }
-                None => run_on_cpu(&kernel, &buffers).map(drop),
-            }
-        };
-        let Some(recorder) = recorder else { return run() };
-        let device = self.device();
-        device.synchronize()?;
-        let start = Instant::now();
-        run().and_then(|()| device.synchronize())?;
-        recorder.kernel(&kernel, buffers, &device, start.elapsed());
-        recorder.count(|counts| counts.chunks += 1);
-        Ok(())
-    }
-}
-
-/// # Safety
-/// Unless `len` is 0, `address` must point to that many values, which stay unchanged for `'a`.
-pub(super) unsafe fn host_slice<'a, T>(address: u64, len: usize) -> &'a [T] {
-    match len {
-        0 => &[],
-        // SAFETY: passed on to the caller.
-        _ => unsafe { slice::from_raw_parts(ptr::with_exposed_provenance(address as usize), len) },
-    }
-}
-
-/// An element as the unsigned integer of its size.
-fn bits<T: Element>(value: T) -> u64 {
-    // SAFETY: each arm reads exactly the bytes of `value`, which has no padding.
-    unsafe {
-        match size_of::<T>() {
-            1 => std::mem::transmute_copy::<T, u8>(&value).into(),
-            2 => std::mem::transmute_copy::<T, u16>(&value).into(),
-            4 => std::mem::transmute_copy::<T, u32>(&value).into(),
-            _ => std::mem::transmute_copy::<T, u64>(&value),
-        }
     }
 }

@@ -1,5 +1,6 @@
 //! Where a tensor's elements lie in its memory.
 
+use crate::DType;
 use tensor_fn_kernels::Dims;
 
 /// Sizes, strides and a start, all in elements.
@@ -35,6 +36,12 @@ impl Layout {
         self.shape.iter().product()
     }
 
+    /// The address of the element at position 0 of every axis, if the offset counts from `base`.
+    #[inline]
+    pub(crate) fn address(&self, base: u64, dtype: DType) -> u64 {
+        base.wrapping_add_signed(self.offset as i64 * dtype.size() as i64)
+    }
+
     /// Whether the elements follow each other in row-major order.
     #[inline]
     pub(crate) fn is_contiguous(&self) -> bool {
@@ -53,4 +60,11 @@ impl Layout {
     pub(crate) fn overlaps(&self) -> bool {
         self.shape.iter().zip(&self.strides).any(|(&size, &stride)| size > 1 && stride == 0)
     }
+}
+
+/// How far the elements reach before and after the one at position 0 of every axis.
+pub(crate) fn reach(shape: &[usize], strides: &[isize]) -> (isize, isize) {
+    let ends =
+        shape.iter().zip(strides).map(|(&size, step)| size.saturating_sub(1) as isize * step);
+    ends.fold((0, 0), |(back, forth), end| (back + end.min(0), forth + end.max(0)))
 }

@@ -3,7 +3,7 @@
 use super::Layout;
 use crate::shape::{Selector, find_position};
 use crate::{Error, ErrorKind, Result};
-use std::ops::Bound;
+use std::ops::{Bound, Range};
 use tensor_fn_kernels::Dims;
 
 impl Layout {
@@ -14,12 +14,15 @@ impl Layout {
         Self { offset: self.offset, shape, strides }
     }
 
-    /// `len` positions of one axis, from `start`.
-    pub(crate) fn narrowed(&self, axis: usize, start: usize, len: usize) -> Self {
-        assert!(start + len <= self.shape[axis], "a part lies inside its axis");
+    /// A range of each of the first axes, and all of the others.
+    pub(crate) fn region(&self, ranges: &[Range<usize>]) -> Self {
         let mut part = self.clone();
-        part.shape[axis] = len;
-        part.offset += if len > 0 { start as isize * self.strides[axis] } else { 0 };
+        for (axis, range) in ranges.iter().enumerate() {
+            assert!(range.end <= self.shape[axis], "a part lies inside its axis");
+            part.shape[axis] = range.len();
+            part.offset +=
+                if range.is_empty() { 0 } else { range.start as isize * self.strides[axis] };
+        }
         part
     }
 

@@ -1,30 +1,21 @@
 //! A region of a buffer, and its dense copy in a slot.
 
-use crate::launch::run_on_cpu;
+use super::{Layout, Location, RawView};
 use crate::{DType, Result};
 use std::cmp::Reverse;
 use std::ops::Range;
 use tensor_fn_kernels::Dims;
-use tensor_fn_kernels::kernel::{Access, Affine, AxisSet, Buffer, Kernel, Node, NodeKind, Sink};
+use tensor_fn_kernels::kernel::Buffer;
 
 /// The elements of a region, in the order of their addresses. The copy keeps that order, so a
 /// transposed or reversed operand is copied in runs too.
 #[derive(Clone, Debug)]
-pub(super) struct Transfer {
+pub(crate) struct Transfer {
     /// The lowest address.
-    pub start: u64,
+    start: u64,
     /// The length and the stride, in elements, of each axis, from the outermost.
-    pub axes: Dims<(usize, usize)>,
-    pub element_bytes: usize,
-}
-
-/// The bytes that crossed each link.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Traffic {
-    pub uploaded: usize,
-    pub downloaded: usize,
-    pub read: usize,
-    pub written: usize,
+    axes: Dims<(usize, usize)>,
+    dtype: DType,
 }
 
 impl Transfer {
@@ -38,7 +29,7 @@ impl Transfer {
         let size = dtype.size();
         let shape: Dims = region.iter().map(Range::len).collect();
         let mut copy = Buffer::contiguous(buffer.name, dtype, address, &shape);
-        let mut transfer = Self { start: buffer.address, axes: Dims::new(), element_bytes: size };
+        let mut transfer = Self { start: buffer.address, axes: Dims::new(), dtype };
         if shape.contains(&0) {
             transfer.axes.push((0, 1));
             return (transfer, copy);
@@ -68,7 +59,7 @@ impl Transfer {
     }
 
     pub fn bytes(&self) -> usize {
-        self.axes.iter().fold(self.element_bytes, |bytes, axis| bytes * axis.0)
+        self.axes.iter().fold(self.dtype.size(), |bytes, axis| bytes * axis.0)
     }
 
     /// The bytes of each run of neighbouring elements, and where each starts, in rising order.
@@ -82,9 +73,9 @@ impl Transfer {
                 outer.iter().rfold((number, 0), |(rest, skipped), &(len, stride)| {
                     (rest / len, skipped + rest % len * stride)
                 });
-            self.start + (skipped * self.element_bytes) as u64
+            self.start + (skipped * self.dtype.size()) as u64
         };
-        (len * self.element_bytes, (0..outer.iter().map(|axis| axis.0).product()).map(start))
+        (len * self.dtype.size(), (0..outer.iter().map(|axis| axis.0).product()).map(start))
     }
 
     /// Copies between the region, in the host's memory, and the dense copy at `slot`.
@@ -92,26 +83,15 @@ impl Transfer {
     /// # Safety
     /// Both are allocated, and nothing else uses the one that is written.
     pub unsafe fn copy_on_host(&self, slot: u64, into_slot: bool) -> Result<()> {
-        let dtype = match self.element_bytes {
-            1 => DType::U8,
-            2 => DType::U16,
-            4 => DType::U32,
-            _ => DType::U64,
-        };
-        let sizes: Vec<usize> = self.axes.iter().map(|axis| axis.0).collect();
-        let dense = Buffer::contiguous("", dtype, slot, &sizes);
+        let shape: Dims = self.axes.iter().map(|axis| axis.0).collect();
+        let dense = Layout::contiguous(&shape);
         let strides = self.axes.iter().map(|axis| axis.1 as isize).collect();
-        let region = Buffer { address: self.start, strides, ..dense.clone() };
-
-        let axes: AxisSet = (0..sizes.len()).collect();
-        let all_of = |buffer| Access {
-            buffer,
-            positions: axes.iter().map(|axis| Affine::axis(axis).into()).collect(),
-        };
-        let nodes = vec![Node { dtype, axes, kind: NodeKind::Load(all_of(0)) }];
-        let sinks = vec![Sink { axes, place: all_of(1), value: 0, adds: false }];
-        let buffers = if into_slot { [region, dense] } else { [dense, region] };
+        let ends = [(slot, dense), (self.start, Layout { offset: 0, shape, strides })];
         // SAFETY: passed on to the caller.
-        unsafe { run_on_cpu(&Kernel { sizes, axes, rows: axes, nodes, sinks }, &buffers) }.map(drop)
+        unsafe {
+            let [slot, region] =
+                ends.map(|end| RawView::new(self.dtype, end.0, end.1, Location::Host));
+            if into_slot { slot.copy_from(&region) } else { region.copy_from(&slot) }
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! Printing, laid out as NumPy's `repr`.
 
-use super::{Layout, RawView, Tensor, View, ViewMut};
+use super::{Tensor, View, ViewMut};
+use crate::storage::{Layout, RawView};
 use crate::{Element, Result};
 use std::fmt;
 use tensor_fn_kernels::Number;
@@ -83,7 +84,8 @@ fn render(view: &RawView<'_>, read: Reader, may_elide: bool, precision: Option<u
             shown.strides.push(stride);
         }
     }
-    let numbers = match read(&view.with_layout(shown)) {
+    // SAFETY: these are the two ends of each of the view's axes.
+    let numbers = match read(&unsafe { view.with_layout(shown) }) {
         Ok(numbers) => numbers,
         Err(error) => return format!("<{error}>"),
     };

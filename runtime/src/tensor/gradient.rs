@@ -1,22 +1,22 @@
 //! The gradient methods of a tensor.
 
-use super::history::{History, Leaf};
-use super::{backward, no_grad};
+use super::RawTensor;
+use crate::autograd::{History, backward};
 use crate::error::or_panic;
-use crate::tensor::RawTensor;
+use crate::storage::Array;
 use crate::{Broadcast, Element, Error, ErrorKind, Float, Result, Shape, Tensor};
 use std::borrow::Borrow;
 use std::sync::Arc;
 
 impl<T: Element, S, D> Tensor<T, S, D> {
-    /// Whether it is a leaf, or was computed from one outside [`no_grad`].
+    /// Whether it is a leaf, or was computed from one outside [`no_grad`](crate::no_grad).
     pub fn requires_grad(&self) -> bool {
         self.raw.requires_grad()
     }
 
     /// The same elements, through which no gradient flows. Nothing is copied.
     pub fn detach(&self) -> Self {
-        Self::from_raw(self.raw.detached())
+        Self::from_raw(self.raw.array.clone())
     }
 }
 
@@ -34,7 +34,7 @@ impl<T: Float, S, D> Tensor<T, S, D> {
     #[must_use = "this gives a new leaf, and leaves the tensor as it is"]
     pub fn with_grad(&self) -> Self {
         let history = Some(History::Leaf(Arc::default()));
-        Self::from_raw(RawTensor { history, ..self.raw.detached() })
+        Self::from_raw(RawTensor { array: self.raw.array.clone(), history })
     }
 
     /// The gradient that has collected in this leaf. Other tensors have none.
@@ -83,8 +83,8 @@ impl<T: Float, S, D> Tensor<T, S, D> {
                 ),
             ));
         }
-        let one = RawTensor::full(self.shape(), T::from_f64(1.0), &self.device())?;
-        no_grad(|| backward::run(history, one))
+        let one = Array::full(self.shape(), T::from_f64(1.0), &self.device())?;
+        backward(history, one)
     }
 
     /// As [`backward`](Self::backward) on `sum(self * seed)`, for a seed of this tensor's shape.
@@ -107,21 +107,11 @@ impl<T: Float, S, D> Tensor<T, S, D> {
     {
         let history = self.raw.history_for_backward()?;
         let seed = self.raw.as_own_gradient(&seed.raw, "seed")?;
-        no_grad(|| backward::run(history, seed))
+        backward(history, seed)
     }
 }
 
 impl RawTensor {
-    pub(crate) fn leaf(&self) -> Option<&Arc<Leaf>> {
-        self.history.as_ref()?.leaf()
-    }
-
-    /// A leaf's gradient, on this tensor's device: a clone of the leaf may have moved.
-    pub(crate) fn gradient(&self) -> Result<Option<Self>> {
-        let gradient = self.leaf().and_then(|leaf| leaf.gradient().clone());
-        gradient.map(|gradient| gradient.to_device(&self.device())).transpose()
-    }
-
     fn set_gradient(&self, gradient: &Self) -> Result<()> {
         let message = "`set_grad` needs a leaf: make one with `with_grad`";
         let leaf = self.leaf().ok_or_else(|| Error::new(ErrorKind::Gradient, message))?;
@@ -129,7 +119,7 @@ impl RawTensor {
         Ok(())
     }
 
-    fn as_own_gradient(&self, gradient: &Self, role: &str) -> Result<Self> {
+    fn as_own_gradient(&self, gradient: &Self, role: &str) -> Result<Array> {
         if gradient.shape() != self.shape() {
             let (given, own) = (gradient.shape(), self.shape());
             let message = format!(
@@ -137,7 +127,7 @@ impl RawTensor {
             );
             return Err(Error::new(ErrorKind::Shape, message));
         }
-        gradient.detached().to_device(&self.device())
+        gradient.array.to_device(&self.device())
     }
 
     fn history_for_backward(&self) -> Result<&History> {

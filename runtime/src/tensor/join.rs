@@ -1,10 +1,10 @@
 //! Joining tensors along an axis.
 
 use super::{RawTensor, Tensor};
-use crate::autograd::derive_all;
 use crate::backend::{Join, Placement};
 use crate::error::or_panic;
 use crate::shape::{AxisNumber, AxisOf, NewAxisOf, SameShape, find_axis};
+use crate::storage::Array;
 use crate::{Dyn, Element, Error, ErrorKind, Result, Shape};
 
 /// Joins tensors along one of their axes. All other axes must be equal.
@@ -85,27 +85,23 @@ fn concatenate(tensors: &[&RawTensor], axis: isize) -> Result<RawTensor> {
 
     let mut shape = first.layout.shape.clone();
     shape[axis] = 0;
-    let mut spans = Vec::with_capacity(tensors.len());
+    let mut regions: Vec<Vec<_>> = Vec::with_capacity(tensors.len());
     for tensor in tensors {
-        spans.push((shape[axis], tensor.shape()[axis]));
-        shape[axis] = shape[axis].saturating_add(tensor.shape()[axis]);
+        let (start, end) = (shape[axis], shape[axis].saturating_add(tensor.shape()[axis]));
+        regions.push(shape[..axis].iter().map(|&size| 0..size).chain(Some(start..end)).collect());
+        shape[axis] = end;
     }
-    // SAFETY: the spans cover the new tensor, which has no other owner.
-    let mut joined = unsafe {
-        let joined = RawTensor::uninit(first.dtype, &shape, &first.device())?;
-        for (tensor, &(start, len)) in tensors.iter().zip(&spans) {
-            joined
-                .as_view()
-                .with_layout(joined.layout.narrowed(axis, start, len))
-                .rearrange_from(&tensor.as_view())?;
+    // SAFETY: the regions cover the new array, which has no other owner.
+    let joined = unsafe {
+        let joined = Array::uninit(first.dtype, &shape, &first.device())?;
+        for (tensor, region) in tensors.iter().zip(&regions) {
+            joined.as_view().region(region).rearrange_from(&tensor.as_view())?;
         }
         joined
     };
-    derive_all(tensors, &mut joined, move |place, gradient| {
-        let (start, len) = spans[place];
-        Ok(gradient.with_layout(gradient.layout.narrowed(axis, start, len)))
-    });
-    Ok(joined)
+    Ok(RawTensor::derived(joined, tensors, move |place, gradient| {
+        Ok(gradient.with_layout(gradient.layout.region(&regions[place])))
+    }))
 }
 
 fn pile(tensors: &[&RawTensor], axis: isize) -> Result<RawTensor> {

@@ -1,27 +1,23 @@
 //! The tensor type.
 
-mod copy;
 mod create;
+mod cuda;
 mod digits;
 mod display;
+mod gradient;
 mod join;
-mod layout;
 #[cfg(feature = "ndarray")]
 mod ndarray;
-mod raw;
 mod read;
 mod rearrange;
-mod relayout;
 mod slice;
 mod transfer;
 mod view;
 
 pub use join::{Concatenable, Stackable, cat, stack};
-pub(crate) use layout::Layout;
-pub use raw::RawTensor;
-pub(crate) use raw::{Memory, RawView};
 pub use view::{View, ViewMut};
 
+pub(crate) use crate::autograd::RawTensor;
 use crate::backend::Device;
 use crate::shape::{AnyShape, check_sizes};
 use crate::{DType, Element, Result, Shape};
@@ -58,7 +54,8 @@ impl<T, S, D> Clone for Tensor<T, S, D> {
 impl<T: Element, S, D> Tensor<T, S, D> {
     /// Gives a tensor its types, which must describe its shape and device.
     #[inline]
-    pub(crate) fn from_raw(raw: RawTensor) -> Self {
+    pub(crate) fn from_raw(raw: impl Into<RawTensor>) -> Self {
+        let raw = raw.into();
         // Reading elements as `T` is sound only by this check.
         assert!(raw.dtype == T::DTYPE, "a tensor was given another dtype than it holds");
         Self { raw, types: PhantomData }
@@ -93,7 +90,7 @@ impl<T: Element, S, D> Tensor<T, S, D> {
 
     /// The distance in memory between neighbours along each axis, in elements.
     pub fn strides(&self) -> &[isize] {
-        self.raw.strides()
+        &self.raw.layout.strides
     }
 
     /// Whether the elements follow each other in memory, in row-major order.

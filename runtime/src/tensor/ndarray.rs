@@ -1,10 +1,10 @@
 //! Conversions to and from ndarray's arrays.
 
-use super::{Layout, RawTensor, Tensor};
+use super::Tensor;
 use crate::Element;
 use crate::error::or_panic;
 use crate::shape::element_count;
-use crate::storage::Storage;
+use crate::storage::{self, Layout, reach};
 use ndarray::{Array, ArrayD, ArrayView, ArrayViewD, Axis, Dimension, IxDyn, ShapeBuilder};
 
 /// Takes over the array's memory, whatever its layout, with no copy.
@@ -15,8 +15,7 @@ impl<T: Element, R: Dimension> From<Array<T, R>> for Tensor<T> {
         let (shape, strides) = (array.shape().into(), array.strides().into());
         let (values, offset) = array.into_raw_vec_and_offset();
         let layout = Layout { offset: offset.unwrap_or(0) as isize, shape, strides };
-        let storage = Storage::from_vec(values);
-        Self::from_raw(RawTensor { storage, dtype: T::DTYPE, layout, history: None })
+        Self::from_raw(storage::Array::from_vec(values, layout))
     }
 }
 
@@ -43,7 +42,7 @@ impl<T: Element, S, D> Tensor<T, S, D> {
         if self.raw.is_writable() {
             order.sort_by_key(|&axis| std::cmp::Reverse(self.strides()[axis]));
         }
-        self.raw.layout = self.raw.layout.permuted(&order);
+        self.raw.array.layout = self.raw.layout.permuted(&order);
         let mut inverse = order.clone();
         inverse.sort_by_key(|&place| order[place]);
         let array = ArrayD::from_shape_vec(IxDyn(self.shape()), self.into_vec());
@@ -60,10 +59,8 @@ impl<T: Element, S, D> Tensor<T, S, D> {
         }
         // ndarray takes no negative strides: start at the lowest address, then turn those axes.
         let backward = || (0..self.ndim()).filter(|&axis| self.strides()[axis] < 0);
-        let reach: isize =
-            backward().map(|axis| self.strides()[axis] * (self.shape()[axis] as isize - 1)).sum();
-        let lowest = std::ptr::with_exposed_provenance::<T>(self.raw.address() as usize)
-            .wrapping_offset(reach);
+        let first = std::ptr::with_exposed_provenance::<T>(self.raw.address() as usize);
+        let lowest = first.wrapping_offset(reach(self.shape(), self.strides()).0);
         let strides: Vec<usize> =
             self.strides().iter().map(|stride| stride.unsigned_abs()).collect();
         // SAFETY: this reaches exactly the tensor's elements, and no one writes while we borrow it.

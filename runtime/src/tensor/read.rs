@@ -1,26 +1,11 @@
 //! Reading elements on the host.
 
-use super::copy::host_slice;
-use super::{Layout, RawTensor, RawView, Tensor};
+use super::{RawTensor, Tensor};
 use crate::error::or_panic;
 use crate::shape::{Integers, find_position};
-use crate::storage::empty_vec;
+use crate::storage::Layout;
 use crate::{Element, Error, ErrorKind, Result};
 use std::sync::Arc;
-
-impl RawView<'_> {
-    pub(super) fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
-        let len = self.layout.len();
-        let mut values = empty_vec(len)?;
-        let layout = Layout::contiguous(&self.layout.shape);
-        // SAFETY: the copy fills the vector's spare room with `len` elements of its type.
-        unsafe {
-            RawView::on_host(T::DTYPE, values.as_mut_ptr(), layout).copy_from(self)?;
-            values.set_len(len);
-        }
-        Ok(values)
-    }
-}
 
 impl RawTensor {
     #[inline]
@@ -36,11 +21,11 @@ impl RawTensor {
             offset += find_position(position, axis, shape)? as isize * strides[axis];
         }
         if self.is_on_host() {
-            let address = self.storage.address() + (offset as usize * size_of::<T>()) as u64;
+            let first = std::ptr::with_exposed_provenance::<T>(self.memory.address() as usize);
             // SAFETY: the positions are in range, and no one writes while we borrow the tensor.
-            return Ok(unsafe { host_slice(address, 1) }[0]);
+            return Ok(unsafe { first.offset(offset).read() });
         }
-        Ok(self.as_view().with_layout(Layout { offset, ..Layout::contiguous(&[]) }).to_vec()?[0])
+        Ok(self.with_layout(Layout { offset, ..Layout::contiguous(&[]) }).as_view().to_vec()?[0])
     }
 }
 
@@ -62,12 +47,12 @@ impl<T: Element, S, D> Tensor<T, S, D> {
     /// untouched.
     #[track_caller]
     pub fn into_vec(mut self) -> Vec<T> {
-        let (layout, len) = (&self.raw.layout, self.len());
+        let (layout, len) = (self.raw.layout.clone(), self.len());
         if len > 0
             && layout.is_contiguous()
-            && let Some(storage) = Arc::get_mut(&mut self.raw.storage)
+            && let Some(memory) = Arc::get_mut(&mut self.raw.array.memory)
             // SAFETY: these are the tensor's elements, and it is dropped without another read.
-            && let Some(values) = unsafe { storage.take_vec(layout.offset as usize, len) }
+            && let Some(values) = unsafe { memory.take_vec(layout.offset as usize, len) }
         {
             return values;
         }
@@ -78,7 +63,7 @@ impl<T: Element, S, D> Tensor<T, S, D> {
     pub fn as_slice(&self) -> Option<&[T]> {
         // SAFETY: these are the tensor's elements, and no one writes while we borrow it.
         (self.raw.is_on_host() && self.is_contiguous())
-            .then(|| unsafe { host_slice(self.raw.address(), self.len()) })
+            .then(|| unsafe { self.raw.as_view().as_slice() })
     }
 
     /// The element of a tensor that has exactly one.

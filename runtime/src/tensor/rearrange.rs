@@ -1,11 +1,10 @@
 //! Methods that give the same elements in another arrangement, sharing storage where they can.
 
-use super::{Layout, RawTensor, Tensor};
-use crate::autograd::derive;
+use super::{RawTensor, Tensor};
 use crate::error::or_panic;
 use crate::shape::{
-    AxisOf, BroadcastTo, IntoShape, MayBeOne, NewAxisOf, NewShape, Permutation, Swapped,
-    counts_can_agree, element_count, find_axis,
+    AxisOf, MayBeOne, NewAxisOf, NewShape, Permutation, Swapped, counts_can_agree, element_count,
+    find_axis,
 };
 use crate::{Element, Error, ErrorKind, One, Result, Shape};
 use tensor_fn_kernels::Dims;
@@ -13,17 +12,8 @@ use tensor_fn_kernels::Dims;
 impl RawTensor {
     /// `order` must name each axis once.
     pub(crate) fn permuted(&self, order: &[usize]) -> Self {
-        let mut result = self.with_layout(self.layout.permuted(order));
-        let mut inverse = Dims::from_elem(0, order.len());
-        order.iter().enumerate().for_each(|(place, &axis)| inverse[axis] = place);
-        derive(self, &mut result, move |gradient| Ok(gradient.permuted(&inverse)));
-        result
-    }
-
-    pub(crate) fn transposed(&self, a: usize, b: usize) -> Self {
-        let mut order: Dims = (0..self.shape().len()).collect();
-        order.swap(a, b);
-        self.permuted(&order)
+        let array = self.with_layout(self.layout.permuted(order));
+        self.selected(array, |layout| Some(layout.permuted(order)))
     }
 
     pub(crate) fn reshaped(&self, shape: &[usize]) -> Result<Self> {
@@ -34,13 +24,7 @@ impl RawTensor {
                 "they differ in their number of elements",
             ));
         }
-        let mut result = match self.layout.reshaped(shape) {
-            Some(layout) => self.with_layout(layout),
-            None => Self { layout: Layout::contiguous(shape), ..self.rearranged()? },
-        };
-        let old = self.layout.shape.clone();
-        derive(self, &mut result, move |gradient| gradient.reshaped(&old));
-        Ok(result)
+        Ok(self.selected(self.array.reshaped(shape)?, |layout| layout.reshaped(shape)))
     }
 
     /// With a new axis of size 1.
@@ -103,31 +87,6 @@ impl RawTensor {
         }
         Ok(self.permuted(&order))
     }
-
-    fn broadcast(&self, shape: &[usize], rigid: u8) -> Result<Self> {
-        element_count(shape, self.dtype)?;
-        let layout = self.layout.broadcast(shape, rigid).ok_or_else(|| {
-            let message = format!(
-                "cannot broadcast shape {:?} to {shape:?}: aligned from the right, each size must \
-                 be the new one or 1, and a `Const` axis never stretches",
-                self.shape()
-            );
-            Error::new(ErrorKind::Shape, message)
-        })?;
-        let mut result = self.with_layout(layout);
-        let old = self.layout.shape.clone();
-        derive(self, &mut result, move |gradient| gradient.summed_to(&old));
-        Ok(result)
-    }
-
-    fn contiguous(&self) -> Result<Self> {
-        if self.layout.is_contiguous() {
-            return Ok(self.clone());
-        }
-        let mut result = self.rearranged()?;
-        derive(self, &mut result, Ok);
-        Ok(result)
-    }
 }
 
 fn cannot_reshape(old: &[usize], new: &dyn std::fmt::Debug, reason: &str) -> Error {
@@ -172,7 +131,9 @@ impl<T: Element, S: Shape, D> Tensor<T, S, D> {
     {
         let a = or_panic(self.raw.axis("transpose", a.axis_number()));
         let b = or_panic(self.raw.axis("transpose", b.axis_number()));
-        Tensor::from_raw(self.raw.transposed(a, b))
+        let mut order: Dims = (0..self.ndim()).collect();
+        order.swap(a, b);
+        Tensor::from_raw(self.raw.permuted(&order))
     }
 
     /// Reverses the order of the axes, which transposes a matrix.
@@ -210,18 +171,13 @@ impl<T: Element, S: Shape, D> Tensor<T, S, D> {
         Tensor::from_raw(or_panic(self.raw.unsqueezed(axis)))
     }
 
-    /// Stretches axes of size 1 and adds leading ones, with no copy.
-    #[track_caller]
-    pub fn broadcast_to<New: IntoShape>(&self, shape: New) -> Tensor<T, New::Shape, D>
-    where
-        S: BroadcastTo<New::Shape>,
-    {
-        Tensor::from_raw(or_panic(self.raw.broadcast(&shape.into_sizes(), S::RIGID)))
-    }
-
     /// The same tensor with its elements in row-major order, copied only if they are not.
     #[track_caller]
     pub fn contiguous(&self) -> Self {
-        Self::from_raw(or_panic(self.raw.contiguous()))
+        if self.is_contiguous() {
+            return self.clone();
+        }
+        let copy = or_panic(self.raw.rearranged());
+        Self::from_raw(self.raw.selected(copy, |layout| Some(layout.clone())))
     }
 }

@@ -1,37 +1,11 @@
 //! Parts of tensors.
 
-use super::{Layout, RawTensor, RawView, Tensor, View, ViewMut};
-use crate::autograd::{History, derive};
+use super::{RawTensor, Tensor, View, ViewMut};
+use crate::autograd::{History, Part};
 use crate::error::or_panic;
-use crate::operand::Window;
 use crate::shape::{Selection, Selector};
+use crate::storage::RawView;
 use crate::{Element, Result};
-
-impl RawTensor {
-    /// The part that `select` takes of any layout of this shape. No two of its positions may share
-    /// an element.
-    pub(crate) fn part(&self, select: impl Fn(&Layout) -> Result<Layout>) -> Result<Self> {
-        let mut part = self.with_layout(select(&self.layout)?);
-        if self.history.is_some() {
-            let shape = self.layout.shape.clone();
-            let window = select(&Layout::contiguous(&shape))?;
-            derive(self, &mut part, move |gradient| gradient.among_zeros(&shape, &window));
-        }
-        Ok(part)
-    }
-
-    fn sliced(&self, selectors: &[Selector]) -> Result<Self> {
-        self.part(|layout| layout.select(selectors))
-    }
-
-    /// Row-major zeros of `shape`, with this tensor's elements in `window`.
-    pub(crate) fn among_zeros(&self, shape: &[usize], window: &Layout) -> Result<Self> {
-        let whole = Self::zeros(self.dtype, shape, &self.device())?;
-        // SAFETY: the window is a part of the new tensor, which has no other owner.
-        unsafe { whole.as_view().with_layout(window.clone()).copy_from(&self.as_view())? };
-        Ok(whole)
-    }
-}
 
 impl<T: Element, S, D> Tensor<T, S, D> {
     /// A part of the tensor, which shares its storage.
@@ -55,7 +29,8 @@ impl<T: Element, S, D> Tensor<T, S, D> {
 
     /// As [`slice`](Self::slice), with a position out of range as an error.
     pub fn try_slice<P: Selection<S>>(&self, part: P) -> Result<Tensor<T, P::Out, D>> {
-        self.raw.sliced(&part.selectors()).map(Tensor::from_raw)
+        let selectors = part.selectors();
+        self.raw.view(|layout| layout.select(&selectors)).map(Tensor::from_raw)
     }
 
     /// A part of the tensor, as [`slice`](Self::slice) selects it, to update in a formula.
@@ -73,12 +48,10 @@ impl<T: Element, S, D> Tensor<T, S, D> {
     /// ```
     #[track_caller]
     pub fn slice_mut<P: Selection<S>>(&mut self, part: P) -> ViewMut<'_, T, P::Out, D> {
-        or_panic(self.raw.make_writable());
-        let RawTensor { storage, dtype, layout, history } = &mut self.raw;
-        let window =
-            Window { whole: layout.shape.clone(), part: Layout::contiguous(&layout.shape) };
-        let whole = RawView::of(storage, *dtype, layout.clone());
-        or_panic(ViewMut::part_of(&whole, Some((history, &window)), &part.selectors()))
+        let RawTensor { array, history } = &mut self.raw;
+        or_panic(array.make_writable());
+        let whole = Some((history, &Part::new(array.shape(), None)));
+        or_panic(ViewMut::part_of(&array.as_view(), whole, &part.selectors()))
     }
 }
 
@@ -86,7 +59,7 @@ impl<'a, T: Element, S, D> View<'a, T, S, D> {
     /// A part of the view, as [`Tensor::slice`] selects it.
     #[track_caller]
     pub fn slice<P: Selection<S>>(&self, part: P) -> View<'a, T, P::Out, D> {
-        View::from_raw(self.raw.with_layout(or_panic(self.raw.layout.select(&part.selectors()))))
+        View::from_raw(or_panic(self.raw.select(&part.selectors())))
     }
 }
 
@@ -94,21 +67,20 @@ impl<'a, T: Element, S, D> ViewMut<'a, T, S, D> {
     /// A part of the view, as [`Tensor::slice`] selects it, to update in a formula.
     #[track_caller]
     pub fn slice_mut<P: Selection<S>>(&mut self, part: P) -> ViewMut<'_, T, P::Out, D> {
-        let whole = self.whole.as_mut().map(|(history, window)| (&mut **history, &*window));
+        let whole = self.whole.as_mut().map(|(history, part)| (&mut **history, &*part));
         or_panic(ViewMut::part_of(&self.raw, whole, &part.selectors()))
     }
 
     fn part_of(
         view: &RawView<'a>,
-        whole: Option<(&'a mut Option<History>, &Window)>,
+        whole: Option<(&'a mut Option<History>, &Part)>,
         selectors: &[Selector],
     ) -> Result<Self> {
-        let mut part = Self::from_raw(view.with_layout(view.layout.select(selectors)?));
-        if let Some((history, window)) = whole {
-            let window =
-                Window { whole: window.whole.clone(), part: window.part.select(selectors)? };
-            part.whole = Some((history, window));
+        let mut inner = Self::from_raw(view.select(selectors)?);
+        if let Some((history, outer)) = whole {
+            inner.whole =
+                Some((history, Part { layout: outer.layout.select(selectors)?, ..outer.clone() }));
         }
-        Ok(part)
+        Ok(inner)
     }
 }

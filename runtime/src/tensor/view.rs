@@ -1,11 +1,11 @@
 //! Borrowed memory as an operand or a target.
 
-use super::{Layout, RawView, Types};
-use crate::autograd::History;
+use super::Types;
+use crate::autograd::{History, Part};
 use crate::backend::Device;
 use crate::error::or_panic;
-use crate::operand::Window;
 use crate::shape::{AnyShape, IntoShape, element_count};
+use crate::storage::{Layout, RawView};
 use crate::{DType, Element, Error, ErrorKind, Result};
 use std::marker::PhantomData;
 
@@ -40,7 +40,7 @@ pub struct View<'a, T, S = AnyShape, D = Device> {
 pub struct ViewMut<'a, T, S = AnyShape, D = Device> {
     pub(crate) raw: RawView<'a>,
     /// The history of the tensor that this is a part of, and where in it the part lies.
-    pub(crate) whole: Option<(&'a mut Option<History>, Window)>,
+    pub(crate) whole: Option<(&'a mut Option<History>, Part)>,
     borrow: PhantomData<&'a mut [T]>,
     types: Types<T, S, D>,
 }
@@ -59,7 +59,8 @@ impl<'a, T: Element> View<'a, T> {
     /// Reads `data` as a row-major tensor of this shape, which must have as many elements.
     pub fn new<S: IntoShape>(shape: S, data: &'a [T]) -> Result<View<'a, T, S::Shape>> {
         let layout = layout_for(&shape.into_sizes(), T::DTYPE, data.len())?;
-        Ok(View::from_raw(RawView::on_host(T::DTYPE, data.as_ptr(), layout)))
+        // SAFETY: the layout covers the slice, which the view borrows.
+        Ok(View::from_raw(unsafe { RawView::on_host(T::DTYPE, data.as_ptr(), layout) }))
     }
 }
 
@@ -67,7 +68,8 @@ impl<'a, T: Element> ViewMut<'a, T> {
     /// Treats `data` as a row-major tensor of this shape, which must have as many elements.
     pub fn new<S: IntoShape>(shape: S, data: &'a mut [T]) -> Result<ViewMut<'a, T, S::Shape>> {
         let layout = layout_for(&shape.into_sizes(), T::DTYPE, data.len())?;
-        Ok(ViewMut::from_raw(RawView::on_host(T::DTYPE, data.as_mut_ptr(), layout)))
+        // SAFETY: the layout covers the slice, which the view borrows.
+        Ok(ViewMut::from_raw(unsafe { RawView::on_host(T::DTYPE, data.as_mut_ptr(), layout) }))
     }
 }
 

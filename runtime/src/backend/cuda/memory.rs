@@ -3,7 +3,7 @@
 use super::order::{Lane, Uses};
 use super::pinned::PIECE;
 use super::{Cuda, PinnedMemory, driver};
-use crate::{Error, ErrorKind, Result, explain};
+use crate::{Error, ErrorKind, Result};
 use std::fmt;
 use std::mem::MaybeUninit;
 
@@ -123,7 +123,6 @@ impl DeviceMemory {
 
     /// Starts to copy `source` to `offset`. `source` has been read when this returns.
     pub fn upload(&self, offset: usize, source: &[u8]) -> Result<()> {
-        explain::count(|counts| counts.bytes_uploaded += source.len());
         for (index, piece) in source.chunks(PIECE).enumerate() {
             let mut pinned = PinnedMemory::staging(&self.cuda, piece.len())?;
             pinned.bytes()?[..piece.len()].copy_from_slice(piece);
@@ -134,7 +133,6 @@ impl DeviceMemory {
 
     /// Fills `target` from `offset`, after all queued writes.
     pub fn download(&self, offset: usize, target: &mut [MaybeUninit<u8>]) -> Result<()> {
-        explain::count(|counts| counts.bytes_downloaded += target.len());
         let deliver = |(mut pinned, piece): (PinnedMemory, &mut [MaybeUninit<u8>])| {
             let (from, len) = (pinned.bytes()?.as_ptr(), piece.len());
             // SAFETY: `fetch` checked that the pinned block holds `len` bytes.

@@ -1,5 +1,6 @@
 //! NVIDIA GPUs, through a driver and a compiler that are loaded at run time.
 
+mod backend;
 mod compile;
 mod context;
 mod cublas;
@@ -13,12 +14,11 @@ mod order;
 mod pinned;
 mod run;
 
-pub(crate) use memory::DeviceMemory;
-pub(crate) use pinned::PinnedMemory;
-
 use crate::Result;
 use context::Context;
+use memory::DeviceMemory;
 use order::Lane;
+use pinned::PinnedMemory;
 use std::ffi::c_void;
 use std::fmt;
 use std::hash::{Hash, Hasher};

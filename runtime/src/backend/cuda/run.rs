@@ -41,7 +41,7 @@ impl Cuda {
     /// on this GPU.
     pub(crate) unsafe fn run(
         &self,
-        kernels: &[Kernel],
+        kernels: &[&Kernel],
         buffers: &[Buffer],
         memories: &[Option<&DeviceMemory>],
     ) -> Result<usize> {

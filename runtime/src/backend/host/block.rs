@@ -23,7 +23,7 @@ impl Allocation {
         // SAFETY: the size includes a cache line of slack, so it is not zero.
         let attempt = || NonNull::new(unsafe { allocator(layout) });
         let start = attempt().or_else(|| {
-            cache::empty_host_cache();
+            cache::empty_cache();
             attempt()
         });
         let start = start.ok_or_else(|| out_of_memory(layout.size() - CACHE_LINE))?;
@@ -41,7 +41,7 @@ impl Drop for Allocation {
     }
 }
 
-/// The host memory of one storage.
+/// The host memory of one tensor.
 ///
 /// It is allocated as a `Vec` of its elements would be, and aligned further by skipping bytes, so
 /// that a `Vec` can take it over.
@@ -53,14 +53,14 @@ pub(crate) struct Block {
 }
 
 impl Block {
-    pub(super) fn uninit(bytes: usize, align: usize) -> Result<Self> {
+    pub fn uninit(bytes: usize, align: usize) -> Result<Self> {
         let layout = padded_layout(bytes, align)?;
         let allocation =
             cache::take(layout).map_or_else(|| Allocation::new(layout, alloc::alloc), Ok);
         allocation.map(Self::aligned)
     }
 
-    pub(super) fn zeroed(bytes: usize, align: usize) -> Result<Self> {
+    pub fn zeroed(bytes: usize, align: usize) -> Result<Self> {
         Allocation::new(padded_layout(bytes, align)?, alloc::alloc_zeroed).map(Self::aligned)
     }
 
@@ -69,19 +69,15 @@ impl Block {
         Self { allocation: Some(allocation), skipped, reusable: true }
     }
 
-    pub(super) fn from_vec<T: Element>(values: Vec<T>) -> Self {
+    pub fn from_vec<T: Element>(values: Vec<T>) -> Self {
         let mut values = ManuallyDrop::new(values);
         let layout = Layout::array::<T>(values.capacity()).expect("a vector's layout is valid");
         let start = NonNull::new(values.as_mut_ptr().cast()).expect("a vector is never null");
         Self { allocation: Some(Allocation { start, layout }), skipped: 0, reusable: false }
     }
 
-    /// See [`Storage::take_vec`](super::Storage::take_vec).
-    pub(super) unsafe fn take_vec<T: Element>(
-        &mut self,
-        offset: usize,
-        len: usize,
-    ) -> Option<Vec<T>> {
+    /// See [`Memory::take_vec`](crate::backend::Memory::take_vec).
+    pub unsafe fn take_vec<T: Element>(&mut self, offset: usize, len: usize) -> Option<Vec<T>> {
         let first = self.data().cast::<T>().wrapping_add(offset);
         let reusable = self.reusable;
         let suits = |Allocation { layout, .. }: &mut Allocation| {
@@ -103,7 +99,7 @@ impl Block {
     }
 
     #[inline]
-    pub(super) fn data(&self) -> *mut u8 {
+    pub fn data(&self) -> *mut u8 {
         let start = self.allocation.as_ref().map_or(NonNull::dangling(), |held| held.start);
         start.as_ptr().wrapping_add(self.skipped)
     }
@@ -132,7 +128,7 @@ pub(crate) fn empty_vec<T: Element>(len: usize) -> Result<Vec<T>> {
 }
 
 #[cold]
-pub(crate) fn out_of_memory(bytes: usize) -> Error {
+pub(super) fn out_of_memory(bytes: usize) -> Error {
     let message = format!(
         "cannot allocate {bytes} bytes on the host: free other tensors, or stream the data \
          through an `NpyFile`"

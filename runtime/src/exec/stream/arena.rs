@@ -1,37 +1,35 @@
 //! The one allocation of a run, which each stage divides anew.
 
-use super::Executor;
-use crate::backend::{DeviceMemory, PinnedMemory};
-use crate::storage::Storage;
-use crate::{DType, Result};
+use crate::Result;
+use crate::backend::{Contents, Handle, Memory, Staging};
+use crate::exec::executor::{Executor, KeptStaging};
 use std::marker::PhantomData;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use tensor_fn_kernels::chunk::Stage;
 
-#[expect(clippy::large_enum_variant, reason = "a run has only one")]
-pub(super) enum Arena {
-    Host(Arc<Storage>),
-    Gpu { device: DeviceMemory, pinned: Option<PinnedMemory>, keeper: Keeper },
+pub(super) struct Arena {
+    memory: Arc<Memory>,
+    /// The slots' twins on the host, if the memory is on a device.
+    staging: Option<Box<dyn Staging>>,
+    keeper: KeptStaging,
 }
 
-type Keeper = Arc<Mutex<Option<PinnedMemory>>>;
-
 /// A part of the arena.
-pub(super) struct Block<'a> {
+pub(super) struct Share<'a> {
     /// Where kernels find it.
     pub address: u64,
-    /// The memory at that address, on a GPU.
-    pub device: Option<DeviceMemory>,
-    /// Its twin on the host, if it is a slot on a GPU.
-    pub pinned: Option<PinnedMemory>,
+    /// The memory at that address, on a device.
+    pub handle: Option<Handle>,
+    /// Its twin on the host, if it is a slot on a device.
+    pub staging: Option<Box<dyn Staging>>,
     arena: PhantomData<&'a mut Arena>,
 }
 
 /// A stage's parts of the arena.
-pub(super) struct Blocks<'a> {
-    pub slots: Vec<Block<'a>>,
-    pub accumulators: Vec<Block<'a>>,
-    pub scratch: Block<'a>,
+pub(super) struct Shares<'a> {
+    pub slots: Vec<Share<'a>>,
+    pub accumulators: Vec<Share<'a>>,
+    pub scratch: Share<'a>,
 }
 
 /// The bytes that stages need: in all, and for their slots.
@@ -45,49 +43,48 @@ pub(super) fn needs<'a>(stages: impl Iterator<Item = &'a Stage>) -> (usize, usiz
 }
 
 impl Arena {
-    pub fn allocate(executor: &Executor, (bytes, slot_bytes): (usize, usize)) -> Result<Self> {
-        let Some(gpu) = executor.device().as_cuda() else {
-            return Storage::zeroed(bytes, DType::U8).map(Self::Host);
-        };
-        let device = DeviceMemory::allocate(gpu, bytes)?;
-        let keeper = executor.staging.clone();
+    pub fn allocate(executor: &Executor, bytes: usize, slot_bytes: usize) -> Result<Self> {
+        let (device, keeper) = (executor.device(), executor.staging.clone());
+        // Files are read into slots on the host as into slices, which must be initialised.
+        let contents = if device.is_host() { Contents::Zeros } else { Contents::Uninit };
+        let memory = device.backend().allocate(bytes, 1, contents)?;
         let kept = keeper.lock().ok().and_then(|mut kept| kept.take());
-        let pinned = match kept.filter(|kept| kept.len() >= slot_bytes) {
-            Some(kept) => kept,
-            None => PinnedMemory::allocate(gpu, slot_bytes)?,
+        let staging = match kept.filter(|kept| kept.len() >= slot_bytes) {
+            None => device.backend().staging(slot_bytes)?,
+            kept => kept,
         };
-        Ok(Self::Gpu { device, pinned: Some(pinned), keeper })
+        Ok(Self { memory, staging, keeper })
     }
 
-    pub fn divide(&mut self, stage: &Stage) -> Blocks<'_> {
+    pub fn bytes(&self) -> usize {
+        self.memory.len()
+    }
+
+    pub fn divide(&mut self, stage: &Stage) -> Shares<'_> {
         let (slots, mut others) = stage.blocks();
         others.push(stage.scratch_bytes);
         let sizes = [&slots[..], &others].concat();
         let mut twins = offsets(&slots).into_iter();
-        let block = |(offset, &bytes): (usize, &usize)| {
-            let (address, device, pinned) = match &*self {
-                Self::Host(storage) => (storage.address(), None, None),
-                // SAFETY: the parts are disjoint, and borrow the arena exclusively while they live.
-                Self::Gpu { device, pinned, .. } => unsafe {
-                    let twin = twins.next().zip(pinned.as_ref());
-                    let twin = twin.map(|(offset, pinned)| pinned.part(offset, bytes));
-                    (device.address(), Some(device.part(offset, bytes)), twin)
-                },
-            };
-            Block { address: address + offset as u64, device, pinned, arena: PhantomData }
+        // SAFETY: the parts are disjoint, and borrow the arena exclusively while they live.
+        let share = |(offset, &bytes): (usize, &usize)| unsafe {
+            let twin = twins.next().zip(self.staging.as_ref());
+            Share {
+                address: self.memory.address() + offset as u64,
+                handle: self.memory.handle().map(|whole| whole.part(offset, bytes)),
+                staging: twin.map(|(offset, whole)| whole.part(offset, bytes)),
+                arena: PhantomData,
+            }
         };
-        let mut blocks: Vec<Block> = offsets(&sizes).into_iter().zip(&sizes).map(block).collect();
-        let scratch = blocks.pop().expect("the scratch memory is last");
-        Blocks { accumulators: blocks.split_off(slots.len()), slots: blocks, scratch }
+        let mut shares: Vec<Share> = offsets(&sizes).into_iter().zip(&sizes).map(share).collect();
+        let scratch = shares.pop().expect("the scratch memory is last");
+        Shares { accumulators: shares.split_off(slots.len()), slots: shares, scratch }
     }
 }
 
 impl Drop for Arena {
     fn drop(&mut self) {
-        if let Self::Gpu { pinned, keeper, .. } = self
-            && let Ok(mut kept) = keeper.lock()
-        {
-            *kept = pinned.take();
+        if let Ok(mut kept) = self.keeper.lock() {
+            *kept = self.staging.take();
         }
     }
 }

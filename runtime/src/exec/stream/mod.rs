@@ -1,149 +1,172 @@
-//! One formula's way through an executor: all that can be refused first, then the work.
+//! Runs steps on data that does not fit the device, or the host's memory, chunk by chunk.
+//!
+//! `tensor_fn_kernels::chunk` decides how to cut, `arena` holds the memory for that, and `pipeline`
+//! moves each window through its slots while the device computes.
 
-use super::arena::{self, Arena};
-use super::pipeline::Pipeline;
-use super::verbose::Log;
-use super::{Executor, FileView};
-use crate::backend::{Device, DeviceMemory};
-use crate::tensor::RawTensor;
+mod arena;
+mod pipeline;
+mod track;
+mod verbose;
+mod workers;
+
+use super::Executor;
+use super::run::runs_on_host;
+use crate::storage::{DataFile, Location, reach};
 use crate::{Error, ErrorKind, Result, explain};
-use tensor_fn_kernels::chunk::{self, HostData, Limits, Plan};
+use arena::Arena;
+use pipeline::Pipeline;
+use std::ops::Range;
+use std::path::Path;
+use tensor_fn_kernels::chunk::{self, Home, HostData, Limits, Stage, TooSmall};
 use tensor_fn_kernels::kernel::{Buffer, BufferId, Kernel};
+use tensor_fn_kernels::plan::Step;
+use verbose::Log;
 
-/// The budget on the CPU when none is stated.
-pub(crate) const DEFAULT_BUDGET: usize = 256 << 20;
-/// Copies of a few megabytes reach the full bandwidth. Larger ones overlap less, and take longer
-/// to pin or fall out of the cache.
-const PREFERRED_ON_GPU: usize = 64 << 20;
-const PREFERRED_ON_CPU: usize = 16 << 20;
-
-/// Where a buffer's elements are.
-#[derive(Clone, Copy)]
-pub(crate) enum Home<'a> {
-    Host,
-    /// On the executor's GPU.
-    Device(&'a DeviceMemory),
-    /// The buffer's address is then in bytes from the file's first element.
-    File(&'a FileView),
-}
-
-/// Kernels that are cut into chunks and have their memory.
-pub(crate) struct Run<'a> {
+/// A plan's steps, cut into chunks that have their memory.
+pub(super) struct Stream<'a> {
     executor: &'a Executor,
-    plan: Plan,
-    homes: Vec<Home<'a>>,
+    /// It has stages for each step, and none for one that runs on the host.
+    cut: chunk::Plan,
+    /// How many of its buffers are the plan's own.
+    given_buffers: usize,
     arena: Arena,
-    arena_bytes: usize,
-    temporaries: Vec<RawTensor>,
     /// The files that it updates.
-    written: Vec<&'a FileView>,
+    written: Vec<DataFile>,
     chunks_done: usize,
     chunk_count: usize,
 }
 
-impl Executor {
-    /// Plans the kernels and takes their memory. It touches no data.
-    pub(crate) fn prepare<'a>(
-        &'a self,
-        kernels: &[&Kernel],
+impl<'a> Stream<'a> {
+    /// Does all that can be refused, and touches no data. A buffer with no home is a temporary,
+    /// which goes to a file if it has more bytes than `room_on_host`.
+    pub fn new(
+        executor: &'a Executor,
+        steps: &[Step],
         buffers: &[Buffer],
-        homes: &[Home<'a>],
-    ) -> Result<Run<'a>> {
-        let written = check_files(kernels, buffers, homes)?;
-        let (mut plan, arena, arena_bytes) = self.fit(kernels, buffers, homes)?;
-
-        let windows = plan.stages.iter().flatten().flat_map(|stage| &stage.windows);
-        let mut added: Vec<BufferId> = windows.map(|window| window.buffer).collect();
-        added.retain(|&id| id >= buffers.len());
-        added.sort_unstable();
-        added.dedup();
-        let allocate = |id: BufferId| {
-            let buffer = &mut plan.buffers[id];
-            // SAFETY: a stage writes each element before a later one reads it.
-            let tensor = unsafe { RawTensor::uninit(buffer.dtype, &buffer.shape, &Device::cpu()) }?;
-            buffer.address = tensor.address();
-            Ok(tensor)
+        locations: &[Location],
+        homes: Vec<Option<Home>>,
+        room_on_host: usize,
+    ) -> Result<Self> {
+        let streamed = steps.iter().filter(|step| !runs_on_host(step));
+        let kernels: Vec<_> = streamed.map(|step| &step.kernel).collect();
+        let written = check_files(&kernels, buffers, locations)?;
+        let limits = executor.limits()?;
+        let cut_with = |budget, room_on_host| {
+            chunk::Plan::new(&kernels, buffers, &homes, Limits { budget, room_on_host, ..limits })
         };
-        let temporaries = added.into_iter().map(allocate).collect::<Result<_>>()?;
-        let mut homes = homes.to_vec();
-        homes.resize(plan.buffers.len(), Home::Host);
-        let counts = plan.stages.iter().flatten().map(chunk::Stage::chunk_count);
-        written.iter().for_each(|file| file.begin_run());
-        Ok(Run {
-            executor: self,
-            chunk_count: counts.fold(0, usize::saturating_add),
-            plan,
-            homes,
-            arena,
-            arena_bytes,
-            temporaries,
-            written,
-            chunks_done: 0,
+        // A temporary in a file needs slots of its own, for which the budget may have no room.
+        let cut_within = |budget| cut_with(budget, room_on_host).or_else(|_| cut_with(budget, !0));
+        let (mut cut, arena) = executor.fit(limits.budget, cut_within)?;
+        for (at, _) in steps.iter().enumerate().filter(|step| runs_on_host(step.1)) {
+            cut.stages.insert(at, Vec::new());
+        }
+        let counts = cut.stages.iter().flatten().map(Stage::chunk_count);
+        let (chunk_count, given_buffers) = (counts.fold(0, usize::saturating_add), buffers.len());
+        written.iter().for_each(DataFile::begin_run);
+        Ok(Self { executor, cut, given_buffers, arena, written, chunks_done: 0, chunk_count })
+    }
+
+    /// The plan's buffers, and then those that the cutting has added.
+    pub fn buffers(&self) -> &[Buffer] {
+        &self.cut.buffers
+    }
+
+    /// The added buffers that a step uses.
+    pub fn added_buffers(&self, step: usize) -> Vec<BufferId> {
+        let windows = self.cut.stages[step].iter().flat_map(|stage| &stage.windows);
+        windows.map(|window| window.buffer).filter(|&id| id >= self.given_buffers).collect()
+    }
+
+    /// A new file for a temporary that is to be in one. It goes beside a file that is being
+    /// written, if any, since the system's folder for such files is often in memory.
+    pub fn file_for(&self, buffer: BufferId) -> Option<Result<DataFile>> {
+        let target = self.written.first().and_then(|file| file.path().parent());
+        (self.cut.homes[buffer] == Home::File).then(|| {
+            let folder = target.map_or_else(std::env::temp_dir, |at| Path::new(".").join(at));
+            DataFile::temporary(&folder, self.cut.buffers[buffer].bytes())
         })
     }
 
-    /// Plans within the budget, and within less for as long as the device cannot give that much.
+    /// Runs these steps. Their results on the host and in files are written on return.
+    ///
+    /// # Safety
+    /// The buffers are alive at their locations, what the steps write is borrowed exclusively, and
+    /// the steps before them have run.
+    pub unsafe fn run(
+        &mut self,
+        steps: Range<usize>,
+        buffers: &[Buffer],
+        locations: &[Location],
+    ) -> Result<()> {
+        let executor = self.executor;
+        for stage in self.cut.stages[steps].iter().flatten() {
+            let written = stage.windows.iter().filter(|window| window.writes);
+            let mut files = written.filter_map(|window| locations[window.buffer].file());
+            files.try_for_each(DataFile::begin_write)?;
+            let log = executor.verbose.then(|| Log::begin(executor, stage, buffers));
+            let pipeline = Pipeline { device: executor.device(), stage, buffers, locations };
+            let mut after_chunk = |number| {
+                self.chunks_done += 1;
+                log.iter().for_each(|log| log.chunk(number));
+                executor.report_progress(self.chunks_done, self.chunk_count);
+            };
+            // SAFETY: passed on to the caller.
+            let traffic = unsafe { pipeline.run(self.arena.divide(stage), &mut after_chunk) }?;
+            log.iter().for_each(|log| log.end(traffic));
+            explain::count(|counts| {
+                counts.chunks += stage.chunk_count();
+                counts.traffic += traffic;
+                counts.reach_device_bytes(self.arena.bytes());
+            });
+        }
+        Ok(())
+    }
+
+    /// Ends a run that left its files whole. Those of any other can no longer be finished.
+    pub fn finish(self) {
+        self.written.iter().for_each(DataFile::end_run);
+    }
+}
+
+impl Executor {
+    fn limits(&self) -> Result<Limits> {
+        let backend = self.device().backend();
+        let device = backend.capabilities();
+        let host = match (device.is_host, self.budget().is_some() || self.progress.is_some()) {
+            (false, _) => HostData::Copied,
+            (true, true) => HostData::Counted,
+            (true, false) => HostData::Free,
+        };
+        let budget = self.budget().map_or_else(|| backend.default_budget(), Ok)?;
+        let (preferred, slots) = (device.preferred_budget, device.slots);
+        Ok(Limits { budget, preferred, slots, host, room_on_host: usize::MAX })
+    }
+
+    /// Cuts within the budget, and within less for as long as the device cannot give that much.
     fn fit(
         &self,
-        kernels: &[&Kernel],
-        buffers: &[Buffer],
-        homes: &[Home],
-    ) -> Result<(Plan, Arena, usize)> {
-        let kind = |home: &Home| match home {
-            Home::Host => chunk::Home::Host,
-            Home::Device(_) => chunk::Home::Device,
-            Home::File(_) => chunk::Home::File,
-        };
-        let homes: Vec<chunk::Home> = homes.iter().map(kind).collect();
-        let mut limits = self.limits()?;
-        let mut plan = Plan::new(kernels, buffers, &homes, limits)
-            .map_err(|refused| self.too_small(limits.budget, refused.smallest))?;
+        budget: usize,
+        cut_within: impl Fn(usize) -> std::result::Result<chunk::Plan, TooSmall>,
+    ) -> Result<(chunk::Plan, Arena)> {
+        let mut cut = cut_within(budget).map_err(|refused| self.too_small(budget, refused))?;
         loop {
-            let needs = arena::needs(plan.stages.iter().flatten());
-            let error = match Arena::allocate(self, needs) {
-                Err(error) if error.kind() == ErrorKind::Allocation && needs.0 > 0 => error,
-                arena => return Ok((plan, arena?, needs.0)),
+            let (bytes, slot_bytes) = arena::needs(cut.stages.iter().flatten());
+            let error = match Arena::allocate(self, bytes, slot_bytes) {
+                Err(error) if error.kind() == ErrorKind::Allocation && bytes > 0 => error,
+                arena => return Ok((cut, arena?)),
             };
-            limits.budget = needs.0 / 2;
-            plan = Plan::new(kernels, buffers, &homes, limits)
-                .or_else(|refused| match refused.smallest < needs.0 {
-                    true => Plan::new(
-                        kernels,
-                        buffers,
-                        &homes,
-                        Limits { budget: refused.smallest, ..limits },
-                    ),
-                    false => Err(refused),
-                })
-                .map_err(|_| {
-                    let message = format!("even the formula's smallest chunks do not fit: {error}");
-                    Error::new(ErrorKind::Allocation, message)
-                })?;
-            log::info!(
-                "{} cannot give {} bytes: streaming in smaller chunks",
-                self.device(),
-                needs.0
-            );
+            let smaller = cut_within(bytes / 2).or_else(|refused| {
+                if refused.smallest < bytes { cut_within(refused.smallest) } else { Err(refused) }
+            });
+            cut = smaller.map_err(|_| {
+                let message = format!("even the formula's smallest chunks do not fit: {error}");
+                Error::new(ErrorKind::Allocation, message)
+            })?;
+            log::info!("{} cannot give {bytes} bytes: streaming in smaller chunks", self.device());
         }
     }
 
-    fn limits(&self) -> Result<Limits> {
-        let Some(gpu) = self.device().as_cuda() else {
-            let wants_chunks = self.budget().is_some() || self.progress.is_some();
-            return Ok(Limits {
-                budget: self.budget().unwrap_or(DEFAULT_BUDGET),
-                preferred: PREFERRED_ON_CPU,
-                slots: 2,
-                host: if wants_chunks { HostData::Counted } else { HostData::Free },
-            });
-        };
-        // The rest is left for compiled kernels, cuBLAS and other programs.
-        let budget =
-            self.budget().map_or_else(|| gpu.free_memory().map(|free| free / 4 * 3), Ok)?;
-        Ok(Limits { budget, preferred: PREFERRED_ON_GPU, slots: 3, host: HostData::Copied })
-    }
-
-    fn too_small(&self, budget: usize, smallest: usize) -> Error {
+    fn too_small(&self, budget: usize, TooSmall { smallest }: TooSmall) -> Error {
         let budget = match self.budget() {
             Some(_) => format!("a memory budget of {budget} bytes"),
             None => format!("the default budget on {}, {budget} bytes", self.device()),
@@ -157,21 +180,28 @@ impl Executor {
 }
 
 /// Refuses files that cannot be read or written as the kernels would, and gives those written.
-fn check_files<'a>(
+fn check_files(
     kernels: &[&Kernel],
     buffers: &[Buffer],
-    homes: &[Home<'a>],
-) -> Result<Vec<&'a FileView>> {
-    let file =
-        |id: BufferId| if let Home::File(file) = homes[id] { Some((id, file)) } else { None };
+    locations: &[Location],
+) -> Result<Vec<DataFile>> {
+    let file = |id: BufferId| Some((id, locations[id].file()?));
     let loads = kernels.iter().flat_map(|kernel| kernel.loads());
     let read: Vec<_> = loads.filter_map(|place| file(place.buffer)).collect();
     read.iter().try_for_each(|(_, file)| file.check_readable())?;
     let sinks = kernels.iter().flat_map(|kernel| &kernel.sinks);
     let written: Vec<_> = sinks.filter_map(|sink| file(sink.place.buffer)).collect();
+    let span = |id: BufferId| {
+        let Buffer { address, dtype, shape, strides, .. } = &buffers[id];
+        let (first, (back, forth)) = (*address as usize / dtype.size(), reach(shape, strides));
+        (first as isize + back, first as isize + forth)
+    };
     for &(id, target) in &written {
         target.check_writable()?;
-        let clashes = |&&(other, file): &&(BufferId, &FileView)| other != id && file.meets(target);
+        let clashes = |&&(other, file): &&(BufferId, &DataFile)| {
+            let (a, b) = (span(id), span(other));
+            other != id && file.is_same(target) && a.0 <= b.1 && b.0 <= a.1
+        };
         if let Some(&(other, _)) = read.iter().chain(&written).find(clashes) {
             let message = format!(
                 "`{}` is updated, and `{}` may share elements of the same file: use one operand \
@@ -181,56 +211,5 @@ fn check_files<'a>(
             return Err(Error::new(ErrorKind::Shape, message));
         }
     }
-    Ok(written.into_iter().map(|(_, file)| file).collect())
-}
-
-impl Run<'_> {
-    /// Runs the kernel at this place. Its results on the host and in files are written on return.
-    ///
-    /// # Safety
-    /// The buffers are alive where their homes say, what the kernel writes is borrowed
-    /// exclusively, and the kernels before it have run.
-    pub(crate) unsafe fn kernel(&mut self, index: usize) -> Result<()> {
-        for stage in &self.plan.stages[index] {
-            for window in stage.windows.iter().filter(|window| window.writes) {
-                if let Home::File(file) = self.homes[window.buffer] {
-                    file.begin_write()?;
-                }
-            }
-            let (executor, buffers) = (self.executor, &self.plan.buffers[..]);
-            let log = executor.verbose.then(|| Log::begin(executor, stage, buffers));
-            let pipeline =
-                Pipeline { device: executor.device(), stage, buffers, homes: &self.homes };
-            let mut after_chunk = |number| {
-                self.chunks_done += 1;
-                log.iter().for_each(|log| log.chunk(number));
-                executor.report_progress(self.chunks_done, self.chunk_count);
-            };
-            // SAFETY: passed on to the caller.
-            let traffic = unsafe { pipeline.run(self.arena.divide(stage), &mut after_chunk) }?;
-            log.iter().for_each(|log| log.end(traffic));
-            explain::count(|counts| {
-                counts.chunks += stage.chunk_count();
-                counts.bytes_uploaded += traffic.uploaded;
-                counts.bytes_downloaded += traffic.downloaded;
-                counts.bytes_read += traffic.read;
-            });
-        }
-        Ok(())
-    }
-
-    /// Ends a run that succeeded, whose plan had `temporary_bytes` of its own.
-    pub(crate) fn finish(self, temporary_bytes: usize) {
-        let added: usize = self.temporaries.iter().map(|t| t.len() * t.dtype.size()).sum();
-        explain::count(|counts| {
-            counts.reach_device_bytes(self.arena_bytes);
-            counts.reach_temporary_bytes(temporary_bytes + added);
-        });
-        self.release_files();
-    }
-
-    /// Ends a run that left its files whole. Those of any other can no longer be finished.
-    pub(crate) fn release_files(self) {
-        self.written.into_iter().for_each(FileView::end_run);
-    }
+    Ok(written.into_iter().map(|(_, file)| file.clone()).collect())
 }

@@ -1,14 +1,13 @@
 //! Runs the chunks of one stage, so that reading, uploading, computing, downloading and writing
 //! all overlap.
 
-use super::Home;
-use super::arena::Blocks;
+use super::arena::Shares;
 use super::track::{Movers, Slot, Track};
-use super::transfer::Traffic;
 use super::workers::Worker;
 use crate::Result;
-use crate::backend::{Device, DeviceMemory};
-use crate::launch::run_on_cpu;
+use crate::backend::{Bindings, Device, Task};
+use crate::explain::Traffic;
+use crate::storage::Location;
 use tensor_fn_kernels::chunk::{Chunk, Stage};
 use tensor_fn_kernels::kernel::Buffer;
 
@@ -17,19 +16,19 @@ pub(super) struct Pipeline<'a> {
     pub device: &'a Device,
     pub stage: &'a Stage,
     pub buffers: &'a [Buffer],
-    pub homes: &'a [Home<'a>],
+    pub locations: &'a [Location],
 }
 
 impl<'a> Pipeline<'a> {
     /// # Safety
-    /// The buffers are alive at their homes, those that are written are borrowed exclusively, and
-    /// the blocks were divided for this stage.
+    /// The buffers are alive at their locations, those that are written are borrowed exclusively, and
+    /// the shares were divided for this stage.
     pub unsafe fn run(
         self,
-        mut blocks: Blocks<'a>,
+        mut shares: Shares<'a>,
         after_chunk: &mut dyn FnMut(usize),
     ) -> Result<Traffic> {
-        let mut slots: Vec<Slot> = blocks.slots.drain(..).map(Slot::new).collect();
+        let mut slots: Vec<Slot> = shares.slots.drain(..).map(Slot::new).collect();
         // However this ends, the scope waits for the workers before the slots go.
         std::thread::scope(|scope| {
             let (reader, writer) = (Worker::new(scope), Worker::new(scope));
@@ -37,7 +36,7 @@ impl<'a> Pipeline<'a> {
             let mut free = &mut slots[..];
             let tracks = self.stage.windows.iter().map(|window| {
                 let slots = free.split_off_mut(..window.slots).filter(|slots| !slots.is_empty())?;
-                let (buffer, home) = (&self.buffers[window.buffer], self.homes[window.buffer]);
+                let (buffer, home) = (&self.buffers[window.buffer], &self.locations[window.buffer]);
                 // SAFETY: passed on to the caller.
                 Some(unsafe { Track::new(window, buffer, home, &movers, slots) })
             });
@@ -53,7 +52,7 @@ impl<'a> Pipeline<'a> {
                     each(&mut tracks, |track, at| track.look_ahead(&next.regions[at]))?;
                 }
                 // SAFETY: every track has entered this chunk's region.
-                unsafe { self.compute(&chunk, &tracks, &blocks) }?;
+                unsafe { self.compute(&chunk, &tracks, &shares) }?;
                 let next = |at| coming.as_ref().map(|next| &next.regions[at]);
                 each(&mut tracks, |track, at| track.leave(number, next(at)))?;
                 if coming.is_none() {
@@ -71,31 +70,26 @@ impl<'a> Pipeline<'a> {
         &self,
         chunk: &Chunk,
         tracks: &[Option<Track>],
-        blocks: &Blocks,
+        shares: &Shares,
     ) -> Result<()> {
         let windows = self.stage.windows.iter().zip(tracks).map(|(window, track)| {
-            let whole = || Buffer { dtype: window.dtype, ..self.buffers[window.buffer].clone() };
-            match (track, self.homes[window.buffer]) {
-                (Some(track), _) => track.copy(),
-                (None, Home::Device(memory)) => (whole(), Some(memory)),
-                (None, _) => (whole(), None),
-            }
+            let whole = || {
+                let buffer = Buffer { dtype: window.dtype, ..self.buffers[window.buffer].clone() };
+                (buffer, self.locations[window.buffer].handle())
+            };
+            track.as_ref().map_or_else(whole, Track::copy)
         });
-        let sums = &blocks.accumulators;
-        let accumulators = self.stage.accumulators(chunk, sums.iter().map(|block| block.address));
-        let accumulators = accumulators.zip(sums.iter().map(|block| block.device.as_ref()));
-        let (buffers, memories): (Vec<Buffer>, Vec<Option<&DeviceMemory>>) =
-            windows.chain(accumulators).unzip();
+        let sums = &shares.accumulators;
+        let accumulators = self.stage.accumulators(chunk, sums.iter().map(|share| share.address));
+        let accumulators = accumulators.zip(sums.iter().map(|share| share.handle.clone()));
+        let (buffers, handles): (Vec<_>, Vec<_>) = windows.chain(accumulators).unzip();
 
-        self.stage.kernels(chunk).iter().try_for_each(|kernel| {
-            // SAFETY: the stage wrote the kernel for these buffers, which are in these memories.
-            unsafe {
-                match self.device.as_cuda().zip(blocks.scratch.device.as_ref()) {
-                    Some((gpu, scratch)) => gpu.run_within(kernel, &buffers, &memories, scratch),
-                    None => run_on_cpu(kernel, &buffers).map(drop),
-                }
-            }
-        })
+        let (memory, scratch) = (&|at: usize| handles[at].clone(), shares.scratch.handle.as_ref());
+        let kernels = self.stage.kernels(chunk);
+        let tasks: Vec<_> = kernels.iter().map(|kernel| Task { kernel, memo: None }).collect();
+        let bindings = Bindings { buffers: &buffers, memory, scratch };
+        // SAFETY: the stage wrote the kernels for these buffers, which are in these memories.
+        unsafe { self.device.backend().submit(&tasks, bindings) }.map(drop)
     }
 }
 

@@ -1,11 +1,11 @@
 //! One window's way through its slots: filled, sent, used, fetched, delivered.
 
-use super::Home;
-use super::arena::Block;
-use super::transfer::{Traffic, Transfer};
+use super::arena::Share;
 use super::workers::{Ticket, Worker};
 use crate::Result;
-use crate::backend::DeviceMemory;
+use crate::backend::Handle;
+use crate::explain::Traffic;
+use crate::storage::{Location, Transfer};
 use std::cell::RefCell;
 use std::ptr::{slice_from_raw_parts_mut, with_exposed_provenance_mut};
 use tensor_fn_kernels::chunk::{Region, Window};
@@ -22,7 +22,7 @@ pub(super) struct Movers<'scope, 'env> {
 pub(super) struct Track<'a, 'scope, 'env> {
     window: &'env Window,
     buffer: &'env Buffer,
-    home: Home<'env>,
+    home: &'env Location,
     movers: &'a Movers<'scope, 'env>,
     slots: &'a mut [Slot<'env>],
     /// The slot that the kernels use, while they do.
@@ -33,9 +33,9 @@ pub(super) struct Track<'a, 'scope, 'env> {
 }
 
 pub(super) struct Slot<'a> {
-    block: Block<'a>,
+    share: Share<'a>,
     held: Option<Held>,
-    state: State,
+    progress: Progress,
 }
 
 struct Held {
@@ -45,28 +45,28 @@ struct Held {
 }
 
 #[derive(Default)]
-enum State {
+enum Progress {
     #[default]
     Idle,
     Reading(Ticket),
-    /// It holds the results of the chunk with this number, or they are on their way from the GPU.
+    /// It holds the results of the chunk with this number, or they are on their way from the device.
     Full(usize),
     Writing(Ticket),
 }
 
 impl<'a> Slot<'a> {
-    pub fn new(block: Block<'a>) -> Self {
-        Self { block, held: None, state: State::Idle }
+    pub fn new(share: Share<'a>) -> Self {
+        Self { share, held: None, progress: Progress::Idle }
     }
 
     fn held(&self) -> &Held {
         self.held.as_ref().expect("the slot has been given a region")
     }
 
-    /// Its address on the host, once no copy to or from the GPU uses that.
+    /// Its address on the host, once no copy to or from the device uses that.
     fn host_address(&mut self) -> Result<u64> {
-        let Some(pinned) = &mut self.block.pinned else { return Ok(self.block.address) };
-        Ok(pinned.bytes()?.as_mut_ptr().expose_provenance() as u64)
+        let Some(staging) = &mut self.share.staging else { return Ok(self.share.address) };
+        Ok(staging.bytes()?.as_mut_ptr().expose_provenance() as u64)
     }
 }
 
@@ -77,7 +77,7 @@ impl<'a, 'scope, 'env> Track<'a, 'scope, 'env> {
     pub unsafe fn new(
         window: &'env Window,
         buffer: &'env Buffer,
-        home: Home<'env>,
+        home: &'env Location,
         movers: &'a Movers<'scope, 'env>,
         slots: &'a mut [Slot<'env>],
     ) -> Self {
@@ -93,26 +93,26 @@ impl<'a, 'scope, 'env> Track<'a, 'scope, 'env> {
         self.settle(index)?;
         self.open = Some(index);
         let bytes = self.slots[index].held().transfer.bytes();
-        if let Block { pinned: Some(pinned), device: Some(device), .. } =
-            &mut self.slots[index].block
+        if let Share { staging: Some(staging), handle: Some(handle), .. } =
+            &mut self.slots[index].share
             && self.window.reads
             && bytes > 0
         {
-            pinned.send(device, 0, bytes)?;
+            staging.send(handle, bytes)?;
             self.movers.traffic.borrow_mut().uploaded += bytes;
         }
         Ok(())
     }
 
     /// The open region as the kernels see it, and the memory that holds it.
-    pub fn copy(&self) -> (Buffer, Option<&DeviceMemory>) {
+    pub fn copy(&self) -> (Buffer, Option<Handle>) {
         let slot = &self.slots[self.open.expect("the track has entered a region")];
-        (slot.held().copy.clone(), slot.block.device.as_ref())
+        (slot.held().copy.clone(), slot.share.handle.clone())
     }
 
     /// Begins to read a file's next region. One that is written must wait for the kernels.
     pub fn look_ahead(&mut self, next: &Region) -> Result<()> {
-        if matches!(self.home, Home::File(_)) && !self.window.writes && !self.holds(next) {
+        if matches!(self.home, Location::File(_)) && !self.window.writes && !self.holds(next) {
             self.coming = Some(self.fill(next)?);
         }
         Ok(())
@@ -126,21 +126,22 @@ impl<'a, 'scope, 'env> Track<'a, 'scope, 'env> {
             && self.window.writes
         {
             let slot = &mut self.slots[index];
-            slot.state = State::Full(number);
-            if let Block { pinned: Some(pinned), device: Some(device), .. } = &mut slot.block {
-                pinned.fetch(device, 0, bytes)?;
+            slot.progress = Progress::Full(number);
+            if let Share { staging: Some(staging), handle: Some(handle), .. } = &mut slot.share {
+                staging.fetch(handle, bytes)?;
                 self.movers.traffic.borrow_mut().downloaded += bytes;
             }
         }
-        // Waiting for a download any earlier would leave the GPU without queued work. A file's
+        // Waiting for a download any earlier would leave the device without queued work. A file's
         // write gets one chunk's time of its own.
-        let lag = match (self.slots[0].block.device.is_some(), self.home) {
+        let lag = match (self.slots[0].share.handle.is_some(), self.home) {
             (false, _) => 0,
-            (true, Home::File(_)) => 1,
+            (true, Location::File(_)) => 1,
             (true, _) => 2,
         };
         for index in 0..self.slots.len() {
-            if matches!(self.slots[index].state, State::Full(since) if since + lag <= number) {
+            if matches!(self.slots[index].progress, Progress::Full(since) if since + lag <= number)
+            {
                 self.deliver(index)?;
             }
         }
@@ -172,7 +173,7 @@ impl<'a, 'scope, 'env> Track<'a, 'scope, 'env> {
 
         let slot = &mut self.slots[index];
         let (transfer, copy) =
-            Transfer::new(self.buffer, region, self.window.dtype, slot.block.address);
+            Transfer::new(self.buffer, region, self.window.dtype, slot.share.address);
         assert!(transfer.bytes() <= self.window.bytes, "a region is larger than its window");
         slot.held = Some(Held { region: region.clone(), transfer: transfer.clone(), copy });
         if !self.window.reads || transfer.bytes() == 0 {
@@ -180,10 +181,10 @@ impl<'a, 'scope, 'env> Track<'a, 'scope, 'env> {
         }
         let address = slot.host_address()?;
         match self.home {
-            Home::File(file) => {
+            Location::File(file) => {
                 // SAFETY: the slot has room, and is left alone until its ticket is waited for.
                 let read = move || file.read(&transfer, unsafe { bytes_at(address, &transfer) });
-                slot.state = State::Reading(self.movers.reader.start(read));
+                slot.progress = Progress::Reading(self.movers.reader.start(read));
             }
             // SAFETY: the region is within the buffer, and the slot is idle and has room.
             _ => unsafe { transfer.copy_on_host(address, true) }?,
@@ -195,12 +196,12 @@ impl<'a, 'scope, 'env> Track<'a, 'scope, 'env> {
     fn deliver(&mut self, index: usize) -> Result<()> {
         let slot = &mut self.slots[index];
         let (address, transfer) = (slot.host_address()?, slot.held().transfer.clone());
-        slot.state = State::Idle;
+        slot.progress = Progress::Idle;
         match self.home {
-            Home::File(file) => {
+            Location::File(file) => {
                 // SAFETY: as for reading.
                 let write = move || file.write(&transfer, unsafe { bytes_at(address, &transfer) });
-                slot.state = State::Writing(self.movers.writer.start(write));
+                slot.progress = Progress::Writing(self.movers.writer.start(write));
                 Ok(())
             }
             // SAFETY: the region is within the buffer, which is borrowed exclusively.
@@ -210,14 +211,14 @@ impl<'a, 'scope, 'env> Track<'a, 'scope, 'env> {
 
     /// Waits until nothing is pending on the host's side of a slot.
     fn settle(&mut self, index: usize) -> Result<()> {
-        if matches!(self.slots[index].state, State::Full(_)) {
+        if matches!(self.slots[index].progress, Progress::Full(_)) {
             self.deliver(index)?;
         }
         let mut traffic = self.movers.traffic.borrow_mut();
-        match std::mem::take(&mut self.slots[index].state) {
-            State::Reading(ticket) => traffic.read += ticket.wait()?,
-            State::Writing(ticket) => traffic.written += ticket.wait()?,
-            State::Idle | State::Full(_) => {}
+        match std::mem::take(&mut self.slots[index].progress) {
+            Progress::Reading(ticket) => traffic.read += ticket.wait()?,
+            Progress::Writing(ticket) => traffic.written += ticket.wait()?,
+            Progress::Idle | Progress::Full(_) => {}
         }
         Ok(())
     }

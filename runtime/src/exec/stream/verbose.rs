@@ -1,7 +1,7 @@
 //! What `Executor::verbose` writes to stderr.
 
-use super::transfer::Traffic;
 use super::{Executor, arena};
+use crate::explain::Traffic;
 use std::fmt;
 use std::io::Write;
 use std::time::Instant;

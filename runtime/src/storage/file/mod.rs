@@ -1,30 +1,26 @@
-//! An open file without its types.
+//! An open file of elements, whatever its format, that formulas read and write piece by piece.
 
-use super::super::transfer::Transfer;
-use super::system;
-use crate::io::{Attempt, Fault, PendingFile, TensorInfo, npy};
-use crate::shape::element_count;
-use crate::tensor::Layout;
+mod system;
+
+use super::{Layout, Location, RawView, Transfer};
 use crate::{DType, Error, ErrorKind, Result};
+use std::fmt::Display;
 use std::fs::File;
 use std::io;
+use std::panic::RefUnwindSafe;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use tensor_fn_kernels::kernel::Buffer;
 
 /// Runs that are this close are read in one call, with what lies between: the system reads whole
 /// pages anyway.
 const SMALL_GAP: u64 = 512;
 const BATCH_BYTES: usize = 32 << 10;
 
-/// Some elements of a file.
+/// A handle to the file.
 #[derive(Clone)]
-pub(crate) struct FileView {
+pub(crate) struct DataFile {
     shared: Arc<Shared>,
-    pub(crate) dtype: DType,
-    pub(crate) layout: Layout,
-    pub(super) is_slice: bool,
-    /// On a tape, how many writes the file had seen when it was kept.
+    /// On a tape, the file's version when it was kept.
     kept_at: Option<usize>,
 }
 
@@ -33,92 +29,82 @@ struct Shared {
     path: PathBuf,
     /// Where the elements start, in bytes.
     start: u64,
-    /// How the elements are stored, unless we wrote them.
-    header: Option<TensorInfo>,
-    draft: Mutex<Draft>,
+    decode: Box<Decode>,
+    writes: Mutex<Writes>,
 }
 
+/// Turns stored elements into valid ones in this machine's byte order.
+type Decode = dyn Fn(&mut [u8]) + Send + Sync + RefUnwindSafe;
+
 #[derive(Default)]
-struct Draft {
-    /// None once it is finished, or if the file was opened.
-    pending: Option<PendingFile>,
+struct Writes {
+    are_allowed: bool,
     /// How many stages have begun to write it.
     version: usize,
     /// How many formulas that update it have begun and not ended.
     open_runs: usize,
 }
 
-impl FileView {
-    pub(super) fn open(path: &Path, dtype: DType) -> Result<Self> {
-        let (file, header) = npy::open(path, dtype)?;
-        let (layout, start, draft) = (header.layout(), header.start, Mutex::default());
-        let shared = Shared { file, path: path.into(), start, header: Some(header), draft };
-        Ok(Self { shared: Arc::new(shared), dtype, layout, is_slice: false, kept_at: None })
+impl DataFile {
+    /// A file to read, whose elements begin at `start`.
+    pub(crate) fn open(file: File, path: &Path, start: u64, decode: Box<Decode>) -> Self {
+        let shared = Shared { file, path: path.into(), start, decode, writes: Mutex::default() };
+        Self { shared: Arc::new(shared), kept_at: None }
     }
 
-    pub(super) fn create(path: &Path, dtype: DType, shape: &[usize]) -> Result<Self> {
-        let bytes = element_count(shape, dtype)? * dtype.size();
-        let begin = || -> Attempt<Shared> {
-            let header = npy::header(dtype, shape)?;
-            let pending = PendingFile::create(path)?;
-            let (file, start) = (pending.file().try_clone()?, header.len() as u64);
-            system::reserve(&file, start + bytes as u64)?;
-            system::write_at(&file, &header, 0)?;
-            let draft = Mutex::new(Draft { pending: Some(pending), ..Draft::default() });
-            Ok(Shared { file, path: path.into(), start, header: None, draft })
-        };
-        let shared = Arc::new(begin().map_err(|fault| fault.writing(path))?);
-        Ok(Self {
-            shared,
-            dtype,
-            layout: Layout::contiguous(shape),
-            is_slice: false,
-            kept_at: None,
+    /// Fills an empty file with a header and `bytes` of zeros, which may be written until it is
+    /// [closed](Self::close).
+    pub(crate) fn create(file: File, path: &Path, header: &[u8], bytes: usize) -> io::Result<Self> {
+        let start = header.len() as u64;
+        system::reserve(&file, start + bytes as u64)?;
+        system::write_at(&file, header, 0)?;
+        let created = Self::open(file, path, start, Box::new(|_| ()));
+        created.writes().are_allowed = true;
+        Ok(created)
+    }
+
+    /// A file with no name, which goes with its last handle or with the process.
+    pub(crate) fn temporary(folder: &Path, bytes: usize) -> Result<Self> {
+        let create = |file| Self::create(file, &folder.join("(a temporary)"), &[], bytes);
+        tempfile::tempfile_in(folder).and_then(create).map_err(|error| {
+            let message = format!(
+                "cannot keep a temporary of {bytes} bytes in `{}`: {error}; make room there, or \
+                 set a memory budget that holds it",
+                folder.display()
+            );
+            Error::new(ErrorKind::Io, message)
         })
     }
 
-    pub(super) fn finish(&self) -> Result<()> {
-        if self.is_slice {
-            return Err(Fault::new(ErrorKind::Shape, A_SLICE).writing(self.path()));
-        }
-        let mut draft = self.draft();
-        let pending = draft.pending.take().ok_or_else(|| self.not_a_draft())?;
-        let finished = match draft.open_runs == 0 {
-            true => pending.finish(),
-            false => Err(Fault::new(ErrorKind::Io, INCOMPLETE)),
-        };
-        finished.map_err(|fault| fault.writing(self.path()))
+    /// Ends the writes, and fails if a formula left its own unfinished.
+    pub(crate) fn close(&self) -> Result<()> {
+        let mut writes = self.writable()?;
+        writes.are_allowed = false;
+        let why = "a formula did not finish writing to it, so it is discarded";
+        if writes.open_runs == 0 { Ok(()) } else { Err(self.cannot("write", ErrorKind::Io, why)) }
     }
 
-    pub(super) fn path(&self) -> &Path {
+    pub(crate) fn path(&self) -> &Path {
         &self.shared.path
     }
 
-    /// Its elements, at addresses that count from the file's first.
-    pub(crate) fn buffer(&self, name: &'static str) -> Buffer {
-        let Layout { offset, shape, strides } = self.layout.clone();
-        let address = offset as u64 * self.dtype.size() as u64;
-        Buffer { name, dtype: self.dtype, address, shape, strides }
+    pub(crate) fn is_same(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.shared, &other.shared)
+    }
+
+    /// The elements at some places, counted from the first.
+    pub(crate) fn view(self, dtype: DType, layout: Layout) -> RawView<'static> {
+        // SAFETY: the view keeps the file open, and a place outside it is an I/O error.
+        unsafe { RawView::new(dtype, 0, layout, Location::File(self)) }
     }
 
     /// A handle that refuses to be read once the file has been updated.
-    pub(crate) fn for_tape(&self) -> Self {
-        Self { kept_at: Some(self.draft().version), ..self.clone() }
+    pub(crate) fn pinned(&self) -> Self {
+        Self { shared: self.shared.clone(), kept_at: Some(self.writes().version) }
     }
 
-    /// Whether the two may share an element.
-    pub(in crate::streaming) fn meets(&self, other: &Self) -> bool {
-        let span = |Layout { offset, shape, strides }: &Layout| {
-            let reaches = shape.iter().zip(strides).map(|(&size, step)| (size as isize - 1) * step);
-            reaches
-                .fold((*offset, *offset), |(lo, hi), reach| (lo + reach.min(0), hi + reach.max(0)))
-        };
-        let (a, b) = (span(&self.layout), span(&other.layout));
-        Arc::ptr_eq(&self.shared, &other.shared) && a.0 <= b.1 && b.0 <= a.1
-    }
-
-    pub(in crate::streaming) fn check_readable(&self) -> Result<()> {
-        if self.kept_at.is_some_and(|kept_at| kept_at != self.draft().version) {
+    pub(crate) fn check_readable(&self) -> Result<()> {
+        if self.kept_at.is_some_and(|kept_at| kept_at != self.writes().version) {
             let message = format!(
                 "a gradient needs `{}` as it was, but the file has been updated since: call \
                  `backward` before the update",
@@ -129,36 +115,32 @@ impl FileView {
         Ok(())
     }
 
-    pub(in crate::streaming) fn check_writable(&self) -> Result<()> {
-        self.draft().pending.as_ref().map(drop).ok_or_else(|| self.not_a_draft())
+    pub(crate) fn check_writable(&self) -> Result<()> {
+        self.writable().map(drop)
     }
 
-    /// Until the matching [`end_run`](Self::end_run), the file cannot be finished.
-    pub(in crate::streaming) fn begin_run(&self) {
-        self.draft().open_runs += 1;
+    /// Until the matching [`end_run`](Self::end_run), the file counts as unfinished.
+    pub(crate) fn begin_run(&self) {
+        self.writes().open_runs += 1;
     }
 
-    pub(in crate::streaming) fn end_run(&self) {
-        self.draft().open_runs -= 1;
+    pub(crate) fn end_run(&self) {
+        self.writes().open_runs -= 1;
     }
 
-    pub(in crate::streaming) fn begin_write(&self) -> Result<()> {
-        let mut draft = self.draft();
-        draft.pending.as_ref().ok_or_else(|| self.not_a_draft())?;
-        draft.version += 1;
-        Ok(())
+    pub(crate) fn begin_write(&self) -> Result<()> {
+        self.writable().map(|mut writes| writes.version += 1)
     }
 
     /// Fills `slot` with valid elements, and gives the number of bytes read.
-    pub(in crate::streaming) fn read(&self, transfer: &Transfer, slot: &mut [u8]) -> Result<usize> {
-        let bytes = self.read_runs(transfer, slot).map_err(|error| {
-            let fault = match error.kind() {
-                io::ErrorKind::UnexpectedEof => Fault::new(ErrorKind::Io, CUT_SHORT),
-                _ => error.into(),
-            };
-            fault.reading(self.path())
+    pub(crate) fn read(&self, transfer: &Transfer, slot: &mut [u8]) -> Result<usize> {
+        let bytes = self.read_runs(transfer, slot).map_err(|error| match error.kind() {
+            io::ErrorKind::UnexpectedEof => {
+                self.cannot("read", ErrorKind::Io, "the file was cut short after it was opened")
+            }
+            _ => self.cannot("read", ErrorKind::Io, error),
         })?;
-        self.shared.header.iter().for_each(|header| header.decode(slot));
+        (self.shared.decode)(slot);
         Ok(bytes)
     }
 
@@ -191,26 +173,27 @@ impl FileView {
     }
 
     /// Gives the number of bytes written.
-    pub(in crate::streaming) fn write(&self, transfer: &Transfer, slot: &[u8]) -> Result<usize> {
+    pub(crate) fn write(&self, transfer: &Transfer, slot: &[u8]) -> Result<usize> {
         let Shared { file, start, .. } = &*self.shared;
         let (run, places) = transfer.runs();
         (slot.chunks_exact(run).zip(places))
             .try_for_each(|(piece, place)| system::write_at(file, piece, start + place))
-            .map_err(|error| Fault::from(error).writing(self.path()))?;
+            .map_err(|error| self.cannot("write", ErrorKind::Io, error))?;
         Ok(slot.len())
     }
 
-    fn draft(&self) -> MutexGuard<'_, Draft> {
-        self.shared.draft.lock().unwrap_or_else(PoisonError::into_inner)
+    fn writes(&self) -> MutexGuard<'_, Writes> {
+        self.shared.writes.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn not_a_draft(&self) -> Error {
-        Fault::new(ErrorKind::ReadOnly, NOT_A_DRAFT).writing(self.path())
+    fn writable(&self) -> Result<MutexGuard<'_, Writes>> {
+        let why = "it is open for reading, or finished already; only a file from \
+                   `NpyFile::create` can be written, and it may have the same name";
+        let writes = Some(self.writes()).filter(|writes| writes.are_allowed);
+        writes.ok_or_else(|| self.cannot("write", ErrorKind::ReadOnly, why))
+    }
+
+    fn cannot(&self, verb: &str, kind: ErrorKind, why: impl Display) -> Error {
+        Error::new(kind, format!("cannot {verb} `{}`: {why}", self.path().display()))
     }
 }
-
-const A_SLICE: &str = "this is a slice of it: call `finish` on what `create` gave";
-const CUT_SHORT: &str = "the file was cut short after it was opened";
-const INCOMPLETE: &str = "a formula did not finish writing to it, so it is discarded";
-const NOT_A_DRAFT: &str = "it is open for reading, or finished already; only a file from \
-    `NpyFile::create` can be written, and it may have the same name";

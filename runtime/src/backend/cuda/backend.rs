@@ -1,0 +1,138 @@
+//! CUDA as a [`Backend`].
+
+use super::Cuda;
+use super::memory::DeviceMemory as CudaMemory;
+use super::pinned::PinnedMemory;
+use crate::Result;
+use crate::backend::{
+    Backend, Bindings, Capabilities, Contents, Device, DeviceMemory, Handle, Memory, Staging, Task,
+};
+use std::any::Any;
+use std::mem::MaybeUninit;
+use std::sync::Arc;
+use tensor_fn_kernels::kernel::{Buffer, Kernel};
+use tensor_fn_kernels::plan::Limits;
+
+fn own(handle: &Handle) -> &CudaMemory {
+    (&**handle as &dyn Any).downcast_ref().expect("a device is given only its own memory")
+}
+
+impl Cuda {
+    /// Memory that the application owns, and uses on this handle's stream.
+    ///
+    /// # Safety
+    /// The range stays allocated on this GPU until the stream has passed all work queued on it.
+    pub(crate) unsafe fn adopt(&self, address: u64, bytes: usize) -> Handle {
+        // SAFETY: passed on to the caller.
+        Arc::new(unsafe { CudaMemory::foreign(self, address, bytes) })
+    }
+
+    /// Keeps work on a GPU's memory in order with the application's, from now on.
+    pub(crate) fn expose(memory: &Handle) -> Result<()> {
+        own(memory).expose().map(drop)
+    }
+}
+
+impl Backend for Cuda {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
+            is_host: false,
+            uses_application_queue: self.is_joined(),
+            limits: Limits::CUDA,
+            // Copies of a few megabytes reach the full bandwidth. Larger ones overlap less.
+            preferred_budget: 64 << 20,
+            slots: 3,
+        }
+    }
+
+    /// The rest is left for compiled kernels, cuBLAS and other programs.
+    fn default_budget(&self) -> Result<usize> {
+        Ok(self.free_memory()? / 4 * 3)
+    }
+
+    fn allocate(&self, bytes: usize, _: usize, contents: Contents<'_>) -> Result<Arc<Memory>> {
+        let memory = match contents {
+            Contents::Uninit => CudaMemory::allocate(self, bytes),
+            Contents::Zeros => CudaMemory::zeroed(self, bytes),
+            Contents::CopyOf(source) => CudaMemory::from_host(self, &source[..bytes]),
+        };
+        Ok(Memory::on_device(bytes, Arc::new(memory?)))
+    }
+
+    fn staging(&self, bytes: usize) -> Result<Option<Box<dyn Staging>>> {
+        Ok(Some(Box::new(PinnedMemory::allocate(self, bytes)?)))
+    }
+
+    fn prepare(&self, kernel: &Kernel, buffers: &[Buffer]) -> Result<()> {
+        self.compile(kernel, buffers)
+    }
+
+    unsafe fn submit(&self, tasks: &[Task<'_>], bindings: Bindings<'_>) -> Result<usize> {
+        let Bindings { buffers, memory, scratch } = bindings;
+        let handles: Vec<_> = (0..buffers.len()).map(memory).collect();
+        let memories: Vec<_> = handles.iter().map(|handle| handle.as_ref().map(own)).collect();
+        let kernels: Vec<_> = tasks.iter().map(|task| task.kernel).collect();
+        // SAFETY: passed on to the caller.
+        unsafe {
+            let Some(scratch) = scratch else { return self.run(&kernels, buffers, &memories) };
+            for kernel in kernels {
+                self.run_within(kernel, buffers, &memories, own(scratch))?;
+            }
+        }
+        Ok(0)
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        self.synchronize()
+    }
+}
+
+impl DeviceMemory for CudaMemory {
+    fn device(&self) -> Device {
+        self.cuda().clone().into()
+    }
+
+    fn address(&self) -> u64 {
+        self.address()
+    }
+
+    fn download(&self, offset: usize, target: &mut [MaybeUninit<u8>]) -> Result<()> {
+        self.download(offset, target)
+    }
+
+    fn copy_from(&self, to: usize, source: &Handle, from: usize, bytes: usize) -> Result<()> {
+        self.copy_from(to, own(source), from, bytes)
+    }
+
+    fn wait(&self) -> Result<()> {
+        self.wait()
+    }
+
+    unsafe fn part(&self, offset: usize, len: usize) -> Handle {
+        // SAFETY: passed on to the caller.
+        Arc::new(unsafe { self.part(offset, len) })
+    }
+}
+
+impl Staging for PinnedMemory {
+    fn len(&self) -> usize {
+        self.len()
+    }
+
+    fn bytes(&mut self) -> Result<&mut [u8]> {
+        self.bytes()
+    }
+
+    fn send(&mut self, target: &Handle, bytes: usize) -> Result<()> {
+        self.send(own(target), 0, bytes)
+    }
+
+    fn fetch(&mut self, source: &Handle, bytes: usize) -> Result<()> {
+        self.fetch(own(source), 0, bytes)
+    }
+
+    unsafe fn part(&self, offset: usize, len: usize) -> Box<dyn Staging> {
+        // SAFETY: passed on to the caller.
+        Box::new(unsafe { self.part(offset, len) })
+    }
+}

@@ -11,6 +11,8 @@ use std::io::{Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
+const A_NPY: &str = "it is a .npy file, not an archive: load it with `Tensor::load_npy`";
+
 /// An open `.npz` or safetensors file. Opening it reads only the headers.
 ///
 /// ```
@@ -50,11 +52,7 @@ impl Archive {
 
     pub(super) fn read(mut file: File, len: u64, format: Format, path: &Path) -> Attempt<Self> {
         let (tensors, source) = match format {
-            Format::Npy => {
-                return Err(Fault::format(
-                    "it is a .npy file, not an archive: load it with `Tensor::load_npy`",
-                ));
-            }
+            Format::Npy => return Err(Fault::format(A_NPY)),
             Format::Npz => npz::Members::open(file, len)
                 .map(|(tensors, members)| (tensors, Source::Npz(members)))?,
             Format::Safetensors => {

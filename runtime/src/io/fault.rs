@@ -3,7 +3,6 @@
 use crate::{Error, ErrorKind};
 use std::fs::File;
 use std::io::{self, Read, Seek};
-use std::ops::Range;
 use std::path::Path;
 
 /// An error that lacks its file's name. The message goes after "cannot read `path`: ".
@@ -82,15 +81,10 @@ pub(super) fn open(path: &Path) -> Attempt<(File, u64, Format)> {
     Ok((file, len, recognise(&start).map_err(Fault::format)?))
 }
 
-/// Reads a header that claims `size` bytes, from a source that has the bytes `left` still to come.
-pub(super) fn read_header(source: &mut dyn Read, left: Range<u64>, size: u64) -> Attempt<Vec<u8>> {
-    /// The limit of the safetensors format, and far more than NumPy reads.
-    const MOST_BYTES: u64 = 100_000_000;
-    if size > MOST_BYTES || left.start + size > left.end {
-        return Err(Fault::damaged(format!(
-            "it has {} bytes, and claims a header of {size}",
-            left.end
-        )));
+/// Reads a header that claims `size` bytes, of which the file and its format allow `most`.
+pub(super) fn read_header(source: &mut dyn Read, size: u64, most: u64) -> Attempt<Vec<u8>> {
+    if size > most {
+        return Err(Fault::damaged(format!("its header claims {size} bytes, of at most {most}")));
     }
     let mut text = vec![0; size as usize];
     source.read_exact(&mut text)?;
@@ -105,9 +99,7 @@ fn recognise(start: &[u8]) -> Result<Format, &'static str> {
         [] => Err("the file is empty"),
         _ if start.starts_with(super::npy::MAGIC) => Ok(Format::Npy),
         // Eight bytes of a length below 4 GiB, then JSON. The length may begin as any magic does.
-        [_, _, _, _, 0, 0, 0, 0, b'{' | b' ' | b'\t' | b'\r' | b'\n', ..] => {
-            Ok(Format::Safetensors)
-        }
+        [_, _, _, _, 0, 0, 0, 0, b'{' | b' ' | b'\t'..=b'\r', ..] => Ok(Format::Safetensors),
         [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => Ok(Format::Npz),
         [0x80, 2..=5, ..] => Err(PICKLED),
         [0x1f, 0x8b, ..] => Err("it is compressed with gzip: unpack it first"),

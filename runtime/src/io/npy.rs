@@ -10,6 +10,7 @@ use std::io::{Read, Write};
 use std::path::Path;
 
 pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
+const MAX_HEADER_BYTES: u64 = 1 << 20;
 const NATIVE_ORDER: char = if cfg!(target_endian = "big") { '>' } else { '<' };
 
 /// Each dtype's spellings on a 64-bit Unix, with the code that NumPy writes first. It has no `bf16`.
@@ -93,23 +94,18 @@ pub(super) fn read_header(source: &mut dyn Read, len: u64) -> Attempt<TensorInfo
     let size_bytes = match start.strip_prefix(MAGIC) {
         Some([1, _]) => 2,
         Some([2 | 3, _]) => 4,
-        Some([major, minor]) => {
-            return Err(Fault::format(format!(
-                "it has .npy version {major}.{minor}; versions 1 to 3 can be read"
-            )));
-        }
+        Some([v, _]) => return Err(Fault::format(format!("it has .npy version {v}, not 1 to 3"))),
         _ => return Err(Fault::format("it is not in the .npy format")),
     };
     let mut size = [0; 4];
     source.read_exact(&mut size[..size_bytes])?;
     let prefix = (start.len() + size_bytes) as u64;
-    let text = fault::read_header(source, prefix..len, u32::from_le_bytes(size).into())?;
+    let most = len.saturating_sub(prefix).min(MAX_HEADER_BYTES);
+    let text = fault::read_header(source, u32::from_le_bytes(size).into(), most)?;
     let data_start = prefix + text.len() as u64;
-    let info = parse_header(&String::from_utf8_lossy(&text), data_start).ok_or_else(|| {
-        Fault::format(
-            "its .npy header is damaged: it needs a `descr`, a `fortran_order` and a `shape`",
-        )
-    })?;
+    let damaged = "its .npy header is damaged: it needs a `descr`, a `fortran_order` and a `shape`";
+    let info = parse_header(&String::from_utf8_lossy(&text), data_start);
+    let info = info.ok_or_else(|| Fault::format(damaged))?;
     info.check_within(len)?;
     Ok(info)
 }

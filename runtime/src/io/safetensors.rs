@@ -10,6 +10,8 @@ use std::fs::File;
 use std::io::{BufWriter, Read, Write};
 use std::path::Path;
 
+/// The limit that the format sets.
+const MAX_HEADER_BYTES: u64 = 100_000_000;
 const METADATA: &str = "__metadata__";
 const SWAPPED: bool = cfg!(target_endian = "big");
 
@@ -22,7 +24,8 @@ const DTYPES: [DType; 13] = {
 pub(super) fn read_header(file: &mut File, len: u64) -> Attempt<Vec<TensorInfo>> {
     let mut size = [0; 8];
     file.read_exact(&mut size)?;
-    let text = fault::read_header(file, 8..len, u64::from_le_bytes(size))?;
+    let most = len.saturating_sub(8).min(MAX_HEADER_BYTES);
+    let text = fault::read_header(file, u64::from_le_bytes(size), most)?;
     let data_start = 8 + text.len() as u64;
 
     // `Metadata` refuses overlaps and holes, but takes the last of a repeated name.

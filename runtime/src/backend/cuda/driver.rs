@@ -120,13 +120,9 @@ fn failure(status: c_int, call: &str) -> Error {
         let _ = api().map(|api| (api.cuGetErrorName)(status, &mut name));
         if name.is_null() { c"an unknown error" } else { CStr::from_ptr(name) }
     };
-    let (kind, advice) = match status {
-        OUT_OF_MEMORY => (ErrorKind::Allocation, ""),
-        ILLEGAL_ADDRESS | MISALIGNED_ADDRESS => {
-            (ErrorKind::Driver, "; the GPU stays unusable until the process ends")
-        }
-        _ => (ErrorKind::Driver, ""),
-    };
+    let kind = if status == OUT_OF_MEMORY { ErrorKind::Allocation } else { ErrorKind::Driver };
+    let is_lasting = matches!(status, ILLEGAL_ADDRESS | MISALIGNED_ADDRESS);
+    let advice = if is_lasting { "; the GPU stays unusable until the process ends" } else { "" };
     let name = name.to_string_lossy();
     Error::new(kind, format!("the CUDA driver failed in {call} with {name} ({status}){advice}"))
 }
@@ -204,8 +200,7 @@ impl Drop for Current {
 impl Context {
     /// Retains a GPU's primary context for the rest of the process.
     pub fn primary(ordinal: usize) -> Result<Self> {
-        let (mut count, mut device) = (0, 0);
-        call!(cuDeviceGetCount(&mut count))?;
+        let count = output(|out| call!(cuDeviceGetCount(out)))?;
         if ordinal >= count as usize {
             let message = format!(
                 "there is no GPU {ordinal}: the driver sees {count}, numbered from 0; \
@@ -213,7 +208,7 @@ impl Context {
             );
             return Err(Error::new(ErrorKind::Device, message));
         }
-        call!(cuDeviceGet(&mut device, ordinal as i32))?;
+        let device = output(|out| call!(cuDeviceGet(out, ordinal as i32)))?;
         output(|out| call!(cuDevicePrimaryCtxRetain(out, device)))
     }
 
@@ -345,12 +340,10 @@ impl Pool {
 
 /// Allocates in the order of `stream`, or at once where the GPU has no pools.
 pub fn allocate(pool: Option<Pool>, stream: Stream, bytes: usize) -> Result<u64> {
-    let mut address = 0;
-    match pool {
-        Some(pool) => call!(cuMemAllocFromPoolAsync(&mut address, bytes, pool, stream))?,
-        None => call!(cuMemAlloc_v2(&mut address, bytes))?,
-    }
-    Ok(address)
+    output(|out| match pool {
+        Some(pool) => call!(cuMemAllocFromPoolAsync(out, bytes, pool, stream)),
+        None => call!(cuMemAlloc_v2(out, bytes)),
+    })
 }
 
 /// # Safety
@@ -364,8 +357,7 @@ pub unsafe fn free(pool: Option<Pool>, stream: Stream, address: u64) -> Result<(
 }
 
 pub fn free_bytes() -> Result<usize> {
-    let (mut free, mut total) = (0, 0);
-    call!(cuMemGetInfo_v2(&mut free, &mut total)).map(|()| free)
+    output(|free| call!(cuMemGetInfo_v2(free, &mut 0)))
 }
 
 /// Page-locked host memory. It is not write-combined, which the CPU would read slowly.

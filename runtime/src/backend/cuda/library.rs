@@ -65,9 +65,8 @@ pub fn installed(name: &str, newest: i32) -> impl Iterator<Item = Library> {
 /// The folders `nvidia/*` of the Python on `PATH`, which alone knows where its packages lie.
 fn pip_packages() -> Vec<PathBuf> {
     let python = if cfg!(windows) { "python" } else { "python3" };
-    let asked =
-        Command::new(python).args(["-c", "import sys; print(*sys.path, sep='\\n')"]).output();
-    let listed = asked.map_or(Vec::new(), |output| output.stdout);
+    let script = r"import sys; print(*sys.path, sep='\n')";
+    let listed = Command::new(python).args(["-c", script]).output().map_or(vec![], |it| it.stdout);
     let listed = String::from_utf8_lossy(&listed);
     // Python also lists the working folder, from which no code should be loaded.
     let sites = listed.lines().map(Path::new).filter(|site| site.is_absolute());

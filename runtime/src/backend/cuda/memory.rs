@@ -86,12 +86,11 @@ impl DeviceMemory {
             0 => (0, Uses::default()),
             _ if len > isize::MAX as usize => return Err(out_of_memory(cuda, len)),
             // What the pool holds in other sizes, or for other streams, may make room.
-            _ => attempt()
-                .or_else(|error| match is_full(&error) {
-                    true => context.trim(cuda.home).and_then(|()| attempt()),
-                    false => Err(error),
-                })
-                .map_err(|error| if is_full(&error) { out_of_memory(cuda, len) } else { error })?,
+            _ => match attempt() {
+                Err(error) if is_full(&error) => context.trim(cuda.home).and_then(|()| attempt()),
+                first => first,
+            }
+            .map_err(|error| if is_full(&error) { out_of_memory(cuda, len) } else { error })?,
         };
         let owner = if len > 0 { Owner::This } else { Owner::Other };
         Ok(Self { cuda: cuda.clone(), address, len, owner, uses })

@@ -105,8 +105,7 @@ impl Cuda {
         let plan = Plan::new(kernel, buffers, scratch_limit);
         let sources = plan.launches.iter().map(|launch| Source::Generated(launch.code.clone()));
         let functions = sources.map(|source| self.context.compiler.function(&source));
-        let functions = functions.collect::<Result<_>>()?;
-        Ok(Work::Generated(plan, functions))
+        functions.collect::<Result<_>>().map(|functions| Work::Generated(plan, functions))
     }
 
     fn library_product(&self, kernel: &Kernel, buffers: &[Buffer]) -> Option<Result<Work>> {

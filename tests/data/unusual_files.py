@@ -72,7 +72,7 @@ def unusual() -> None:
     for _ in range(20):
         nested = [("x", nested)]
     dtypes: dict[str, Any] = {
-        "quotes": [("it's \"x\", (", "<f4")],
+        "quotes": [('it\'s "x", (', "<f4")],
         "backslash": [("x\\", "<f4"), ("#", "<i2", (2,))],
         "nested": nested,
         "titled": [((1.5, "x"), "<f4")],

@@ -77,7 +77,7 @@ pub fn print(options: &Options) -> Result {
             100.0 * streamed / pinned
         );
     }
-    if failures > 0 { Err(format!("{failures} runs failed").into()) } else { Ok(()) }
+    if failures > 0 { Err(format!("{failures} of the runs failed").into()) } else { Ok(()) }
 }
 
 /// Where PyTorch runs. `BENCH_DEVICE=cpu` tries its side without a GPU.

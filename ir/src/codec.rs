@@ -126,7 +126,9 @@ macro_rules! structs {
 }
 
 structs! {
-    Program { tensors values bodies sizes leadings rules bounds results updates gradients }
+    Program {
+        tensors forward_len values bodies sizes leadings rules bounds results updates gradients
+    }
     Tensor { name ty source differentiable }
     Component { merge value rebase }
     Rebase { body leads }

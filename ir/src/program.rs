@@ -31,12 +31,18 @@ pub type Position = Vec<Term>;
 /// from the right, with the leading axes of the scope, and stretch if their size is 1.
 pub type Place = Vec<Position>;
 
+/// A temporary that reads this many other definitions is a link in a chain, such as the steps of a
+/// solver. If each of its readers computed it, and the links before it, the work would be quadratic.
+/// So the macro keeps it a tensor, and the planner stores it if it has several readers.
+pub const CHAIN_LINK_READS: usize = 6;
+
 /// One call of the macro.
 #[derive(Debug, PartialEq)]
 pub struct Program {
-    /// Operands, then definitions. A definition reads only earlier tensors. Those that belong
-    /// to gradients come last, from the first seed on.
+    /// Operands, then definitions. A definition reads only earlier tensors.
     pub tensors: Vec<Tensor>,
+    /// The number of tensors that come before the seeds and the gradients' definitions.
+    pub forward_len: usize,
     /// A value uses only earlier values.
     pub values: Vec<Value>,
     /// The fused element-wise parts.

@@ -134,12 +134,6 @@ impl Program {
         self.results.iter().copied().chain(self.updates.iter().map(|update| update.1))
     }
 
-    /// The number of tensors that come before the gradients' definitions.
-    pub fn forward_len(&self) -> usize {
-        let first_seed = self.tensors.iter().position(|t| matches!(t.source, Source::Seed(_)));
-        first_seed.unwrap_or(self.tensors.len())
-    }
-
     /// The definition of an operand's gradient, if one can reach it.
     pub fn gradient_of(&self, operand: TensorId) -> Option<TensorId> {
         self.gradients.iter().find(|pair| pair.0 == operand).map(|pair| pair.1)

@@ -9,6 +9,7 @@ pub mod cpu;
 pub mod cuda;
 pub mod kernel;
 pub mod plan;
+pub mod transform;
 
 pub use ir::{DType, HasDType, Merge, Number, NumberBytes, Op, Variant, body, program};
 pub use tensor_fn_ir as ir;

@@ -1,13 +1,10 @@
 //! Rewrites that turn one kernel into several, joined by temporaries.
 
-use super::accumulate::whole_box;
 use super::task::{bits, has_lookup, is_bare_gather};
 use super::{Limits, Planner};
+use crate::DType;
 use crate::cpu::library;
-use crate::kernel::{
-    AxisSet, Buffer, BufferId, Input, Kernel, Locate, Node, NodeId, NodeKind, Sink,
-};
-use crate::{DType, Dims};
+use crate::kernel::{Buffer, BufferId, Input, Kernel, Locate, Node, NodeId, NodeKind};
 
 /// A scatter's target is kept in `f64` if that takes no more than this, or than the budget. A larger
 /// one of halves is kept in `f32`.
@@ -63,11 +60,7 @@ impl Planner {
         }
         let wide = self.add(Buffer::contiguous(name, dtype, 0, &shape), None);
         let converting = |from: (BufferId, DType), to: (BufferId, DType)| {
-            let axes: AxisSet = (0..shape.len()).collect();
-            let load = Node { dtype: from.1, axes, kind: NodeKind::Load(whole_box(from.0, axes)) };
-            let sink = Sink { axes, place: whole_box(to.0, axes), value: 0, adds: false };
-            let (nodes, sinks) = (vec![load], vec![sink]);
-            storing_as(Kernel { sizes: shape.to_vec(), axes, rows: axes, nodes, sinks }, to.1)
+            storing_as(Kernel::copy(from.0, to.0, &shape, from.1), to.1)
         };
         let mut scatter = storing_as(kernel.clone(), dtype);
         scatter.sinks[0].place.buffer = wide;
@@ -78,21 +71,19 @@ impl Planner {
     /// A kernel that stores `nodes`, which vary along the same axes, then what is left to do.
     /// `copied` is the stored dtype of a lone load, whose bits are then moved as they are.
     fn peel(&mut self, kernel: &Kernel, nodes: &[NodeId], copied: Option<DType>) -> Vec<Kernel> {
-        let axes = kernel.nodes[nodes[0]].axes;
-        let shape: Dims = axes.iter().map(|axis| kernel.sizes[axis]).collect();
-        let mut first = Kernel { axes, rows: axes, sinks: Vec::new(), ..kernel.clone() };
-        let mut rest = kernel.clone();
+        let order: Vec<_> = kernel.nodes[nodes[0]].axes.iter().collect();
+        let (first_table, shape) = (self.buffers.len(), kernel.table_shape(&order));
         for &id in nodes {
             let dtype = copied.unwrap_or(kernel.nodes[id].dtype);
-            let temporary = self.add(Buffer::contiguous("stored", dtype, 0, &shape), None);
-            let place = whole_box(temporary, axes);
-            rest.nodes[id].kind = NodeKind::Load(place.clone());
-            first.nodes[id].dtype = copied.map_or(dtype, bits);
-            first.sinks.push(Sink { axes, place, value: id, adds: false });
+            self.add(Buffer::contiguous("stored", dtype, 0, &shape), None);
         }
-        first.prune();
+        let mut rest = kernel.clone();
+        let mut first = rest.store_ahead(nodes, &order, first_table);
+        if let Some(stored) = copied {
+            first.nodes[first.sinks[0].value].dtype = bits(stored);
+        }
         rest.prune();
-        [first].into_iter().chain(without_rows(rest)).collect()
+        [first].into_iter().chain(rest.without_rows().unwrap_or(vec![rest])).collect()
     }
 
     /// Whether storing a node takes no more than the data that the kernel touches anyway.
@@ -103,22 +94,6 @@ impl Planner {
         let node = &kernel.nodes[id];
         node.axes.points(&kernel.sizes) <= data / node.dtype.size()
     }
-}
-
-/// Once no reduction varies along the rows, the sinks along them become a kernel of their own. It
-/// goes last, since the others may read what it replaces.
-fn without_rows(kernel: Kernel) -> Vec<Kernel> {
-    let along_rows = |pass: &Vec<NodeId>| kernel.nodes[pass[0]].axes != kernel.axes;
-    if kernel.rows == kernel.axes || kernel.outermost_passes().iter().any(along_rows) {
-        return vec![kernel];
-    }
-    let part = |axes: AxisSet| {
-        let mut part = Kernel { axes, rows: axes, ..kernel.clone() };
-        part.sinks.retain(|sink| sink.axes == axes);
-        part.prune();
-        Some(part).filter(|part| !part.sinks.is_empty())
-    };
-    [kernel.axes, kernel.rows].into_iter().filter_map(part).collect()
 }
 
 /// Converts the float that the kernel's one sink stores.

@@ -5,7 +5,7 @@ use super::search::{Cut, padded, scratch_bytes};
 use super::task::Task;
 use super::window::shift;
 use super::{Region, Window};
-use crate::kernel::{Axis, AxisSet, Buffer, Kernel, NodeKind};
+use crate::kernel::{Axis, AxisSet, Buffer, Kernel};
 use crate::{DType, Dims};
 
 /// A scatter may round an `f32` this often before its target is kept wider, and a half once.
@@ -125,12 +125,7 @@ impl Stage {
         };
         kernel.for_each_affine(|at| at.constant = moved(at.constant, shift(at, &chunk.starts)));
 
-        let loads = kernel.nodes.iter_mut().filter_map(|node| match &mut node.kind {
-            NodeKind::Load(place) => Some(place),
-            _ => None,
-        });
-        let places = loads.chain(kernel.sinks.iter_mut().map(|sink| &mut sink.place));
-        for (place, &window) in places.zip(&self.chosen) {
+        for (place, &window) in kernel.places_mut().zip(&self.chosen) {
             place.buffer = window;
             for (position, range) in place.positions.iter_mut().zip(&chunk.regions[window]) {
                 position.affine.constant = moved(position.affine.constant, -(range.start as i128));

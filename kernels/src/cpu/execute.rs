@@ -4,7 +4,7 @@ use super::scatter::Positions;
 use super::temporary::OutOfMemory;
 use super::tiles::{Order, Schedule};
 use super::{product, scatter, stages};
-use crate::kernel::{Buffer, Kernel, Product};
+use crate::kernel::{Buffer, BufferId, Kernel, Product};
 
 /// Runs a kernel on rayon's current pool, and gives the peak bytes of its temporaries.
 ///
@@ -43,7 +43,8 @@ pub unsafe fn try_scatter(kernel: &Kernel, buffers: &[Buffer]) -> Result<bool, O
 /// What one kernel's runs have in common, as long as its buffers keep their layouts.
 #[derive(Debug, Default)]
 pub struct Memo {
-    buffers: Vec<Buffer>,
+    /// Those that the kernel uses.
+    buffers: Vec<(BufferId, Buffer)>,
     route: Option<Route>,
 }
 
@@ -80,11 +81,13 @@ pub unsafe fn run_again(
     memo: &mut Memo,
 ) -> Result<usize, OutOfMemory> {
     // Comparing slices would call `memcmp`, which costs more than their few items.
-    let is_alike = |(a, b): (&Buffer, &Buffer)| {
+    let is_alike = |(id, a): &(BufferId, Buffer)| {
+        let b = &buffers[*id];
         a.dtype == b.dtype && a.shape.iter().eq(&b.shape) && a.strides.iter().eq(&b.strides)
     };
-    if memo.buffers.len() != buffers.len() || !memo.buffers.iter().zip(buffers).all(is_alike) {
-        *memo = Memo { buffers: buffers.to_vec(), route: None };
+    if memo.buffers.is_empty() || !memo.buffers.iter().all(is_alike) {
+        let used = kernel.buffers().into_iter().map(|id| (id, buffers[id].clone()));
+        *memo = Memo { buffers: used.collect(), route: None };
     }
     // SAFETY: passed on, and the route was made for these layouts.
     unsafe {

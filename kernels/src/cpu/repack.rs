@@ -60,10 +60,7 @@ pub(super) fn plan(
     for id in loads {
         let axes = nest.nodes[id].axes;
         let order: Vec<_> = axes.iter().filter(|&axis| axis != lanes).chain([lanes]).collect();
-        let sinks = vec![temporaries.tabulate(&mut rest, id, &order, &mut buffers)?];
-        let mut copy = Nest { axes, rows: axes, sinks, ..nest.clone() };
-        copy.prune();
-        copies.push(copy);
+        copies.push(temporaries.store_ahead(&mut rest, &[id], &order, &mut buffers)?);
     }
     let is_cheaper = Schedule::new(&rest, &buffers, Order::of(&rest)).cost < 0.9 * cost;
     Ok(is_cheaper.then_some(Repacked { copies, nest: rest, buffers, temporaries }))

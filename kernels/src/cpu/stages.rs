@@ -75,16 +75,10 @@ unsafe fn run_ahead(
     buffers: &[Buffer],
     pass: &[NodeId],
 ) -> Result<usize, OutOfMemory> {
-    let axes = nest.nodes[pass[0]].axes;
-    let order: Vec<_> = axes.iter().collect();
-    let mut temporaries = Temporaries::default();
-    let mut buffers = buffers.to_vec();
-    let mut first = Nest { axes, rows: axes, sinks: Vec::new(), ..nest.clone() };
+    let order: Vec<_> = nest.nodes[pass[0]].axes.iter().collect();
+    let (mut temporaries, mut buffers) = (Temporaries::default(), buffers.to_vec());
     let mut rest = nest.clone();
-    for &id in pass {
-        first.sinks.push(temporaries.tabulate(&mut rest, id, &order, &mut buffers)?);
-    }
-    first.prune();
+    let first = temporaries.store_ahead(&mut rest, pass, &order, &mut buffers)?;
     rest.prune();
     // SAFETY: the first stage writes only the tables, and all of them.
     let peak = unsafe { run(&first, &buffers)?.max(run(&rest, &buffers)?) };

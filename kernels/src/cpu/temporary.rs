@@ -1,7 +1,7 @@
 //! Memory that passes from one stage of a kernel to the next.
 
 use crate::DType;
-use crate::kernel::{Address, Affine, Axis, Buffer, Nest, NodeId, NodeKind, Sink};
+use crate::kernel::{Axis, Buffer, Nest, NodeId};
 
 /// A temporary could not be allocated. Nothing has been written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,25 +27,19 @@ pub(super) struct Temporaries {
 }
 
 impl Temporaries {
-    /// Adds a buffer for a node's values, with its axes in this order, and makes the node a load of
-    /// it. Gives the sink that fills it, in a nest that still computes the node.
-    pub fn tabulate(
+    /// As [`Nest::store_ahead`], into new tables that join `buffers`.
+    pub fn store_ahead(
         &mut self,
         nest: &mut Nest,
-        id: NodeId,
+        nodes: &[NodeId],
         order: &[Axis],
         buffers: &mut Vec<Buffer>,
-    ) -> Result<Sink<Address>, OutOfMemory> {
-        let node = &mut nest.nodes[id];
-        let shape: Vec<usize> = order.iter().map(|&axis| nest.sizes[axis]).collect();
-        let table = self.allocate(node.dtype, &shape)?;
-        let steps = order.iter().zip(&table.strides).map(|(&axis, &step)| (axis, step as i64));
-        let mut offset = Affine { constant: 0, steps: steps.collect() };
-        offset.steps.sort_unstable();
-        let place = Address { buffer: buffers.len(), offset, guarded: Vec::new() };
-        buffers.push(table);
-        node.kind = NodeKind::Load(place.clone());
-        Ok(Sink { axes: node.axes, place, value: id, adds: false })
+    ) -> Result<Nest, OutOfMemory> {
+        let first_table = buffers.len();
+        for &id in nodes {
+            buffers.push(self.allocate(nest.nodes[id].dtype, &nest.table_shape(order))?);
+        }
+        Ok(nest.store_ahead(nodes, order, first_table))
     }
 
     /// A contiguous buffer.

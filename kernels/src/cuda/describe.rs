@@ -170,9 +170,9 @@ impl<'a> Describer<'a> {
     fn node(&mut self, id: NodeId) -> Node {
         let node = &self.nest.nodes[id];
         let kind = match &node.kind {
-            kernel::NodeKind::Number(number, name) => {
+            kernel::NodeKind::Number(number, operand) => {
                 let word = u64::from_ne_bytes(number.bytes(node.dtype).0);
-                let name = (*name, if name.is_empty() { "number" } else { "" });
+                let name = operand.map_or(("", "number"), |operand| (operand.name, ""));
                 NodeKind::Number(self.word(ParamType::Number(node.dtype), name, word))
             }
             kernel::NodeKind::Position(position) => {

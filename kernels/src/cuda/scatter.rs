@@ -79,7 +79,7 @@ impl Stages<'_> {
             };
         let total = NodeKind::Load(clear.sinks[0].place.clone());
         let total = Node { dtype: wide, axes: fold.sinks[0].axes, kind: total };
-        let zero = NodeKind::Number(Number::Int(0), "zero");
+        let zero = NodeKind::Number(Number::Int(0), None);
         let zero = Node { dtype: wide, axes: AxisSet::EMPTY, kind: zero };
         self.run(sending(clear, zero).nest(&self.buffers), Effect::Assign);
         self.run(add.nest(&self.buffers), effect);

@@ -5,7 +5,7 @@ use super::describe::describe;
 use super::layout::{FULL_MACHINE, Layout};
 use super::{Argument, Launch, Plan};
 use crate::DType;
-use crate::kernel::{Address, Affine, AxisSet, Buffer, BufferId, Nest, NodeId, NodeKind, Sink};
+use crate::kernel::{Buffer, BufferId, Nest, NodeId};
 use std::borrow::Cow;
 
 pub const SCRATCH_ALIGNMENT: usize = 16;
@@ -51,8 +51,8 @@ impl<'a> Stages<'a> {
     /// Adds the launches that run `nest`.
     pub fn run(&mut self, mut nest: Nest, effect: Effect) {
         loop {
-            if nest.rows != nest.axes && row_passes(&nest).is_empty() {
-                return self.run_box_then_rows(&nest, effect);
+            if let Some(parts) = nest.without_rows().filter(|_| row_passes(&nest).is_empty()) {
+                return parts.into_iter().for_each(|part| self.run(part, effect));
             }
             let layout = Layout::choose(&nest, &self.buffers);
             let idle = FULL_MACHINE / layout.threads(&nest.sizes);
@@ -72,18 +72,6 @@ impl<'a> Stages<'a> {
         }
     }
 
-    /// With no reduction to share, a row's points need not stay together. The sinks of the box go
-    /// first, as they may read what those of the rows overwrite.
-    fn run_box_then_rows(&mut self, nest: &Nest, effect: Effect) {
-        for axes in [nest.axes, nest.rows] {
-            let sinks: Vec<_> =
-                nest.sinks.iter().filter(|sink| sink.axes == axes).cloned().collect();
-            if !sinks.is_empty() {
-                self.run(stage_of(nest, axes, sinks), effect);
-            }
-        }
-    }
-
     /// Gives a pass launches of its own, and has `nest` load its results; false if they do not fit.
     fn store_pass(&mut self, nest: &mut Nest, pass: &[NodeId]) -> bool {
         let axes = nest.nodes[pass[0]].axes;
@@ -92,23 +80,12 @@ impl<'a> Stages<'a> {
         if bytes > self.scratch_left() {
             return false;
         }
-        let mut offset = Affine::default();
-        let mut step = points;
-        for axis in axes.iter() {
-            step /= nest.sizes[axis];
-            offset.steps.push((axis, step as i64));
-        }
-        let mut sinks = Vec::new();
+        let first_table = self.buffers.len();
         for &id in pass {
-            let name = nest.reduce_at(id).merge.name();
-            let buffer = self.allocate(name, nest.nodes[id].dtype, &[points]);
-            let place = Address { buffer, offset: offset.clone(), guarded: Vec::new() };
-            sinks.push(Sink { axes, place, value: id, adds: false });
+            self.allocate(nest.reduce_at(id).merge.name(), nest.nodes[id].dtype, &[points]);
         }
-        self.run(stage_of(nest, axes, sinks.clone()), Effect::Assign);
-        for sink in sinks {
-            nest.nodes[sink.value].kind = NodeKind::Load(sink.place);
-        }
+        let order: Vec<_> = axes.iter().collect();
+        self.run(nest.store_ahead(pass, &order, first_table), Effect::Assign);
         nest.prune();
         true
     }
@@ -139,6 +116,7 @@ impl<'a> Stages<'a> {
     }
 
     fn launch(&mut self, nest: &Nest, layout: &Layout, effect: Effect) {
+        debug_assert_eq!(nest.verify(|buffer| self.buffers[buffer].dtype), Ok(()));
         let mut launch = describe(nest, layout, effect, &self.buffers, self.first_scratch);
         if matches!(&launch.code.0, Text::Routine(routine) if routine.params_in_table) {
             launch.arguments = vec![self.fill_table(&launch.arguments)];
@@ -185,11 +163,4 @@ fn pass_to_store(nest: &Nest, long: usize) -> Option<Vec<NodeId>> {
         }
     }
     passes.into_iter().min_by_key(|pass| pass.last().copied())
-}
-
-/// The part of `nest` that feeds these sinks, over a box of `axes`.
-fn stage_of(nest: &Nest, axes: AxisSet, sinks: Vec<Sink<Address>>) -> Nest {
-    let mut stage = Nest { axes, rows: axes, sinks, ..nest.clone() };
-    stage.prune();
-    stage
 }

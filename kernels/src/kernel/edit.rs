@@ -2,11 +2,15 @@
 
 use super::{
     Access, Address, Affine, Axis, AxisSet, BufferId, Kernel, Node, NodeId, NodeKind, Position,
+    Sink,
 };
+use crate::DType;
 use smallvec::SmallVec;
 
 /// A way to say which element is meant: [`Access`] or [`Address`].
 pub trait Locate: Clone {
+    /// Each point's own element of a row-major buffer that has the axes in `order`.
+    fn in_table(buffer: BufferId, order: &[Axis], sizes: &[usize]) -> Self;
     /// The buffer.
     fn buffer(&self) -> BufferId;
     /// The positions that may hold lookups.
@@ -18,6 +22,9 @@ pub trait Locate: Clone {
 }
 
 impl Locate for Access {
+    fn in_table(buffer: BufferId, order: &[Axis], _: &[usize]) -> Self {
+        Self { buffer, positions: order.iter().map(|&axis| Affine::axis(axis).into()).collect() }
+    }
     fn buffer(&self) -> BufferId {
         self.buffer
     }
@@ -33,6 +40,15 @@ impl Locate for Access {
 }
 
 impl Locate for Address {
+    fn in_table(buffer: BufferId, order: &[Axis], sizes: &[usize]) -> Self {
+        let (mut offset, mut step) = (Affine::default(), 1);
+        for &axis in order.iter().rev() {
+            offset.steps.push((axis, step));
+            step *= sizes[axis] as i64;
+        }
+        offset.steps.sort_unstable();
+        Self { buffer, offset, guarded: Vec::new() }
+    }
     fn buffer(&self) -> BufferId {
         self.buffer
     }
@@ -86,6 +102,16 @@ impl<A: Locate> NodeKind<A> {
 }
 
 impl<A: Locate> Kernel<A> {
+    /// Copies one row-major buffer to another of the same shape and compute type.
+    pub fn copy(from: BufferId, to: BufferId, shape: &[usize], dtype: DType) -> Self {
+        let order: Vec<Axis> = (0..shape.len()).collect();
+        let axes = order.iter().copied().collect();
+        let [from, place] = [from, to].map(|buffer| A::in_table(buffer, &order, shape));
+        let nodes = vec![Node { dtype, axes, kind: NodeKind::Load(from) }];
+        let sinks = vec![Sink { axes, place, value: 0, adds: false }];
+        Self { sizes: shape.into(), axes, rows: axes, nodes, sinks }
+    }
+
     /// The nodes that the sinks use directly.
     pub fn roots(&self) -> impl Iterator<Item = NodeId> {
         self.sinks
@@ -172,13 +198,11 @@ impl<A: Locate> Kernel<A> {
 
     pub(crate) fn for_each_affine(&mut self, mut visit: impl FnMut(&mut Affine)) {
         for node in &mut self.nodes {
-            match &mut node.kind {
-                NodeKind::Position(position) => visit(&mut position.affine),
-                NodeKind::Load(place) => place.affines_mut().for_each(&mut visit),
-                NodeKind::Number(..) | NodeKind::Apply(..) | NodeKind::Reduce(_) => {}
+            if let NodeKind::Position(position) = &mut node.kind {
+                visit(&mut position.affine);
             }
         }
-        self.sinks.iter_mut().for_each(|sink| sink.place.affines_mut().for_each(&mut visit));
+        self.places_mut().for_each(|place| place.affines_mut().for_each(&mut visit));
     }
 
     /// The places that it loads from.
@@ -187,6 +211,24 @@ impl<A: Locate> Kernel<A> {
             NodeKind::Load(place) => Some(place),
             _ => None,
         })
+    }
+
+    /// The places of its loads, then those of its sinks, to change.
+    pub fn places_mut(&mut self) -> impl Iterator<Item = &mut A> {
+        let loads = self.nodes.iter_mut().filter_map(|node| match &mut node.kind {
+            NodeKind::Load(place) => Some(place),
+            _ => None,
+        });
+        loads.chain(self.sinks.iter_mut().map(|sink| &mut sink.place))
+    }
+
+    /// The buffers that it loads from or stores to, each once.
+    pub fn buffers(&self) -> Vec<BufferId> {
+        let places = self.loads().chain(self.sinks.iter().map(|sink| &sink.place));
+        let mut buffers: Vec<_> = places.map(A::buffer).collect();
+        buffers.sort_unstable();
+        buffers.dedup();
+        buffers
     }
 
     /// Whether it loads from this buffer.

@@ -13,7 +13,7 @@ mod position;
 mod print;
 mod product;
 mod reduce;
-mod split;
+mod verify;
 
 pub use axes::{Axis, AxisSet};
 pub use buffer::{Buffer, BufferId};
@@ -22,8 +22,8 @@ pub use function::{Function, Instance};
 pub use position::{Access, Address, Affine, Guarded, Position};
 pub use product::{Batch, Matrix, Product, as_product};
 pub use reduce::{Rebase, Reduce, Share, State};
-pub use split::Split;
 
+use crate::program::TensorId;
 use crate::{DType, Number};
 use smallvec::SmallVec;
 
@@ -68,8 +68,8 @@ pub struct Node<A = Access> {
 /// How a node is computed.
 #[derive(Clone, Debug)]
 pub enum NodeKind<A = Access> {
-    /// A number and its name, which may be empty. On CUDA it is an argument of the kernel.
-    Number(Number, &'static str),
+    /// A number, and the operand that it is, if any. On a GPU it is an argument of the kernel.
+    Number(Number, Option<PlainOperand>),
     /// A position, as an `i64`.
     Position(Position),
     /// An element, widened if it is a half; 0 if its position is out of range.
@@ -78,6 +78,15 @@ pub enum NodeKind<A = Access> {
     Apply(Function, SmallVec<[Input; 4]>),
     /// A reduction.
     Reduce(Reduce),
+}
+
+/// An operand that is a plain number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct PlainOperand {
+    /// Its place among the launch's arguments.
+    pub id: TensorId,
+    /// Its name in the formula.
+    pub name: &'static str,
 }
 
 /// An input of a body.

@@ -12,7 +12,7 @@ impl Kernel {
         let address = |access: &Access| access.address(&buffers[access.buffer], &self.sizes);
         let nodes = self.nodes.iter().map(|node| {
             let kind = match &node.kind {
-                NodeKind::Number(number, name) => NodeKind::Number(*number, name),
+                NodeKind::Number(number, operand) => NodeKind::Number(*number, *operand),
                 NodeKind::Position(position) => NodeKind::Position(position.clone()),
                 NodeKind::Load(access) => NodeKind::Load(address(access)),
                 NodeKind::Apply(function, inputs) => NodeKind::Apply(*function, inputs.clone()),

@@ -124,8 +124,8 @@ impl Printer<'_> {
     fn node(&mut self, id: NodeId) -> Text {
         let node = &self.kernel.nodes[id];
         match &node.kind {
-            NodeKind::Number(number, "" | "len") => literal(*number, node.dtype),
-            NodeKind::Number(_, name) => Text(name.to_string(), ATOM),
+            NodeKind::Number(number, None) => literal(*number, node.dtype),
+            NodeKind::Number(_, Some(operand)) => Text(operand.name.into(), ATOM),
             NodeKind::Position(position) => self.position(position),
             NodeKind::Load(access) => Text(self.access(access), ATOM),
             NodeKind::Apply(function, inputs) => {

@@ -106,17 +106,12 @@ impl Lowering<'_> {
         };
         let ends = [Merge::Min, Merge::Max].map(|end| self.extreme(end, value, taken));
 
-        let is_repeat = self.jobs.iter().any(|job| {
-            matches!(&job.kind, JobKind::Check(check) if check.tests(offset, axis.shape[axis.axis]))
-                && job.sinks.iter().map(|sink| sink.value).eq(ends)
-        });
-        if is_repeat {
+        if !self.checked.insert((ends, offset, axis.shape[axis.axis])) {
             return;
         }
-        let buffers = [self.slots.len(), self.slots.len() + 1];
         let dtype = self.graph.nodes[value].dtype;
         let slot = |name| Slot { name, dtype, shape: Dims::new(), given: None };
-        self.slots.extend(["least", "greatest"].map(slot));
+        let buffers = ["least", "greatest"].map(|name| self.add_slot(slot(name), 0));
         let sink = |(buffer, value)| {
             let place = Access { buffer, positions: Vec::new() };
             Sink { axes: AxisSet::EMPTY, place, value, adds: false }
@@ -128,7 +123,7 @@ impl Lowering<'_> {
     fn extreme(&mut self, merge: Merge, value: NodeId, taken: Option<NodeId>) -> NodeId {
         let dtype = self.graph.nodes[value].dtype;
         let input = taken.map_or(value, |taken| {
-            let nothing = self.graph.number(merge.start(dtype), "", dtype);
+            let nothing = self.graph.number(merge.start(dtype), None, dtype);
             self.graph.primitive(Op::Select, &[taken, value, nothing])
         });
         let over = self.graph.nodes[input].axes;

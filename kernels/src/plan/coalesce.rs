@@ -1,13 +1,15 @@
 //! Lets a buffer take over the memory of one that is no longer needed. That removes the copy before
 //! a partial write, sends a stored result straight to its output, and runs updates in place.
 
-use super::{Operand, Plan, Request, Step, Update};
-use crate::kernel::{Access, Affine, AxisSet, BufferId, Kernel, Node, NodeKind, Sink};
+use super::{Operand, Plan, Request, Slot, Step, Update};
+use crate::kernel::{Access, AxisSet, BufferId, Kernel, Node, NodeKind, Sink};
+use std::collections::BTreeSet;
 
 pub(super) fn share_buffers(plan: &mut Plan, request: Request<'_>) {
     let targets: Vec<Target> = (request.program.updates.iter().take(plan.updates.len()))
         .map(|&(operand, _)| Target {
-            buffer: plan.slot_of(operand),
+            buffer: (plan.slots.iter().position(|slot| slot.given == Some(operand)))
+                .expect("operands have slots"),
             update: match request.operands[operand] {
                 Operand::Tensor { update: Update::Either, .. }
                     if plan.saved_operands.contains(&operand) && plan.crop(operand).is_none() =>
@@ -20,31 +22,34 @@ pub(super) fn share_buffers(plan: &mut Plan, request: Request<'_>) {
         })
         .collect();
 
-    let mut at = 0;
-    while at < plan.steps.len() {
-        match plan.as_copy(at).filter(|&(from, to)| plan.can_skip_copy(at, from, to, &targets)) {
-            Some((from, to)) => {
-                plan.steps.remove(at);
-                plan.rename(to, from);
-            }
-            None => at += 1,
+    let mut sharing = Sharing::new(plan);
+    for at in 0..sharing.plan.steps.len() {
+        if let Some((from, to)) = sharing.as_copy(at)
+            && sharing.can_skip_copy(at, from, to, &targets)
+        {
+            sharing.skip(at, from, to);
         }
     }
-
+    let mut copies_back = Vec::new();
     for (update, target) in targets.iter().enumerate() {
-        let last = plan.updates[update];
+        let last = sharing.plan.updates[update];
         if last == target.buffer || target.update == Update::Replace {
             continue;
         }
-        let first_write = plan.writes(last).next();
-        let is_own = plan.kept().filter(|&kept| kept == last).count() == 1;
-        if is_own && first_write.is_none_or(|at| plan.can_overwrite(at, target.buffer, last)) {
-            plan.rename(last, target.buffer);
+        let first_write = sharing.writes(last).next();
+        let is_own = sharing.times_kept[last] == 1;
+        if is_own && first_write.is_none_or(|at| sharing.can_overwrite(at, target.buffer, last)) {
+            sharing.rename(last, target.buffer);
         } else if target.update == Update::InPlace {
-            plan.steps.push(Step { kernel: plan.copy(last, target.buffer), check: None });
-            plan.updates[update] = target.buffer;
+            let Slot { dtype, shape, .. } = &sharing.plan.slots[last];
+            let kernel = Kernel::copy(last, target.buffer, shape, dtype.compute());
+            copies_back.push(Step { kernel, check: None });
+            sharing.times_kept[last] -= 1;
+            sharing.plan.updates[update] = target.buffer;
         }
     }
+    plan.steps.retain(|step| !step.kernel.sinks.is_empty());
+    plan.steps.extend(copies_back);
 }
 
 struct Target {
@@ -52,25 +57,44 @@ struct Target {
     update: Update,
 }
 
-impl Plan {
-    fn slot_of(&self, operand: usize) -> BufferId {
-        self.slots.iter().position(|slot| slot.given == Some(operand)).expect("operands have slots")
+/// A plan whose buffers are being merged. A skipped step keeps its place, with no sink.
+struct Sharing<'a> {
+    plan: &'a mut Plan,
+    /// For each buffer, the steps that read it and those that write it, in order.
+    readers: Vec<BTreeSet<usize>>,
+    writers: Vec<BTreeSet<usize>>,
+    /// How often each buffer is among those that outlive the run.
+    times_kept: Vec<usize>,
+    last_check: Option<usize>,
+}
+
+impl<'a> Sharing<'a> {
+    fn new(plan: &'a mut Plan) -> Self {
+        let (mut readers, mut times_kept) =
+            (vec![BTreeSet::new(); plan.slots.len()], vec![0; plan.slots.len()]);
+        let mut writers = readers.clone();
+        for (at, Step { kernel, .. }) in plan.steps.iter().enumerate() {
+            kernel.loads().for_each(|load| _ = readers[load.buffer].insert(at));
+            kernel.sinks.iter().for_each(|sink| _ = writers[sink.place.buffer].insert(at));
+        }
+        plan.kept().for_each(|buffer| times_kept[buffer] += 1);
+        let last_check = plan.steps.iter().rposition(|step| step.check.is_some());
+        Self { plan, readers, writers, times_kept, last_check }
     }
 
-    /// The steps that write a buffer.
     fn writes(&self, buffer: BufferId) -> impl Iterator<Item = usize> {
-        (0..self.steps.len()).filter(move |&at| self.steps[at].kernel.writes(buffer))
+        self.writers[buffer].iter().copied()
     }
 
     /// The source and the destination, if a step copies one whole buffer to a like one.
     fn as_copy(&self, at: usize) -> Option<(BufferId, BufferId)> {
-        let kernel = &self.steps[at].kernel;
+        let kernel = &self.plan.steps[at].kernel;
         let ([Node { kind: NodeKind::Load(from), .. }], [Sink { place: to, adds: false, .. }]) =
             (&kernel.nodes[..], &kernel.sinks[..])
         else {
             return None;
         };
-        let (source, destination) = (&self.slots[from.buffer], &self.slots[to.buffer]);
+        let (source, destination) = (&self.plan.slots[from.buffer], &self.plan.slots[to.buffer]);
         let is_alike = source.dtype == destination.dtype && source.shape == destination.shape;
         // The first write of a buffer fills it.
         let is_whole = from.positions == to.positions && self.writes(to.buffer).next() == Some(at);
@@ -78,73 +102,60 @@ impl Plan {
     }
 
     fn can_skip_copy(&self, at: usize, from: BufferId, to: BufferId, targets: &[Target]) -> bool {
-        let is_kept = |buffer| self.kept().any(|kept| kept == buffer);
-        let has_room = if self.slots[from].given.is_some() {
+        let is_kept = |buffer: BufferId| self.times_kept[buffer] > 0;
+        let has_room = if self.plan.slots[from].given.is_some() {
             // A target may hold its own versions, but nothing that is handed out.
             let update =
                 targets.iter().position(|t| t.buffer == from && t.update != Update::Replace);
             let is_patched = self.writes(to).nth(1).is_some();
             update.is_some_and(|update| {
-                !is_kept(from) && (self.updates[update] == to || (is_patched && !is_kept(to)))
+                !is_kept(from) && (self.plan.updates[update] == to || (is_patched && !is_kept(to)))
             })
         } else {
             !is_kept(from)
         };
         let next_write = self.writes(to).find(|&write| write > at);
-        let is_settled = self.writes(from).all(|write| write < at);
+        let is_settled = self.writers[from].last() < Some(&at);
         has_room && is_settled && next_write.is_none_or(|write| self.can_overwrite(write, from, to))
     }
 
     /// Whether step `at` may write `new` into the memory of `old`.
     fn can_overwrite(&self, at: usize, old: BufferId, new: BufferId) -> bool {
-        let (step, later) = (&self.steps[at], &self.steps[at + 1..]);
-        let is_used = |step: &Step| step.kernel.reads(old) || step.kernel.writes(old);
-        let may_be_refused =
-            self.slots[old].given.is_some() && later.iter().any(|step| step.check.is_some());
+        let may_be_refused = self.plan.slots[old].given.is_some() && self.last_check > Some(at);
         !may_be_refused
-            && !later.iter().any(is_used)
-            && !step.kernel.writes(old)
-            && step.kernel.reads_before_storing(old, new)
+            && self.readers[old].last() <= Some(&at)
+            && self.writers[old].last() < Some(&at)
+            && self.plan.steps[at].kernel.reads_before_storing(old, new)
+    }
+
+    /// Drops a copy, and lets its source stand for its destination.
+    fn skip(&mut self, at: usize, from: BufferId, to: BufferId) {
+        self.plan.steps[at].kernel.sinks.clear();
+        self.readers[from].remove(&at);
+        self.writers[to].remove(&at);
+        self.rename(to, from);
     }
 
     fn rename(&mut self, from: BufferId, to: BufferId) {
+        let plan = &mut *self.plan;
         let rename = |buffer: &mut BufferId| {
             if *buffer == from {
                 *buffer = to;
             }
         };
-        if self.slots[to].given.is_none() {
-            self.slots[to].name = self.slots[from].name;
+        if plan.slots[to].given.is_none() {
+            plan.slots[to].name = plan.slots[from].name;
         }
-        for kernel in self.steps.iter_mut().map(|step| &mut step.kernel) {
-            kernel.sinks.iter_mut().for_each(|sink| rename(&mut sink.place.buffer));
-            for node in &mut kernel.nodes {
-                if let NodeKind::Load(access) = &mut node.kind {
-                    rename(&mut access.buffer);
-                }
+        for uses in [&mut self.readers, &mut self.writers] {
+            for at in std::mem::take(&mut uses[from]) {
+                plan.steps[at].kernel.places_mut().for_each(|place| rename(&mut place.buffer));
+                uses[to].insert(at);
             }
         }
-        let saved = self.saved.iter_mut().map(|saved| &mut saved.1);
-        self.outputs.iter_mut().chain(&mut self.updates).chain(saved).for_each(rename);
-    }
-
-    fn copy(&self, from: BufferId, to: BufferId) -> Kernel {
-        let slot = &self.slots[to];
-        let axes: AxisSet = (0..slot.shape.len()).collect();
-        let place = |buffer| Access {
-            buffer,
-            positions: axes.iter().map(|axis| Affine::axis(axis).into()).collect(),
-        };
-        Kernel {
-            sizes: slot.shape.to_vec(),
-            axes,
-            rows: axes,
-            nodes: vec![Node {
-                dtype: slot.dtype.compute(),
-                axes,
-                kind: NodeKind::Load(place(from)),
-            }],
-            sinks: vec![Sink { axes, place: place(to), value: 0, adds: false }],
+        if self.times_kept[from] > 0 {
+            self.times_kept[to] += std::mem::take(&mut self.times_kept[from]);
+            let saved = plan.saved.iter_mut().map(|saved| &mut saved.1);
+            plan.outputs.iter_mut().chain(&mut plan.updates).chain(saved).for_each(rename);
         }
     }
 }
@@ -152,7 +163,7 @@ impl Plan {
 impl Kernel {
     /// Whether no point would read from `old` what another point has stored to `new`, if the two
     /// were one buffer. See [`Kernel`] for what devices guarantee.
-    fn reads_before_storing(&self, old: BufferId, new: BufferId) -> bool {
+    pub(super) fn reads_before_storing(&self, old: BufferId, new: BufferId) -> bool {
         if !self.reads(old) {
             return true;
         }

@@ -10,7 +10,7 @@ use super::shapes::Shapes;
 use super::{Backing, Operand, Request};
 use crate::Dims;
 use crate::kernel::Position;
-use crate::program::{Place, Source, TensorId, Value};
+use crate::program::{Place, Source, TensorId};
 use std::ops::Range;
 
 /// An operand is cropped if that makes it this many times smaller.
@@ -90,7 +90,7 @@ impl Crop {
 /// For each tensor of the forward pass, its crop, if it is such an operand or a version of one.
 pub(super) fn find(request: Request<'_>, shapes: &Shapes<'_>) -> Vec<Option<Crop>> {
     let program = request.program;
-    let definitions = &program.tensors[..program.forward_len()];
+    let definitions = &program.tensors[..program.forward_len];
     let mut operand_of: Vec<Option<TensorId>> = Vec::with_capacity(definitions.len());
     for (tensor, definition) in definitions.iter().enumerate() {
         operand_of.push(match (&definition.source, request.operands.get(tensor)) {
@@ -116,10 +116,7 @@ pub(super) fn find(request: Request<'_>, shapes: &Shapes<'_>) -> Vec<Option<Crop
             }
             Source::Write(.., write) => (shapes.loops(&write.scope), Some((tensor, &write.place))),
         };
-        let read = Reads::values_of(program, tensor).filter_map(|value| match value {
-            Value::Read(read) => Some((read.tensor, &read.place)),
-            _ => None,
-        });
+        let read = Reads::of_definition(program, tensor).map(|read| (read.tensor, &read.place));
         for (tensor, place) in read.chain(written) {
             if let Some(crop) = operand_of[tensor].and_then(|operand| crops[operand].as_mut()) {
                 crop.keep_place(shapes, tensor, place, &loops);

@@ -5,11 +5,13 @@
 
 use crate::body::Instruction;
 use crate::kernel::{
-    Access, Axis, AxisSet, Function, Input, Locate, Node, NodeId, NodeKind, Position, Reduce, Sink,
+    Access, Axis, AxisSet, Function, Input, Locate, Node, NodeId, NodeKind, PlainOperand, Position,
+    Reduce, Sink,
 };
 use crate::{DType, Number, NumberBytes, Op};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
+use std::collections::BinaryHeap;
 
 #[derive(Default)]
 pub(super) struct Graph {
@@ -24,7 +26,7 @@ pub(super) struct Graph {
 
 #[derive(PartialEq, Eq, Hash)]
 enum Key {
-    Number(NumberBytes, &'static str),
+    Number(NumberBytes, Option<PlainOperand>),
     Position(Position),
     Load(Access),
     Apply(FunctionKey, SmallVec<[Input; 4]>),
@@ -83,9 +85,14 @@ impl Graph {
         })
     }
 
-    pub fn number(&mut self, number: Number, name: &'static str, dtype: DType) -> NodeId {
-        let key = Key::Number(number.bytes(dtype), name);
-        self.add(key, dtype, AxisSet::EMPTY, NodeKind::Number(number, name))
+    pub fn number(
+        &mut self,
+        number: Number,
+        operand: Option<PlainOperand>,
+        dtype: DType,
+    ) -> NodeId {
+        let key = Key::Number(number.bytes(dtype), operand);
+        self.add(key, dtype, AxisSet::EMPTY, NodeKind::Number(number, operand))
     }
 
     pub fn position(&mut self, position: Position) -> NodeId {
@@ -145,25 +152,28 @@ impl Graph {
 
     /// The nodes that these use, themselves included, in rising order.
     pub fn cone(&self, roots: impl IntoIterator<Item = NodeId>) -> Vec<NodeId> {
-        let mut used = vec![false; self.nodes.len()];
-        roots.into_iter().for_each(|root| used[root] = true);
-        for id in (0..self.nodes.len()).rev() {
-            if used[id] {
-                self.nodes[id].kind.inputs().into_iter().for_each(|input| used[input] = true);
+        // A node uses only earlier ones, so its repeats leave the heap together.
+        let mut pending: BinaryHeap<NodeId> = roots.into_iter().collect();
+        let mut cone = Vec::new();
+        while let Some(id) = pending.pop() {
+            if cone.last() != Some(&id) {
+                cone.push(id);
+                pending.extend(self.nodes[id].kind.inputs());
             }
         }
-        (0..self.nodes.len()).filter(|&id| used[id]).collect()
+        cone.reverse();
+        cone
     }
 
     /// The axes of the outermost reductions under `roots`, where those are not all of `axes`.
     pub fn row_sets(&self, roots: impl IntoIterator<Item = NodeId>, axes: AxisSet) -> Vec<AxisSet> {
-        let mut seen = vec![false; self.nodes.len()];
+        let mut seen = FxHashSet::default();
         let mut pending: Vec<NodeId> = roots.into_iter().collect();
         let mut sets = Vec::new();
         while let Some(id) = pending.pop() {
             let node = &self.nodes[id];
             match node.kind {
-                _ if std::mem::replace(&mut seen[id], true) => {}
+                _ if !seen.insert(id) => {}
                 NodeKind::Reduce(_) if node.axes == axes || sets.contains(&node.axes) => {}
                 NodeKind::Reduce(_) => sets.push(node.axes),
                 _ => pending.extend(node.kind.inputs()),

@@ -31,7 +31,8 @@ pub(super) fn kernels(work: &Work) -> Result<Vec<Step>, Refusal> {
             first = first.max(groups.len().saturating_sub(1));
         }
         let group = Group::of(job, work);
-        let home = match (first..groups.len()).rfind(|&at| groups[at].can_take(&group)) {
+        let candidates = if group.kind == JobKind::Shareable { first..groups.len() } else { 0..0 };
+        let home = match candidates.rev().find(|&at| groups[at].can_take(&group)) {
             Some(at) => {
                 groups[at].take(group);
                 at
@@ -58,9 +59,8 @@ pub(super) fn kernels(work: &Work) -> Result<Vec<Step>, Refusal> {
 /// than to compute it again.
 fn is_worth_loading(sink: &Sink, work: &Work) -> bool {
     let (buffer, nodes) = (sink.place.buffer, &work.graph.nodes);
-    let mut writers = work.jobs.iter().filter(|job| job.sinks[0].place.buffer == buffer);
     let holds_value = work.outputs.contains(&buffer)
-        && writers.nth(1).is_none()
+        && work.uses[buffer].writers.len() == 1
         && (work.slots[buffer].dtype, sink.axes)
             == (nodes[sink.value].dtype, nodes[sink.value].axes);
     // In passes over memory.
@@ -75,15 +75,12 @@ fn is_worth_loading(sink: &Sink, work: &Work) -> bool {
 
 /// Checks come first and updates last, each after the jobs that it needs.
 fn order(work: &Work) -> Vec<usize> {
-    let writers = |buffer: BufferId| {
-        let writes = move |job: &Job| job.sinks.iter().any(|sink| sink.place.buffer == buffer);
-        (0..work.jobs.len()).filter(move |&job| writes(&work.jobs[job]))
-    };
     let checks =
         (0..work.jobs.len()).filter(|&job| matches!(work.jobs[job].kind, JobKind::Check(_)));
     let saved = work.saved.iter().map(|saved| &saved.1);
     let kept = work.outputs.iter().chain(saved).chain(&work.updates);
-    let mut pending: Vec<_> = checks.chain(kept.flat_map(|&buffer| writers(buffer))).collect();
+    let mut pending: Vec<_> =
+        checks.chain(kept.flat_map(|&at| work.uses[at].writers.clone())).collect();
     pending.reverse();
 
     let mut is_placed = vec![false; work.jobs.len()];
@@ -91,8 +88,10 @@ fn order(work: &Work) -> Vec<usize> {
     while let Some(&next) = pending.last() {
         let job = &work.jobs[next];
         let own = job.sinks[0].place.buffer;
+        let writers = |buffer: BufferId| work.uses[buffer].writers.iter().copied();
         let inputs = job.reads.iter().filter(|&&buffer| buffer != own).flat_map(|&at| writers(at));
-        let mut needs = inputs.chain(writers(own).take_while(|&earlier| earlier < next));
+        let earlier = writers(own).take_while(|&earlier| earlier < next);
+        let mut needs = inputs.chain(earlier).chain(work.readers_to_wait_for(job));
         match needs.find(|&need| !is_placed[need]) {
             Some(need) => pending.push(need),
             None => {

@@ -1,20 +1,28 @@
 //! Finds the checks of positions that a later scatter makes anyway, by skipping what is out of range.
 //! A histogram would otherwise read its positions twice, which is a third of its traffic.
 
-use super::Plan;
 use super::form::reaches_each_element;
+use super::{Plan, Step};
 use crate::kernel::{Access, BufferId, Kernel, NodeKind, Position};
 
 impl Plan {
-    /// The step whose check must pass if step `at`, a scatter, skips no point.
-    pub(super) fn implied_check(&self, at: usize) -> Option<usize> {
-        let (earlier, scatter) = (&self.steps[..at], &self.steps[at].kernel);
-        let sink = scatter.sinks.first().filter(|sink| sink.adds)?;
-        let mut written = earlier.iter().flat_map(|step| &step.kernel.sinks);
-        let follows_checks = self.steps[at..].iter().all(|step| step.check.is_none());
-        if !follows_checks || written.any(|sink| self.slots[sink.place.buffer].given.is_some()) {
-            return None;
+    /// A step's check, and a later scatter that proves it by skipping no point. The scatter follows
+    /// every check, and no operand is written before it.
+    pub(super) fn find_implied_check(&self) -> Option<(usize, usize)> {
+        let checks = self.steps.iter().rposition(|step| step.check.is_some())? + 1;
+        for (at, Step { kernel, .. }) in self.steps.iter().enumerate().skip(checks) {
+            if let Some(check) = self.check_proved_by(kernel, &self.steps[..checks]) {
+                return Some((check, at));
+            }
+            if kernel.sinks.iter().any(|sink| self.slots[sink.place.buffer].given.is_some()) {
+                break;
+            }
         }
+        None
+    }
+
+    fn check_proved_by(&self, scatter: &Kernel, earlier: &[Step]) -> Option<usize> {
+        let sink = scatter.sinks.first().filter(|sink| sink.adds)?;
         earlier.iter().position(|step| {
             let (Some(check), [load, least, greatest]) = (&step.check, &step.kernel.nodes[..])
             else {

@@ -13,6 +13,7 @@ use super::{Goal, Limits, Refusal, Request, Slot};
 use crate::kernel::{Access, AxisSet, BufferId, NodeId, NodeKind, Position, Sink};
 use crate::program::{Source, TensorId, Write, WriteKind};
 use crate::{Number, Op};
+use rustc_hash::FxHashMap;
 
 pub(super) struct Job {
     /// The axes of its first sink.
@@ -22,6 +23,19 @@ pub(super) struct Job {
     pub kind: JobKind,
     /// The buffers that it loads.
     pub reads: Vec<BufferId>,
+    /// The last tensor that it needs, directly or through what was set aside for it.
+    pub newest: TensorId,
+    /// The version of a tensor whose memory it would take over, and the one that it makes.
+    pub overwrites: Option<(TensorId, TensorId)>,
+}
+
+/// The jobs that touch one buffer.
+#[derive(Clone, Default)]
+pub(super) struct Uses {
+    pub readers: Vec<usize>,
+    pub writers: Vec<usize>,
+    /// The tensor that it holds, or else the last that its contents need.
+    pub newest: TensorId,
 }
 
 #[derive(Clone, PartialEq)]
@@ -37,6 +51,9 @@ pub(super) enum JobKind {
 pub(super) struct Work {
     pub graph: Graph,
     pub jobs: Vec<Job>,
+    /// Of each buffer.
+    pub uses: Vec<Uses>,
+    pub tensors: Vec<Status>,
     pub limits: Limits,
     pub slots: Vec<Slot>,
     pub outputs: Vec<BufferId>,
@@ -48,11 +65,8 @@ pub(super) fn lower<'a>(
     request: Request<'a>,
     shapes: &'a Shapes<'a>,
     saving: &Saving,
-    recomputed: &[bool],
 ) -> Result<Work, Refusal> {
-    let mut tensors = vec![Status::default(); request.program.tensors.len()];
-    saving.reductions.iter().for_each(|&tensor| tensors[tensor].is_saved = true);
-    tensors.iter_mut().zip(recomputed).for_each(|(status, &is)| status.is_recomputed = is);
+    let mut tensors = Status::of_each(request, shapes, saving);
     loop {
         let mut lowering = Lowering {
             request,
@@ -60,27 +74,38 @@ pub(super) fn lower<'a>(
             graph: Graph::default(),
             tensors,
             slots: Vec::new(),
+            uses: Vec::new(),
             jobs: Vec::new(),
+            defining: 0,
+            checked: Default::default(),
             spilled: Default::default(),
             job: OpenJob::default(),
         };
         let (outputs, updates) = lowering.lower_goal()?;
         tensors = lowering.tensors;
-        // A reduction that one reader computed and a later one had stored would run twice.
+        // What one reader computed and a later one had stored would run twice.
         if tensors.iter().any(|at| at.is_stored && at.is_inlined) {
             for status in &mut tensors {
                 (status.is_inlined, status.buffer) = (false, None);
             }
             continue;
         }
-        let Lowering { graph, jobs, slots, .. } = lowering;
-        let is_filled = |buffer: BufferId| {
-            jobs.iter().flat_map(|job| &job.sinks).any(|sink| sink.place.buffer == buffer)
-        };
+        let Lowering { graph, jobs, slots, uses, .. } = lowering;
+        let is_filled = |buffer: BufferId| !uses[buffer].writers.is_empty();
         let buffer_of = |&tensor: &TensorId| Some((tensor, tensors[tensor].buffer?));
         let stored = saving.if_stored.iter().filter_map(buffer_of).filter(|at| is_filled(at.1));
         let saved = saving.reductions.iter().filter_map(buffer_of).chain(stored).collect();
-        return Ok(Work { graph, jobs, limits: request.limits, slots, outputs, updates, saved });
+        return Ok(Work {
+            graph,
+            jobs,
+            uses,
+            tensors,
+            limits: request.limits,
+            slots,
+            outputs,
+            updates,
+            saved,
+        });
     }
 }
 
@@ -123,32 +148,31 @@ impl Lowering<'_> {
         let name = &self.request.program.tensors[gradient].name;
         let dtype = if is_unrounded { self.dtype(operand).compute() } else { self.dtype(operand) };
         let shape = self.shapes.unpadded(operand).unwrap_or_else(|| self.shapes.tensor(operand));
-        let buffer = self.slots.len();
-        self.slots.push(Slot { name, dtype, shape, given: None });
+        let buffer = self.add_slot(Slot { name, dtype, shape, given: None }, gradient);
+        self.defining = gradient;
         self.fill(buffer, Some(gradient));
         buffer
     }
 
     fn define_tensors(&mut self, kept: &[BufferId]) {
-        let mut by_products = Vec::new();
+        let mut by_products = FxHashMap::<TensorId, (usize, Sink)>::default();
         for tensor in (0..self.tensors.len()).rev() {
             let Status { buffer, is_saved, .. } = self.tensors[tensor];
             let is_needed = buffer.is_some_and(|buffer| {
                 self.slots[buffer].given.is_none()
-                    && (kept.contains(&buffer)
-                        || self.jobs.iter().any(|j| j.reads.contains(&buffer)))
+                    && (kept.contains(&buffer) || !self.uses[buffer].readers.is_empty())
             });
-            let by_product = by_products.iter().find(|(of, _, _)| *of == tensor);
-            if let Some((_, job, sink)) = by_product.filter(|_| !is_needed) {
-                let job: &mut Job = &mut self.jobs[*job];
-                job.sinks.push(Sink::clone(sink));
+            if let Some((job, sink)) = by_products.remove(&tensor).filter(|_| !is_needed) {
+                self.uses[sink.place.buffer].writers.push(job);
+                self.jobs[job].sinks.push(sink);
             } else if is_needed || is_saved {
                 self.job = OpenJob::default();
                 self.define(tensor);
                 if self.jobs.last().is_some_and(|job| job.kind == JobKind::Shareable) {
                     let job = self.jobs.len() - 1;
-                    let found = self.job.by_products.drain(..);
-                    by_products.extend(found.map(|(tensor, sink)| (tensor, job, sink)));
+                    for (tensor, sink) in self.job.by_products.drain(..) {
+                        by_products.entry(tensor).or_insert((job, sink));
+                    }
                 }
             }
         }
@@ -156,14 +180,19 @@ impl Lowering<'_> {
 
     fn define(&mut self, tensor: TensorId) {
         let buffer = self.buffer(tensor);
+        self.defining = tensor;
         if self.shapes.len(tensor) == 0 {
             return;
         }
         if let Some(form) = self.form(tensor) {
             let (positions, axes) = self.new_place(buffer, Some(&form));
             let site = self.open_job(axes);
+            let updates = &self.request.program.updates;
+            let target = updates.iter().find(|update| update.1 == tensor).map(|update| update.0);
+            self.job.harmless = target.map(|target| (target, Some(positions.clone())));
             let value = self.element(tensor, &form, &positions, site);
-            return self.store(Access { buffer, positions }, value);
+            self.store(Access { buffer, positions }, value);
+            return self.note_overwrite(target, tensor);
         }
         let source = &self.request.program.tensors[tensor].source;
         let Source::Write(kind, _, write) = source else {
@@ -207,7 +236,7 @@ impl Lowering<'_> {
         let site = self.open_job(axes);
         let value = match source {
             Some(source) => self.read(source, positions.clone(), site),
-            None => self.graph.number(Number::Int(0), "", self.slots[buffer].dtype),
+            None => self.graph.number(Number::Int(0), None, self.slots[buffer].dtype),
         };
         self.store(Access { buffer, positions }, value);
     }
@@ -250,6 +279,12 @@ impl Lowering<'_> {
             component: sum_of(write.value),
         };
         let kept: Vec<_> = kept.into_iter().map(|at| offsets[at].clone()).collect();
+        let is_distinct = |at: &Position| at.lookups.is_empty() && at.affine.steps.len() <= 1;
+        let is_scatter = adds && !positions.iter().all(is_distinct);
+        // Of a small write, the values are set aside, and not each load that they need.
+        let is_small = self.is_small_part(axes, tensor);
+        let own_place = (!is_small).then(|| positions.clone());
+        self.job.harmless = base.filter(|_| is_small || !is_scatter).map(|base| (base, own_place));
         let mut value = self.instantiate(&form, &kept, site.in_body());
         if self.is_product(value, false) && self.can_spill(value) {
             let product = self.store_factors(value);
@@ -257,11 +292,10 @@ impl Lowering<'_> {
         }
 
         let place = Access { buffer, positions };
-        let is_distinct = |at: &Position| at.lookups.is_empty() && at.affine.steps.len() <= 1;
-        let is_scatter = adds && !place.positions.iter().all(is_distinct);
-        let is_small =
-            self.graph.points(self.graph.nodes[value].axes) < self.shapes.len(tensor) / 2;
-        if is_small && base.is_some_and(|base| self.reads_elsewhere(value, base, &place)) {
+        let is_small = self.is_small_part(self.graph.nodes[value].axes, tensor);
+        if is_small
+            && base.is_some_and(|base| self.reads_elsewhere(value, base, &place, is_scatter))
+        {
             // Setting a few values aside is cheaper than copying the whole target.
             value = self.spill(value, "staged", JobKind::Alone);
         }
@@ -270,12 +304,7 @@ impl Lowering<'_> {
             value = self.graph.primitive(Op::Add, &[old, value]);
         }
         self.add_job(vec![Sink { axes, place, value, adds: is_scatter }], JobKind::Alone);
-    }
-
-    fn reads_elsewhere(&self, value: NodeId, tensor: TensorId, place: &Access) -> bool {
-        let buffer = self.tensors[tensor].buffer;
-        let mut loads = self.graph.loads(self.graph.cone([value]));
-        loads.any(|load| Some(load.buffer) == buffer && load.positions != place.positions)
+        self.note_overwrite(base, tensor);
     }
 
     /// Adds a job whose nodes were lowered in the open one.
@@ -287,10 +316,15 @@ impl Lowering<'_> {
             axes.covers(*rows)
                 && nodes.any(|node| node.axes == *rows && matches!(node.kind, NodeKind::Reduce(_)))
         };
-        // A spilled factor brings to the top what was inside a reduction.
+        // A factor that is stored for a product may itself hold a reduction, whose rows then count.
         let outermost = self.graph.row_sets([sinks[0].value], axes).pop();
         let rows = outermost.or(self.job.rows.filter(is_reduced_along)).unwrap_or(axes);
-        let reads = self.graph.loads(nodes).map(|load| load.buffer).collect();
-        self.jobs.push(Job { axes, rows, sinks, kind, reads });
+        let mut reads: Vec<_> = self.graph.loads(nodes).map(|load| load.buffer).collect();
+        reads.sort_unstable();
+        reads.dedup();
+        let newest = reads.iter().map(|&buffer| self.uses[buffer].newest).max().unwrap_or(0);
+        reads.iter().for_each(|&buffer| self.uses[buffer].readers.push(self.jobs.len()));
+        sinks.iter().for_each(|sink| self.uses[sink.place.buffer].writers.push(self.jobs.len()));
+        self.jobs.push(Job { axes, rows, sinks, kind, reads, newest, overwrites: None });
     }
 }

@@ -2,15 +2,18 @@
 
 use super::form::{Form, Frame, Loop, OVERFLOWED};
 use super::graph::Graph;
-use super::jobs::Job;
+use super::jobs::{Job, JobKind, Uses};
 use super::reductions::Site;
+use super::saving::Saving;
 use super::shapes::Shapes;
-use super::{LEN, Request, Slot};
+use super::{Request, Slot, recomputed};
 use crate::body::{Instruction, Uniform};
-use crate::kernel::{Access, Affine, AxisSet, BufferId, Function, Input, NodeId, Position, Sink};
+use crate::kernel::{
+    Access, Affine, AxisSet, BufferId, Function, Input, NodeId, PlainOperand, Position, Sink,
+};
 use crate::program::{self, Read, Scope, Source, TensorId, Term, Value, ValueId};
 use crate::{DType, Number};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use std::iter::successors;
 
@@ -28,7 +31,35 @@ pub(super) struct Status {
     pub is_recomputed: bool,
     /// Some reader computes it.
     pub is_inlined: bool,
+    /// The user sees its elements, so they are rounded to its dtype.
+    is_visible: bool,
+    /// The next version of the same tensor, if that could take over its memory.
+    pub successor: Option<TensorId>,
     pub buffer: Option<BufferId>,
+}
+
+impl Status {
+    /// What is known of each tensor before any is lowered.
+    pub fn of_each(request: Request<'_>, shapes: &Shapes<'_>, saving: &Saving) -> Vec<Self> {
+        let program = request.program;
+        let mut all = vec![Self::default(); program.tensors.len()];
+        saving.reductions.iter().for_each(|&tensor| all[tensor].is_saved = true);
+        let earlier = |&version: &TensorId| program.tensors[version].source.base();
+        let versions = program.updates.iter().flat_map(|at| successors(Some(at.1), earlier));
+        versions.chain(program.results.iter().copied()).for_each(|at| all[at].is_visible = true);
+        program.updates.iter().for_each(|&(target, last)| all[target].successor = Some(last));
+        let computations = recomputed::count(request);
+        for (tensor, definition) in program.tensors.iter().enumerate().rev() {
+            definition.source.base().inspect(|&base| all[base].successor = Some(tensor));
+            all[tensor].is_visible |=
+                matches!(definition.source, Source::Operand(..) | Source::Seed(_));
+            if computations[tensor] > 1 {
+                all[tensor].is_recomputed = recomputed::rounds(request, tensor);
+                all[tensor].is_stored = recomputed::is_chain_link(request, shapes, tensor);
+            }
+        }
+        all
+    }
 }
 
 pub(super) struct Lowering<'a> {
@@ -37,7 +68,13 @@ pub(super) struct Lowering<'a> {
     pub graph: Graph,
     pub tensors: Vec<Status>,
     pub slots: Vec<Slot>,
+    /// Of each slot.
+    pub uses: Vec<Uses>,
     pub jobs: Vec<Job>,
+    /// The tensor whose jobs are being lowered.
+    pub defining: TensorId,
+    /// The least and greatest position of each check so far, with its offset and its axis's size.
+    pub checked: FxHashSet<([NodeId; 2], i64, usize)>,
     /// The nodes that were given buffers of their own, and their loads.
     pub spilled: FxHashMap<NodeId, NodeId>,
     pub job: OpenJob,
@@ -51,6 +88,9 @@ pub(super) struct OpenJob {
     pub rows: Option<AxisSet>,
     /// Saved reductions that this job computes anyway, and could store on its way.
     pub by_products: Vec<(TensorId, Sink)>,
+    /// The version that this job overwrites, and the one place at which it can read that as it
+    /// does so. With no place, any read will do.
+    pub harmless: Option<(TensorId, Option<Vec<Position>>)>,
     inlined: FxHashMap<(TensorId, Vec<Position>, Site), NodeId>,
     depth: usize,
 }
@@ -137,10 +177,11 @@ impl Lowering<'_> {
     fn node(&mut self, frame: &mut Frame, site: Site, value: ValueId) -> NodeId {
         let Request { program, instance, .. } = self.request;
         match program.values[value] {
-            Value::Literal(number, ty) => self.graph.number(number, "", instance.dtypes[ty]),
+            Value::Literal(number, ty) => self.graph.number(number, None, instance.dtypes[ty]),
             Value::Read(Read { tensor, ref place, ty, .. }) => match self.shapes.number(tensor) {
                 Some(number) => {
-                    self.graph.number(number, &program.tensors[tensor].name, instance.dtypes[ty])
+                    let operand = PlainOperand { id: tensor, name: &program.tensors[tensor].name };
+                    self.graph.number(number, Some(operand), instance.dtypes[ty])
                 }
                 None => {
                     let positions = self.place(frame, site, tensor, place);
@@ -149,7 +190,7 @@ impl Lowering<'_> {
             },
             Value::Index(index) => self.graph.position(frame.index(index).clone()),
             Value::Len(ref scope) => {
-                self.graph.number(Number::Int(self.shapes.points(scope) as i128), LEN, DType::I64)
+                self.graph.number(Number::Int(self.shapes.points(scope) as i128), None, DType::I64)
             }
             Value::Ordinal(ref scope) => {
                 let ordinal = self.ordinal(frame, scope).unwrap_or(Position::at(OVERFLOWED));
@@ -158,7 +199,7 @@ impl Lowering<'_> {
             Value::Apply(body, ref inputs) => match self.function(body) {
                 Some(function) => self.apply(frame, function, inputs),
                 // These types leave the body out because no gradient flows through it.
-                None => self.graph.number(Number::Int(0), "", self.value_dtype(value)),
+                None => self.graph.number(Number::Int(0), None, self.value_dtype(value)),
             },
         }
     }
@@ -224,7 +265,7 @@ impl Lowering<'_> {
         let is_absent_seed = matches!(program.tensors[tensor].source, Source::Seed(_))
             && !self.tensors[tensor].is_stored;
         if is_absent_seed || self.shapes.len(tensor) == 0 {
-            return self.graph.number(Number::Int(0), "", self.dtype(tensor));
+            return self.graph.number(Number::Int(0), None, self.dtype(tensor));
         }
         if self.tensors[tensor].is_stored {
             return self.load(tensor, positions);
@@ -247,7 +288,9 @@ impl Lowering<'_> {
 
     pub fn load(&mut self, tensor: TensorId, positions: Vec<Position>) -> NodeId {
         let buffer = self.buffer(tensor);
-        self.graph.load(Access { buffer, positions }, self.dtype(tensor))
+        let is_in_the_way = self.is_in_the_way(tensor, &positions);
+        let load = self.graph.load(Access { buffer, positions }, self.dtype(tensor));
+        if is_in_the_way { self.spill(load, "staged", JobKind::Alone) } else { load }
     }
 
     /// The tensor's buffer. What the user sees is kept in its dtype, the rest unrounded.
@@ -255,17 +298,19 @@ impl Lowering<'_> {
         if let Some(buffer) = self.tensors[tensor].buffer {
             return buffer;
         }
-        let program = self.request.program;
-        let definition = &program.tensors[tensor];
-        let earlier = |&version: &TensorId| program.tensors[version].source.base();
-        let mut versions = program.updates.iter().flat_map(|at| successors(Some(at.1), earlier));
-        let is_visible = matches!(definition.source, Source::Operand(..) | Source::Seed(_))
-            || program.results.contains(&tensor)
-            || versions.any(|version| version == tensor);
+        let is_visible = self.tensors[tensor].is_visible;
         let dtype = if is_visible { self.dtype(tensor) } else { self.dtype(tensor).compute() };
         let unpadded = self.shapes.unpadded(tensor).filter(|_| !is_visible);
         let shape = unpadded.unwrap_or_else(|| self.shapes.tensor(tensor));
-        self.slots.push(Slot { name: &definition.name, dtype, shape, given: None });
-        *self.tensors[tensor].buffer.insert(self.slots.len() - 1)
+        let name = &self.request.program.tensors[tensor].name;
+        let buffer = self.add_slot(Slot { name, dtype, shape, given: None }, tensor);
+        *self.tensors[tensor].buffer.insert(buffer)
+    }
+
+    /// A new buffer, whose contents need no tensor after `newest`.
+    pub fn add_slot(&mut self, slot: Slot, newest: TensorId) -> BufferId {
+        self.slots.push(slot);
+        self.uses.push(Uses { newest, ..Uses::default() });
+        self.slots.len() - 1
     }
 }

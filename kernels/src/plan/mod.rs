@@ -1,13 +1,8 @@
 //! The planner: from a [`Program`] and its operands' shapes to [`Kernel`]s.
 //!
 //! It runs at launch because what it decides depends on what the macro cannot see: ranks, sizes,
-//! which gradients are wanted, and who else holds a target. It touches no data. In order, it
-//!
-//! 1. resolves and checks all sizes (`shapes`);
-//! 2. picks what the tape keeps (`saving`);
-//! 3. lowers each stored tensor to jobs, inlining all that is not worth storing (`jobs`, `lower`);
-//! 4. puts jobs that loop alike into one kernel (`group`);
-//! 5. lets buffers share memory, which is how updates come to run in place (`coalesce`).
+//! which gradients are wanted, and who else holds a target. It touches no data. [`Plan::new`] lists
+//! its passes in order.
 
 mod bounds;
 mod coalesce;
@@ -24,6 +19,8 @@ mod recomputed;
 mod reductions;
 mod saving;
 mod shapes;
+mod staging;
+mod verify;
 
 pub use bounds::Check;
 pub use crop::Crop;
@@ -32,9 +29,6 @@ use crate::kernel::{BufferId, Instance, Kernel, NodeKind};
 use crate::program::{Program, TensorId};
 use crate::{DType, Dims, Number};
 use std::hash::{Hash, Hasher};
-
-/// The name of a number that is an index's size.
-const LEN: &str = "len";
 
 /// What to plan.
 #[derive(Clone, Copy, Debug)]
@@ -213,11 +207,14 @@ pub enum Refusal {
 impl Plan {
     /// Plans a request.
     pub fn new(request: Request<'_>) -> Result<Self, Refusal> {
+        // Resolve and check every size.
         let shapes = shapes::Shapes::resolve(request)?;
+        // Pick what the tape keeps.
         let saving = saving::Saving::choose(request, &shapes);
-        let recomputed = recomputed::find(request);
-        let work = jobs::lower(request, &shapes, &saving, &recomputed)?;
+        // Lower each stored tensor to jobs, inlining all that is not worth storing.
+        let work = jobs::lower(request, &shapes, &saving)?;
         let mut plan = Self {
+            // Order the jobs, and put those that loop alike into one kernel.
             steps: group::kernels(&work)?,
             implied: None,
             slots: work.slots,
@@ -232,34 +229,27 @@ impl Plan {
             },
             recomputes_exactly: recomputed::gradients_need_same_bits(request),
         };
+        debug_assert_eq!(plan.verify(), Ok(()), "after lowering and grouping");
+        // Let buffers share memory, which is how updates come to run in place.
         coalesce::share_buffers(&mut plan, request);
-        plan.implied = (0..plan.steps.len()).find_map(|at| Some((plan.implied_check(at)?, at)));
+        debug_assert_eq!(plan.verify(), Ok(()), "after sharing buffers");
+        // Find a check that a scatter can make on its way.
+        plan.implied = plan.find_implied_check();
         Ok(plan)
     }
 
     /// Turns a plan for the `old` operands into one for the `new`, if they differ only in plain
     /// floats, which decide nothing. It tells whether it did.
-    pub fn renumber(&mut self, program: &Program, old: &[Operand], new: &[Operand]) -> bool {
-        let float = |operand: &Operand| match operand {
-            Operand::Number(number @ Number::Float(_)) => Some(*number),
-            _ => None,
-        };
-        let operands = &program.tensors[..new.len()];
-        let changed = || (0..new.len()).filter(|&at| old[at] != new[at]);
-        // A node knows its operand by name.
-        let can_change = |at: usize| {
-            let name = &operands[at].name;
-            let namesakes = operands.iter().filter(|operand| operand.name == *name).count();
-            float(&old[at]).and(float(&new[at])).is_some() && namesakes == 1 && name != LEN
-        };
-        if !changed().all(can_change) {
+    pub fn renumber(&mut self, old: &[Operand], new: &[Operand]) -> bool {
+        let is_float = |operand: &Operand| matches!(operand, Operand::Number(Number::Float(_)));
+        if !old.iter().zip(new).all(|(old, new)| old == new || (is_float(old) && is_float(new))) {
             return false;
         }
         for node in self.steps.iter_mut().flat_map(|step| &mut step.kernel.nodes) {
-            if let NodeKind::Number(number, name) = &mut node.kind
-                && let Some(at) = changed().find(|&at| operands[at].name == *name)
+            if let NodeKind::Number(number, Some(operand)) = &mut node.kind
+                && let Operand::Number(now) = new[operand.id]
             {
-                *number = float(&new[at]).unwrap_or(*number);
+                *number = now;
             }
         }
         true

@@ -87,9 +87,12 @@ impl Lowering<'_> {
         let (dtype, axes) = (self.graph.nodes[value].dtype, self.graph.nodes[value].axes);
         let shape = axes.iter().map(|axis| self.graph.sizes[axis]).collect();
         let positions = axes.iter().map(|axis| Position::from(Affine::axis(axis))).collect();
-        let place = Access { buffer: self.slots.len(), positions };
-        self.slots.push(Slot { name, dtype, shape, given: None });
+        let place = Access {
+            buffer: self.add_slot(Slot { name, dtype, shape, given: None }, 0),
+            positions,
+        };
         self.add_job(vec![Sink { axes, place: place.clone(), value, adds: false }], kind);
+        self.uses[place.buffer].newest = self.jobs[self.jobs.len() - 1].newest;
         let load = self.graph.load(place, dtype);
         self.spilled.insert(value, load);
         load

@@ -1,6 +1,6 @@
 //! Which tensors and values some definitions depend on.
 
-use crate::program::{Program, TensorId, Value};
+use crate::program::{Program, Read, TensorId, Value, ValueId};
 use rustc_hash::FxHashSet;
 
 /// Marks what is read.
@@ -32,33 +32,36 @@ impl Reads {
     pub fn follow(&mut self, tensor: TensorId) {
         let Self { program, tensors, values } = self;
         program.tensors[tensor].source.base().inspect(|&base| tensors[base] = true);
-        for value in walk(program, tensor, |id| !std::mem::replace(&mut values[id], true)) {
-            if let Value::Read(read) = value {
-                tensors[read.tensor] = true;
-            }
-        }
+        let is_new = |id: ValueId| !std::mem::replace(&mut values[id], true);
+        reads(program, tensor, is_new).for_each(|read| tensors[read.tensor] = true);
     }
 
-    /// The values that a definition evaluates, each once.
-    pub fn values_of(
+    /// The reads that a definition evaluates, each once.
+    pub fn of_definition(
         program: &'static Program,
         tensor: TensorId,
-    ) -> impl Iterator<Item = &'static Value> {
+    ) -> impl Iterator<Item = &'static Read> {
         let mut seen = FxHashSet::default();
-        walk(program, tensor, move |id| seen.insert(id))
+        reads(program, tensor, move |id| seen.insert(id))
     }
 }
 
-/// The values under a definition, as far as they are new.
-fn walk(
+/// The reads under a definition, as far as its values are new.
+fn reads(
     program: &'static Program,
     tensor: TensorId,
-    mut is_new: impl FnMut(usize) -> bool,
-) -> impl Iterator<Item = &'static Value> {
+    mut is_new: impl FnMut(ValueId) -> bool,
+) -> impl Iterator<Item = &'static Read> {
     let mut pending = program.tensors[tensor].source.values();
     std::iter::from_fn(move || {
-        let id = std::iter::from_fn(|| pending.pop()).find(|&id| is_new(id))?;
-        pending.extend(program.values[id].inputs());
-        Some(&program.values[id])
+        loop {
+            let id = pending.pop()?;
+            if is_new(id) {
+                pending.extend(program.values[id].inputs());
+                if let Value::Read(read) = &program.values[id] {
+                    return Some(read);
+                }
+            }
+        }
     })
 }

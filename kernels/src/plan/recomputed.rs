@@ -1,4 +1,4 @@
-//! Finds the sums that a call and its gradient compute in more than one place.
+//! Finds the definitions that a call and its gradient would compute in more than one place.
 //!
 //! The last bits of a float sum depend on how a kernel is tiled. Two computations of one element
 //! could then differ, and `exp(s - max(s))` or `s == max(s)` would turn that into a wrong result.
@@ -6,53 +6,54 @@
 
 use super::Request;
 use super::reads::Reads;
+use super::shapes::Shapes;
 use crate::Merge;
-use crate::program::{Component, Program, Source, TensorId, Value};
+use crate::program::{CHAIN_LINK_READS, Component, Program, Source, TensorId};
+use rustc_hash::FxHashSet;
 
-/// For each tensor, whether it is such a sum or product. The forward and the backward plan of a
-/// call agree on each that they both compute.
-pub(super) fn find(request: Request<'_>) -> Vec<bool> {
-    let Request { program, instance, goal, .. } = request;
-    let rounds = |tensor: TensorId| {
-        let definition = &program.tensors[tensor];
-        matches!(
-            definition.source,
-            Source::Reduce(.., Component { merge: Merge::Sum | Merge::Prod, .. })
-        ) && instance.dtypes[definition.ty].is_float()
-    };
-    // How often each tensor may be computed.
-    let mut uses = vec![0u8; program.tensors.len()];
-    if (0..uses.len()).any(rounds) {
-        let gradients = goal.tracked().iter().filter_map(|&operand| program.gradient_of(operand));
-        program.outputs().chain(gradients).for_each(|root| uses[root] = 1);
-        let mut last_rebased = None;
-        for tensor in (0..uses.len()).rev() {
-            let source = &program.tensors[tensor].source;
-            let mut times = uses[tensor];
-            match source {
-                Source::Reduce(.., Component { rebase: Some(_), .. }) => {
-                    last_rebased = Some(tensor)
-                }
-                // A lead shares the loop of the component that follows it.
-                _ => {
-                    if let Some(follower) = last_rebased.filter(|&of| is_lead(program, tensor, of))
-                    {
-                        times = times.saturating_sub(uses[follower]);
-                    }
-                }
-            }
-            if times > 0 {
-                let reads = Reads::values_of(program, tensor).filter_map(|value| match value {
-                    Value::Read(read) => Some(read.tensor),
-                    _ => None,
-                });
-                reads
-                    .chain(source.base())
-                    .for_each(|read| uses[read] = uses[read].saturating_add(times));
+/// For each tensor, how often it would be computed if nothing were stored. The forward and the
+/// backward plan of a call both count more than one for what they both compute.
+pub(super) fn count(request: Request<'_>) -> Vec<u8> {
+    let Request { program, goal, .. } = request;
+    let mut counts = vec![0u8; program.tensors.len()];
+    let gradients = goal.tracked().iter().filter_map(|&operand| program.gradient_of(operand));
+    program.outputs().chain(gradients).for_each(|root| counts[root] = 1);
+    let mut last_rebased = None;
+    for (tensor, definition) in program.tensors.iter().enumerate().rev() {
+        let mut times = counts[tensor];
+        if let Source::Reduce(.., Component { rebase: Some(_), .. }) = definition.source {
+            last_rebased = Some(tensor);
+        } else if let Some(follower) = last_rebased.filter(|&of| is_lead(program, tensor, of)) {
+            // The two share one loop.
+            times = times.saturating_sub(counts[follower]);
+        }
+        if times > 0 {
+            let reads = Reads::of_definition(program, tensor).map(|read| read.tensor);
+            for read in reads.chain(definition.source.base()) {
+                counts[read] = counts[read].saturating_add(times);
             }
         }
     }
-    (0..uses.len()).map(|tensor| uses[tensor] > 1 && rounds(tensor)).collect()
+    counts
+}
+
+/// Whether the order of a tensor's terms changes its bits.
+pub(super) fn rounds(request: Request<'_>, tensor: TensorId) -> bool {
+    let definition = &request.program.tensors[tensor];
+    matches!(
+        definition.source,
+        Source::Reduce(.., Component { merge: Merge::Sum | Merge::Prod, .. })
+    ) && request.instance.dtypes[definition.ty].is_float()
+}
+
+/// Whether a tensor is a link of a chain, and small enough to store: see [`CHAIN_LINK_READS`].
+pub(super) fn is_chain_link(request: Request<'_>, shapes: &Shapes<'_>, tensor: TensorId) -> bool {
+    let reads = Reads::of_definition(request.program, tensor).map(|read| read.tensor);
+    let definitions: FxHashSet<_> = reads.filter(|&read| read >= request.operands.len()).collect();
+    matches!(request.program.tensors[tensor].source, Source::Map(..))
+        && definitions.len() >= CHAIN_LINK_READS
+        && shapes.is_resolved(tensor)
+        && shapes.len(tensor) <= shapes.largest()
 }
 
 fn is_lead(program: &Program, tensor: TensorId, of: TensorId) -> bool {

@@ -75,8 +75,11 @@ impl Lowering<'_> {
         if len <= 1 {
             // Stencils of stencils would multiply their work.
             let site_within = Site { is_shifted: site.is_shifted || shifts, ..site };
-            return (!(site.is_shifted && shifts))
-                .then(|| self.instantiate(form, positions, site_within));
+            if site.is_shifted && shifts {
+                return None;
+            }
+            self.tensors[tensor].is_inlined = true;
+            return Some(self.instantiate(form, positions, site_within));
         }
 
         let axes = self.graph.axes_of(positions);
@@ -161,7 +164,7 @@ impl Lowering<'_> {
         let (node, order) = self.instantiate_along(form, positions, site, is_fixed);
         // A matrix product is stored, and the tape keeps it. If it kept none, there was none.
         let was_no_product = matches!(self.request.goal, Goal::Gradients { .. })
-            && tensor < self.request.program.forward_len();
+            && tensor < self.request.program.forward_len;
         let is_product = || self.is_product(node, site.within.is_some()) && self.can_spill(node);
         if is_fixed && !order.is_empty() && (was_no_product || !is_product()) {
             return self.graph.in_fixed_order(node, &order);
@@ -191,7 +194,7 @@ impl Lowering<'_> {
         let mut order = Dims::new();
         if form.reduced_len() == 0 {
             let dtype = self.value_dtype(value);
-            return (self.graph.number(merge.start(dtype), "", dtype), order);
+            return (self.graph.number(merge.start(dtype), None, dtype), order);
         }
         let axes = self.graph.axes_of(positions);
         let mut over = AxisSet::EMPTY;

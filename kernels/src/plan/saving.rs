@@ -21,7 +21,7 @@ impl Saving {
         let Goal::Results { tracked: tracked @ [_, ..] } = request.goal else { return saving };
         let program = request.program;
         let largest = shapes.largest();
-        let forward_len = program.forward_len();
+        let forward_len = program.forward_len;
 
         let gradients = tracked.iter().filter_map(|&operand| program.gradient_of(operand));
         let mut reads = Reads::of(program, gradients);

@@ -75,7 +75,7 @@ impl<'a> Shapes<'a> {
             is_cropped: false,
         };
         program.rules.iter().try_for_each(|rule| shapes.check(rule))?;
-        for tensor in 0..program.forward_len() {
+        for tensor in 0..program.forward_len {
             shapes.resolve_tensor(tensor)?;
         }
         for bound in &program.bounds {
@@ -105,7 +105,7 @@ impl<'a> Shapes<'a> {
                 extents.iter_mut().zip(crop.shape()).for_each(|(extent, len)| extent.len = len);
             }
         }
-        let mut gradients = self.program.forward_len()..self.program.tensors.len();
+        let mut gradients = self.program.forward_len..self.program.tensors.len();
         gradients.try_for_each(|tensor| self.resolve_tensor(tensor).map(drop))
     }
 
@@ -134,7 +134,7 @@ impl<'a> Shapes<'a> {
             (&Source::Write(WriteKind::Spread, like, _), _) if like < self.operands.len() => {
                 self.unpadded(like)
             }
-            (&Source::Write(WriteKind::Add, base, _), _) if base >= self.program.forward_len() => {
+            (&Source::Write(WriteKind::Add, base, _), _) if base >= self.program.forward_len => {
                 self.unpadded(base)
             }
             _ => None,
@@ -145,6 +145,11 @@ impl<'a> Shapes<'a> {
     pub fn leading_axes_in_use(&self) -> impl Iterator<Item = LeadingAxes> {
         let leadings = self.program.leadings.iter().zip(&self.leadings);
         leadings.filter(|leading| leading.1.is_some()).flat_map(|leading| leading.0.iter().copied())
+    }
+
+    /// A forward plan leaves the gradients' sizes open.
+    pub fn is_resolved(&self, tensor: TensorId) -> bool {
+        self.tensors[tensor].is_some()
     }
 
     pub fn tensor(&self, tensor: TensorId) -> Dims {

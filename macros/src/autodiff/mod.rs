@@ -147,7 +147,12 @@ impl Backward<'_> {
             let sum = self.define(tensor, source);
             total = Some(self.stored(sum, &scope, masked));
         }
-        total
+        let total = total?;
+        if !self.graph.is_chain_link(total.cotangent.node) {
+            return Some(total);
+        }
+        let link = self.materialise(tensor, total);
+        Some(self.stored(link, &scope, total.cotangent.masked))
     }
 
     fn stored(&mut self, tensor: TensorId, scope: &Scope, masked: bool) -> Total {

@@ -186,6 +186,7 @@ impl<'a> Checker<'a> {
             Source::Operand(..) => return self.term(TermKind::Operand(read), span),
             Source::Map(scope, value)
                 if (leading || scope.leading.is_none())
+                    && !self.graph.is_chain_link(*value)
                     && (read.place.iter().map(|position| self.sizing_index(position)))
                         .eq(scope.indices.iter().map(|&(index, _)| Some(index))) =>
             {

@@ -75,7 +75,9 @@ pub fn program(graph: &Graph, fused: &Fused) -> (Program, Numbering) {
             node => unreachable!("{node:?} is no leaf"),
         },
     });
+    let is_seed = |tensor: &Tensor| matches!(tensor.source, Source::Seed(_));
     let program = Program {
+        forward_len: tensors.iter().position(is_seed).unwrap_or(tensors.len()),
         values: values.collect(),
         leadings: graph.leadings.iter().map(|leading| axes(leading)).collect(),
         results: graph.results.iter().map(|&result| new_ids[result]).collect(),

@@ -13,6 +13,8 @@ pub const LEADING: Indices = 1 << limits::INDEX_NAMES;
 struct Facts {
     ty: TypeId,
     indices: Indices,
+    /// The definitions that it reads, as bits. Some share a bit, which only counts too few.
+    definitions: u128,
     differentiable: bool,
 }
 
@@ -62,6 +64,11 @@ impl Graph {
         self.facts[id].differentiable
     }
 
+    /// Whether the node is best read from a tensor of its own: see [`CHAIN_LINK_READS`].
+    pub fn is_chain_link(&self, id: NodeId) -> bool {
+        self.facts[id].definitions.count_ones() as usize >= CHAIN_LINK_READS
+    }
+
     pub fn number(&self, id: NodeId) -> Option<Number> {
         match self.node(id) {
             Node::Literal(number, _) => Some(*number),
@@ -88,11 +95,15 @@ impl Graph {
         let inputs = node.inputs();
         let mut indices = inputs.iter().fold(0, |set, &input| set | self.facts[input].indices);
         let mut differentiable = inputs.iter().any(|&input| self.facts[input].differentiable);
+        let mut definitions =
+            inputs.iter().fold(0, |set, &input| set | self.facts[input].definitions);
         let ty = match node {
             Node::Literal(_, ty) | Node::Parameter(_, ty) | Node::Convert(_, _, ty) => *ty,
             Node::Read(read) => {
                 indices |= self.place_indices(&read.place) | if read.leading { LEADING } else { 0 };
                 differentiable = self.tensors[read.tensor].differentiable;
+                let is_defined = !matches!(self.tensors[read.tensor].source, Source::Operand(..));
+                definitions |= u128::from(is_defined) << (read.tensor % 128);
                 read.ty
             }
             Node::Index(_) | Node::Len(_) | Node::Ordinal(_) => {
@@ -112,7 +123,12 @@ impl Graph {
                 }
             }
         };
-        Facts { ty, indices, differentiable: differentiable && self.types.may_be_float(ty) }
+        Facts {
+            ty,
+            indices,
+            definitions,
+            differentiable: differentiable && self.types.may_be_float(ty),
+        }
     }
 
     pub fn scope_indices(scope: &Scope) -> Indices {

@@ -9,6 +9,7 @@ mod print;
 mod reach;
 mod reductions;
 mod types;
+mod verify;
 
 pub use formula::name_arguments;
 pub use graph::{Graph, Indices, LEADING};

@@ -11,11 +11,21 @@ mod unroll;
 
 use crate::ir::{Bound, Graph, NodeId, Reach};
 
+type Pass = fn(&mut Graph);
+
+/// The passes, in order. Each one's module says why it exists.
 pub fn optimize(graph: &mut Graph) {
-    rewrite(graph, &[unroll::write_out]);
-    rewrite(graph, &[definitions::expand, fold::fold, powers::multiply]);
-    dead::drop_unread_values(graph);
-    products::regroup(graph);
+    let passes: [(&str, Pass); 4] = [
+        ("unroll", |graph| rewrite(graph, &[unroll::write_out])),
+        ("simplify", |graph| rewrite(graph, &[definitions::expand, fold::fold, powers::multiply])),
+        ("dead", dead::drop_unread_values),
+        ("products", products::regroup),
+    ];
+    debug_assert_eq!(graph.verify(), Ok(()), "after checking and autodiff");
+    for (name, pass) in passes {
+        pass(graph);
+        debug_assert_eq!(graph.verify(), Ok(()), "after the pass `{name}`");
+    }
 }
 
 /// Gives something better than a node, whose inputs are as good as they get.

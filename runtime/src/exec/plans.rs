@@ -71,7 +71,7 @@ impl Planned {
     fn for_operands(mut self: Rc<Self>, operands: &[Operand]) -> Option<Rc<Self>> {
         if self.operands != operands {
             let own = Rc::get_mut(&mut self)?;
-            own.plan.renumber(own.program, &own.operands, operands).then_some(())?;
+            own.plan.renumber(&own.operands, operands).then_some(())?;
             own.operands.clone_from_slice(operands);
         }
         Some(self)

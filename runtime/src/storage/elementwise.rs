@@ -159,7 +159,7 @@ impl RawView<'_> {
         let mut load = |view, name| Node { dtype, axes, kind: NodeKind::Load(place(view, name)) };
         let mut nodes = match value {
             Value::Bits(bits) => {
-                let kind = NodeKind::Number(Number::Int(bits.into()), "bits");
+                let kind = NodeKind::Number(Number::Int(bits.into()), None);
                 vec![Node { dtype, axes: AxisSet::EMPTY, kind }]
             }
             Value::CopyOf(source) => vec![load(source, "source")],

@@ -3,6 +3,7 @@
 mod files;
 mod formulas;
 mod functions;
+mod in_place;
 mod language;
 mod methods;
 mod operators;

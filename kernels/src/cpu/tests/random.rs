@@ -136,7 +136,7 @@ impl Generator {
             return self.rng.pick(&known);
         }
         if self.rng.one_in(10) {
-            let kind = NodeKind::Number(Number::Int(1), "");
+            let kind = NodeKind::Number(Number::Int(1), None);
             return (self.case.node(self.dtype.compute(), AxisSet::EMPTY, kind), 1.0);
         }
         let axes = self.some_of(scope, 4);

@@ -130,7 +130,7 @@ fn extremes_tell_signed_from_unsigned() {
 
 #[test]
 fn a_memo_follows_numbers_and_layouts() {
-    let number = |value| NodeKind::Number(Number::Int(value), "");
+    let number = |value| NodeKind::Number(Number::Int(value), None);
     let mut case = Case::new(&[3], &[0]);
     let [shift, scale] = [1, 2].map(|value| case.node(DType::I32, AxisSet::EMPTY, number(value)));
     let x = case.input(DType::I32, &[0], |at| at as f64);

@@ -93,6 +93,7 @@ pub(super) fn build(nest: &Nest, buffers: &[Buffer], tiling: &Tiling, order: Ord
     Schedule {
         numbers: builder.numbers,
         steps: builder.scopes.swap_remove(ROOT).steps,
+        buffers: nest.buffers(),
         extents: tiling.extents.clone(),
         registers: builder.registers,
         scratch_bytes: builder.scratch_bytes,

@@ -54,7 +54,9 @@ impl<'a> Machine<'a> {
         refill(&mut state.registers, schedule.registers.iter().map(|at| (scratch + at) as i64));
         refill(&mut state.starts, schedule.extents.iter().map(|_| 0));
         refill(&mut state.extents, schedule.extents.iter().copied());
-        refill(&mut state.addresses, buffers.iter().map(|buffer| buffer.address as i64));
+        // A long plan has many buffers, of which one kernel uses few.
+        state.addresses.resize(state.addresses.len().max(buffers.len()), 0);
+        schedule.buffers.iter().for_each(|&id| state.addresses[id] = buffers[id].address as i64);
         for bytes in &schedule.cleared {
             // SAFETY: they lie in the scratch.
             unsafe { pointer::<u8>((scratch + bytes.start) as i64).write_bytes(0, bytes.len()) };

@@ -19,7 +19,7 @@ mod tiling;
 pub(super) use machine::Machine;
 
 use super::parallel::{self, Cycles};
-use crate::kernel::{AxisSet, Buffer, Kernel, Locate, Nest, NodeKind};
+use crate::kernel::{AxisSet, Buffer, BufferId, Kernel, Locate, Nest, NodeKind};
 use std::ops::Range;
 use steps::{Constant, Step};
 use tiling::Tiling;
@@ -61,6 +61,8 @@ pub(super) struct Schedule {
     /// In the order of their nodes.
     numbers: Vec<Constant>,
     steps: Vec<Step>,
+    /// Those that the steps use, in rising order.
+    buffers: Vec<BufferId>,
     /// Of a whole tile, along each axis.
     extents: Vec<usize>,
     /// For each register, the place in scratch that it starts at.
@@ -78,6 +80,7 @@ pub(super) struct Schedule {
 impl Schedule {
     /// The cheapest schedule among those with lanes along each axis in turn.
     pub fn new(nest: &Nest, buffers: &[Buffer], order: Order) -> Self {
+        debug_assert_eq!(nest.verify(|buffer| buffers[buffer].dtype), Ok(()));
         let tiler = tiling::Tiler::new(nest, buffers, order.pinned);
         let build = |tiling: Tiling| builder::build(nest, buffers, &tiling, order);
         let natural = tiler.natural();

@@ -2,8 +2,10 @@
 //!
 //! The parts are fixed by sizes alone and merge in order, so results repeat bit for bit.
 
-use super::{Address, Affine, Axis, AxisSet, BufferId, Nest, Node, NodeKind, Reduce, Share, Sink};
 use crate::DType;
+use crate::kernel::{
+    Address, Axis, AxisSet, BufferId, Locate, Nest, Node, NodeKind, Reduce, Share, Sink,
+};
 
 /// Long shares start at a multiple of this, which keeps vector accesses aligned.
 const SHARE_ALIGNMENT: usize = 64;
@@ -54,12 +56,15 @@ impl Nest {
             let mut stage = Self { axes, rows: axes, sinks: Vec::new(), ..self.clone() };
             stage.sizes.clone_from(&second.sizes);
             let (state, first_load) = (self.state(&pass), loads.len());
+            // Parts lie one after another, each in the order of the first sink.
+            let mut order: Vec<Axis> = self.axes.iter().collect();
+            order.sort_by_key(|&axis| self.sinks[0].place.offset.step(axis).unsigned_abs());
+            order.push(share.part);
+            order.reverse();
             // New nodes, since another reduction of this stage may need the whole result.
             for (reduce, _) in &state.components {
                 let dtype = self.nodes[reduce.input].dtype;
-                let (buffer, offset) =
-                    (first_buffer + partials.len(), self.partial_offset(share.part));
-                let place = Address { buffer, offset, guarded: Vec::new() };
+                let place = Address::in_table(first_buffer + partials.len(), &order, &second.sizes);
                 partials.push((dtype, points * count));
                 loads.push(Node { dtype, axes, kind: NodeKind::Load(place.clone()) });
                 stage.sinks.push(Sink { axes, place, value: stage.nodes.len(), adds: false });
@@ -97,20 +102,5 @@ impl Nest {
             .expect("a reduction binds an axis");
         let len = self.sizes[axis].div_ceil(wanted);
         (axis, if len >= 4 * SHARE_ALIGNMENT { len.next_multiple_of(SHARE_ALIGNMENT) } else { len })
-    }
-
-    /// Parts lie one after another, each in the order of the first sink.
-    fn partial_offset(&self, part: Axis) -> Affine {
-        let mut order: Vec<Axis> = self.axes.iter().collect();
-        order.sort_by_key(|&axis| self.sinks[0].place.offset.step(axis).unsigned_abs());
-        let mut offset = Affine::default();
-        let mut step = 1;
-        for axis in order {
-            offset.steps.push((axis, step));
-            step *= self.sizes[axis] as i64;
-        }
-        offset.steps.push((part, step));
-        offset.steps.sort_unstable();
-        offset
     }
 }

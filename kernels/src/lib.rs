@@ -2,11 +2,11 @@
 //! a stable interface.
 //!
 //! The macro describes a formula as a [`program::Program`]. Given sizes, the planner turns that
-//! into [`kernel::Kernel`]s, which [`cpu`] runs and [`cuda`] writes source for.
+//! into [`kernel::Kernel`]s, which [`cpu`] runs and [`gpu`] writes source for.
 
 pub mod chunk;
 pub mod cpu;
-pub mod cuda;
+pub mod gpu;
 pub mod kernel;
 pub mod plan;
 pub mod transform;

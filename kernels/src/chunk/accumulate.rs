@@ -4,7 +4,7 @@
 //! into the next. Its error then grows with the logarithm of the number of chunks.
 
 use super::search::padded;
-use super::task::Task;
+use super::task::Cuttable;
 use crate::cpu::library;
 use crate::kernel::{
     Access, Affine, AxisSet, BufferId, Function, Input, Kernel, Node, NodeId, NodeKind, Sink, State,
@@ -15,7 +15,7 @@ const RADIX: usize = 16;
 
 /// For each component of a state, one block for the chunk's own and one for each level.
 #[derive(Clone, Debug)]
-pub(super) struct Accumulators {
+pub(super) struct Partials {
     state: State,
     /// Of each component.
     dtypes: Vec<DType>,
@@ -26,9 +26,9 @@ pub(super) struct Accumulators {
     points: usize,
 }
 
-impl Accumulators {
+impl Partials {
     /// None if every chunk holds its reductions whole.
-    pub fn new(task: &Task, extents: &[usize]) -> Option<Self> {
+    pub fn new(task: &Cuttable, extents: &[usize]) -> Option<Self> {
         let turns = task.summed.iter().map(|axis| task.sizes[axis].div_ceil(extents[axis]));
         let count = Some(turns.fold(1, usize::saturating_mul)).filter(|&count| count > 1)?;
         let state = task.partials.clone();

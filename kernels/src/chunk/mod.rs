@@ -16,7 +16,7 @@ pub use stage::{Chunk, Stage};
 pub use window::{Region, Window};
 
 use crate::kernel::{Buffer, BufferId, Kernel};
-use task::Task;
+use task::Cuttable;
 
 /// Where a buffer's elements are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,9 +42,9 @@ pub enum HostData {
 
 /// What a run may use.
 #[derive(Clone, Copy, Debug)]
-pub struct Limits {
+pub struct Budget {
     /// The most bytes that a stage may take.
-    pub budget: usize,
+    pub bytes: usize,
     /// A stage takes more than this only to move clearly fewer bytes.
     pub preferred: usize,
     /// How many copies of a moving window are in flight at once.
@@ -57,7 +57,7 @@ pub struct Limits {
 
 /// Kernels, cut into chunks.
 #[derive(Clone, Debug)]
-pub struct Plan {
+pub struct Chunking {
     /// For each kernel, the stages that replace it, in order.
     pub stages: Vec<Vec<Stage>>,
     /// The given buffers, then temporaries. Those that a stage uses are to be allocated, row-major.
@@ -73,14 +73,14 @@ pub struct TooSmall {
     pub smallest: usize,
 }
 
-impl Plan {
+impl Chunking {
     /// Cuts each kernel. `homes` has an entry for each buffer, which is none for a temporary. No
     /// kernel has two sinks to one buffer.
     pub fn new(
         kernels: &[&Kernel],
         buffers: &[Buffer],
         homes: &[Option<Home>],
-        limits: Limits,
+        limits: Budget,
     ) -> Result<Self, TooSmall> {
         let within = |budget| {
             let mut planner = Planner { room_on_host: limits.room_on_host, ..Planner::default() };
@@ -88,13 +88,14 @@ impl Plan {
                 .iter()
                 .zip(homes)
                 .for_each(|(buffer, &home)| _ = planner.add(buffer.clone(), home));
-            let stages =
-                kernels.iter().map(|kernel| planner.plan(kernel, Limits { budget, ..limits }));
+            let stages = kernels
+                .iter()
+                .map(|kernel| planner.plan(kernel, Budget { bytes: budget, ..limits }));
             let stages = stages.collect::<Option<_>>()?;
             Some(Self { stages, buffers: planner.buffers, homes: planner.homes })
         };
-        within(limits.budget).ok_or_else(|| {
-            let (mut refused, mut enough) = (limits.budget, limits.budget.max(1));
+        within(limits.bytes).ok_or_else(|| {
+            let (mut refused, mut enough) = (limits.bytes, limits.bytes.max(1));
             while enough < usize::MAX && within(enough).is_none() {
                 (refused, enough) = (enough, enough.saturating_mul(2));
             }
@@ -122,21 +123,23 @@ struct Planner {
 }
 
 impl Planner {
-    fn plan(&mut self, kernel: &Kernel, limits: Limits) -> Option<Vec<Stage>> {
-        let best = self.thrifty(kernel, limits).or_else(|| match limits.host {
-            HostData::Counted => self.thrifty(kernel, Limits { host: HostData::Free, ..limits }),
+    fn plan(&mut self, kernel: &Kernel, limits: Budget) -> Option<Vec<Stage>> {
+        let best = self.within_least_budget(kernel, limits).or_else(|| match limits.host {
+            HostData::Counted => {
+                self.within_least_budget(kernel, Budget { host: HostData::Free, ..limits })
+            }
             HostData::Copied | HostData::Free => None,
         });
         Some(best?.stages)
     }
 
     /// Takes more of the budget, step by step, for as long as that pays.
-    fn thrifty(&mut self, kernel: &Kernel, limits: Limits) -> Option<Candidate> {
-        let mut budget = limits.preferred.min(limits.budget);
-        let mut best = self.cheapest(kernel, Limits { budget, ..limits });
-        while budget < limits.budget && !best.as_ref().is_some_and(Candidate::is_whole) {
-            budget = budget.saturating_mul(4).clamp(1, limits.budget);
-            match (self.cheapest(kernel, Limits { budget, ..limits }), &best) {
+    fn within_least_budget(&mut self, kernel: &Kernel, limits: Budget) -> Option<Candidate> {
+        let mut budget = limits.preferred.min(limits.bytes);
+        let mut best = self.cheapest(kernel, Budget { bytes: budget, ..limits });
+        while budget < limits.bytes && !best.as_ref().is_some_and(Candidate::is_whole) {
+            budget = budget.saturating_mul(4).clamp(1, limits.bytes);
+            match (self.cheapest(kernel, Budget { bytes: budget, ..limits }), &best) {
                 (Some(larger), Some(smaller)) if larger.cost > 0.9 * smaller.cost => break,
                 (larger, _) => best = larger.or(best),
             }
@@ -145,8 +148,8 @@ impl Planner {
     }
 
     /// The cheaper of cutting the kernel as it is and cutting what a rewrite makes of it.
-    fn cheapest(&mut self, kernel: &Kernel, limits: Limits) -> Option<Candidate> {
-        let mut best = search::cut(&Task::new(kernel, &self.buffers, &self.homes, limits));
+    fn cheapest(&mut self, kernel: &Kernel, limits: Budget) -> Option<Candidate> {
+        let mut best = search::cut(&Cuttable::new(kernel, &self.buffers, &self.homes, limits));
         if best.as_ref().is_some_and(Candidate::is_whole) {
             return best;
         }
@@ -165,7 +168,7 @@ impl Planner {
         best
     }
 
-    fn in_sequence(&mut self, kernels: &[Kernel], limits: Limits) -> Option<Candidate> {
+    fn in_sequence(&mut self, kernels: &[Kernel], limits: Budget) -> Option<Candidate> {
         let mut all = Candidate { stages: Vec::new(), cost: 0.0 };
         for kernel in kernels {
             let part = self.cheapest(kernel, limits)?;
@@ -190,7 +193,7 @@ impl Candidate {
     }
 }
 
-impl Limits {
+impl Budget {
     /// Whether a chunk works on a copy of its part of a buffer.
     fn stages(&self, home: Home) -> bool {
         home == Home::File || (home == Home::Host && self.host == HostData::Copied)

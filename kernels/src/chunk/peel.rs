@@ -1,7 +1,7 @@
 //! Rewrites that turn one kernel into several, joined by temporaries.
 
 use super::task::{bits, has_lookup, is_bare_gather};
-use super::{Limits, Planner};
+use super::{Budget, Planner};
 use crate::DType;
 use crate::cpu::library;
 use crate::kernel::{Buffer, BufferId, Input, Kernel, Locate, Node, NodeId, NodeKind};
@@ -26,7 +26,7 @@ impl Planner {
     }
 
     /// Stores what the largest gather reads first, since a bare gather can take its table in pieces.
-    pub(super) fn peel_gather(&mut self, kernel: &Kernel, limits: Limits) -> Option<Vec<Kernel>> {
+    pub(super) fn peel_gather(&mut self, kernel: &Kernel, limits: Budget) -> Option<Vec<Kernel>> {
         let tables = kernel.nodes.iter().enumerate().filter_map(|(id, node)| match &node.kind {
             NodeKind::Load(access) if has_lookup(access) => Some((id, access.buffer)),
             _ => None,
@@ -49,11 +49,11 @@ impl Planner {
     }
 
     /// Adds a scatter up in a wider type, so that the many chunks do not each round it.
-    pub(super) fn widen_scatter(&mut self, kernel: &Kernel, limits: Limits) -> Option<Vec<Kernel>> {
+    pub(super) fn widen_scatter(&mut self, kernel: &Kernel, limits: Budget) -> Option<Vec<Kernel>> {
         let target = kernel.sinks[0].place.buffer;
         let Buffer { name, shape, dtype: stored, .. } = self.buffers[target].clone();
         let len: usize = shape.iter().product();
-        let is_small = len <= limits.budget.max(SMALL_TARGET) / DType::F64.size();
+        let is_small = len <= limits.bytes.max(SMALL_TARGET) / DType::F64.size();
         let dtype = if is_small { DType::F64 } else { DType::F32 };
         if len == 0 || dtype == stored {
             return None;

@@ -3,8 +3,8 @@
 //! It starts from single points, and keeps growing the axis that saves the most for the room that
 //! it takes. Costs are in bytes moved.
 
-use super::accumulate::Accumulators;
-use super::task::Task;
+use super::accumulate::Partials;
+use super::task::Cuttable;
 use super::{Candidate, Home, HostData, Stage, Window};
 use crate::kernel::{Axis, AxisSet};
 
@@ -27,7 +27,7 @@ pub(super) struct Cut {
 }
 
 /// The best stage for the task as it is, if any fits the budget.
-pub(super) fn cut(task: &Task) -> Option<Candidate> {
+pub(super) fn cut(task: &Cuttable) -> Option<Candidate> {
     let best = Cut::fitting(task, task.sizes.clone()).or_else(|| {
         let mut extents = task.sizes.clone();
         task.cuttable.iter().for_each(|&axis| extents[axis] = 1);
@@ -59,8 +59,8 @@ pub(super) fn padded(bytes: usize) -> usize {
 }
 
 /// The scratch memory for a GPU's kernels: for a scatter's totals, or for partial results.
-pub(super) fn scratch_bytes(task: &Task) -> usize {
-    let (kernel, budget) = (task.kernel, task.limits.budget);
+pub(super) fn scratch_bytes(task: &Cuttable) -> usize {
+    let (kernel, budget) = (task.kernel, task.limits.bytes);
     if task.limits.host != HostData::Copied {
         return 0;
     }
@@ -76,12 +76,12 @@ pub(super) fn scratch_bytes(task: &Task) -> usize {
 }
 
 impl Cut {
-    fn fitting(task: &Task, extents: Vec<usize>) -> Option<Self> {
-        Some(Self::new(task, extents)).filter(|cut| cut.bytes <= task.limits.budget)
+    fn fitting(task: &Cuttable, extents: Vec<usize>) -> Option<Self> {
+        Some(Self::new(task, extents)).filter(|cut| cut.bytes <= task.limits.bytes)
     }
 
     /// The best cut in which one axis has grown by `step`, or has become whole.
-    fn grown(&self, task: &Task, step: fn(usize) -> usize) -> Option<Self> {
+    fn grown(&self, task: &Cuttable, step: fn(usize) -> usize) -> Option<Self> {
         let partial = task.cuttable.iter().filter(|&&axis| self.extents[axis] < task.sizes[axis]);
         let choices =
             partial.flat_map(|&axis| [(axis, step(self.extents[axis])), (axis, usize::MAX)]);
@@ -93,7 +93,7 @@ impl Cut {
         choices.filter_map(with).max_by(|a, b| self.gain(a).total_cmp(&self.gain(b)))
     }
 
-    fn new(task: &Task, extents: Vec<usize>) -> Self {
+    fn new(task: &Cuttable, extents: Vec<usize>) -> Self {
         let (windows, _) = Window::all(task, &extents, |id| task.limits.counts(task.homes[id]));
         let moving: Vec<(AxisSet, f64)> = (windows.iter())
             .map(|window| (window.moves(), copy_cost(task, window, &extents)))
@@ -110,7 +110,7 @@ impl Cut {
             let room = padded(window.bytes).saturating_mul(cut.slots(task, window));
             cut.bytes = cut.bytes.saturating_add(room);
         }
-        let merged = Accumulators::new(task, &cut.extents).map_or(0, |sums| sums.room());
+        let merged = Partials::new(task, &cut.extents).map_or(0, |sums| sums.room());
         cut.bytes = cut.bytes.saturating_add(merged);
         cut.cost +=
             count(&cut.order, &cut.extents) * (CHUNK_COST + DEVICE_BYTE_COST * merged as f64);
@@ -123,7 +123,7 @@ impl Cut {
         &self.order[..innermost.map_or(0, |at| at + 1)]
     }
 
-    pub fn slots(&self, task: &Task, window: &Window) -> usize {
+    pub fn slots(&self, task: &Cuttable, window: &Window) -> usize {
         let turns = |&axis: &Axis| task.sizes[axis].div_ceil(self.extents[axis]);
         let copies =
             self.loops_around(window.moves()).iter().map(turns).fold(1, usize::saturating_mul);
@@ -137,7 +137,7 @@ impl Cut {
     }
 }
 
-fn copy_cost(task: &Task, window: &Window, extents: &[usize]) -> f64 {
+fn copy_cost(task: &Cuttable, window: &Window, extents: &[usize]) -> f64 {
     let run = window.run_bytes(&task.buffers[window.buffer], extents) as f64;
     let run_cost =
         if task.homes[window.buffer] == Home::File { FILE_RUN_COST } else { HOST_RUN_COST };
@@ -147,7 +147,7 @@ fn copy_cost(task: &Task, window: &Window, extents: &[usize]) -> f64 {
 
 /// Partial results merge in the innermost loops. Otherwise the inner loop is the one during which
 /// the most stays on the device, or else the one that walks memory in order.
-fn order(task: &Task, extents: &[usize], moving: &[(AxisSet, f64)]) -> Vec<Axis> {
+fn order(task: &Cuttable, extents: &[usize], moving: &[(AxisSet, f64)]) -> Vec<Axis> {
     let mut left = task.cuttable.clone();
     left.retain(|&axis| extents[axis] < task.sizes[axis]);
     let mut order = Vec::with_capacity(left.len());
@@ -169,7 +169,7 @@ fn order(task: &Task, extents: &[usize], moving: &[(AxisSet, f64)]) -> Vec<Axis>
 #[cfg(test)]
 mod tests {
     use super::super::accumulate::whole_box;
-    use super::super::{Home, HostData, Limits, Plan};
+    use super::super::{Budget, Chunking, Home, HostData};
     use crate::kernel::{AxisSet, Buffer, Kernel, Node, NodeKind, Reduce, Sink};
     use crate::{DType, Merge};
 
@@ -186,9 +186,10 @@ mod tests {
         let buffers = [2, 1].map(|rank| Buffer::contiguous("", dtype, 0, &kernel.sizes[..rank]));
         for (slots, host) in [(2, HostData::Counted), (2, HostData::Free), (3, HostData::Copied)] {
             let limits =
-                Limits { budget: 8 << 20, preferred: 8 << 20, slots, host, room_on_host: 0 };
-            let plan = Plan::new(&[&kernel], &buffers, &[Home::File, Home::Host].map(Some), limits)
-                .unwrap();
+                Budget { bytes: 8 << 20, preferred: 8 << 20, slots, host, room_on_host: 0 };
+            let plan =
+                Chunking::new(&[&kernel], &buffers, &[Home::File, Home::Host].map(Some), limits)
+                    .unwrap();
             let extents = plan.stages[0][0].sizes_and_extents().1;
             assert!(extents[1] >= 8192 && extents[0] >= 16, "{host:?}: {extents:?}");
         }

@@ -1,8 +1,8 @@
 //! A kernel that has been cut, and the kernels of its chunks.
 
-use super::accumulate::Accumulators;
+use super::accumulate::Partials;
 use super::search::{Cut, padded, scratch_bytes};
-use super::task::Task;
+use super::task::Cuttable;
 use super::window::shift;
 use super::{Region, Window};
 use crate::kernel::{Axis, AxisSet, Buffer, Kernel};
@@ -24,7 +24,7 @@ pub struct Stage {
     sizes: Vec<usize>,
     extents: Vec<usize>,
     order: Vec<Axis>,
-    accumulators: Option<Accumulators>,
+    accumulators: Option<Partials>,
 }
 
 /// One box of a [`Stage`].
@@ -38,7 +38,7 @@ pub struct Chunk {
 }
 
 impl Stage {
-    pub(super) fn new(task: &Task, cut: Cut) -> Self {
+    pub(super) fn new(task: &Cuttable, cut: Cut) -> Self {
         let (mut windows, chosen) =
             Window::all(task, &cut.extents, |id| task.limits.stages(task.homes[id]));
         for window in &mut windows {
@@ -50,7 +50,7 @@ impl Stage {
             kernel: task.kernel.clone(),
             chosen,
             sizes: task.sizes.clone(),
-            accumulators: Accumulators::new(task, &cut.extents),
+            accumulators: Partials::new(task, &cut.extents),
             extents: cut.extents,
             order: cut.order,
         }
@@ -74,7 +74,7 @@ impl Stage {
     /// multiple of 16. With the scratch memory, they are within the budget.
     pub fn blocks(&self) -> (Vec<usize>, Vec<usize>) {
         let slots = self.windows.iter().flat_map(|w| std::iter::repeat_n(padded(w.bytes), w.slots));
-        let sums = self.accumulators.iter().flat_map(Accumulators::blocks);
+        let sums = self.accumulators.iter().flat_map(Partials::blocks);
         (slots.collect(), sums.map(|(_, bytes)| padded(bytes)).collect())
     }
 
@@ -110,7 +110,7 @@ impl Stage {
         addresses: impl Iterator<Item = u64>,
     ) -> impl Iterator<Item = Buffer> {
         let shape: Dims = self.kernel.axes.iter().map(|axis| chunk.extents[axis]).collect();
-        let blocks = self.accumulators.iter().flat_map(Accumulators::blocks).zip(addresses);
+        let blocks = self.accumulators.iter().flat_map(Partials::blocks).zip(addresses);
         blocks
             .map(move |((dtype, _), address)| Buffer::contiguous("partial", dtype, address, &shape))
     }

@@ -1,17 +1,17 @@
 //! Which axes of a kernel may be cut, and which parts of its buffers depend on them.
 
-use super::{Home, Limits};
+use super::{Budget, Home};
 use crate::kernel::{
     Access, Affine, Axis, AxisSet, Buffer, BufferId, Kernel, NodeKind, Reduce, State,
 };
 use crate::{DType, Merge};
 
 /// One kernel that is to be cut.
-pub(super) struct Task<'a> {
+pub(super) struct Cuttable<'a> {
     pub kernel: &'a Kernel,
     pub buffers: &'a [Buffer],
     pub homes: &'a [Home],
-    pub limits: Limits,
+    pub limits: Budget,
     /// The kernel's sizes, then those of the piece axes. A piece axis runs along a buffer that is
     /// read or written by lookup: a chunk holds that piece, and skips the places outside it.
     pub sizes: Vec<usize>,
@@ -21,11 +21,11 @@ pub(super) struct Task<'a> {
     pub partials: State,
     pub summed: AxisSet,
     /// One for each load, then one for each sink.
-    pub reaches: Vec<Reach>,
+    pub footprints: Vec<Footprint>,
 }
 
 /// The elements that a load or a sink can touch.
-pub(super) struct Reach {
+pub(super) struct Footprint {
     pub buffer: BufferId,
     /// The buffer's dtype, or an integer of its size where the kernel only moves bits.
     pub dtype: DType,
@@ -36,12 +36,12 @@ pub(super) struct Reach {
     pub writes: bool,
 }
 
-impl<'a> Task<'a> {
+impl<'a> Cuttable<'a> {
     pub fn new(
         kernel: &'a Kernel,
         buffers: &'a [Buffer],
         homes: &'a [Home],
-        limits: Limits,
+        limits: Budget,
     ) -> Self {
         let mut task = Self {
             kernel,
@@ -52,7 +52,7 @@ impl<'a> Task<'a> {
             cuttable: Vec::new(),
             partials: State::default(),
             summed: AxisSet::EMPTY,
-            reaches: reaches(kernel, buffers),
+            footprints: footprints(kernel, buffers),
         };
         task.find_partials();
         let pieces = task.add_piece_axes();
@@ -91,25 +91,27 @@ impl<'a> Task<'a> {
             return AxisSet::EMPTY;
         }
         if has_lookup(&sink.place) {
-            return self.cut_into_pieces(self.reaches.len() - 1);
+            return self.cut_into_pieces(self.footprints.len() - 1);
         }
         if !is_bare_gather(kernel) {
             return AxisSet::EMPTY;
         }
         // One piece gives the element's bits and all others give 0, so their sum is the element.
-        let pieces = self.cut_into_pieces(self.reaches.len() - 2);
+        let pieces = self.cut_into_pieces(self.footprints.len() - 2);
         self.partials.add(sink.value, &Reduce::new(Merge::Sum, AxisSet::EMPTY, sink.value));
         self.summed = pieces;
         pieces
     }
 
-    fn cut_into_pieces(&mut self, reach: usize) -> AxisSet {
-        let reach = &mut self.reaches[reach];
+    fn cut_into_pieces(&mut self, footprint: usize) -> AxisSet {
+        let footprint = &mut self.footprints[footprint];
         let mut pieces = AxisSet::EMPTY;
-        for (position, &size) in reach.positions.iter_mut().zip(&self.buffers[reach.buffer].shape) {
+        for (position, &size) in
+            footprint.positions.iter_mut().zip(&self.buffers[footprint.buffer].shape)
+        {
             let axis = self.sizes.len();
             if position.is_none()
-                && self.limits.stages(self.homes[reach.buffer])
+                && self.limits.stages(self.homes[footprint.buffer])
                 && size > 0
                 && axis < AxisSet::CAPACITY
             {
@@ -122,8 +124,8 @@ impl<'a> Task<'a> {
     }
 
     fn longest_step(&self, axis: Axis) -> u64 {
-        let steps = self.reaches.iter().flat_map(|reach| {
-            let along = reach.positions.iter().zip(&self.buffers[reach.buffer].strides);
+        let steps = self.footprints.iter().flat_map(|footprint| {
+            let along = footprint.positions.iter().zip(&self.buffers[footprint.buffer].strides);
             along.filter_map(|(position, &stride)| {
                 Some(position.as_ref()?.step(axis).saturating_mul(stride as i64).unsigned_abs())
             })
@@ -154,16 +156,17 @@ pub(super) fn bits(dtype: DType) -> DType {
         1 => DType::U8,
         2 => DType::U16,
         4 => DType::U32,
-        _ => DType::U64,
+        8 => DType::U64,
+        size => unreachable!("no element has {size} bytes"),
     }
 }
 
-fn reaches(kernel: &Kernel, buffers: &[Buffer]) -> Vec<Reach> {
-    let reach = |access: &Access, value: DType, reads, writes| {
+fn footprints(kernel: &Kernel, buffers: &[Buffer]) -> Vec<Footprint> {
+    let footprint = |access: &Access, value: DType, reads, writes| {
         let stored = buffers[access.buffer].dtype;
         let known =
             access.positions.iter().map(|at| at.lookups.is_empty().then(|| at.affine.clone()));
-        Reach {
+        Footprint {
             buffer: access.buffer,
             dtype: if stored.compute() == value { stored } else { value },
             positions: known.collect(),
@@ -172,12 +175,12 @@ fn reaches(kernel: &Kernel, buffers: &[Buffer]) -> Vec<Reach> {
         }
     };
     let loads = kernel.nodes.iter().filter_map(|node| match &node.kind {
-        NodeKind::Load(access) => Some(reach(access, node.dtype, true, false)),
+        NodeKind::Load(access) => Some(footprint(access, node.dtype, true, false)),
         _ => None,
     });
     let sinks = kernel.sinks.iter().map(|sink| {
         let reads = sink.adds || !fills_its_window(&sink.place);
-        reach(&sink.place, kernel.nodes[sink.value].dtype, reads, true)
+        footprint(&sink.place, kernel.nodes[sink.value].dtype, reads, true)
     });
     loads.chain(sinks).collect()
 }

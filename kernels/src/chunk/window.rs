@@ -1,6 +1,6 @@
 //! The part of a buffer that a chunk needs.
 
-use super::task::{Reach, Task};
+use super::task::{Cuttable, Footprint};
 use crate::kernel::{Affine, AxisSet, Buffer, BufferId};
 use crate::{DType, Dims};
 use std::ops::Range;
@@ -26,19 +26,19 @@ pub struct Window {
     pub slots: usize,
     /// The room that a copy needs.
     pub bytes: usize,
-    spans: Vec<Span>,
+    spans: Vec<WindowAxis>,
 }
 
 /// A window along one axis of its buffer: `moves`, plus anything from `least` to `greatest`.
 #[derive(Clone, Debug)]
-struct Span {
+struct WindowAxis {
     /// The part that follows the cut axes.
     moves: Affine,
     least: i128,
     greatest: i128,
 }
 
-impl Span {
+impl WindowAxis {
     fn new(position: Option<&Affine>, size: usize, sizes: &[usize], cut: AxisSet) -> Self {
         let mut moves = Affine::default();
         let Some(mut fixed) = position.cloned() else {
@@ -58,19 +58,19 @@ impl Span {
 }
 
 impl Window {
-    /// The windows of a task's chunks of these extents, and the one that each reach uses.
+    /// The windows of a task's chunks of these extents, and the one that each footprint uses.
     /// A buffer for which `is_copied` does not hold gets one window with no slot.
     pub(super) fn all(
-        task: &Task,
+        task: &Cuttable,
         extents: &[usize],
         is_copied: impl Fn(BufferId) -> bool,
     ) -> (Vec<Self>, Vec<usize>) {
         let cut = (0..extents.len()).filter(|&axis| extents[axis] < task.sizes[axis]).collect();
         let mut windows: Vec<Self> = Vec::new();
-        let mut chosen: Vec<usize> = Vec::with_capacity(task.reaches.len());
-        for reach in &task.reaches {
-            let buffer = &task.buffers[reach.buffer];
-            let mut window = Self::new(reach, task, extents, cut, is_copied(reach.buffer));
+        let mut chosen: Vec<usize> = Vec::with_capacity(task.footprints.len());
+        for footprint in &task.footprints {
+            let buffer = &task.buffers[footprint.buffer];
+            let mut window = Self::new(footprint, task, extents, cut, is_copied(footprint.buffer));
             // A window that has grown may now touch one that it did not.
             chosen.push(windows.len());
             while let Some((index, both)) = (windows.iter().enumerate())
@@ -87,11 +87,17 @@ impl Window {
         (windows, chosen)
     }
 
-    fn new(reach: &Reach, task: &Task, extents: &[usize], cut: AxisSet, is_copied: bool) -> Self {
-        let Reach { buffer: id, dtype, reads, writes, .. } = *reach;
+    fn new(
+        footprint: &Footprint,
+        task: &Cuttable,
+        extents: &[usize],
+        cut: AxisSet,
+        is_copied: bool,
+    ) -> Self {
+        let Footprint { buffer: id, dtype, reads, writes, .. } = *footprint;
         let buffer = &task.buffers[id];
-        let spans = reach.positions.iter().zip(&buffer.shape).map(|(position, &size)| {
-            Span::new(position.as_ref().filter(|_| is_copied), size, &task.sizes, cut)
+        let spans = footprint.positions.iter().zip(&buffer.shape).map(|(position, &size)| {
+            WindowAxis::new(position.as_ref().filter(|_| is_copied), size, &task.sizes, cut)
         });
         let (slots, spans) = (is_copied.into(), spans.collect());
         Self { buffer: id, dtype, reads, writes, slots, bytes: 0, spans }.measured(buffer, extents)
@@ -108,7 +114,7 @@ impl Window {
     /// The most elements that a copy holds along each axis. A stretched axis is stored once.
     fn stored_lens(&self, buffer: &Buffer, extents: &[usize]) -> Dims {
         let axes = self.spans.iter().zip(&buffer.shape).zip(&buffer.strides);
-        let stored = |((span, &size), &stride): ((&Span, &usize), &isize)| {
+        let stored = |((span, &size), &stride): ((&WindowAxis, &usize), &isize)| {
             span.len(if stride == 0 { size.min(1) } else { size }, extents)
         };
         axes.map(stored).collect()
@@ -124,7 +130,7 @@ impl Window {
         }
         let spans = self.spans.iter().zip(&other.spans).map(|(a, b)| {
             let (least, greatest) = (a.least.min(b.least), a.greatest.max(b.greatest));
-            (a.moves == b.moves).then(|| Span { moves: a.moves.clone(), least, greatest })
+            (a.moves == b.moves).then(|| WindowAxis { moves: a.moves.clone(), least, greatest })
         });
         let (reads, writes) = (self.reads || other.reads, self.writes || other.writes);
         let both = Self { spans: spans.collect::<Option<_>>()?, reads, writes, ..*self };
@@ -153,7 +159,7 @@ impl Window {
 
     /// What it covers in the chunk with these starts and extents.
     pub(super) fn region(&self, buffer: &Buffer, starts: &[usize], extents: &[usize]) -> Region {
-        let range = |(span, &size): (&Span, &usize)| {
+        let range = |(span, &size): (&WindowAxis, &usize)| {
             let (back, forth) = span.moves.range(extents);
             let origin = shift(&span.moves, starts);
             let clip = |position: i128| position.clamp(0, size as i128) as usize;

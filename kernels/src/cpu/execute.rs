@@ -1,8 +1,8 @@
-//! Picks the route that suits a kernel.
+//! Picks the strategy that suits a kernel.
 
 use super::scatter::Positions;
 use super::temporary::OutOfMemory;
-use super::tiles::{Order, Schedule};
+use super::tiles::{Schedule, TileOrder};
 use super::{product, scatter, stages};
 use crate::kernel::{Buffer, BufferId, Kernel, Product};
 
@@ -45,18 +45,18 @@ pub unsafe fn try_scatter(kernel: &Kernel, buffers: &[Buffer]) -> Result<bool, O
 pub struct Memo {
     /// Those that the kernel uses.
     buffers: Vec<(BufferId, Buffer)>,
-    route: Option<Route>,
+    strategy: Option<Strategy>,
 }
 
 #[derive(Debug)]
-enum Route {
+enum Strategy {
     Tiles(Schedule),
     Product(Product),
     /// Several stages, which take long enough to be planned each time.
     Stages,
 }
 
-impl Route {
+impl Strategy {
     fn of(kernel: &Kernel, buffers: &[Buffer]) -> Self {
         if kernel.sinks.iter().any(|sink| sink.adds) {
             return Self::Stages;
@@ -65,7 +65,7 @@ impl Route {
         if let Some(product) = nest.product(buffers).filter(product::suits_library) {
             return Self::Product(product);
         }
-        let schedule = Schedule::new(&nest, buffers, Order::of(&nest));
+        let schedule = Schedule::new(&nest, buffers, TileOrder::of(&nest));
         if stages::is_enough(&nest, &schedule) { Self::Tiles(schedule) } else { Self::Stages }
     }
 }
@@ -87,21 +87,21 @@ pub unsafe fn run_again(
     };
     if memo.buffers.is_empty() || !memo.buffers.iter().all(is_alike) {
         let used = kernel.buffers().into_iter().map(|id| (id, buffers[id].clone()));
-        *memo = Memo { buffers: used.collect(), route: None };
+        *memo = Memo { buffers: used.collect(), strategy: None };
     }
-    // SAFETY: passed on, and the route was made for these layouts.
+    // SAFETY: passed on, and the strategy was made for these layouts.
     unsafe {
-        match memo.route.get_or_insert_with(|| Route::of(kernel, buffers)) {
-            Route::Tiles(schedule) => {
+        match memo.strategy.get_or_insert_with(|| Strategy::of(kernel, buffers)) {
+            Strategy::Tiles(schedule) => {
                 schedule.renumber(kernel);
                 schedule.run(buffers);
                 Ok(0)
             }
-            Route::Product(product) => match product::run(product.clone(), buffers)? {
+            Strategy::Product(product) => match product::run(product.clone(), buffers)? {
                 Some(bytes) => Ok(bytes),
                 None => stages::run(&kernel.nest(buffers), buffers),
             },
-            Route::Stages => run(kernel, buffers),
+            Strategy::Stages => run(kernel, buffers),
         }
     }
 }

@@ -5,7 +5,7 @@
 
 use super::parallel::Cycles;
 use super::temporary::{OutOfMemory, Temporaries};
-use super::tiles::{Order, Schedule};
+use super::tiles::{Schedule, TileOrder};
 use crate::kernel::{Axis, Buffer, Nest, NodeId, NodeKind};
 
 /// Below this, planning twice would cost more than it could save.
@@ -62,6 +62,6 @@ pub(super) fn plan(
         let order: Vec<_> = axes.iter().filter(|&axis| axis != lanes).chain([lanes]).collect();
         copies.push(temporaries.store_ahead(&mut rest, &[id], &order, &mut buffers)?);
     }
-    let is_cheaper = Schedule::new(&rest, &buffers, Order::of(&rest)).cost < 0.9 * cost;
+    let is_cheaper = Schedule::new(&rest, &buffers, TileOrder::of(&rest)).cost < 0.9 * cost;
     Ok(is_cheaper.then_some(Repacked { copies, nest: rest, buffers, temporaries }))
 }

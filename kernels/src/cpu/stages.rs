@@ -3,7 +3,7 @@
 use super::parallel;
 use super::repack::{self, Repacked};
 use super::temporary::{OutOfMemory, Temporaries};
-use super::tiles::{Order, Schedule};
+use super::tiles::{Schedule, TileOrder};
 use crate::kernel::{Buffer, Nest, NodeId, NodeKind};
 
 /// A share of a reduction has at least this many points, so its partial result costs little.
@@ -25,7 +25,7 @@ pub(super) fn is_enough(nest: &Nest, schedule: &Schedule) -> bool {
 ///
 /// As for [`run`](super::run). The nest is no scatter.
 pub(super) unsafe fn run(nest: &Nest, buffers: &[Buffer]) -> Result<usize, OutOfMemory> {
-    let schedule = Schedule::new(nest, buffers, Order::of(nest));
+    let schedule = Schedule::new(nest, buffers, TileOrder::of(nest));
     let parts = parallel::parts(schedule.tiles, schedule.cost);
     // SAFETY: passed on.
     unsafe {
@@ -100,7 +100,7 @@ unsafe fn run_split(
     }
     for stage in split.first.iter().chain([&split.second]) {
         // SAFETY: the first stages write every partial result before the second reads any.
-        unsafe { Schedule::new(stage, &buffers, Order::of(stage)).run(&buffers) };
+        unsafe { Schedule::new(stage, &buffers, TileOrder::of(stage)).run(&buffers) };
     }
     Ok(Some(temporaries.bytes))
 }

@@ -5,14 +5,14 @@ use crate::{DType, Dims, Merge};
 
 /// Some elements of a buffer.
 #[derive(Clone, Debug)]
-pub(super) struct Layout {
+pub(super) struct StridedPart {
     pub buffer: BufferId,
     pub offset: i64,
     /// Each axis, as a size and a step. One whose step is 0 counts as absent.
     pub axes: Dims<(usize, i64)>,
 }
 
-impl Layout {
+impl StridedPart {
     /// The same elements with no gaps, in the same order, at the start of another buffer.
     pub fn packed(&self, buffer: BufferId) -> Self {
         let mut axes = self.axes.clone();
@@ -46,7 +46,7 @@ impl Layout {
 }
 
 /// Reads `from` as `dtype`, reduces it along the axes that `to` lacks, and stores or adds it.
-fn transfer(from: &Layout, to: &Layout, dtype: DType, merge: Merge, adds: bool) -> Nest {
+fn transfer(from: &StridedPart, to: &StridedPart, dtype: DType, merge: Merge, adds: bool) -> Nest {
     let (axes, over) = (to.present(), from.present() - to.present());
     let mut nodes =
         vec![Node { dtype, axes: from.present(), kind: NodeKind::Load(from.address()) }];
@@ -59,16 +59,16 @@ fn transfer(from: &Layout, to: &Layout, dtype: DType, merge: Merge, adds: bool) 
 }
 
 /// Copies between layouts with the same axes, whose compute type is `dtype`.
-pub(super) fn copy(from: &Layout, to: &Layout, dtype: DType) -> Nest {
+pub(super) fn copy(from: &StridedPart, to: &StridedPart, dtype: DType) -> Nest {
     transfer(from, to, dtype, Merge::Sum, false)
 }
 
 /// Adds `from`, summed along any last axes that `to` lacks, to `to`. No two points share a place.
-pub(super) fn add(from: &Layout, to: &Layout, dtype: DType) -> Nest {
+pub(super) fn add(from: &StridedPart, to: &StridedPart, dtype: DType) -> Nest {
     transfer(from, to, dtype, Merge::Sum, true)
 }
 
 /// Reduces all of `from` into the first element of a buffer.
-pub(super) fn reduce(merge: Merge, from: &Layout, buffer: BufferId, dtype: DType) -> Nest {
-    transfer(from, &Layout { buffer, offset: 0, axes: Dims::new() }, dtype, merge, false)
+pub(super) fn reduce(merge: Merge, from: &StridedPart, buffer: BufferId, dtype: DType) -> Nest {
+    transfer(from, &StridedPart { buffer, offset: 0, axes: Dims::new() }, dtype, merge, false)
 }

@@ -70,6 +70,11 @@ impl Position {
         self.lookups.iter().map(|lookup| lookup.0)
     }
 
+    /// The axes along which it varies, given the nodes that it may look up.
+    pub fn axes<A>(&self, nodes: &[Node<A>]) -> AxisSet {
+        self.inputs().fold(self.affine.axes(), |all, id| all | nodes[id].axes)
+    }
+
     fn rename(&mut self, new_id: &impl Fn(NodeId) -> NodeId) {
         self.lookups.iter_mut().for_each(|lookup| lookup.0 = new_id(lookup.0));
     }

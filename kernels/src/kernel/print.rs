@@ -6,13 +6,13 @@ use crate::{DType, Merge, Number, Op};
 
 /// An expression, and how tightly its outermost operator binds.
 #[derive(Clone)]
-struct Text(String, u8);
+struct Printed(String, u8);
 
 const ATOM: u8 = 9;
 const PREFIX: u8 = 8;
 const CAST: u8 = 7;
 
-impl Text {
+impl Printed {
     fn binding_at_least(&self, strength: u8) -> String {
         if self.1 >= strength { self.0.clone() } else { format!("({})", self.0) }
     }
@@ -37,22 +37,24 @@ fn infix(op: Op) -> Option<(&'static str, u8)> {
     })
 }
 
-fn operation(op: Op, arguments: &[&Text]) -> Text {
+fn operation(op: Op, arguments: &[&Printed]) -> Printed {
     match (op, infix(op), arguments) {
         (_, Some((symbol, strength)), [left, right]) => {
             let sides = (left.binding_at_least(strength), right.binding_at_least(strength + 1));
-            Text(format!("{} {symbol} {}", sides.0, sides.1), strength)
+            Printed(format!("{} {symbol} {}", sides.0, sides.1), strength)
         }
-        (Op::Neg, _, [x]) => Text(format!("-{}", x.binding_at_least(ATOM)), PREFIX),
-        (Op::Not, _, [x]) => Text(format!("!{}", x.binding_at_least(ATOM)), PREFIX),
+        (Op::Neg, _, [x]) => Printed(format!("-{}", x.binding_at_least(ATOM)), PREFIX),
+        (Op::Not, _, [x]) => Printed(format!("!{}", x.binding_at_least(ATOM)), PREFIX),
         (Op::Select, _, [condition, yes, no]) => {
-            Text(format!("if {} {{ {} }} else {{ {} }}", condition.0, yes.0, no.0), 0)
+            Printed(format!("if {} {{ {} }} else {{ {} }}", condition.0, yes.0, no.0), 0)
         }
-        _ => Text(format!("{}({})", op.name(), list(arguments.iter().map(|x| x.0.clone()))), ATOM),
+        _ => {
+            Printed(format!("{}({})", op.name(), list(arguments.iter().map(|x| x.0.clone()))), ATOM)
+        }
     }
 }
 
-fn literal(number: Number, dtype: DType) -> Text {
+fn literal(number: Number, dtype: DType) -> Printed {
     let text = match (number, dtype) {
         (Number::Int(value), DType::Bool) => (value != 0).to_string(),
         (Number::Int(value), _) if dtype.is_float() => format!("{value}.0"),
@@ -60,7 +62,7 @@ fn literal(number: Number, dtype: DType) -> Text {
         _ => number.to_string(),
     };
     let strength = if text.starts_with('-') { PREFIX } else { ATOM };
-    Text(text, strength)
+    Printed(text, strength)
 }
 
 fn list(items: impl Iterator<Item = String>) -> String {
@@ -78,7 +80,7 @@ fn indexed(name: &str, positions: String) -> String {
 struct Printer<'a> {
     kernel: &'a Kernel,
     buffers: &'a [Buffer],
-    nodes: Vec<Text>,
+    nodes: Vec<Printed>,
     statements: Vec<String>,
 }
 
@@ -107,7 +109,7 @@ impl Kernel {
 
     /// For each node, what it does to its inputs, which are written `#0`, `#1` and so on.
     pub fn node_labels(&self, buffers: &[Buffer]) -> Vec<String> {
-        let blank = vec![Text(String::new(), ATOM); self.nodes.len()];
+        let blank = vec![Printed(String::new(), ATOM); self.nodes.len()];
         let mut printer = Printer { kernel: self, buffers, nodes: blank, statements: vec![] };
         let label = |id: NodeId| {
             for (at, input) in self.nodes[id].kind.inputs().into_iter().enumerate() {
@@ -121,21 +123,21 @@ impl Kernel {
 }
 
 impl Printer<'_> {
-    fn node(&mut self, id: NodeId) -> Text {
+    fn node(&mut self, id: NodeId) -> Printed {
         let node = &self.kernel.nodes[id];
         match &node.kind {
             NodeKind::Number(number, None) => literal(*number, node.dtype),
-            NodeKind::Number(_, Some(operand)) => Text(operand.name.into(), ATOM),
+            NodeKind::Number(_, Some(operand)) => Printed(operand.name.into(), ATOM),
             NodeKind::Position(position) => self.position(position),
-            NodeKind::Load(access) => Text(self.access(access), ATOM),
+            NodeKind::Load(access) => Printed(self.access(access), ATOM),
             NodeKind::Apply(function, inputs) => {
                 let inputs = inputs.iter().map(|input| self.nodes[input.node].clone());
                 self.body(function, &inputs.collect::<Vec<_>>(), node.axes)
             }
             NodeKind::Reduce(reduce) => {
                 let over = list(reduce.over.iter().map(index));
-                let reduced = |merge: Merge, term: &Text| {
-                    Text(format!("{}(|{over}| {})", merge.name(), term.0), ATOM)
+                let reduced = |merge: Merge, term: &Printed| {
+                    Printed(format!("{}(|{over}| {})", merge.name(), term.0), ATOM)
                 };
                 let mut term = self.nodes[reduce.input].clone();
                 // A rebased component reads as the second pass that it spares.
@@ -150,24 +152,25 @@ impl Printer<'_> {
         }
     }
 
-    fn temporary(&mut self, text: Text, axes: AxisSet) -> Text {
+    fn temporary(&mut self, text: Printed, axes: AxisSet) -> Printed {
         let name = indexed(&format!("t{}", self.statements.len()), list(axes.iter().map(index)));
         self.statements.push(format!("let {name} = {}", text.0));
-        Text(name, ATOM)
+        Printed(name, ATOM)
     }
 
-    fn body(&mut self, function: &Function, inputs: &[Text], axes: AxisSet) -> Text {
+    fn body(&mut self, function: &Function, inputs: &[Printed], axes: AxisSet) -> Printed {
         let mut uses = vec![0; function.body.len()];
         for step in function.body {
             if let Instruction::Op(_, arguments, _) = step {
                 arguments.iter().for_each(|&argument| uses[function.origin(argument)] += 1);
             }
         }
-        let mut steps: Vec<Text> = Vec::with_capacity(function.body.len());
+        let mut steps: Vec<Printed> = Vec::with_capacity(function.body.len());
         for (at, step) in function.body.iter().enumerate() {
             let dtype = function.dtypes[step.ty()];
-            let cast =
-                |from: &Text, to| Text(format!("{} as {to}", from.binding_at_least(CAST)), CAST);
+            let cast = |from: &Printed, to| {
+                Printed(format!("{} as {to}", from.binding_at_least(CAST)), CAST)
+            };
             let mut text = match *step {
                 _ if function.origin(at) != at => steps[function.origin(at)].clone(),
                 Instruction::Input(input, ..) => inputs[input].clone(),
@@ -191,9 +194,9 @@ impl Printer<'_> {
         indexed(self.buffers[access.buffer].name, positions)
     }
 
-    fn position(&self, position: &Position) -> Text {
+    fn position(&self, position: &Position) -> Printed {
         let steps =
-            position.affine.steps.iter().map(|&(axis, step)| (Text(index(axis), ATOM), step));
+            position.affine.steps.iter().map(|&(axis, step)| (Printed(index(axis), ATOM), step));
         let lookups =
             position.lookups.iter().map(|&(node, factor)| (self.nodes[node].clone(), factor));
         let integer = |value: i128| literal(Number::Int(value), DType::I64);

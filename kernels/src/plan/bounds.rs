@@ -3,9 +3,9 @@
 //! An affine position outside any branch is checked here, from its two ends. Any other gets a
 //! kernel that finds its least and greatest value over the points where its branch is taken.
 
-use super::form::{Frame, Loop, OVERFLOWED};
 use super::jobs::JobKind;
 use super::lower::Lowering;
+use super::recipe::{Coordinates, OVERFLOWED, ScopeAxis};
 use super::{Refusal, Slot};
 use crate::kernel::{Access, Affine, AxisSet, BufferId, NodeId, Position, Reduce, Sink};
 use crate::program::Bound;
@@ -73,7 +73,7 @@ impl Lowering<'_> {
         let axis = CheckedAxis { tensor, shape, axis };
         let loops = self.shapes.loops(&bound.scope);
         let Some(Position { affine, .. }) =
-            Frame::symbolic(&loops).affine(self.shapes, &bound.position)
+            Coordinates::symbolic(&loops).affine(self.shapes, &bound.position)
         else {
             self.measure(bound, &loops, axis);
             return Ok(());
@@ -94,22 +94,22 @@ impl Lowering<'_> {
         Ok(())
     }
 
-    fn measure(&mut self, bound: &Bound, loops: &[Loop], axis: CheckedAxis) {
-        let (mut frame, all) = self.new_frame(loops);
-        let site = self.open_job(AxisSet::EMPTY).inside(AxisSet::EMPTY, all);
-        let position = self.position(&mut frame, site, &bound.position);
-        let taken = bound.taken.map(|taken| self.value(&mut frame, site, taken));
+    fn measure(&mut self, bound: &Bound, loops: &[ScopeAxis], axis: CheckedAxis) {
+        let (mut coordinates, all) = self.new_coordinates(loops);
+        let nesting = self.open_job(AxisSet::EMPTY).inside(AxisSet::EMPTY, all);
+        let position = self.position(&mut coordinates, nesting, &bound.position);
+        let taken = bound.taken.map(|taken| self.value(&mut coordinates, nesting, taken));
         // A plain gather is measured in its own dtype, which is often narrower.
         let (value, offset) = match (&position.lookups[..], &position.affine.steps[..]) {
             (&[(node, 1)], []) => (node, position.affine.constant),
-            _ => (self.graph.position(position), 0),
+            _ => (self.pool.position(position), 0),
         };
         let ends = [Merge::Min, Merge::Max].map(|end| self.extreme(end, value, taken));
 
         if !self.checked.insert((ends, offset, axis.shape[axis.axis])) {
             return;
         }
-        let dtype = self.graph.nodes[value].dtype;
+        let dtype = self.pool.nodes[value].dtype;
         let slot = |name| Slot { name, dtype, shape: Dims::new(), given: None };
         let buffers = ["least", "greatest"].map(|name| self.add_slot(slot(name), 0));
         let sink = |(buffer, value)| {
@@ -121,19 +121,19 @@ impl Lowering<'_> {
     }
 
     fn extreme(&mut self, merge: Merge, value: NodeId, taken: Option<NodeId>) -> NodeId {
-        let dtype = self.graph.nodes[value].dtype;
+        let dtype = self.pool.nodes[value].dtype;
         let input = taken.map_or(value, |taken| {
-            let nothing = self.graph.number(merge.start(dtype), None, dtype);
-            self.graph.primitive(Op::Select, &[taken, value, nothing])
+            let nothing = self.pool.number(merge.start(dtype), None, dtype);
+            self.pool.primitive(Op::Select, &[taken, value, nothing])
         });
-        let over = self.graph.nodes[input].axes;
-        self.graph.reduce(Reduce::new(merge, over, input), AxisSet::EMPTY)
+        let over = self.pool.nodes[input].axes;
+        self.pool.reduce(Reduce::new(merge, over, input), AxisSet::EMPTY)
     }
 }
 
 /// The part of `loops` in which `affine` is within `depth` of its least (`direction` -1) or
 /// greatest (1) value.
-fn corner(loops: &[Loop], affine: &Affine, direction: i64, depth: i128) -> Vec<Loop> {
+fn corner(loops: &[ScopeAxis], affine: &Affine, direction: i64, depth: i128) -> Vec<ScopeAxis> {
     let mut corner = loops.to_vec();
     for &(at, step) in &affine.steps {
         let axis = &mut corner[at];

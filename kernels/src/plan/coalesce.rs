@@ -1,7 +1,7 @@
 //! Lets a buffer take over the memory of one that is no longer needed. That removes the copy before
 //! a partial write, sends a stored result straight to its output, and runs updates in place.
 
-use super::{Operand, Plan, Request, Slot, Step, Update};
+use super::{OperandInfo, Plan, PlannedKernel, Request, Slot, Update};
 use crate::kernel::{Access, AxisSet, BufferId, Kernel, Node, NodeKind, Sink};
 use std::collections::BTreeSet;
 
@@ -11,13 +11,13 @@ pub(super) fn share_buffers(plan: &mut Plan, request: Request<'_>) {
             buffer: (plan.slots.iter().position(|slot| slot.given == Some(operand)))
                 .expect("operands have slots"),
             update: match request.operands[operand] {
-                Operand::Tensor { update: Update::Either, .. }
+                OperandInfo::Tensor { update: Update::Either, .. }
                     if plan.saved_operands.contains(&operand) && plan.crop(operand).is_none() =>
                 {
                     Update::Replace
                 }
-                Operand::Tensor { update, .. } => update,
-                Operand::Number(_) => unreachable!("a plain number is no target"),
+                OperandInfo::Tensor { update, .. } => update,
+                OperandInfo::Number(_) => unreachable!("a plain number is no target"),
             },
         })
         .collect();
@@ -43,7 +43,7 @@ pub(super) fn share_buffers(plan: &mut Plan, request: Request<'_>) {
         } else if target.update == Update::InPlace {
             let Slot { dtype, shape, .. } = &sharing.plan.slots[last];
             let kernel = Kernel::copy(last, target.buffer, shape, dtype.compute());
-            copies_back.push(Step { kernel, check: None });
+            copies_back.push(PlannedKernel { kernel, check: None });
             sharing.times_kept[last] -= 1;
             sharing.plan.updates[update] = target.buffer;
         }
@@ -73,7 +73,7 @@ impl<'a> Sharing<'a> {
         let (mut readers, mut times_kept) =
             (vec![BTreeSet::new(); plan.slots.len()], vec![0; plan.slots.len()]);
         let mut writers = readers.clone();
-        for (at, Step { kernel, .. }) in plan.steps.iter().enumerate() {
+        for (at, PlannedKernel { kernel, .. }) in plan.steps.iter().enumerate() {
             kernel.loads().for_each(|load| _ = readers[load.buffer].insert(at));
             kernel.sinks.iter().for_each(|sink| _ = writers[sink.place.buffer].insert(at));
         }

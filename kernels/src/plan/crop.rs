@@ -4,10 +4,10 @@
 //! `y[d] = x[7, d] - x[0, d]` touches rows 0 and 7. Its backward pass takes `x` for a matrix of
 //! those two rows, and so gives a gradient of two rows.
 
-use super::form::{Frame, Loops};
 use super::reads::Reads;
+use super::recipe::{Coordinates, ScopeAxes};
 use super::shapes::Shapes;
-use super::{Backing, Operand, Request};
+use super::{Backing, OperandInfo, Request};
 use crate::Dims;
 use crate::kernel::Position;
 use crate::program::{Place, Source, TensorId};
@@ -65,12 +65,19 @@ impl Crop {
     }
 
     /// Keeps what a place can reach over these loops.
-    fn keep_place(&mut self, shapes: &Shapes<'_>, tensor: TensorId, place: &Place, loops: &Loops) {
-        let (frame, shape) = (Frame::symbolic(loops), shapes.tensor(tensor));
+    fn keep_place(
+        &mut self,
+        shapes: &Shapes<'_>,
+        tensor: TensorId,
+        place: &Place,
+        loops: &ScopeAxes,
+    ) {
+        let (coordinates, shape) = (Coordinates::symbolic(loops), shapes.tensor(tensor));
         let lens: Dims = loops.iter().map(|axis| axis.len).collect();
         for (axis, &size) in shape.iter().enumerate() {
             let named = (axis + place.len()).checked_sub(shape.len()).map(|at| &place[at]);
-            let (least, greatest) = match named.and_then(|terms| frame.affine(shapes, terms)) {
+            let (least, greatest) = match named.and_then(|terms| coordinates.affine(shapes, terms))
+            {
                 Some(Position { affine, .. }) => affine.range(&lens),
                 None => (0, i128::MAX),
             };
@@ -94,7 +101,7 @@ pub(super) fn find(request: Request<'_>, shapes: &Shapes<'_>) -> Vec<Option<Crop
     let mut operand_of: Vec<Option<TensorId>> = Vec::with_capacity(definitions.len());
     for (tensor, definition) in definitions.iter().enumerate() {
         operand_of.push(match (&definition.source, request.operands.get(tensor)) {
-            (_, Some(Operand::Tensor { backing: Backing::Memory, .. })) => Some(tensor),
+            (_, Some(OperandInfo::Tensor { backing: Backing::Memory, .. })) => Some(tensor),
             (source, _) => source.base().and_then(|base| operand_of[base]),
         });
     }

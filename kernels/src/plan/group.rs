@@ -1,7 +1,7 @@
 //! Orders the jobs, and puts those that loop alike into one kernel.
 
-use super::jobs::{Job, JobKind, Work};
-use super::{Refusal, Step};
+use super::jobs::{Job, JobKind, Jobs};
+use super::{PlannedKernel, Refusal};
 use crate::kernel::{AxisSet, BufferId, Kernel, Node, NodeKind, Sink};
 
 /// Jobs that will be one kernel.
@@ -14,8 +14,8 @@ struct Group {
     is_starved: bool,
 }
 
-pub(super) fn kernels(work: &Work) -> Result<Vec<Step>, Refusal> {
-    if work.graph.is_out_of_axes {
+pub(super) fn kernels(work: &Jobs) -> Result<Vec<PlannedKernel>, Refusal> {
+    if work.pool.is_out_of_axes {
         return Err(Refusal::Shape(format!(
             "the formula loops over more than {} different axes: split it into several calls",
             AxisSet::CAPACITY
@@ -57,8 +57,8 @@ pub(super) fn kernels(work: &Work) -> Result<Vec<Step>, Refusal> {
 
 /// Whether a later kernel that needs this sink's value does better to read it from the output
 /// than to compute it again.
-fn is_worth_loading(sink: &Sink, work: &Work) -> bool {
-    let (buffer, nodes) = (sink.place.buffer, &work.graph.nodes);
+fn is_worth_loading(sink: &Sink, work: &Jobs) -> bool {
+    let (buffer, nodes) = (sink.place.buffer, &work.pool.nodes);
     let holds_value = work.outputs.contains(&buffer)
         && work.uses[buffer].writers.len() == 1
         && (work.slots[buffer].dtype, sink.axes)
@@ -70,11 +70,11 @@ fn is_worth_loading(sink: &Sink, work: &Work) -> bool {
         NodeKind::Reduce(_) => 2,
         NodeKind::Number(..) | NodeKind::Position(_) => 0,
     };
-    holds_value && work.graph.cone([sink.value]).into_iter().map(cost).sum::<usize>() > 1
+    holds_value && work.pool.cone([sink.value]).into_iter().map(cost).sum::<usize>() > 1
 }
 
 /// Checks come first and updates last, each after the jobs that it needs.
-fn order(work: &Work) -> Vec<usize> {
+fn order(work: &Jobs) -> Vec<usize> {
     let checks =
         (0..work.jobs.len()).filter(|&job| matches!(work.jobs[job].kind, JobKind::Check(_)));
     let saved = work.saved.iter().map(|saved| &saved.1);
@@ -106,12 +106,12 @@ fn order(work: &Work) -> Vec<usize> {
 }
 
 impl Group {
-    fn of(job: &Job, work: &Work) -> Self {
-        let graph = &work.graph;
-        let is_long = |&id: &usize| match &graph.nodes[id].kind {
+    fn of(job: &Job, work: &Jobs) -> Self {
+        let pool = &work.pool;
+        let is_long = |&id: &usize| match &pool.nodes[id].kind {
             NodeKind::Reduce(reduce) => {
-                graph.points(reduce.over) > work.limits.long_row
-                    && graph.points(job.axes) < work.limits.many_rows
+                pool.points(reduce.over) > work.limits.long_row
+                    && pool.points(job.axes) < work.limits.many_rows
             }
             _ => false,
         };
@@ -120,7 +120,7 @@ impl Group {
             rows: job.rows,
             sinks: job.sinks.clone(),
             kind: job.kind.clone(),
-            is_starved: work.jobs.len() > 1 && graph.feeding(&job.sinks).iter().any(is_long),
+            is_starved: work.jobs.len() > 1 && pool.feeding(&job.sinks).iter().any(is_long),
         }
     }
 
@@ -148,14 +148,14 @@ impl Group {
     }
 
     /// `stored` are sinks of earlier kernels, whose values are read back.
-    fn step(&self, work: &Work, stored: &[Sink]) -> Step {
-        let ids = work.graph.feeding(&self.sinks);
+    fn step(&self, work: &Jobs, stored: &[Sink]) -> PlannedKernel {
+        let ids = work.pool.feeding(&self.sinks);
         let node = |&id: &usize| match stored.iter().find(|sink| sink.value == id) {
-            Some(sink) => Node { kind: NodeKind::Load(sink.place.clone()), ..work.graph.nodes[id] },
-            None => work.graph.nodes[id].clone(),
+            Some(sink) => Node { kind: NodeKind::Load(sink.place.clone()), ..work.pool.nodes[id] },
+            None => work.pool.nodes[id].clone(),
         };
         let mut kernel = Kernel {
-            sizes: work.graph.sizes.clone(),
+            sizes: work.pool.sizes.clone(),
             axes: self.axes,
             rows: self.rows,
             nodes: ids.iter().map(node).collect(),
@@ -167,6 +167,6 @@ impl Group {
             JobKind::Check(check) => Some(check.clone()),
             JobKind::Shareable | JobKind::Alone => None,
         };
-        Step { kernel, check }
+        PlannedKernel { kernel, check }
     }
 }

@@ -4,12 +4,12 @@
 //! they load. Readers are lowered first, since they decide what else is stored.
 
 use super::bounds::Check;
-use super::form::{Form, Frame, sum_of};
-use super::graph::Graph;
 use super::lower::{Lowering, OpenJob, Status};
+use super::pool::NodePool;
+use super::recipe::{Coordinates, Recipe, sum_of};
 use super::saving::Saving;
 use super::shapes::Shapes;
-use super::{Goal, Limits, Refusal, Request, Slot};
+use super::{Goal, Refusal, Request, Slot, Thresholds};
 use crate::kernel::{Access, AxisSet, BufferId, NodeId, NodeKind, Position, Sink};
 use crate::program::{Source, TensorId, Write, WriteKind};
 use crate::{Number, Op};
@@ -31,7 +31,7 @@ pub(super) struct Job {
 
 /// The jobs that touch one buffer.
 #[derive(Clone, Default)]
-pub(super) struct Uses {
+pub(super) struct BufferUses {
     pub readers: Vec<usize>,
     pub writers: Vec<usize>,
     /// The tensor that it holds, or else the last that its contents need.
@@ -48,13 +48,13 @@ pub(super) enum JobKind {
 }
 
 /// The jobs of a request. The last fields are those of a plan.
-pub(super) struct Work {
-    pub graph: Graph,
+pub(super) struct Jobs {
+    pub pool: NodePool,
     pub jobs: Vec<Job>,
     /// Of each buffer.
-    pub uses: Vec<Uses>,
+    pub uses: Vec<BufferUses>,
     pub tensors: Vec<Status>,
-    pub limits: Limits,
+    pub limits: Thresholds,
     pub slots: Vec<Slot>,
     pub outputs: Vec<BufferId>,
     pub updates: Vec<BufferId>,
@@ -65,13 +65,13 @@ pub(super) fn lower<'a>(
     request: Request<'a>,
     shapes: &'a Shapes<'a>,
     saving: &Saving,
-) -> Result<Work, Refusal> {
+) -> Result<Jobs, Refusal> {
     let mut tensors = Status::of_each(request, shapes, saving);
     loop {
         let mut lowering = Lowering {
             request,
             shapes,
-            graph: Graph::default(),
+            pool: NodePool::default(),
             tensors,
             slots: Vec::new(),
             uses: Vec::new(),
@@ -90,13 +90,13 @@ pub(super) fn lower<'a>(
             }
             continue;
         }
-        let Lowering { graph, jobs, slots, uses, .. } = lowering;
+        let Lowering { pool, jobs, slots, uses, .. } = lowering;
         let is_filled = |buffer: BufferId| !uses[buffer].writers.is_empty();
         let buffer_of = |&tensor: &TensorId| Some((tensor, tensors[tensor].buffer?));
         let stored = saving.if_stored.iter().filter_map(buffer_of).filter(|at| is_filled(at.1));
         let saved = saving.reductions.iter().filter_map(buffer_of).chain(stored).collect();
-        return Ok(Work {
-            graph,
+        return Ok(Jobs {
+            pool,
             jobs,
             uses,
             tensors,
@@ -184,19 +184,19 @@ impl Lowering<'_> {
         if self.shapes.len(tensor) == 0 {
             return;
         }
-        if let Some(form) = self.form(tensor) {
-            let (positions, axes) = self.new_place(buffer, Some(&form));
-            let site = self.open_job(axes);
+        if let Some(recipe) = self.recipe(tensor) {
+            let (positions, axes) = self.new_place(buffer, Some(&recipe));
+            let nesting = self.open_job(axes);
             let updates = &self.request.program.updates;
             let target = updates.iter().find(|update| update.1 == tensor).map(|update| update.0);
             self.job.harmless = target.map(|target| (target, Some(positions.clone())));
-            let value = self.element(tensor, &form, &positions, site);
+            let value = self.element(tensor, &recipe, &positions, nesting);
             self.store(Access { buffer, positions }, value);
             return self.note_overwrite(target, tensor);
         }
         let source = &self.request.program.tensors[tensor].source;
         let Source::Write(kind, _, write) = source else {
-            unreachable!("operands are given, and other definitions have forms")
+            unreachable!("operands are given, and other definitions have recipes")
         };
         let (base, adds) = (source.base(), *kind != WriteKind::Replace);
         self.fill(buffer, base);
@@ -206,13 +206,15 @@ impl Lowering<'_> {
         }
     }
 
-    /// A new axis for each axis of a buffer. Those of a form are taken in the order of its loops,
+    /// A new axis for each axis of a buffer. Those of a recipe are taken in the order of its loops,
     /// so that a gradient that sums over some loops shares nodes with one that keeps them all.
-    fn new_place(&mut self, buffer: BufferId, form: Option<&Form>) -> (Vec<Position>, AxisSet) {
+    fn new_place(&mut self, buffer: BufferId, recipe: Option<&Recipe>) -> (Vec<Position>, AxisSet) {
         let shape = self.slots[buffer].shape.clone();
         let mut positions = vec![Position::at(0); shape.len()];
-        let loops: Vec<(usize, Option<usize>)> = match form.filter(|form| form.reduced_len() > 1) {
-            Some(form) => form.loops.iter().map(|at| at.len).zip(form.axes.clone()).collect(),
+        let loops: Vec<(usize, Option<usize>)> = match recipe
+            .filter(|recipe| recipe.reduced_len() > 1)
+        {
+            Some(recipe) => recipe.loops.iter().map(|at| at.len).zip(recipe.axes.clone()).collect(),
             None => shape.iter().copied().zip((0..).map(Some)).collect(),
         };
         let mut taken = AxisSet::EMPTY;
@@ -222,7 +224,7 @@ impl Lowering<'_> {
                 positions[axis] = position;
             }
         }
-        let axes = self.graph.axes_of(&positions);
+        let axes = self.pool.axes_of(&positions);
         (positions, axes)
     }
 
@@ -231,12 +233,12 @@ impl Lowering<'_> {
         if self.slots[buffer].shape.contains(&0) {
             return;
         }
-        let form = source.and_then(|source| self.form(source));
-        let (positions, axes) = self.new_place(buffer, form.as_ref());
-        let site = self.open_job(axes);
+        let recipe = source.and_then(|source| self.recipe(source));
+        let (positions, axes) = self.new_place(buffer, recipe.as_ref());
+        let nesting = self.open_job(axes);
         let value = match source {
-            Some(source) => self.read(source, positions.clone(), site),
-            None => self.graph.number(Number::Int(0), None, self.slots[buffer].dtype),
+            Some(source) => self.read(source, positions.clone(), nesting),
+            None => self.pool.number(Number::Int(0), None, self.slots[buffer].dtype),
         };
         self.store(Access { buffer, positions }, value);
     }
@@ -247,7 +249,7 @@ impl Lowering<'_> {
         let mut kind = JobKind::Shareable;
         if self.is_product(value, false) {
             (value, kind) = (self.store_factors(value), JobKind::Alone);
-        } else if let NodeKind::Load(source) = &self.graph.nodes[value].kind
+        } else if let NodeKind::Load(source) = &self.pool.nodes[value].kind
             && source.positions == place.positions
             && self.slots[source.buffer].given.is_none_or(is_target)
         {
@@ -263,17 +265,17 @@ impl Lowering<'_> {
         let mut all = AxisSet::EMPTY;
         let offsets: Vec<_> = loops.iter().map(|axis| self.new_loop(axis.len, &mut all)).collect();
         let place_within = |this: &mut Self, axes| {
-            let site = this.open_job(axes);
-            let mut frame = Frame::new(&loops, offsets.iter().cloned());
-            (this.place(&mut frame, site, tensor, &write.place), site)
+            let nesting = this.open_job(axes);
+            let mut coordinates = Coordinates::new(&loops, offsets.iter().cloned());
+            (this.place(&mut coordinates, nesting, tensor, &write.place), nesting)
         };
         // Points that differ only along loops which the place ignores are summed first.
         let (positions, _) = place_within(self, all);
-        let axes = if adds { self.graph.axes_of(&positions) } else { all };
-        let (positions, site) = place_within(self, axes);
+        let axes = if adds { self.pool.axes_of(&positions) } else { all };
+        let (positions, nesting) = place_within(self, axes);
         let is_kept = |at: &usize| axes.covers(offsets[*at].affine.axes());
         let kept: Vec<_> = (0..loops.len()).filter(is_kept).collect();
-        let form = Form {
+        let recipe = Recipe {
             axes: (0..loops.len()).map(|at| kept.iter().position(|&k| k == at)).collect(),
             loops,
             component: sum_of(write.value),
@@ -285,14 +287,14 @@ impl Lowering<'_> {
         let is_small = self.is_small_part(axes, tensor);
         let own_place = (!is_small).then(|| positions.clone());
         self.job.harmless = base.filter(|_| is_small || !is_scatter).map(|base| (base, own_place));
-        let mut value = self.instantiate(&form, &kept, site.in_body());
+        let mut value = self.instantiate(&recipe, &kept, nesting.in_body());
         if self.is_product(value, false) && self.can_spill(value) {
             let product = self.store_factors(value);
             value = self.spill(product, "product", JobKind::Alone);
         }
 
         let place = Access { buffer, positions };
-        let is_small = self.is_small_part(self.graph.nodes[value].axes, tensor);
+        let is_small = self.is_small_part(self.pool.nodes[value].axes, tensor);
         if is_small
             && base.is_some_and(|base| self.reads_elsewhere(value, base, &place, is_scatter))
         {
@@ -300,8 +302,8 @@ impl Lowering<'_> {
             value = self.spill(value, "staged", JobKind::Alone);
         }
         if adds && !is_scatter && base.is_some() {
-            let old = self.graph.load(place.clone(), self.dtype(tensor));
-            value = self.graph.primitive(Op::Add, &[old, value]);
+            let old = self.pool.load(place.clone(), self.dtype(tensor));
+            value = self.pool.primitive(Op::Add, &[old, value]);
         }
         self.add_job(vec![Sink { axes, place, value, adds: is_scatter }], JobKind::Alone);
         self.note_overwrite(base, tensor);
@@ -310,16 +312,16 @@ impl Lowering<'_> {
     /// Adds a job whose nodes were lowered in the open one.
     pub(super) fn add_job(&mut self, sinks: Vec<Sink>, kind: JobKind) {
         let axes = sinks[0].axes;
-        let nodes = self.graph.feeding(&sinks);
+        let nodes = self.pool.feeding(&sinks);
         let is_reduced_along = |rows: &AxisSet| {
-            let mut nodes = nodes.iter().map(|&id| &self.graph.nodes[id]);
+            let mut nodes = nodes.iter().map(|&id| &self.pool.nodes[id]);
             axes.covers(*rows)
                 && nodes.any(|node| node.axes == *rows && matches!(node.kind, NodeKind::Reduce(_)))
         };
         // A factor that is stored for a product may itself hold a reduction, whose rows then count.
-        let outermost = self.graph.row_sets([sinks[0].value], axes).pop();
+        let outermost = self.pool.row_sets([sinks[0].value], axes).pop();
         let rows = outermost.or(self.job.rows.filter(is_reduced_along)).unwrap_or(axes);
-        let mut reads: Vec<_> = self.graph.loads(nodes).map(|load| load.buffer).collect();
+        let mut reads: Vec<_> = self.pool.loads(nodes).map(|load| load.buffer).collect();
         reads.sort_unstable();
         reads.dedup();
         let newest = reads.iter().map(|&buffer| self.uses[buffer].newest).max().unwrap_or(0);

@@ -1,9 +1,9 @@
 //! Lowers values to nodes. A read of a definition is inlined here unless the tensor is stored.
 
-use super::form::{Form, Frame, Loop, OVERFLOWED};
-use super::graph::Graph;
-use super::jobs::{Job, JobKind, Uses};
-use super::reductions::Site;
+use super::jobs::{BufferUses, Job, JobKind};
+use super::pool::NodePool;
+use super::recipe::{Coordinates, OVERFLOWED, Recipe, ScopeAxis};
+use super::reductions::Nesting;
 use super::saving::Saving;
 use super::shapes::Shapes;
 use super::{Request, Slot, recomputed};
@@ -65,11 +65,11 @@ impl Status {
 pub(super) struct Lowering<'a> {
     pub request: Request<'a>,
     pub shapes: &'a Shapes<'a>,
-    pub graph: Graph,
+    pub pool: NodePool,
     pub tensors: Vec<Status>,
     pub slots: Vec<Slot>,
     /// Of each slot.
-    pub uses: Vec<Uses>,
+    pub uses: Vec<BufferUses>,
     pub jobs: Vec<Job>,
     /// The tensor whose jobs are being lowered.
     pub defining: TensorId,
@@ -91,15 +91,15 @@ pub(super) struct OpenJob {
     /// The version that this job overwrites, and the one place at which it can read that as it
     /// does so. With no place, any read will do.
     pub harmless: Option<(TensorId, Option<Vec<Position>>)>,
-    inlined: FxHashMap<(TensorId, Vec<Position>, Site), NodeId>,
+    inlined: FxHashMap<(TensorId, Vec<Position>, Nesting), NodeId>,
     depth: usize,
 }
 
 impl Lowering<'_> {
     /// Starts a job that loops over these axes.
-    pub fn open_job(&mut self, axes: AxisSet) -> Site {
+    pub fn open_job(&mut self, axes: AxisSet) -> Nesting {
         self.job = OpenJob { axes, ..OpenJob::default() };
-        Site::top(axes)
+        Nesting::top(axes)
     }
 
     /// A position along a new axis, which joins `taken`. A single point needs no axis.
@@ -107,20 +107,21 @@ impl Lowering<'_> {
         if len == 1 {
             return Position::at(0);
         }
-        let axis = self.graph.axis(len, *taken, false);
+        let axis = self.pool.axis(len, *taken, false);
         *taken |= AxisSet::of(axis);
         Affine::axis(axis).into()
     }
 
-    /// A frame with a new axis for each loop, and those axes.
-    pub fn new_frame(&mut self, loops: &[Loop]) -> (Frame, AxisSet) {
+    /// Coordinates with a new axis for each loop, and those axes.
+    pub fn new_coordinates(&mut self, loops: &[ScopeAxis]) -> (Coordinates, AxisSet) {
         let mut axes = AxisSet::EMPTY;
-        let frame = Frame::new(loops, loops.iter().map(|axis| self.new_loop(axis.len, &mut axes)));
-        (frame, axes)
+        let coordinates =
+            Coordinates::new(loops, loops.iter().map(|axis| self.new_loop(axis.len, &mut axes)));
+        (coordinates, axes)
     }
 
-    pub fn form(&self, tensor: TensorId) -> Option<Form> {
-        Form::of(self.request.program, self.shapes, tensor)
+    pub fn recipe(&self, tensor: TensorId) -> Option<Recipe> {
+        Recipe::of(self.request.program, self.shapes, tensor)
     }
 
     pub fn dtype(&self, tensor: TensorId) -> DType {
@@ -138,24 +139,35 @@ impl Lowering<'_> {
         }
     }
 
-    pub fn value(&mut self, frame: &mut Frame, site: Site, root: ValueId) -> NodeId {
+    pub fn value(
+        &mut self,
+        coordinates: &mut Coordinates,
+        nesting: Nesting,
+        root: ValueId,
+    ) -> NodeId {
         // A stack of our own, since a formula may be a chain of thousands of bodies.
         let mut pending = vec![root];
         while let Some(&value) = pending.last() {
-            if !frame.nodes.contains_key(&value) {
+            if !coordinates.nodes.contains_key(&value) {
                 if let Value::Apply(_, inputs) = &self.request.program.values[value] {
-                    pending.extend(inputs.iter().rev().filter(|&at| !frame.nodes.contains_key(at)));
+                    pending.extend(
+                        inputs.iter().rev().filter(|&at| !coordinates.nodes.contains_key(at)),
+                    );
                     if pending.last() != Some(&value) {
                         continue;
                     }
                 }
                 let is_root = self.without_copies(root) == value;
-                let node = self.node(frame, if is_root { site } else { site.in_body() }, value);
-                frame.nodes.insert(value, node);
+                let node = self.node(
+                    coordinates,
+                    if is_root { nesting } else { nesting.in_body() },
+                    value,
+                );
+                coordinates.nodes.insert(value, node);
             }
             pending.pop();
         }
-        frame.nodes[&root]
+        coordinates.nodes[&root]
     }
 
     /// The value, less any bodies around it that these dtypes turn into plain copies.
@@ -174,42 +186,49 @@ impl Lowering<'_> {
         Some(Function { body: &program.bodies[body], dtypes: instance.dtypes, loops })
     }
 
-    fn node(&mut self, frame: &mut Frame, site: Site, value: ValueId) -> NodeId {
+    fn node(&mut self, coordinates: &mut Coordinates, nesting: Nesting, value: ValueId) -> NodeId {
         let Request { program, instance, .. } = self.request;
         match program.values[value] {
-            Value::Literal(number, ty) => self.graph.number(number, None, instance.dtypes[ty]),
+            Value::Literal(number, ty) => self.pool.number(number, None, instance.dtypes[ty]),
             Value::Read(Read { tensor, ref place, ty, .. }) => match self.shapes.number(tensor) {
                 Some(number) => {
                     let operand = PlainOperand { id: tensor, name: &program.tensors[tensor].name };
-                    self.graph.number(number, Some(operand), instance.dtypes[ty])
+                    self.pool.number(number, Some(operand), instance.dtypes[ty])
                 }
                 None => {
-                    let positions = self.place(frame, site, tensor, place);
-                    self.read(tensor, positions, site)
+                    let positions = self.place(coordinates, nesting, tensor, place);
+                    self.read(tensor, positions, nesting)
                 }
             },
-            Value::Index(index) => self.graph.position(frame.index(index).clone()),
+            Value::Index(index) => self.pool.position(coordinates.index(index).clone()),
             Value::Len(ref scope) => {
-                self.graph.number(Number::Int(self.shapes.points(scope) as i128), None, DType::I64)
+                self.pool.number(Number::Int(self.shapes.points(scope) as i128), None, DType::I64)
             }
             Value::Ordinal(ref scope) => {
-                let ordinal = self.ordinal(frame, scope).unwrap_or(Position::at(OVERFLOWED));
-                self.graph.position(self.without_overflow(ordinal))
+                let ordinal = self.ordinal(coordinates, scope).unwrap_or(Position::at(OVERFLOWED));
+                self.pool.position(self.without_overflow(ordinal))
             }
             Value::Apply(body, ref inputs) => match self.function(body) {
-                Some(function) => self.apply(frame, function, inputs),
+                Some(function) => self.apply(coordinates, function, inputs),
                 // These types leave the body out because no gradient flows through it.
-                None => self.graph.number(Number::Int(0), None, self.value_dtype(value)),
+                None => self.pool.number(Number::Int(0), None, self.value_dtype(value)),
             },
         }
     }
 
-    fn apply(&mut self, frame: &Frame, function: Function, inputs: &[ValueId]) -> NodeId {
+    fn apply(
+        &mut self,
+        coordinates: &Coordinates,
+        function: Function,
+        inputs: &[ValueId],
+    ) -> NodeId {
         if let Some(input) = function.as_copy() {
-            return frame.nodes[&inputs[input]];
+            return coordinates.nodes[&inputs[input]];
         }
-        let mut inputs: SmallVec<[Input; 4]> =
-            inputs.iter().map(|input| Input { node: frame.nodes[input], uniform: false }).collect();
+        let mut inputs: SmallVec<[Input; 4]> = inputs
+            .iter()
+            .map(|input| Input { node: coordinates.nodes[input], uniform: false })
+            .collect();
         for instruction in function.body {
             if let Instruction::Input(place, uniform, _) = *instruction {
                 inputs[place].uniform = match uniform {
@@ -218,14 +237,16 @@ impl Lowering<'_> {
                 };
             }
         }
-        self.graph.apply(function, inputs)
+        self.pool.apply(function, inputs)
     }
 
-    fn ordinal(&self, frame: &Frame, scope: &Scope) -> Option<Position> {
+    fn ordinal(&self, coordinates: &Coordinates, scope: &Scope) -> Option<Position> {
         let loops = self.shapes.loops(scope);
-        let leading = &frame.leading[frame.leading.len() - self.shapes.leading(scope).len()..];
+        let leading =
+            &coordinates.leading[coordinates.leading.len() - self.shapes.leading(scope).len()..];
         loops.iter().enumerate().try_fold(Position::at(0), |ordinal, (at, axis)| {
-            let position = axis.index.map_or_else(|| &leading[at], |index| frame.index(index));
+            let position =
+                axis.index.map_or_else(|| &leading[at], |index| coordinates.index(index));
             let offset = position.clone().plus(-1, &Position::at(axis.start))?;
             offset.plus(i64::try_from(axis.len).ok()?, &ordinal)
         })
@@ -234,49 +255,54 @@ impl Lowering<'_> {
     /// A position for each axis of `tensor`.
     pub fn place(
         &mut self,
-        frame: &mut Frame,
-        site: Site,
+        coordinates: &mut Coordinates,
+        nesting: Nesting,
         tensor: TensorId,
         place: &[program::Position],
     ) -> Vec<Position> {
-        let named = place.iter().map(|terms| self.position(frame, site, terms)).collect();
-        frame.place(self.shapes, tensor, place, named)
+        let named = place.iter().map(|terms| self.position(coordinates, nesting, terms)).collect();
+        coordinates.place(self.shapes, tensor, place, named)
     }
 
-    pub fn position(&mut self, frame: &mut Frame, site: Site, terms: &[Term]) -> Position {
+    pub fn position(
+        &mut self,
+        coordinates: &mut Coordinates,
+        nesting: Nesting,
+        terms: &[Term],
+    ) -> Position {
         let mut data = Position::at(0);
         for &Term { factor, value, .. } in terms {
             if let Some(value) = value.filter(|&value| self.shapes.constant(value).is_none()) {
-                data.lookups.push((self.value(frame, site.in_body(), value), factor));
+                data.lookups.push((self.value(coordinates, nesting.in_body(), value), factor));
             }
         }
-        self.without_overflow(frame.sum_of(self.shapes, terms, data))
+        self.without_overflow(coordinates.sum_of(self.shapes, terms, data))
     }
 
     fn without_overflow(&self, position: Position) -> Position {
-        let (least, greatest) = position.affine.range(&self.graph.sizes);
+        let (least, greatest) = position.affine.range(&self.pool.sizes);
         let fits = i64::try_from(least).is_ok() && i64::try_from(greatest).is_ok();
         if fits { position } else { Position::at(OVERFLOWED) }
     }
 
     /// One element of a tensor.
-    pub fn read(&mut self, tensor: TensorId, positions: Vec<Position>, site: Site) -> NodeId {
+    pub fn read(&mut self, tensor: TensorId, positions: Vec<Position>, nesting: Nesting) -> NodeId {
         let program = self.request.program;
         let is_absent_seed = matches!(program.tensors[tensor].source, Source::Seed(_))
             && !self.tensors[tensor].is_stored;
         if is_absent_seed || self.shapes.len(tensor) == 0 {
-            return self.graph.number(Number::Int(0), None, self.dtype(tensor));
+            return self.pool.number(Number::Int(0), None, self.dtype(tensor));
         }
         if self.tensors[tensor].is_stored {
             return self.load(tensor, positions);
         }
-        let key = (tensor, positions, site);
+        let key = (tensor, positions, nesting);
         if let Some(&node) = self.job.inlined.get(&key) {
             return node;
         }
-        let form = self.form(tensor).filter(|_| self.job.depth < MAX_INLINING_DEPTH);
+        let recipe = self.recipe(tensor).filter(|_| self.job.depth < MAX_INLINING_DEPTH);
         self.job.depth += 1;
-        let node = form.and_then(|form| self.inline(tensor, &form, &key.1, site));
+        let node = recipe.and_then(|recipe| self.inline(tensor, &recipe, &key.1, nesting));
         self.job.depth -= 1;
         let node = node.unwrap_or_else(|| {
             self.tensors[tensor].is_stored = true;
@@ -289,7 +315,7 @@ impl Lowering<'_> {
     pub fn load(&mut self, tensor: TensorId, positions: Vec<Position>) -> NodeId {
         let buffer = self.buffer(tensor);
         let is_in_the_way = self.is_in_the_way(tensor, &positions);
-        let load = self.graph.load(Access { buffer, positions }, self.dtype(tensor));
+        let load = self.pool.load(Access { buffer, positions }, self.dtype(tensor));
         if is_in_the_way { self.spill(load, "staged", JobKind::Alone) } else { load }
     }
 
@@ -310,7 +336,7 @@ impl Lowering<'_> {
     /// A new buffer, whose contents need no tensor after `newest`.
     pub fn add_slot(&mut self, slot: Slot, newest: TensorId) -> BufferId {
         self.slots.push(slot);
-        self.uses.push(Uses { newest, ..Uses::default() });
+        self.uses.push(BufferUses { newest, ..BufferUses::default() });
         self.slots.len() - 1
     }
 }

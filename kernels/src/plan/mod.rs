@@ -7,14 +7,14 @@
 mod bounds;
 mod coalesce;
 mod crop;
-mod form;
-mod graph;
 mod group;
-mod implied;
 mod jobs;
 mod lower;
+mod pool;
 mod products;
+mod provable;
 mod reads;
+mod recipe;
 mod recomputed;
 mod reductions;
 mod saving;
@@ -38,16 +38,16 @@ pub struct Request<'a> {
     /// Its types.
     pub instance: &'static Instance,
     /// One for each operand.
-    pub operands: &'a [Operand],
+    pub operands: &'a [OperandInfo],
     /// What to compute.
     pub goal: Goal<'a>,
     /// What the device is good at.
-    pub limits: Limits,
+    pub limits: Thresholds,
 }
 
 /// An operand, without its data.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Operand {
+pub enum OperandInfo {
     /// A plain number.
     Number(Number),
     /// Anything else.
@@ -55,7 +55,7 @@ pub enum Operand {
         /// Its sizes.
         shape: Dims,
         /// A bit for each axis that never stretches; the lowest is for the last axis.
-        rigid: u8,
+        const_axes: u8,
         /// How an update can reach it.
         update: Update,
         /// What holds its elements.
@@ -64,7 +64,7 @@ pub enum Operand {
 }
 
 /// Plain floats hash alike, so that a cache finds a plan to [renumber](Plan::renumber).
-impl Hash for Operand {
+impl Hash for OperandInfo {
     fn hash<H: Hasher>(&self, state: &mut H) {
         match self {
             Self::Number(Number::Float(_)) => {}
@@ -125,7 +125,7 @@ impl<'a> Goal<'a> {
 
 /// When a reduction gets a kernel of its own instead of running inside its reader's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Limits {
+pub struct Thresholds {
     /// This many rows keep the device busy.
     pub many_rows: usize,
     /// With fewer rows, one longer than this is worth splitting.
@@ -134,11 +134,11 @@ pub struct Limits {
     pub largest_spill: usize,
 }
 
-impl Limits {
+impl Thresholds {
     /// For the CPU. They do not follow the thread count, so that results do not.
     pub const CPU: Self = Self { many_rows: 16, long_row: 1 << 15, largest_spill: usize::MAX };
     /// For a GPU, where a row gets one block.
-    pub const CUDA: Self = Self { many_rows: 128, long_row: 1 << 14, largest_spill: usize::MAX };
+    pub const GPU: Self = Self { many_rows: 128, long_row: 1 << 14, largest_spill: usize::MAX };
 }
 
 /// Kernels, and the buffers that they use.
@@ -147,10 +147,10 @@ pub struct Plan {
     /// Indexed by [`BufferId`]. Some may be unused.
     pub slots: Vec<Slot>,
     /// To run in this order.
-    pub steps: Vec<Step>,
+    pub steps: Vec<PlannedKernel>,
     /// A step's check, and a later scatter that proves it by skipping no point. No given buffer is
     /// written before that scatter.
-    pub implied: Option<(usize, usize)>,
+    pub provable_check: Option<(usize, usize)>,
     /// The results, or the gradients of the tracked operands, in order.
     pub outputs: Vec<BufferId>,
     /// Where each of [`Program::updates`] ends up: in the operand's own slot, or in a new one that
@@ -185,7 +185,7 @@ pub struct Slot {
 
 /// One kernel of a plan.
 #[derive(Clone, Debug)]
-pub struct Step {
+pub struct PlannedKernel {
     /// The kernel.
     pub kernel: Kernel,
     /// If set, the kernel only measures positions, and this must pass before the next step runs.
@@ -216,7 +216,7 @@ impl Plan {
         let mut plan = Self {
             // Order the jobs, and put those that loop alike into one kernel.
             steps: group::kernels(&work)?,
-            implied: None,
+            provable_check: None,
             slots: work.slots,
             outputs: work.outputs,
             updates: work.updates,
@@ -234,20 +234,21 @@ impl Plan {
         coalesce::share_buffers(&mut plan, request);
         debug_assert_eq!(plan.verify(), Ok(()), "after sharing buffers");
         // Find a check that a scatter can make on its way.
-        plan.implied = plan.find_implied_check();
+        plan.provable_check = plan.find_provable_check();
         Ok(plan)
     }
 
     /// Turns a plan for the `old` operands into one for the `new`, if they differ only in plain
     /// floats, which decide nothing. It tells whether it did.
-    pub fn renumber(&mut self, old: &[Operand], new: &[Operand]) -> bool {
-        let is_float = |operand: &Operand| matches!(operand, Operand::Number(Number::Float(_)));
+    pub fn renumber(&mut self, old: &[OperandInfo], new: &[OperandInfo]) -> bool {
+        let is_float =
+            |operand: &OperandInfo| matches!(operand, OperandInfo::Number(Number::Float(_)));
         if !old.iter().zip(new).all(|(old, new)| old == new || (is_float(old) && is_float(new))) {
             return false;
         }
         for node in self.steps.iter_mut().flat_map(|step| &mut step.kernel.nodes) {
             if let NodeKind::Number(number, Some(operand)) = &mut node.kind
-                && let Operand::Number(now) = new[operand.id]
+                && let OperandInfo::Number(now) = new[operand.id]
             {
                 *number = now;
             }

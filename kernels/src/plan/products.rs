@@ -19,10 +19,10 @@ const LARGEST_TEMPORARY: usize = 1 << 28;
 
 impl Lowering<'_> {
     pub(super) fn is_product(&self, node: NodeId, is_nested: bool) -> bool {
-        let Some((over, _, factors)) = as_product(&self.graph.nodes, node) else { return false };
-        let graph = &self.graph;
-        let [left, right] = factors.map(|factor| graph.nodes[factor].axes);
-        let [rows, columns, depth] = [left - right, right - left, over].map(|a| graph.points(a));
+        let Some((over, _, factors)) = as_product(&self.pool.nodes, node) else { return false };
+        let pool = &self.pool;
+        let [left, right] = factors.map(|factor| pool.nodes[factor].axes);
+        let [rows, columns, depth] = [left - right, right - left, over].map(|a| pool.points(a));
         if !(left & right).covers(over)
             || rows.min(columns).min(depth) < SHORTEST_SIDE
             || rows.saturating_mul(columns).saturating_mul(depth) < LEAST_WORK
@@ -30,11 +30,11 @@ impl Lowering<'_> {
             return false;
         }
         let largest = self.shapes.largest();
-        let result = graph.points(graph.nodes[node].axes);
+        let result = pool.points(pool.nodes[node].axes);
         let is_affordable = |factor: NodeId| {
-            let axes = graph.nodes[factor].axes;
-            let has_one_loop_order = graph.row_sets([factor], axes).len() <= 1;
-            let has_room = graph.points(axes) <= self.room().max(result) && self.can_spill(factor);
+            let axes = pool.nodes[factor].axes;
+            let has_one_loop_order = pool.row_sets([factor], axes).len() <= 1;
+            let has_room = pool.points(axes) <= self.room().max(result) && self.can_spill(factor);
             self.is_matrix(factor) || (has_room && has_one_loop_order)
         };
         let is_all_pairs = is_nested && result > largest;
@@ -49,14 +49,14 @@ impl Lowering<'_> {
     }
 
     pub(super) fn can_spill(&self, node: NodeId) -> bool {
-        self.graph.points(self.graph.nodes[node].axes) <= self.request.limits.largest_spill
+        self.pool.points(self.pool.nodes[node].axes) <= self.request.limits.largest_spill
     }
 
     /// Whether a routine can read this factor where it lies.
     fn is_matrix(&self, node: NodeId) -> bool {
-        let NodeKind::Load(access) = &self.graph.nodes[node].kind else { return false };
+        let NodeKind::Load(access) = &self.pool.nodes[node].kind else { return false };
         access.positions.iter().zip(&self.slots[access.buffer].shape).all(|(position, &len)| {
-            let (least, greatest) = position.affine.range(&self.graph.sizes);
+            let (least, greatest) = position.affine.range(&self.pool.sizes);
             let is_inside = least >= 0 && greatest < len as i128;
             is_inside && position.lookups.is_empty() && position.affine.steps.len() <= 1
         })
@@ -64,7 +64,7 @@ impl Lowering<'_> {
 
     /// The same product, reading stored factors.
     pub(super) fn store_factors(&mut self, product: NodeId) -> NodeId {
-        let nodes = &self.graph.nodes;
+        let nodes = &self.pool.nodes;
         let (over, _, factors) = as_product(nodes, product).expect("it was found to be one");
         let term = nodes[product].kind.inputs()[0];
         let NodeKind::Apply(function, mut inputs) = nodes[term].kind.clone() else {
@@ -75,8 +75,8 @@ impl Lowering<'_> {
                 *node = self.spill(*node, "factor", JobKind::Shareable);
             }
         }
-        let input = self.graph.apply(function, inputs);
-        self.graph.reduce(Reduce::new(Merge::Sum, over, input), self.graph.nodes[product].axes)
+        let input = self.pool.apply(function, inputs);
+        self.pool.reduce(Reduce::new(Merge::Sum, over, input), self.pool.nodes[product].axes)
     }
 
     /// Stores a node of the open job by a job of its own, and gives its load.
@@ -84,8 +84,8 @@ impl Lowering<'_> {
         if let Some(&load) = self.spilled.get(&value) {
             return load;
         }
-        let (dtype, axes) = (self.graph.nodes[value].dtype, self.graph.nodes[value].axes);
-        let shape = axes.iter().map(|axis| self.graph.sizes[axis]).collect();
+        let (dtype, axes) = (self.pool.nodes[value].dtype, self.pool.nodes[value].axes);
+        let shape = axes.iter().map(|axis| self.pool.sizes[axis]).collect();
         let positions = axes.iter().map(|axis| Position::from(Affine::axis(axis))).collect();
         let place = Access {
             buffer: self.add_slot(Slot { name, dtype, shape, given: None }, 0),
@@ -93,7 +93,7 @@ impl Lowering<'_> {
         };
         self.add_job(vec![Sink { axes, place: place.clone(), value, adds: false }], kind);
         self.uses[place.buffer].newest = self.jobs[self.jobs.len() - 1].newest;
-        let load = self.graph.load(place, dtype);
+        let load = self.pool.load(place, dtype);
         self.spilled.insert(value, load);
         load
     }

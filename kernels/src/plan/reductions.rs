@@ -4,9 +4,9 @@
 //! elements and leave enough parallel work, or where storing it would take a large temporary. A
 //! definition without a reduction is cheap enough to recompute.
 
-use super::form::{Form, Frame, reaches_each_element};
 use super::lower::{Lowering, Status};
-use super::{Goal, Limits};
+use super::recipe::{Coordinates, Recipe, reaches_each_element};
+use super::{Goal, Thresholds};
 use crate::Dims;
 use crate::kernel::{Access, Affine, Axis, AxisSet, NodeId, Position, Rebase, Reduce, Sink};
 use crate::program::{Component, TensorId};
@@ -17,7 +17,7 @@ const LONGEST_COLUMN: usize = 256;
 
 /// Where in a job's loops a value is needed.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct Site {
+pub(super) struct Nesting {
     /// The axes of the innermost loops and of those around them that matter there.
     axes: AxisSet,
     /// The axes of the reduction that this is inside, if any.
@@ -32,7 +32,7 @@ pub(super) struct Site {
     is_root: bool,
 }
 
-impl Site {
+impl Nesting {
     pub fn top(axes: AxisSet) -> Self {
         Self {
             axes,
@@ -66,33 +66,34 @@ impl Lowering<'_> {
     pub(super) fn inline(
         &mut self,
         tensor: TensorId,
-        form: &Form,
+        recipe: &Recipe,
         positions: &[Position],
-        site: Site,
+        nesting: Nesting,
     ) -> Option<NodeId> {
         let shifts = positions.iter().any(is_shifted);
-        let len = form.reduced_len();
+        let len = recipe.reduced_len();
         if len <= 1 {
             // Stencils of stencils would multiply their work.
-            let site_within = Site { is_shifted: site.is_shifted || shifts, ..site };
-            if site.is_shifted && shifts {
+            let nesting_within = Nesting { is_shifted: nesting.is_shifted || shifts, ..nesting };
+            if nesting.is_shifted && shifts {
                 return None;
             }
             self.tensors[tensor].is_inlined = true;
-            return Some(self.instantiate(form, positions, site_within));
+            return Some(self.instantiate(recipe, positions, nesting_within));
         }
 
-        let axes = self.graph.axes_of(positions);
-        let is_job_level = site.job_axes.covers(axes)
+        let axes = self.pool.axes_of(positions);
+        let is_job_level = nesting.job_axes.covers(axes)
             && (axes == self.job.axes || self.job.rows.is_none_or(|rows| rows == axes));
-        let is_loop_level = axes == site.axes || Some(axes) == site.within;
+        let is_loop_level = axes == nesting.axes || Some(axes) == nesting.within;
         // Computing all pairs again for each of a few coordinates beats storing them.
-        let is_all_pairs = site.within.is_some() && self.shapes.len(tensor) > self.shapes.largest();
+        let is_all_pairs =
+            nesting.within.is_some() && self.shapes.len(tensor) > self.shapes.largest();
         let is_repeated = !is_job_level && !is_loop_level;
         // Repeats inside repeats multiply, as in a network of narrow layers.
-        let compounds = site.is_repeated && self.shapes.len(tensor) <= self.room();
+        let compounds = nesting.is_repeated && self.shapes.len(tensor) <= self.room();
         let has_place = !is_repeated || (is_all_pairs && !compounds);
-        if shifts || !has_place || !self.suits_row(axes, len, site) {
+        if shifts || !has_place || !self.suits_row(axes, len, nesting) {
             return None;
         }
         let Status { is_saved, is_recomputed, .. } = self.tensors[tensor];
@@ -108,17 +109,18 @@ impl Lowering<'_> {
         if is_job_level && axes != self.job.axes {
             self.job.rows = Some(axes);
         }
-        let inner = Site { is_repeated: site.is_repeated || is_repeated, ..site };
-        let node = self.element(tensor, form, positions, inner);
-        let is_whole_job = site.is_root && axes == self.job.axes && !is_saved && !is_recomputed;
-        if !is_whole_job && self.is_product(node, site.within.is_some()) && self.can_spill(node) {
+        let inner = Nesting { is_repeated: nesting.is_repeated || is_repeated, ..nesting };
+        let node = self.element(tensor, recipe, positions, inner);
+        let is_whole_job = nesting.is_root && axes == self.job.axes && !is_saved && !is_recomputed;
+        if !is_whole_job && self.is_product(node, nesting.within.is_some()) && self.can_spill(node)
+        {
             self.job.rows = before.0;
             self.job.by_products.truncate(before.1);
             return None;
         }
         self.tensors[tensor].is_inlined = true;
         if is_saved
-            && reaches_each_element(positions, &self.shapes.tensor(tensor), &self.graph.sizes)
+            && reaches_each_element(positions, &self.shapes.tensor(tensor), &self.pool.sizes)
         {
             let place = Access { buffer: self.buffer(tensor), positions: positions.to_vec() };
             self.job.by_products.push((tensor, Sink { axes, place, value: node, adds: false }));
@@ -126,23 +128,23 @@ impl Lowering<'_> {
         Some(node)
     }
 
-    /// Whether reducing `len` points for each point of `axes` suits the device at this site.
-    fn suits_row(&self, axes: AxisSet, len: usize, site: Site) -> bool {
-        let Limits { many_rows, long_row, .. } = self.request.limits;
-        if site.within.is_none() && axes == self.job.axes {
+    /// Whether reducing `len` points for each point of `axes` suits the device at this nesting.
+    fn suits_row(&self, axes: AxisSet, len: usize, nesting: Nesting) -> bool {
+        let Thresholds { many_rows, long_row, .. } = self.request.limits;
+        if nesting.within.is_none() && axes == self.job.axes {
             // A device splits such a reduction by itself.
             return true;
         }
         let across = self.job.axes - axes;
-        let row = match site.job_axes.covers(axes) {
-            true => len.max(self.graph.points(across)),
+        let row = match nesting.job_axes.covers(axes) {
+            true => len.max(self.pool.points(across)),
             false => len,
         };
-        let is_column = site.job_axes.covers(axes)
+        let is_column = nesting.job_axes.covers(axes)
             && across.iter().next().is_some_and(|first| axes.iter().any(|axis| axis > first))
             && len > LONGEST_COLUMN
-            && self.graph.points(self.job.axes) > long_row;
-        let is_starved = row > long_row && self.graph.points(axes) < many_rows;
+            && self.pool.points(self.job.axes) > long_row;
+        let is_starved = row > long_row && self.pool.points(axes) < many_rows;
         !is_starved && !is_column
     }
 
@@ -156,61 +158,61 @@ impl Lowering<'_> {
     pub(super) fn element(
         &mut self,
         tensor: TensorId,
-        form: &Form,
+        recipe: &Recipe,
         positions: &[Position],
-        site: Site,
+        nesting: Nesting,
     ) -> NodeId {
-        let is_fixed = self.needs_fixed_order(tensor) && form.component.rebase.is_none();
-        let (node, order) = self.instantiate_along(form, positions, site, is_fixed);
+        let is_fixed = self.needs_fixed_order(tensor) && recipe.component.rebase.is_none();
+        let (node, order) = self.instantiate_along(recipe, positions, nesting, is_fixed);
         // A matrix product is stored, and the tape keeps it. If it kept none, there was none.
         let was_no_product = matches!(self.request.goal, Goal::Gradients { .. })
             && tensor < self.request.program.forward_len;
-        let is_product = || self.is_product(node, site.within.is_some()) && self.can_spill(node);
+        let is_product = || self.is_product(node, nesting.within.is_some()) && self.can_spill(node);
         if is_fixed && !order.is_empty() && (was_no_product || !is_product()) {
-            return self.graph.in_fixed_order(node, &order);
+            return self.pool.in_fixed_order(node, &order);
         }
         node
     }
 
-    /// An element of a form.
+    /// An element of a recipe.
     pub(super) fn instantiate(
         &mut self,
-        form: &Form,
+        recipe: &Recipe,
         positions: &[Position],
-        site: Site,
+        nesting: Nesting,
     ) -> NodeId {
-        self.instantiate_along(form, positions, site, false).0
+        self.instantiate_along(recipe, positions, nesting, false).0
     }
 
     /// The same, with the axes that it reduces, which are those for a fixed order if it `is_fixed`.
     fn instantiate_along(
         &mut self,
-        form: &Form,
+        recipe: &Recipe,
         positions: &[Position],
-        site: Site,
+        nesting: Nesting,
         is_fixed: bool,
     ) -> (NodeId, Dims<Axis>) {
-        let Component { merge, value, ref rebase } = form.component;
+        let Component { merge, value, ref rebase } = recipe.component;
         let mut order = Dims::new();
-        if form.reduced_len() == 0 {
+        if recipe.reduced_len() == 0 {
             let dtype = self.value_dtype(value);
-            return (self.graph.number(merge.start(dtype), None, dtype), order);
+            return (self.pool.number(merge.start(dtype), None, dtype), order);
         }
-        let axes = self.graph.axes_of(positions);
+        let axes = self.pool.axes_of(positions);
         let mut over = AxisSet::EMPTY;
-        let offsets = form.loops.iter().zip(&form.axes).map(|(reduced, axis)| match *axis {
+        let offsets = recipe.loops.iter().zip(&recipe.axes).map(|(reduced, axis)| match *axis {
             Some(axis) => positions[axis].clone(),
             None if reduced.len == 1 => Position::at(0),
             None => {
-                let axis = self.graph.axis(reduced.len, axes | over, is_fixed);
+                let axis = self.pool.axis(reduced.len, axes | over, is_fixed);
                 over |= AxisSet::of(axis);
                 order.push(axis);
                 Affine::axis(axis).into()
             }
         });
-        let mut frame = Frame::new(&form.loops, offsets);
-        let site = if over.is_empty() { site } else { site.inside(axes, over) };
-        let mut reduce = Reduce::new(merge, over, self.value(&mut frame, site, value));
+        let mut coordinates = Coordinates::new(&recipe.loops, offsets);
+        let nesting = if over.is_empty() { nesting } else { nesting.inside(axes, over) };
+        let mut reduce = Reduce::new(merge, over, self.value(&mut coordinates, nesting, value));
         reduce.rebase = rebase.as_ref().map(|rebase| Rebase {
             function: self
                 .function(rebase.body)
@@ -218,9 +220,9 @@ impl Lowering<'_> {
             leads: rebase
                 .leads
                 .iter()
-                .map(|lead| (lead.0, self.value(&mut frame, site, lead.1)))
+                .map(|lead| (lead.0, self.value(&mut coordinates, nesting, lead.1)))
                 .collect(),
         });
-        (self.graph.reduce(reduce, axes), order)
+        (self.pool.reduce(reduce, axes), order)
     }
 }

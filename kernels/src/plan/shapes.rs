@@ -1,7 +1,7 @@
 //! Resolves every size of a program, and checks its rules.
 
 use super::crop::{self, Crop};
-use super::{Backing, Goal, Operand, Refusal, Request};
+use super::{Backing, Goal, OperandInfo, Refusal, Request};
 use crate::body::{Body, Conversion, Instruction};
 use crate::program::{
     LeadingAxes, LeadingId, Program, Rule, Scope, SizeId, Source, TensorId, Term, TypeId, Value,
@@ -17,12 +17,12 @@ const MAX_RANK: usize = 32;
 pub(super) struct Extent {
     pub len: usize,
     /// Whether its type fixes its size, so that it does not stretch even at 1.
-    rigid: bool,
+    is_const: bool,
 }
 
 impl Extent {
     fn stretches(self) -> bool {
-        self.len == 1 && !self.rigid
+        self.len == 1 && !self.is_const
     }
 }
 
@@ -30,7 +30,7 @@ type Extents = Dims<Extent>;
 
 /// The values that an index takes.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Span {
+pub(super) struct IndexRange {
     pub start: i64,
     pub extent: Extent,
 }
@@ -39,9 +39,9 @@ pub(super) struct Span {
 pub(super) struct Shapes<'a> {
     program: &'static Program,
     dtypes: &'static [DType],
-    operands: &'a [Operand],
+    operands: &'a [OperandInfo],
     tensors: Vec<Option<Extents>>,
-    spans: Vec<Option<Span>>,
+    spans: Vec<Option<IndexRange>>,
     leadings: Vec<Option<Extents>>,
     largest: usize,
     /// As [`Plan::crops`](super::Plan::crops).
@@ -50,7 +50,7 @@ pub(super) struct Shapes<'a> {
     is_cropped: bool,
 }
 
-type Checked<T = ()> = Result<T, Refusal>;
+type OrRefusal<T = ()> = Result<T, Refusal>;
 
 fn lens(extents: &[Extent]) -> Dims {
     extents.iter().map(|extent| extent.len).collect()
@@ -61,7 +61,7 @@ fn is_set(bits: u8, bit: usize) -> bool {
 }
 
 impl<'a> Shapes<'a> {
-    pub fn resolve(request: Request<'a>) -> Checked<Self> {
+    pub fn resolve(request: Request<'a>) -> OrRefusal<Self> {
         let program = request.program;
         let mut shapes = Self {
             program,
@@ -98,7 +98,7 @@ impl<'a> Shapes<'a> {
     }
 
     /// Crops the operands, and then resolves the definitions that take their shapes from them.
-    fn resolve_gradients(&mut self) -> Checked {
+    fn resolve_gradients(&mut self) -> OrRefusal {
         self.is_cropped = true;
         for (extents, crop) in self.tensors.iter_mut().zip(&self.crops) {
             if let (Some(extents), Some(crop)) = (extents, crop) {
@@ -128,7 +128,7 @@ impl<'a> Shapes<'a> {
     /// The shape of a padded operand's data, if the tensor is that operand or collects its gradient.
     pub fn unpadded(&self, tensor: TensorId) -> Option<Dims> {
         match (&self.program.tensors[tensor].source, self.operands.get(tensor)) {
-            (_, Some(Operand::Tensor { backing: Backing::Padded(shape), .. })) => {
+            (_, Some(OperandInfo::Tensor { backing: Backing::Padded(shape), .. })) => {
                 Some(shape.clone())
             }
             (&Source::Write(WriteKind::Spread, like, _), _) if like < self.operands.len() => {
@@ -171,7 +171,7 @@ impl<'a> Shapes<'a> {
         (0..self.operands.len()).map(|tensor| self.len(tensor)).max().unwrap_or(0)
     }
 
-    pub fn span(&self, size: SizeId) -> Span {
+    pub fn span(&self, size: SizeId) -> IndexRange {
         self.spans[size].expect("sizes in use are resolved")
     }
 
@@ -199,7 +199,7 @@ impl<'a> Shapes<'a> {
 
     pub fn number(&self, tensor: TensorId) -> Option<Number> {
         match self.operands.get(tensor) {
-            Some(Operand::Number(number)) => Some(*number),
+            Some(OperandInfo::Number(number)) => Some(*number),
             _ => None,
         }
     }
@@ -213,7 +213,7 @@ impl<'a> Shapes<'a> {
         format!("`{}` {:?}", self.program.tensors[tensor].name, self.tensor(tensor))
     }
 
-    fn check(&mut self, rule: &Rule) -> Checked {
+    fn check(&mut self, rule: &Rule) -> OrRefusal {
         match *rule {
             Rule::Rank(tensor, rank) => self.check_rank(tensor, rank, true),
             Rule::RankAtLeast(tensor, rank) => self.check_rank(tensor, rank, false),
@@ -231,7 +231,7 @@ impl<'a> Shapes<'a> {
         }
     }
 
-    fn check_number(&self, number: Number, ty: TypeId, subject: impl Fn() -> String) -> Checked {
+    fn check_number(&self, number: Number, ty: TypeId, subject: impl Fn() -> String) -> OrRefusal {
         let dtype = self.dtypes[ty];
         if number.fits(dtype) {
             return Ok(());
@@ -242,7 +242,7 @@ impl<'a> Shapes<'a> {
         )))
     }
 
-    fn check_rank(&mut self, tensor: TensorId, needed: usize, exactly: bool) -> Checked {
+    fn check_rank(&mut self, tensor: TensorId, needed: usize, exactly: bool) -> OrRefusal {
         let rank = self.resolve_tensor(tensor)?.len();
         if rank == needed || (rank > needed && !exactly) {
             return Ok(());
@@ -255,7 +255,7 @@ impl<'a> Shapes<'a> {
         )))
     }
 
-    fn check_fit(&mut self, leading: LeadingId, target: LeadingAxes) -> Checked {
+    fn check_fit(&mut self, leading: LeadingId, target: LeadingAxes) -> OrRefusal {
         let room = self.leading_axes(target)?;
         for &source in &self.program.leadings[leading] {
             let extents = self.leading_axes(source)?;
@@ -272,7 +272,7 @@ impl<'a> Shapes<'a> {
         self.resolve_leading(leading).map(drop)
     }
 
-    fn check_not_empty(&mut self, reduction: &str, scope: &Scope) -> Checked {
+    fn check_not_empty(&mut self, reduction: &str, scope: &Scope) -> OrRefusal {
         self.resolve_scope(scope)?;
         if self.points(scope) > 0 {
             return Ok(());
@@ -294,16 +294,16 @@ impl<'a> Shapes<'a> {
         )))
     }
 
-    fn resolve_tensor(&mut self, tensor: TensorId) -> Checked<&[Extent]> {
+    fn resolve_tensor(&mut self, tensor: TensorId) -> OrRefusal<&[Extent]> {
         if self.tensors[tensor].is_none() {
             let definition = &self.program.tensors[tensor];
             let extents = match &definition.source {
                 Source::Operand(..) => match &self.operands[tensor] {
-                    Operand::Number(_) => Extents::new(),
-                    Operand::Tensor { shape, rigid, .. } => (shape.iter().enumerate())
+                    OperandInfo::Number(_) => Extents::new(),
+                    OperandInfo::Tensor { shape, const_axes, .. } => (shape.iter().enumerate())
                         .map(|(axis, &len)| Extent {
                             len,
-                            rigid: is_set(*rigid, shape.len() - 1 - axis),
+                            is_const: is_set(*const_axes, shape.len() - 1 - axis),
                         })
                         .collect(),
                 },
@@ -330,7 +330,7 @@ impl<'a> Shapes<'a> {
         Ok(self.extents(tensor))
     }
 
-    fn resolve_scope(&mut self, scope: &Scope) -> Checked<Extents> {
+    fn resolve_scope(&mut self, scope: &Scope) -> OrRefusal<Extents> {
         let mut extents = match scope.leading {
             Some(leading) => self.resolve_leading(leading)?,
             None => Extents::new(),
@@ -341,13 +341,13 @@ impl<'a> Shapes<'a> {
         Ok(extents)
     }
 
-    fn leading_axes(&mut self, (tensor, skipped): LeadingAxes) -> Checked<Extents> {
+    fn leading_axes(&mut self, (tensor, skipped): LeadingAxes) -> OrRefusal<Extents> {
         self.check_rank(tensor, skipped, false)?;
         let extents = self.extents(tensor);
         Ok(extents[..extents.len() - skipped].into())
     }
 
-    fn resolve_leading(&mut self, leading: LeadingId) -> Checked<Extents> {
+    fn resolve_leading(&mut self, leading: LeadingId) -> OrRefusal<Extents> {
         if let Some(extents) = &self.leadings[leading] {
             return Ok(extents.clone());
         }
@@ -357,7 +357,7 @@ impl<'a> Shapes<'a> {
             for (at, &extent) in self.leading_axes(source)?.iter().rev().enumerate() {
                 match joined.get_mut(at) {
                     None => joined.push((extent, source.0)),
-                    Some(held) if held.0.len == extent.len => held.0.rigid |= extent.rigid,
+                    Some(held) if held.0.len == extent.len => held.0.is_const |= extent.is_const,
                     Some(held) if held.0.stretches() => *held = (extent, source.0),
                     Some(_) if extent.stretches() => {}
                     Some(&mut held) => return Err(self.mismatch(held, (extent, source.0))),
@@ -384,7 +384,7 @@ impl<'a> Shapes<'a> {
         ))
     }
 
-    fn resolve_span(&mut self, id: SizeId) -> Checked<Span> {
+    fn resolve_span(&mut self, id: SizeId) -> OrRefusal<IndexRange> {
         if let Some(span) = self.spans[id] {
             return Ok(span);
         }
@@ -399,11 +399,11 @@ impl<'a> Shapes<'a> {
             let axis = self.extents(tensor).len() - 1 - from_end;
             let extent = self.extents(tensor)[axis];
             let Some(held) = &mut span else {
-                span = Some(Span { start: 0, extent });
+                span = Some(IndexRange { start: 0, extent });
                 origin = Some((tensor, axis));
                 continue;
             };
-            held.extent.rigid |= extent.rigid;
+            held.extent.is_const |= extent.is_const;
             if held.extent.len != extent.len {
                 let place = |tensor, axis| format!("axis {axis} of {}", self.describe(tensor));
                 let (here, len, held) = (place(tensor, axis), extent.len, held.extent.len);
@@ -422,14 +422,19 @@ impl<'a> Shapes<'a> {
         Ok(span.expect("the macro gives each index a range or an axis"))
     }
 
-    fn resolve_range(&mut self, index: &str, start: &[Term], end: &[Term]) -> Checked<Span> {
+    fn resolve_range(
+        &mut self,
+        index: &str,
+        start: &[Term],
+        end: &[Term],
+    ) -> OrRefusal<IndexRange> {
         let (start, end) = (self.range_end(index, start)?, self.range_end(index, end)?);
         let len = isize::try_from((i128::from(end) - i128::from(start)).max(0))
             .map_err(|_| Refusal::Shape(format!("the range of `{index}` is too long")))?;
-        Ok(Span { start, extent: Extent { len: len as usize, rigid: false } })
+        Ok(IndexRange { start, extent: Extent { len: len as usize, is_const: false } })
     }
 
-    fn range_end(&mut self, index: &str, terms: &[Term]) -> Checked<i64> {
+    fn range_end(&mut self, index: &str, terms: &[Term]) -> OrRefusal<i64> {
         let mut sum = Some(0i128);
         for &Term { factor, value, .. } in terms {
             let number = value.map_or(Ok(1), |value| self.integer(index, value))?;
@@ -439,12 +444,12 @@ impl<'a> Shapes<'a> {
     }
 
     /// A value in the range of `index`.
-    fn integer(&mut self, index: &str, value: ValueId) -> Checked<i128> {
+    fn integer(&mut self, index: &str, value: ValueId) -> OrRefusal<i128> {
         match &self.program.values[value] {
             Value::Len(scope) => drop(self.resolve_scope(scope)?),
             Value::Apply(body, inputs) => {
                 let inputs = inputs.iter().map(|&input| self.integer(index, input));
-                let inputs = inputs.collect::<Checked<Vec<_>>>()?;
+                let inputs = inputs.collect::<OrRefusal<Vec<_>>>()?;
                 return evaluate(&self.program.bodies[*body], &inputs)
                     .ok_or_else(|| overflow(index));
             }

@@ -4,7 +4,7 @@
 //! In `let t[d] = a[0, d]; *a[0, d] = a[1, d]; *a[1, d] = t[d]`, both rows are *staged* in small
 //! buffers before the first is overwritten.
 
-use super::jobs::{Job, Work};
+use super::jobs::{Job, Jobs};
 use super::lower::Lowering;
 use crate::kernel::{Access, AxisSet, NodeId, Position};
 use crate::program::TensorId;
@@ -12,7 +12,7 @@ use crate::program::TensorId;
 impl Lowering<'_> {
     /// Whether setting aside the points of these axes is cheaper than copying the tensor.
     pub(super) fn is_small_part(&self, axes: AxisSet, tensor: TensorId) -> bool {
-        self.graph.points(axes) < self.shapes.len(tensor) / 2
+        self.pool.points(axes) < self.shapes.len(tensor) / 2
     }
 
     /// Whether a load is small, and would keep the tensor's next version from taking its memory.
@@ -27,7 +27,7 @@ impl Lowering<'_> {
         });
         is_overwritten_first
             && !is_harmless
-            && self.is_small_part(self.graph.axes_of(positions), tensor)
+            && self.is_small_part(self.pool.axes_of(positions), tensor)
     }
 
     /// Whether a value reads any element of `tensor` that storing it at `place` may have changed.
@@ -39,7 +39,7 @@ impl Lowering<'_> {
         is_scatter: bool,
     ) -> bool {
         let buffer = self.tensors[tensor].buffer;
-        let mut loads = self.graph.loads(self.graph.cone([value]));
+        let mut loads = self.pool.loads(self.pool.cone([value]));
         loads.any(|load| {
             Some(load.buffer) == buffer && (is_scatter || load.positions != place.positions)
         })
@@ -52,7 +52,7 @@ impl Lowering<'_> {
     }
 }
 
-impl Work {
+impl Jobs {
     /// The readers of what a job would overwrite that can run before it.
     pub fn readers_to_wait_for(&self, job: &Job) -> impl Iterator<Item = usize> {
         job.overwrites.into_iter().flat_map(move |(old, new)| {

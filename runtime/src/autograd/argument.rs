@@ -5,13 +5,13 @@ use crate::Shape;
 use crate::backend::Device;
 use crate::storage::RawView;
 use tensor_fn_kernels::Number;
-use tensor_fn_kernels::plan::{Backing, Operand, Update};
+use tensor_fn_kernels::plan::{Backing, OperandInfo, Update};
 
 /// One operand of one launch.
 pub struct Argument<'a> {
     pub(crate) data: Data<'a>,
     /// A bit for each axis that never stretches; the lowest is for the last axis.
-    pub(crate) rigid: u8,
+    pub(crate) const_axes: u8,
     /// Whether it goes with any device, as plain numbers and arrays do.
     pub(crate) anywhere: bool,
     /// Its shape, if that is larger than its data's. It reads as zeros past the data.
@@ -51,12 +51,12 @@ impl<'a> Argument<'a> {
     /// An argument whose axes may all stretch, and which lives on one device.
     #[inline]
     pub(crate) fn new(data: Data<'a>) -> Self {
-        Self { data, rigid: 0, anywhere: false, padded: None, whole: None }
+        Self { data, const_axes: 0, anywhere: false, padded: None, whole: None }
     }
 
     #[inline]
     pub(crate) fn shaped<S: Shape>(data: Data<'a>) -> Self {
-        Self { rigid: S::RIGID, ..Self::new(data) }
+        Self { const_axes: S::CONST_AXES, ..Self::new(data) }
     }
 
     /// A plain number.
@@ -76,7 +76,7 @@ impl<'a> Argument<'a> {
         };
         Argument {
             data,
-            rigid: self.rigid,
+            const_axes: self.const_axes,
             anywhere: self.anywhere,
             padded: self.padded,
             whole: None,
@@ -139,9 +139,9 @@ impl<'a> Argument<'a> {
     }
 
     /// What the planner needs to know.
-    pub(crate) fn describe(&self) -> Operand {
+    pub(crate) fn describe(&self) -> OperandInfo {
         let update = match &self.data {
-            Data::Number(number) => return Operand::Number(*number),
+            Data::Number(number) => return OperandInfo::Number(*number),
             Data::TensorMut(tensor) if tensor.is_writable() => Update::Either,
             Data::Tensor(_) | Data::TensorMut(_) | Data::View(_) => Update::Replace,
             Data::ViewMut(_) => Update::InPlace,
@@ -151,6 +151,11 @@ impl<'a> Argument<'a> {
             None if self.is_file() => Backing::File,
             None => Backing::Memory,
         };
-        Operand::Tensor { shape: self.shape().into(), rigid: self.rigid, update, backing }
+        OperandInfo::Tensor {
+            shape: self.shape().into(),
+            const_axes: self.const_axes,
+            update,
+            backing,
+        }
     }
 }

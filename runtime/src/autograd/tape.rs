@@ -8,7 +8,7 @@ use crate::storage::{Array, Location, RawView};
 use crate::{Error, ErrorKind, Result};
 use std::sync::Arc;
 use tensor_fn_kernels::kernel::Instance;
-use tensor_fn_kernels::plan::{Crop, Goal, Operand, Plan};
+use tensor_fn_kernels::plan::{Crop, Goal, OperandInfo, Plan};
 use tensor_fn_kernels::program::{Program, TensorId};
 
 /// A part is copied, instead of shared, if its memory is this many times larger and gets updated.
@@ -17,7 +17,7 @@ const LEAST_SAVING: usize = 4;
 pub(crate) struct Tape {
     program: &'static Program,
     instance: &'static Instance,
-    operands: Vec<Operand>,
+    operands: Vec<OperandInfo>,
     route: Route,
     tracked: Vec<TensorId>,
     /// The entry's outputs.

@@ -69,7 +69,7 @@ pub(crate) struct Capabilities {
     /// Whether its work goes to a queue of the application's, which expects the results there.
     pub uses_application_queue: bool,
     /// What the planner tunes kernels by.
-    pub limits: plan::Limits,
+    pub limits: plan::Thresholds,
     /// A streamed formula takes more bytes than this only to move clearly fewer.
     pub preferred_budget: usize,
     /// How many copies of a streamed operand's window keep the device and its links busy.

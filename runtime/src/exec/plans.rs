@@ -10,7 +10,7 @@ use std::hash::BuildHasher;
 use std::ptr;
 use std::rc::Rc;
 use tensor_fn_kernels::kernel::{BufferId, Instance};
-use tensor_fn_kernels::plan::{Goal, Limits, Operand, Plan, Request, Step};
+use tensor_fn_kernels::plan::{Goal, OperandInfo, Plan, PlannedKernel, Request, Thresholds};
 use tensor_fn_kernels::program::{Program, TensorId};
 
 /// A request has one slot, by its hash, and takes it from whichever plan was there.
@@ -33,10 +33,10 @@ pub(crate) struct Planned {
     pub(super) first_write: usize,
     program: &'static Program,
     instance: &'static Instance,
-    operands: Vec<Operand>,
+    operands: Vec<OperandInfo>,
     /// None of the last two for a forward pass.
     goal: [Option<Vec<TensorId>>; 3],
-    limits: Limits,
+    limits: Thresholds,
 }
 
 fn lists_of(goal: Goal<'_>) -> [Option<&[TensorId]>; 3] {
@@ -68,7 +68,7 @@ impl Planned {
     }
 
     /// A learning rate or a time may change at every call, and needs no new plan.
-    fn for_operands(mut self: Rc<Self>, operands: &[Operand]) -> Option<Rc<Self>> {
+    fn for_operands(mut self: Rc<Self>, operands: &[OperandInfo]) -> Option<Rc<Self>> {
         if self.operands != operands {
             let own = Rc::get_mut(&mut self)?;
             own.plan.renumber(&own.operands, operands).then_some(())?;
@@ -86,14 +86,14 @@ impl Planned {
         needed_later.for_each(|buffer| is_temporary[buffer] = false);
 
         let mut is_held = is_temporary.clone();
-        let ends_at = |Step { kernel, .. }: &Step| {
+        let ends_at = |PlannedKernel { kernel, .. }: &PlannedKernel| {
             let places = kernel.loads().chain(kernel.sinks.iter().map(|sink| &sink.place));
             let used = places.map(|place| place.buffer);
             used.filter(|&buffer| std::mem::take(&mut is_held[buffer])).collect()
         };
         let mut last_uses: Vec<_> = plan.steps.iter().rev().map(ends_at).collect();
         last_uses.reverse();
-        let writes_target = |step: &Step| {
+        let writes_target = |step: &PlannedKernel| {
             step.kernel.sinks.iter().any(|sink| plan.slots[sink.place.buffer].given.is_some())
         };
         Ok(Self {

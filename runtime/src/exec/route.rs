@@ -3,7 +3,7 @@
 use super::Executor;
 use crate::backend::{Device, HOST_BUDGET};
 use crate::{Error, ErrorKind, Result};
-use tensor_fn_kernels::plan::Limits;
+use tensor_fn_kernels::plan::Thresholds;
 use tensor_fn_kernels::program::{Program, TensorId};
 
 /// Where a formula runs, and later its gradient.
@@ -83,8 +83,8 @@ impl Route {
         executor.map_or(usize::MAX, |executor| executor.budget().unwrap_or(HOST_BUDGET))
     }
 
-    pub(super) fn limits(&self) -> Limits {
+    pub(super) fn limits(&self) -> Thresholds {
         let largest_spill = self.room_on_host() / size_of::<f32>();
-        Limits { largest_spill, ..self.device.backend().capabilities().limits }
+        Thresholds { largest_spill, ..self.device.backend().capabilities().limits }
     }
 }

@@ -13,14 +13,14 @@ use std::rc::Rc;
 use std::time::Duration;
 use tensor_fn_kernels::chunk::Home;
 use tensor_fn_kernels::kernel::{Buffer, BufferId, Instance};
-use tensor_fn_kernels::plan::{Goal, Operand, Plan, Request, Step};
+use tensor_fn_kernels::plan::{Goal, OperandInfo, Plan, PlannedKernel, Request};
 use tensor_fn_kernels::program::{Program, TensorId};
 
 /// A forward or a backward pass of one program.
 pub(crate) struct Call<'a> {
     pub(crate) program: &'static Program,
     pub(crate) instance: &'static Instance,
-    pub(crate) operands: &'a [Operand],
+    pub(crate) operands: &'a [OperandInfo],
     pub(crate) goal: Goal<'a>,
     /// The elements of each operand, seed and saved tensor that the pass reads or writes.
     pub(crate) given: &'a dyn Fn(TensorId) -> Option<RawView<'a>>,
@@ -208,7 +208,9 @@ impl<'a, 'call> Run<'a, 'call> {
 
     /// A check that waits for a later scatter, which may prove it at no cost; and that scatter.
     fn deferred_check(&self) -> Option<(usize, usize)> {
-        self.plan.implied.filter(|_| self.stream.is_none() && self.call.route.device.is_host())
+        self.plan
+            .provable_check
+            .filter(|_| self.stream.is_none() && self.call.route.device.is_host())
     }
 
     fn allocate_writes(&mut self, at: usize, device: Option<Device>) -> Result<()> {
@@ -218,7 +220,9 @@ impl<'a, 'call> Run<'a, 'call> {
 
     /// Runs a step that measures positions, and refuses the call if one is out of range.
     fn check(&mut self, at: usize) -> Result<()> {
-        let step @ Step { check: Some(check), .. } = &self.plan.steps[at] else { return Ok(()) };
+        let step @ PlannedKernel { check: Some(check), .. } = &self.plan.steps[at] else {
+            return Ok(());
+        };
         self.allocate_writes(at, runs_on_host(step).then(Device::cpu))?;
         self.submit(at..at + 1)?;
         let integer = |at: BufferId| self.owned[at].as_ref().expect("it is written").integer();
@@ -302,6 +306,6 @@ impl<'a, 'call> Run<'a, 'call> {
 }
 
 /// Whether it is a check that reads no tensor, so that a device need not be waited for.
-pub(super) fn runs_on_host(step: &Step) -> bool {
+pub(super) fn runs_on_host(step: &PlannedKernel) -> bool {
     step.check.is_some() && step.kernel.loads().next().is_none()
 }

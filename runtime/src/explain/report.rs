@@ -4,7 +4,7 @@ use super::Counts;
 use crate::{Placement, Result};
 use std::fmt;
 use std::time::Duration;
-use tensor_fn_kernels::cuda;
+use tensor_fn_kernels::gpu;
 use tensor_fn_kernels::kernel::{Access, Buffer, Kernel, Locate};
 
 /// What ran inside [`explain`](crate::explain). It prints as a table.
@@ -83,7 +83,7 @@ impl KernelReport {
 
     /// Self-contained CUDA source for these dtypes and layouts, also if the kernel ran on the CPU.
     pub fn cuda_source(&self) -> String {
-        cuda::Plan::new(&self.kernel, &self.buffers, usize::MAX).source()
+        gpu::Launches::new(&self.kernel, &self.buffers, usize::MAX).source()
     }
 
     /// The bytes that it must read and write, counting each element once.

@@ -10,7 +10,7 @@ use crate::exec::{Call, Computed, Executor, Route};
 use crate::{Result, explain, scope};
 use std::time::{Duration, Instant};
 use tensor_fn_kernels::kernel::Instance;
-use tensor_fn_kernels::plan::{Goal, Operand};
+use tensor_fn_kernels::plan::{Goal, OperandInfo};
 use tensor_fn_kernels::program::Program;
 
 /// Runs a program on its operands, and gives its `N` results.
@@ -78,7 +78,7 @@ impl Formula {
         let placed = arguments.iter().enumerate().filter_map(|(at, one)| Some((at, one.device()?)));
         let route = Route::choose(program, placed, arguments.iter().any(Argument::is_file))?;
         let tracked = autograd::tracked_operands(program, arguments)?;
-        let operands: Vec<Operand> = arguments.iter().map(Argument::describe).collect();
+        let operands: Vec<OperandInfo> = arguments.iter().map(Argument::describe).collect();
         let call = Call {
             program,
             instance,

@@ -8,10 +8,10 @@ use crate::tensor::RawTensor;
 use crate::{Element, Error, ErrorKind, Result, Shape, Tensor, try_tensor_fn};
 use tensor_fn_kernels::Dims;
 
-fn broadcast(tensor: &RawTensor, shape: &[usize], rigid: u8) -> Result<RawTensor> {
+fn broadcast(tensor: &RawTensor, shape: &[usize], const_axes: u8) -> Result<RawTensor> {
     element_count(shape, tensor.dtype)?;
     let old = tensor.layout.shape.clone();
-    let Some(layout) = tensor.layout.broadcast(shape, rigid) else {
+    let Some(layout) = tensor.layout.broadcast(shape, const_axes) else {
         let message = format!(
             "cannot broadcast shape {old:?} to {shape:?}: aligned from the right, each size must be \
              the new one or 1, and a `Const` axis never stretches"
@@ -48,6 +48,6 @@ impl<T: Element, S: Shape, D> Tensor<T, S, D> {
     where
         S: BroadcastTo<New::Shape>,
     {
-        Tensor::from_raw(or_panic(broadcast(&self.raw, &shape.into_sizes(), S::RIGID)))
+        Tensor::from_raw(or_panic(broadcast(&self.raw, &shape.into_sizes(), S::CONST_AXES)))
     }
 }

@@ -7,8 +7,8 @@ use crate::shape::MatMul;
 use crate::tensor::RawTensor;
 use crate::{Element, Error, ErrorKind, Result, Shape, Tensor, try_tensor_fn};
 
-/// Refuses shapes that have no product. A bit of `rigid` is as in [`Shape`].
-fn check([left, right]: [&[usize]; 2], rigid: [u8; 2]) -> Result<()> {
+/// Refuses shapes that have no product. A bit of `const_axes` is as in [`Shape`].
+fn check([left, right]: [&[usize]; 2], const_axes: [u8; 2]) -> Result<()> {
     let refuse = |reason: &str| {
         let message = format!("`matmul` cannot multiply {left:?} by {right:?}: {reason}");
         Err(Error::new(ErrorKind::Shape, message))
@@ -21,8 +21,8 @@ fn check([left, right]: [&[usize]; 2], rigid: [u8; 2]) -> Result<()> {
         return refuse(&format!("the left has {columns} columns, but the right has {rows} rows"));
     }
     for (from_end, (&a, &b)) in left.iter().rev().zip(right.iter().rev()).enumerate().skip(2) {
-        let stretches = |size, rigid| size == 1 && u64::from(rigid) >> from_end & 1 == 0;
-        if a != b && !stretches(a, rigid[0]) && !stretches(b, rigid[1]) {
+        let stretches = |size, const_axes| size == 1 && u64::from(const_axes) >> from_end & 1 == 0;
+        if a != b && !stretches(a, const_axes[0]) && !stretches(b, const_axes[1]) {
             return refuse(&format!("the batch sizes {a} and {b} do not broadcast"));
         }
     }
@@ -37,8 +37,8 @@ fn widened<T: Element, Wide: Element>(left: &Tensor<T>, right: &Tensor<T>) -> Re
     Ok(product?.raw)
 }
 
-fn multiply<T: Element>(a: &RawTensor, b: &RawTensor, rigid: [u8; 2]) -> Result<RawTensor> {
-    check([a.shape(), b.shape()], rigid)?;
+fn multiply<T: Element>(a: &RawTensor, b: &RawTensor, const_axes: [u8; 2]) -> Result<RawTensor> {
+    check([a.shape(), b.shape()], const_axes)?;
     // A vector is a row on the left and a column on the right, and that axis is dropped again.
     let (is_row, is_column) = (a.shape().len() == 1, b.shape().len() == 1);
     let left = Tensor::<T>::from_raw(if is_row { a.unsqueezed(0)? } else { a.clone() });
@@ -78,6 +78,10 @@ impl<T: Element, S: Shape, D: Placement> Tensor<T, S, D> {
         D: Join<RightD>,
     {
         need_numbers::<T>();
-        Tensor::from_raw(or_panic(multiply::<T>(&self.raw, &right.raw, [S::RIGID, RightS::RIGID])))
+        Tensor::from_raw(or_panic(multiply::<T>(
+            &self.raw,
+            &right.raw,
+            [S::CONST_AXES, RightS::CONST_AXES],
+        )))
     }
 }

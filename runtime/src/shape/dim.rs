@@ -38,7 +38,7 @@ pub trait Dim:
     const SIZE: Option<usize>;
     /// Whether the axis keeps its size even if that is 1.
     #[doc(hidden)]
-    const RIGID: bool = false;
+    const IS_CONST: bool = false;
     /// The axis after it has been broadcast with a `dyn` one.
     #[doc(hidden)]
     type Stretched: Dim + BroadcastDim<Self, Out = Self::Stretched>;
@@ -49,7 +49,7 @@ pub trait Dim:
 
 impl<const N: usize> Dim for Const<N> {
     const SIZE: Option<usize> = Some(N);
-    const RIGID: bool = true;
+    const IS_CONST: bool = true;
     type Stretched = Self;
 
     fn size(self) -> usize {

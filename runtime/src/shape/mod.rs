@@ -92,7 +92,7 @@ pub trait Shape:
     const SIZES: Option<&'static [Option<usize>]>;
     /// A bit for each axis that never stretches; the lowest is for the last axis.
     #[doc(hidden)]
-    const RIGID: u8 = 0;
+    const CONST_AXES: u8 = 0;
     /// All axes but the last.
     #[doc(hidden)]
     type Init: Shape<Append<Self::Last> = Self>;
@@ -169,7 +169,7 @@ macro_rules! tuples {
     ($([$($init:ident $place:tt)*] $last:ident $last_place:tt;)*) => {$(
         impl<$($init: Dim,)* $last: Dim> Shape for ($($init,)* $last,) {
             const SIZES: Option<&'static [Option<usize>]> = Some(&[$($init::SIZE,)* $last::SIZE]);
-            const RIGID: u8 = <($($init,)*)>::RIGID << 1 | $last::RIGID as u8;
+            const CONST_AXES: u8 = <($($init,)*)>::CONST_AXES << 1 | $last::IS_CONST as u8;
             type Init = ($($init,)*);
             type Last = $last;
             type Append<New: Dim> = at_most_six!($($init,)* $last, New);

@@ -77,13 +77,13 @@ impl Layout {
         Some(new)
     }
 
-    /// Stretched to `shape`; none if it does not broadcast to that. `rigid` has a bit for each axis
+    /// Stretched to `shape`; none if it does not broadcast to that. `const_axes` has a bit for each axis
     /// that never stretches, the lowest for the last.
-    pub(crate) fn broadcast(&self, shape: &[usize], rigid: u8) -> Option<Self> {
+    pub(crate) fn broadcast(&self, shape: &[usize], const_axes: u8) -> Option<Self> {
         let added = shape.len().checked_sub(self.shape.len())?;
         let mut strides = Dims::from_elem(0, shape.len());
         for (from_end, axis) in (0..self.shape.len()).rev().enumerate() {
-            let stretches = u64::from(rigid) >> from_end & 1 == 0;
+            let stretches = u64::from(const_axes) >> from_end & 1 == 0;
             match self.shape[axis] {
                 size if size == shape[added + axis] => strides[added + axis] = self.strides[axis],
                 1 if stretches => {}

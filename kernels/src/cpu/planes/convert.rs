@@ -16,66 +16,38 @@ pub(in crate::cpu) fn narrow(half: DType) -> Compiled {
     if half == DType::F16 { vectorised::<Narrow<f16>>() } else { vectorised::<Narrow<bf16>>() }
 }
 
-struct Widen<H>(PhantomData<H>);
+/// Converts a plane of halves `$half` by `$scalar`, or with F16C by `$eight`, which takes eight.
+macro_rules! conversion {
+    ($name:ident, $half:ident, $scalar:expr, |$to:ident, $from:ident| $eight:expr) => {
+        struct $name<H>(PhantomData<H>);
 
-impl<H: Stored<Compute = f32>> Routine for Widen<H> {
-    #[inline(always)]
-    unsafe fn run(plane: &Plane, _level: Level) {
-        // SAFETY: the plane holds these types, and F16C comes with every level above the baseline.
-        unsafe {
-            #[cfg(target_arch = "x86_64")]
-            if H::DTYPE == DType::F16 && _level > Level::Baseline && plane.columns >= 8 {
-                use std::arch::x86_64::*;
-                return by_eights(
-                    plane,
-                    #[inline(always)]
-                    |to, from| {
-                        _mm256_storeu_ps(to.cast(), _mm256_cvtph_ps(_mm_loadu_si128(from.cast())));
-                    },
-                );
-            }
-            plane.map(|_, half| H::to_lane(half));
-        }
-    }
-}
-
-struct Narrow<H>(PhantomData<H>);
-
-impl<H: Stored<Compute = f32>> Routine for Narrow<H> {
-    #[inline(always)]
-    unsafe fn run(plane: &Plane, _level: Level) {
-        // SAFETY: as for `Widen`.
-        unsafe {
-            #[cfg(target_arch = "x86_64")]
-            if H::DTYPE == DType::F16 && _level > Level::Baseline && plane.columns >= 8 {
-                use std::arch::x86_64::*;
-                return by_eights(
-                    plane,
-                    #[inline(always)]
-                    |to, from| {
-                        let floats = _mm256_loadu_ps(from.cast());
-                        _mm_storeu_si128(
-                            to.cast(),
-                            _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(floats),
-                        );
-                    },
-                );
-            }
-            plane.map(|_, float| H::from_lane(float));
-        }
-    }
-}
-
-#[cfg(target_arch = "x86_64")]
-#[inline(always)]
-fn by_eights(plane: &Plane, convert: impl Fn(*mut u8, *mut u8)) {
-    let Plane { rows, columns, to, from, .. } = *plane;
-    for row in 0..rows {
-        super::copy::cover(
-            columns,
-            8,
+        impl<$half: Stored<Compute = f32>> Routine for $name<$half> {
             #[inline(always)]
-            |column| convert(to.at(row, column), from.at(row, column)),
-        );
-    }
+            unsafe fn run(plane: &Plane, _level: Level) {
+                // SAFETY: the plane holds these types, and each level above the baseline has F16C.
+                unsafe {
+                    #[cfg(target_arch = "x86_64")]
+                    if $half::DTYPE == DType::F16 && _level > Level::Baseline && plane.columns >= 8 {
+                        use std::arch::x86_64::*;
+                        let plane = *plane;
+                        for row in 0..plane.rows {
+                            super::copy::cover!(column in plane.columns, 8 => {
+                                let ($to, $from) = (plane.to.at(row, column), plane.from.at(row, column));
+                                $eight
+                            });
+                        }
+                        return;
+                    }
+                    plane.map(|_, value| $scalar(value));
+                }
+            }
+        }
+    };
 }
+
+conversion!(Widen, H, H::to_lane, |to, from| {
+    _mm256_storeu_ps(to, _mm256_cvtph_ps(_mm_loadu_si128(from)))
+});
+conversion!(Narrow, H, H::from_lane, |to, from| {
+    _mm_storeu_si128(to, _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(_mm256_loadu_ps(from)))
+});

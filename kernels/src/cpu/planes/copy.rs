@@ -22,7 +22,7 @@ pub(in crate::cpu) enum Pattern {
 impl Pattern {
     pub fn routine(self, size: usize) -> Compiled {
         match self {
-            Self::Rows => vectorised::<Rows>(),
+            Self::Rows => vectorised::<CopyRows>(),
             Self::Splat => by_size!(size, T, N in LINE => vectorised::<Splat<T, N>>()),
             Self::Reverse => by_size!(size, T => vectorised::<Reverse<T>>()),
             Self::Transpose => by_size!(size, T, N in 16 => vectorised::<Transpose<T, N>>()),
@@ -32,22 +32,24 @@ impl Pattern {
 }
 
 /// Covers `len` with pieces of `width`, the last of which may overlap the one before.
-#[inline(always)]
-pub(super) fn cover(len: usize, width: usize, mut piece: impl FnMut(usize)) {
-    let last = len - width;
-    let mut start = 0;
-    while start < last {
-        piece(start);
-        start += width;
-    }
-    piece(last);
+macro_rules! cover {
+    ($start:ident in $len:expr, $width:expr => $piece:expr) => {{
+        let (mut $start, last) = (0, $len - $width);
+        while $start < last {
+            $piece;
+            $start += $width;
+        }
+        $start = last;
+        $piece
+    }};
 }
+pub(super) use cover;
 
 /// The same for pieces of `BYTES`, the widest that fit. Unless that is a line, two suffice.
 #[inline(always)]
 fn cover_row<const BYTES: usize>(len: usize, width: usize, mut piece: impl FnMut(usize)) {
     if BYTES == LINE {
-        return cover(len, width, piece);
+        return cover!(start in len, width => piece(start));
     }
     piece(0);
     piece(len - width);
@@ -69,9 +71,9 @@ macro_rules! by_width {
     };
 }
 
-struct Rows;
+struct CopyRows;
 
-impl Routine for Rows {
+impl Routine for CopyRows {
     #[inline(always)]
     unsafe fn run(plane: &Plane, _: Level) {
         let Plane { rows, columns, to, from, .. } =

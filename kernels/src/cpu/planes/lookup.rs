@@ -1,8 +1,8 @@
 //! Positions as values, and the gathers and scatters that follow them.
 
 use super::{Compiled, Level, Plane, Routine, Strided, baseline, by_size, pointer, vectorised};
-use crate::DType;
 use crate::cpu::{Lane, Stored};
+use crate::{DType, Variant::*};
 use half::{bf16, f16};
 use std::cell::Cell;
 use std::marker::PhantomData;
@@ -20,24 +20,25 @@ fn skip() {
 /// Evaluates an expression with `$type` as the integer type of `$dtype`; a `bool` is a `u8`.
 macro_rules! by_integer {
     ($dtype:expr, $type:ident => $value:expr) => {
-        match $dtype {
-            DType::I8 => by_size!(@ i8, $type => $value),
-            DType::I16 => by_size!(@ i16, $type => $value),
-            DType::I32 => by_size!(@ i32, $type => $value),
-            DType::I64 => by_size!(@ i64, $type => $value),
-            unsigned => by_size!(unsigned.size(), $type => $value),
+        match $dtype.variant() {
+            I8 => by_size!(@ i8, $type => $value),
+            I16 => by_size!(@ i16, $type => $value),
+            I32 => by_size!(@ i32, $type => $value),
+            I64 => by_size!(@ i64, $type => $value),
+            U8 | U16 | U32 | U64 | Bool => by_size!($dtype.size(), $type => $value),
+            F16 | BF16 | F32 | F64 => unreachable!("a position is an integer"),
         }
     };
 }
 
 /// Writes each address of `from`, which is no memory but an affine position, as an `i64`.
 pub(in crate::cpu) fn count() -> Compiled {
-    vectorised::<Count<i64>>()
+    vectorised::<Counting<i64>>()
 }
 
 /// As [`count`], as an `i128`, in which lookups are then added exactly.
 pub(in crate::cpu) fn start_sum() -> Compiled {
-    baseline::<Count<i128>>()
+    baseline::<Counting<i128>>()
 }
 
 /// Adds `factor` times these integers to the sums.
@@ -72,24 +73,25 @@ pub(in crate::cpu) fn scatter(size: usize) -> Compiled {
 
 /// As [`scatter`], but adds, in the order of the plane. Floats of two types add in `f64`.
 pub(in crate::cpu) fn scatter_add(value: DType, place: DType) -> Compiled {
-    match (value, place) {
-        (DType::F32, DType::F32) => vectorised::<Scatter<f32, f32, AddIn<f32>>>(),
-        (DType::F32, DType::F64) => vectorised::<Scatter<f32, f64, AddIn<f64>>>(),
-        (DType::F64, DType::F64) => vectorised::<Scatter<f64, f64, AddIn<f64>>>(),
-        (DType::F64, DType::F32) => vectorised::<Scatter<f64, f32, AddIn<f64>>>(),
-        (DType::F64, DType::F16) => vectorised::<Scatter<f64, f16, AddIn<f64>>>(),
-        (DType::F64, DType::BF16) => vectorised::<Scatter<f64, bf16, AddIn<f64>>>(),
-        (DType::Bool, DType::Bool) => baseline::<Scatter<bool, bool, AddIn<bool>>>(),
-        _ => {
+    match (value.variant(), place.variant()) {
+        (F32, F32) => vectorised::<Scatter<f32, f32, AddIn<f32>>>(),
+        (F32, F64) => vectorised::<Scatter<f32, f64, AddIn<f64>>>(),
+        (F64, F64) => vectorised::<Scatter<f64, f64, AddIn<f64>>>(),
+        (F64, F32) => vectorised::<Scatter<f64, f32, AddIn<f64>>>(),
+        (F64, F16) => vectorised::<Scatter<f64, f16, AddIn<f64>>>(),
+        (F64, BF16) => vectorised::<Scatter<f64, bf16, AddIn<f64>>>(),
+        (Bool, Bool) => baseline::<Scatter<bool, bool, AddIn<bool>>>(),
+        (F16 | BF16 | F32 | F64 | Bool, _) => unreachable!("{value} is not added to {place}"),
+        (I8 | I16 | I32 | I64 | U8 | U16 | U32 | U64, _) => {
             assert_eq!(value, place, "only floats add across types");
             by_size!(value.size(), T => baseline::<Scatter<T, T, AddIn<T>>>())
         }
     }
 }
 
-struct Count<T>(PhantomData<T>);
+struct Counting<T>(PhantomData<T>);
 
-impl<T: From<i64>> Routine for Count<T> {
+impl<T: From<i64>> Routine for Counting<T> {
     #[inline(always)]
     unsafe fn run(plane: &Plane, _: Level) {
         let Plane { rows, columns, to, from, .. } = *plane;
@@ -189,7 +191,7 @@ impl<T: Copy + Default> Routine for Gather<T> {
 }
 
 /// What a scatter does to a place.
-trait Update<Value, Place> {
+trait Delivery<Value, Place> {
     /// # Safety
     ///
     /// `place` is writable, and readable if the update adds.
@@ -198,7 +200,7 @@ trait Update<Value, Place> {
 
 struct Replace;
 
-impl<T> Update<T, T> for Replace {
+impl<T> Delivery<T, T> for Replace {
     #[inline(always)]
     unsafe fn update(place: *mut T, value: T) {
         // SAFETY: it is writable.
@@ -208,7 +210,7 @@ impl<T> Update<T, T> for Replace {
 
 struct AddIn<Sum>(PhantomData<Sum>);
 
-impl<Value: Lane, Place: Stored, Sum: Lane> Update<Value, Place> for AddIn<Sum> {
+impl<Value: Lane, Place: Stored, Sum: Lane> Delivery<Value, Place> for AddIn<Sum> {
     #[inline(always)]
     unsafe fn update(place: *mut Place, value: Value) {
         // SAFETY: it is readable and writable.
@@ -220,7 +222,7 @@ impl<Value: Lane, Place: Stored, Sum: Lane> Update<Value, Place> for AddIn<Sum> 
 
 struct Scatter<Value, Place, U>(PhantomData<(Value, Place, U)>);
 
-impl<Value: Copy, Place, U: Update<Value, Place>> Routine for Scatter<Value, Place, U> {
+impl<Value: Copy, Place, U: Delivery<Value, Place>> Routine for Scatter<Value, Place, U> {
     #[inline(always)]
     unsafe fn run(plane: &Plane, _: Level) {
         let plane @ Plane { rows, columns, to, from, index, limit, factor, .. } = *plane;
@@ -262,7 +264,7 @@ impl<Value: Copy, Place, U: Update<Value, Place>> Routine for Scatter<Value, Pla
     }
 }
 
-impl<Value: Copy, Place, U: Update<Value, Place>> Scatter<Value, Place, U> {
+impl<Value: Copy, Place, U: Delivery<Value, Place>> Scatter<Value, Place, U> {
     /// A histogram's loop, which is so short that counting its rounds would be much of it.
     #[inline(never)]
     unsafe fn fill_bins<I: Copy + Into<u64>>(

@@ -189,7 +189,8 @@ macro_rules! by_size {
             1 => by_size!(@ u8, $type $(, $lanes in $bytes)? => $value),
             2 => by_size!(@ u16, $type $(, $lanes in $bytes)? => $value),
             4 => by_size!(@ u32, $type $(, $lanes in $bytes)? => $value),
-            _ => by_size!(@ u64, $type $(, $lanes in $bytes)? => $value),
+            8 => by_size!(@ u64, $type $(, $lanes in $bytes)? => $value),
+            size => unreachable!("no element has {size} bytes"),
         }
     };
     (@ $actual:ty, $type:ident $(, $lanes:ident in $bytes:expr)? => $value:expr) => {{

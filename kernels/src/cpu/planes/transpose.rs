@@ -31,58 +31,28 @@ impl<T: Copy, const N: usize> Routine for Transpose<T, N> {
                 // The processor cannot guess where such short runs start.
                 let fetches = from.column.abs() > 2 * dense(rows)
                     && N * rows * size_of::<T>() <= MOST_PREFETCHED;
-                cover(
-                    columns,
-                    N,
-                    #[inline(always)]
-                    |column| {
-                        if fetches {
-                            for later in column + COLUMNS_AHEAD..column + COLUMNS_AHEAD + N {
-                                prefetch(from.at(0, later), rows * size_of::<T>());
-                            }
+                cover!(column in columns, N => {
+                    if fetches {
+                        for later in column + COLUMNS_AHEAD..column + COLUMNS_AHEAD + N {
+                            prefetch(from.at(0, later), rows * size_of::<T>());
                         }
-                        cover(
-                            rows,
-                            N,
-                            #[inline(always)]
-                            |row| Self::square::<N, N>(to, from, row, column, N, N),
-                        );
-                    },
-                );
+                    }
+                    cover!(row in rows, N => Self::square::<N, N>(to, from, row, column, N, N));
+                });
             } else if rows < N && from.column == dense(rows) && columns >= N + margin(rows) {
                 let safe = columns - margin(rows);
                 if rows <= 4 {
-                    cover(
-                        safe,
-                        N,
-                        #[inline(always)]
-                        |column| Self::square::<4, N>(to, from, 0, column, rows, N),
-                    );
+                    cover!(column in safe, N => Self::square::<4, N>(to, from, 0, column, rows, N));
                 } else {
-                    cover(
-                        safe,
-                        N,
-                        #[inline(always)]
-                        |column| Self::square::<N, N>(to, from, 0, column, rows, N),
-                    );
+                    cover!(column in safe, N => Self::square::<N, N>(to, from, 0, column, rows, N));
                 }
                 Self::rest(&plane, 0, safe);
             } else if columns < N && to.row == dense(columns) && rows >= N + margin(columns) {
                 let safe = rows - margin(columns);
                 if columns <= 4 {
-                    cover(
-                        safe,
-                        N,
-                        #[inline(always)]
-                        |row| Self::square::<N, 4>(to, from, row, 0, N, columns),
-                    );
+                    cover!(row in safe, N => Self::square::<N, 4>(to, from, row, 0, N, columns));
                 } else {
-                    cover(
-                        safe,
-                        N,
-                        #[inline(always)]
-                        |row| Self::square::<N, N>(to, from, row, 0, N, columns),
-                    );
+                    cover!(row in safe, N => Self::square::<N, N>(to, from, row, 0, N, columns));
                 }
                 Self::rest(&plane, safe, 0);
             } else {

@@ -10,13 +10,13 @@ const STRIP_COLUMNS: usize = 6;
 
 /// A strided matrix, with steps in elements.
 #[derive(Clone, Copy)]
-pub(super) struct Operand<T> {
+pub(super) struct RawMatrix<T> {
     pub first: *mut T,
     pub row_step: isize,
     pub column_step: isize,
 }
 
-impl<T> Operand<T> {
+impl<T> RawMatrix<T> {
     fn transposed(self) -> Self {
         Self { row_step: self.column_step, column_step: self.row_step, ..self }
     }
@@ -43,13 +43,13 @@ pub(super) struct Gemm<T> {
     pub rows: usize,
     pub columns: usize,
     pub depth: usize,
-    pub left: Operand<T>,
-    pub right: Operand<T>,
-    pub out: Operand<T>,
+    pub left: RawMatrix<T>,
+    pub right: RawMatrix<T>,
+    pub out: RawMatrix<T>,
     pub adds: bool,
 }
 
-impl<T: Float> Gemm<T> {
+impl<T: Multiplied> Gemm<T> {
     /// # Safety
     ///
     /// The factors are readable. The result is writable, apart from them, and readable if it adds.
@@ -131,7 +131,7 @@ impl<T: Float> Gemm<T> {
 }
 
 /// A type that the library multiplies.
-pub(super) trait Float: Copy {
+pub(super) trait Multiplied: Copy {
     /// The time of one multiplication and addition in a large product.
     const TERM_COST: Cycles = size_of::<Self>() as Cycles / 64.0;
 
@@ -143,7 +143,7 @@ pub(super) trait Float: Copy {
 
 macro_rules! floats {
     ($($type:ident $library:ident),*) => {$(
-        impl Float for $type {
+        impl Multiplied for $type {
             unsafe fn multiply(gemm: Gemm<Self>) {
                 let Gemm { rows, columns, depth, left, right, out, adds } = gemm;
                 let (weight, conjugates) = (1.0, false);

@@ -8,8 +8,8 @@ use super::stages;
 use super::strided;
 use super::temporary::{OutOfMemory, Temporaries};
 use crate::kernel::{Batch, Buffer, Matrix, Product};
-use crate::{DType, Dims, Merge};
-use gemm::{Float, Gemm, Operand};
+use crate::{DType, Dims, Merge, Variant::*};
+use gemm::{Gemm, Multiplied, RawMatrix};
 
 /// For smaller products, tiles with lanes along the batch or the sum are quicker.
 pub(super) fn suits_library(product: &Product) -> bool {
@@ -29,41 +29,43 @@ pub(super) unsafe fn run(
     let mut temporaries = Temporaries::default();
     let mut buffers = buffers.to_vec();
     let mut copies = Vec::new();
-    for side in [Side::Left, Side::Right, Side::Out] {
-        let stored = side.matrix(&mut product).dtype;
+    for role in [Role::Left, Role::Right, Role::Out] {
+        let stored = role.matrix(&mut product).dtype;
         if stored != product.dtype {
-            let half = side.layout(&mut product);
+            let half = role.layout(&mut product);
             let wide = half.packed(buffers.len());
             buffers.push(temporaries.allocate(product.dtype, &[wide.len()])?);
-            side.move_to(&wide, &mut product);
-            copies.push((side, half, wide));
+            role.move_to(&wide, &mut product);
+            copies.push((role, half, wide));
         }
     }
     let mut greatest = 0.0f64;
     // SAFETY: each copy is between a matrix of the kernel and a temporary of its size.
     unsafe {
-        for (_, half, wide) in copies.iter().filter(|copy| copy.0 != Side::Out) {
+        for (_, half, wide) in copies.iter().filter(|copy| copy.0 != Role::Out) {
             stages::run(&strided::copy(half, wide, product.dtype), &buffers)?;
         }
-        match product.dtype {
-            DType::F32 => multiply::<f32>(&product, &buffers),
-            _ => multiply::<f64>(&product, &buffers),
+        match product.dtype.variant() {
+            F32 => multiply::<f32>(&product, &buffers),
+            F64 => multiply::<f64>(&product, &buffers),
+            F16 | BF16 | I8 | I16 | I32 | I64 | U8 | U16 | U32 | U64 | Bool => {
+                unreachable!("the library multiplies only the floats' compute types")
+            }
         }
         // Masking changes only terms that would be NaN, and a maximum passes NaN on.
         if product.masked {
             let address = (&raw mut greatest).expose_provenance() as u64;
-            let (out, result) = (Side::Out.layout(&mut product), buffers.len());
+            let (out, result) = (Role::Out.layout(&mut product), buffers.len());
             buffers.push(Buffer::contiguous("", product.dtype, address, &[]));
             stages::run(&strided::reduce(Merge::Max, &out, result, product.dtype), &buffers)?;
-            let is_nan = match product.dtype {
-                DType::F32 => (*pointer::<f32>(address as i64)).is_nan(),
-                _ => greatest.is_nan(),
-            };
-            if is_nan {
+            if product.dtype == DType::F32 {
+                greatest = f64::from(*pointer::<f32>(address as i64));
+            }
+            if greatest.is_nan() {
                 return Ok(None);
             }
         }
-        for (_, half, wide) in copies.iter().filter(|copy| copy.0 == Side::Out) {
+        for (_, half, wide) in copies.iter().filter(|copy| copy.0 == Role::Out) {
             stages::run(&strided::copy(wide, half, product.dtype), &buffers)?;
         }
     }
@@ -71,13 +73,13 @@ pub(super) unsafe fn run(
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Side {
+enum Role {
     Left,
     Right,
     Out,
 }
 
-impl Side {
+impl Role {
     fn matrix(self, product: &mut Product) -> &mut Matrix {
         match self {
             Self::Left => &mut product.left,
@@ -104,13 +106,13 @@ impl Side {
             .chain(repeats)
     }
 
-    fn layout(self, product: &mut Product) -> strided::Layout {
+    fn layout(self, product: &mut Product) -> strided::StridedPart {
         let Matrix { buffer, offset, .. } = *self.matrix(product);
         let axes: Dims<_> = self.axes(product).map(|(size, step)| (size, *step)).collect();
-        strided::Layout { buffer, offset, axes }
+        strided::StridedPart { buffer, offset, axes }
     }
 
-    fn move_to(self, layout: &strided::Layout, product: &mut Product) {
+    fn move_to(self, layout: &strided::StridedPart, product: &mut Product) {
         self.axes(product).zip(&layout.axes).for_each(|((_, step), axis)| *step = axis.1);
         let dtype = product.dtype;
         let matrix = self.matrix(product);
@@ -137,13 +139,13 @@ fn advance(mut offsets: [i64; 3], axes: &[Batch], mut point: usize) -> [i64; 3] 
 /// # Safety
 ///
 /// All three matrices hold `T`, and are valid in their buffers.
-unsafe fn multiply<T: Float>(product: &Product, buffers: &[Buffer]) {
+unsafe fn multiply<T: Multiplied>(product: &Product, buffers: &[Buffer]) {
     let Product { rows, columns, depth, left, right, out, .. } = *product;
     let (batches, sums) = (count(&product.batches), count(&product.sums));
     let terms = rows as Cycles * columns as Cycles * depth as Cycles;
     let one_cost = 200.0 + terms * T::TERM_COST;
     let cost = one_cost * sums as Cycles * batches as Cycles;
-    let operand = |matrix: Matrix, offset: i64| Operand {
+    let operand = |matrix: Matrix, offset: i64| RawMatrix {
         first: pointer::<T>(buffers[matrix.buffer].address as i64).wrapping_offset(offset as isize),
         row_step: matrix.row_step as isize,
         column_step: matrix.column_step as isize,

@@ -3,9 +3,9 @@
 use super::{Positions, apart_axes, clear, total_type};
 use crate::cpu::parallel;
 use crate::cpu::planes::lookup::HAS_SKIPPED;
-use crate::cpu::strided::{self, Layout};
+use crate::cpu::strided::{self, StridedPart};
 use crate::cpu::temporary::{OutOfMemory, Temporaries};
-use crate::cpu::tiles::{Machine, Order, Schedule};
+use crate::cpu::tiles::{Machine, Schedule, TileOrder};
 use crate::kernel::{Buffer, Kernel};
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -31,7 +31,7 @@ pub(super) unsafe fn run(
     let mut buffers = buffers.to_vec();
     buffers[id] = Buffer::contiguous("", dtype, 0, &target.shape);
     let nest = kernel.nest(&buffers);
-    let mut schedule = Schedule::new(&nest, &buffers, Order::of(&nest));
+    let mut schedule = Schedule::new(&nest, &buffers, TileOrder::of(&nest));
     let copies = parallel::parts(1, schedule.cost)
         .min(schedule.tiles)
         .min(nest.axes.points(&nest.sizes) / POINTS_PER_ELEMENT / len)
@@ -47,7 +47,7 @@ pub(super) unsafe fn run(
     let address = |copy: usize| totals.address + (copy * pitch * dtype.size()) as u64;
 
     if copies == 1 {
-        let order = Order { shared: apart_axes(&nest) & nest.rows, ..Order::default() };
+        let order = TileOrder { shared: apart_axes(&nest) & nest.rows, ..TileOrder::default() };
         schedule = Schedule::new(&nest, &buffers, order);
         buffers[id].address = totals.address;
         // SAFETY: the copy has the target's shape, and tiles that run apart share no place.
@@ -78,13 +78,13 @@ pub(super) unsafe fn run(
 
     let layout = |buffer, strides: &[isize]| {
         let axes = target.shape.iter().zip(strides).map(|(&size, &stride)| (size, stride as i64));
-        Layout { buffer, offset: 0, axes: axes.filter(|axis| axis.0 > 1).collect() }
+        StridedPart { buffer, offset: 0, axes: axes.filter(|axis| axis.0 > 1).collect() }
     };
     let mut from = layout(0, &buffers[id].strides);
     from.axes.push((copies, pitch as i64));
     let merge = strided::add(&from, &layout(1, &target.strides), dtype);
     let buffers = [totals, target.clone()];
     // SAFETY: every copy is written, and each point of the merge has an element of its own.
-    unsafe { Schedule::new(&merge, &buffers, Order::of(&merge)).run(&buffers) };
+    unsafe { Schedule::new(&merge, &buffers, TileOrder::of(&merge)).run(&buffers) };
     Ok(Some(temporaries.bytes))
 }

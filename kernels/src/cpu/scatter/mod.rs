@@ -6,7 +6,7 @@ mod sorted;
 
 use super::planes::pointer;
 use super::temporary::OutOfMemory;
-use super::tiles::{Order, Schedule};
+use super::tiles::{Schedule, TileOrder};
 use crate::kernel::{Address, Axis, AxisSet, Buffer, Kernel, Locate, Nest, Node, NodeKind, Reduce};
 use crate::{DType, Merge};
 use std::borrow::Cow;
@@ -63,7 +63,7 @@ pub(super) unsafe fn run(
         if (adds_in_place || sorts) && positions == Positions::Unchecked {
             Ok(None)
         } else if adds_in_place {
-            let order = Order { shared: apart & nest.rows, ..Order::default() };
+            let order = TileOrder { shared: apart & nest.rows, ..TileOrder::default() };
             Schedule::new(&nest, buffers, order).run(buffers);
             Ok(Some(0))
         } else if sorts {
@@ -77,9 +77,7 @@ pub(super) unsafe fn run(
 /// Turns the axes that the place does not vary along into an ordinary sum.
 fn sum_first(kernel: &Kernel) -> Cow<'_, Kernel> {
     let sink = &kernel.sinks[0];
-    let moving = sink.place.positions().fold(AxisSet::EMPTY, |all, position| {
-        position.inputs().fold(all | position.affine.axes(), |all, id| all | kernel.nodes[id].axes)
-    });
+    let moving = looked_up_axes(kernel);
     let (axes, over) = (kernel.axes & moving, kernel.axes - moving);
     if over.points(&kernel.sizes) == 1 || kernel.rows != kernel.axes {
         return Cow::Borrowed(kernel);
@@ -92,11 +90,9 @@ fn sum_first(kernel: &Kernel) -> Cow<'_, Kernel> {
     Cow::Owned(summed)
 }
 
-/// The axes along which any guarded position of the sink varies.
-fn looked_up_axes(nest: &Nest) -> AxisSet {
-    nest.sinks[0].place.positions().fold(AxisSet::EMPTY, |all, position| {
-        position.inputs().fold(all | position.affine.axes(), |all, id| all | nest.nodes[id].axes)
-    })
+/// The axes along which any position of the sink varies.
+fn looked_up_axes<A: Locate>(kernel: &Kernel<A>) -> AxisSet {
+    kernel.sinks[0].place.positions().fold(AxisSet::EMPTY, |all, at| all | at.axes(&kernel.nodes))
 }
 
 /// The axes such that two points which differ along one never share a place.

@@ -5,13 +5,13 @@ use crate::DType;
 use crate::cpu::parallel;
 use crate::cpu::planes::pointer;
 use crate::cpu::stages;
-use crate::cpu::strided::{self, Layout};
+use crate::cpu::strided::{self, StridedPart};
 use crate::cpu::temporary::{OutOfMemory, Temporaries, reserve};
-use crate::cpu::tiles::{Machine, Order, Schedule};
+use crate::cpu::tiles::{Machine, Schedule, TileOrder};
 use crate::kernel::{Address, Affine, Axis, AxisSet, Buffer, Nest, Node, NodeKind, Sink};
 
 /// The offset of a row's place, and the number of its point among the other axes.
-type Entry = (i64, usize);
+type RowPlace = (i64, usize);
 
 /// Along `row`, places are apart and no guarded position varies.
 ///
@@ -33,7 +33,7 @@ pub(super) unsafe fn run(
 
     let step = |axis| if row.contains(axis) { place.offset.step(axis) } else { 0 };
     let axes = nest.sizes.iter().enumerate().map(|(axis, &size)| (size, step(axis))).collect();
-    let in_target = Layout { buffer: 1, offset: 0, axes };
+    let in_target = StridedPart { buffer: 1, offset: 0, axes };
     let in_total = in_target.packed(0);
     let len = in_total.len();
 
@@ -41,10 +41,11 @@ pub(super) unsafe fn run(
     buffers[id] = Buffer::contiguous("", dtype, 0, &[len]);
     let mut adding = nest.clone();
     adding.sinks[0].place = Address { buffer: id, ..in_total.address() };
-    let adding = Schedule::new(&adding, &buffers, Order { pinned: others, ..Order::default() });
+    let adding =
+        Schedule::new(&adding, &buffers, TileOrder { pinned: others, ..TileOrder::default() });
     let ends = [buffers[id].clone(), target.clone()];
     let merging =
-        Schedule::new(&strided::add(&in_total, &in_target, dtype), &ends, Order::default());
+        Schedule::new(&strided::add(&in_total, &in_target, dtype), &ends, TileOrder::default());
 
     let cost = (adding.cost + merging.cost) * entries.len() as f64;
     let pitch = len.next_multiple_of(64);
@@ -79,7 +80,7 @@ pub(super) unsafe fn run(
             }
         }
     });
-    Ok(temporaries.bytes + entries.capacity() * size_of::<Entry>())
+    Ok(temporaries.bytes + entries.capacity() * size_of::<RowPlace>())
 }
 
 /// The position along each of these axes of the point with this number. The first axis is fastest.
@@ -101,10 +102,10 @@ unsafe fn sorted_entries(
     buffers: &[Buffer],
     axes: AxisSet,
     temporaries: &mut Temporaries,
-) -> Result<Vec<Entry>, OutOfMemory> {
+) -> Result<Vec<RowPlace>, OutOfMemory> {
     let Address { offset, guarded, .. } = &nest.sinks[0].place;
     let points = axes.points(&nest.sizes);
-    let mut entries = reserve::<Entry>(points)?;
+    let mut entries = reserve::<RowPlace>(points)?;
     let positions = temporaries.allocate(DType::I64, &[guarded.len(), points])?;
     let address = positions.address as i64;
 

@@ -1,14 +1,14 @@
-//! Turns a nest and a tiling into loops and steps.
+//! Turns a nest and a tiling into loops and actions.
 //!
 //! A node is computed in the innermost loop along one of its axes, and once there. That hoists
 //! broadcast operands and row values, and lets a reduction share work with what follows it
 //! whenever one tile covers the reduced axes.
 
-use super::layout::{Block, STEP_COST};
+use super::actions::{Action, BodyCall, Constant, Count, Pace, Register, Sweep, VECTOR};
+use super::layout::{ACTION_COST, Block};
 use super::prefetch::Distant;
-use super::steps::{Call, Constant, Count, Pace, Register, Step, Sweep, VECTOR};
 use super::tiling::Tiling;
-use super::{Order, Schedule};
+use super::{Schedule, TileOrder};
 use crate::body::Instruction;
 use crate::cpu::parallel::Cycles;
 use crate::kernel::{Axis, AxisSet, Buffer, Function, Nest, NodeId, NodeKind, Share};
@@ -22,12 +22,12 @@ pub(super) type ScopeId = usize;
 pub(super) const ROOT: ScopeId = 0;
 
 /// The inside of a loop that is being built.
-struct Scope {
+struct OpenLoop {
     parent: ScopeId,
     /// None at the root.
     sweep: Option<Sweep>,
-    steps: Vec<Step>,
-    /// Of each step.
+    actions: Vec<Action>,
+    /// Of each action.
     costs: Vec<Cycles>,
     /// How many whole tiles' worth of times it runs.
     runs: f64,
@@ -37,7 +37,7 @@ pub(super) struct Builder<'a> {
     pub nest: &'a Nest,
     pub buffers: &'a [Buffer],
     pub tiling: &'a Tiling,
-    scopes: Vec<Scope>,
+    scopes: Vec<OpenLoop>,
     /// The innermost loop over the box.
     innermost: ScopeId,
     /// The nodes that have been computed. One may be, in several loops.
@@ -55,21 +55,26 @@ pub(super) struct Builder<'a> {
     pub cleared: Vec<Range<usize>>,
     /// The register of the last store that bypasses the cache.
     pub streamed: Option<Register>,
-    /// Of the steps.
+    /// Of the actions.
     work: Cycles,
     /// Of the traffic to and from the buffers.
     pub traffic: Cycles,
 }
 
-pub(super) fn build(nest: &Nest, buffers: &[Buffer], tiling: &Tiling, order: Order) -> Schedule {
+pub(super) fn build(
+    nest: &Nest,
+    buffers: &[Buffer],
+    tiling: &Tiling,
+    order: TileOrder,
+) -> Schedule {
     let mut builder = Builder {
         nest,
         buffers,
         tiling,
-        scopes: vec![Scope {
+        scopes: vec![OpenLoop {
             parent: ROOT,
             sweep: None,
-            steps: Vec::new(),
+            actions: Vec::new(),
             costs: Vec::new(),
             runs: 1.0,
         }],
@@ -92,7 +97,7 @@ pub(super) fn build(nest: &Nest, buffers: &[Buffer], tiling: &Tiling, order: Ord
     builder.numbers.sort_unstable_by_key(|number| number.node);
     Schedule {
         numbers: builder.numbers,
-        steps: builder.scopes.swap_remove(ROOT).steps,
+        actions: builder.scopes.swap_remove(ROOT).actions,
         buffers: nest.buffers(),
         extents: tiling.extents.clone(),
         registers: builder.registers,
@@ -106,7 +111,7 @@ pub(super) fn build(nest: &Nest, buffers: &[Buffer], tiling: &Tiling, order: Ord
 
 impl Builder<'_> {
     /// Builds everything, and gives the number of tiles along the shared axes.
-    fn fill_box(&mut self, Order { shared, pinned }: Order) -> usize {
+    fn fill_box(&mut self, TileOrder { shared, pinned }: TileOrder) -> usize {
         let Nest { axes, rows, .. } = *self.nest;
         let mut scope = ROOT;
         for group in [shared & rows, shared - rows, rows - shared, axes - rows - shared] {
@@ -120,7 +125,7 @@ impl Builder<'_> {
         let mut tiles = 1usize;
         loop {
             for store in stores.extract_if(.., |store| store.scope == scope) {
-                self.push(scope, store.step, store.cost);
+                self.push(scope, store.action, store.cost);
             }
             let Some(sweep) = &mut self.scopes[scope].sweep else { return tiles };
             if shared.contains(sweep.axis) {
@@ -138,12 +143,12 @@ impl Builder<'_> {
             let (size, extent) = (self.nest.sizes[axis], self.tiling.extents[axis]);
             let share = share.filter(|share| share.axis == axis);
             let tiles = share.map_or(size, |share| share.len) as f64 / extent as f64;
-            let sweep = Sweep { axis, size, extent, share, numbered: None, steps: Vec::new() };
+            let sweep = Sweep { axis, size, extent, share, numbered: None, actions: Vec::new() };
             let runs = self.scopes[scope].runs * tiles.max(1.0);
-            self.scopes.push(Scope {
+            self.scopes.push(OpenLoop {
                 parent: scope,
                 sweep: Some(sweep),
-                steps: Vec::new(),
+                actions: Vec::new(),
                 costs: Vec::new(),
                 runs,
             });
@@ -161,13 +166,13 @@ impl Builder<'_> {
 
     /// A loop joins its parent only now, and therefore after all that was hoisted out of it.
     fn close_one(&mut self, scope: ScopeId) -> ScopeId {
-        let Scope { parent, sweep, steps, .. } = &mut self.scopes[scope];
+        let OpenLoop { parent, sweep, actions, .. } = &mut self.scopes[scope];
         let (parent, sweep) = (*parent, sweep.take().expect("the root is never closed"));
-        let mut sweep = Sweep { steps: std::mem::take(steps), ..sweep };
+        let mut sweep = Sweep { actions: std::mem::take(actions), ..sweep };
         let mut costs = std::mem::take(&mut self.scopes[scope].costs);
-        self.drain_early(&mut sweep.steps, &mut costs);
-        self.pace(scope, &mut sweep.steps, &costs);
-        self.push(parent, Step::Sweep(sweep), STEP_COST);
+        self.drain_early(&mut sweep.actions, &mut costs);
+        self.pace(scope, &mut sweep.actions, &costs);
+        self.push(parent, Action::Sweep(sweep), ACTION_COST);
         parent
     }
 
@@ -187,9 +192,9 @@ impl Builder<'_> {
         self.scopes[scope].runs
     }
 
-    pub fn push(&mut self, scope: ScopeId, step: Step, cost: Cycles) {
+    pub fn push(&mut self, scope: ScopeId, action: Action, cost: Cycles) {
         self.work += self.scopes[scope].runs * cost;
-        self.scopes[scope].steps.push(step);
+        self.scopes[scope].actions.push(action);
         self.scopes[scope].costs.push(cost);
     }
 
@@ -261,7 +266,7 @@ impl Builder<'_> {
         let is_uniform = |at: usize| uniform.get(at) == Some(&true);
         let size = |at: usize| if is_uniform(at) { 0 } else { blocks[at].size as u8 };
         let vector_cost = vector_cost(function);
-        let call = Call {
+        let call = BodyCall {
             function: function.loops.best(),
             registers: blocks.iter().map(|block| block.register).collect(),
             len: run.map_or(Count::ONE, |run| run.count),
@@ -271,15 +276,15 @@ impl Builder<'_> {
             gapped: outer
                 .first()
                 .map_or(SmallVec::new(), |next| self.gapped(&blocks, run_axes, next.innermost)),
-            costly_tail: 2 + (STEP_COST / vector_cost) as usize,
+            costly_tail: 2 + (ACTION_COST / vector_cost) as usize,
             outer: outer.iter().map(|span| (span.count, strides(span.innermost))).collect(),
         };
         let widest = blocks.iter().map(|block| block.size).max().unwrap_or(1);
         let (lanes, len) = (64 / widest, self.points(run_axes));
         let vectors = (len - len % VECTOR).div_ceil(lanes) + (len % VECTOR).min(call.costly_tail);
         let calls = self.points(axes - run_axes) as Cycles;
-        let cost = calls * (STEP_COST + vectors as Cycles * vector_cost);
-        self.push(scope, Step::Call(call), cost);
+        let cost = calls * (ACTION_COST + vectors as Cycles * vector_cost);
+        self.push(scope, Action::Body(call), cost);
         out
     }
 }

@@ -3,8 +3,8 @@
 //! The running state has several levels, each of which takes [`RUN`] states of the one below, like
 //! the digits of a counter. The error of a sum then grows with the logarithm of its length.
 
-use super::machine::State;
-use super::steps::Register;
+use super::actions::Register;
+use super::machine::MachineState;
 use crate::cpu::Loop;
 use crate::cpu::planes::fold::RUN;
 use crate::cpu::planes::{Compiled, Plane, Strided, pointer};
@@ -46,7 +46,7 @@ impl Cascade {
 
 // Every unsafe method has the contract of `Machine::run`. A level is merged into only once it has
 // been written.
-impl State {
+impl MachineState {
     /// Whether the next tile merges into the first level, or is the first there.
     pub(super) fn holds_total(&self, cascade: &Cascade) -> bool {
         cascade.holds_total(0, self.registers[cascade.counter] as usize)

@@ -1,7 +1,7 @@
 //! Copies the part of a tile whose affine positions are in range.
 
-use super::machine::State;
-use super::steps::Clip;
+use super::actions::Clip;
+use super::machine::MachineState;
 use crate::kernel::{Affine, Axis};
 
 /// How a tile lies against the guards.
@@ -12,7 +12,7 @@ enum Overlap<'a> {
     Partly(&'a Affine, usize),
 }
 
-impl State {
+impl MachineState {
     /// # Safety
     ///
     /// As for [`Machine::run`](super::Machine::run).

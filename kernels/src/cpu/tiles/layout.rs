@@ -1,7 +1,7 @@
 //! Where values lie while a tile is evaluated, and the copies between layouts.
 
+use super::actions::{Action, Count, Pace, PlaneCall, PlaneLoop, Register};
 use super::builder::{Builder, ScopeId};
-use super::steps::{Count, Dim, Pace, Pass, Register, Step};
 use crate::Dims;
 use crate::cpu::parallel::Cycles;
 use crate::cpu::planes::copy::Pattern;
@@ -10,8 +10,8 @@ use crate::kernel::{Axis, AxisSet};
 
 /// A run of this many elements pays for the call that works on it.
 const LONG_RUN: usize = 128;
-/// What a step costs before it touches an element.
-pub(super) const STEP_COST: Cycles = 25.0;
+/// What an action costs before it touches an element.
+pub(super) const ACTION_COST: Cycles = 25.0;
 
 /// A value over the current tile.
 #[derive(Clone, Debug)]
@@ -37,7 +37,7 @@ impl Block {
 
 /// Neighbouring axes that one loop can cover.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Span {
+pub(super) struct AxisRun {
     pub axes: AxisSet,
     pub innermost: Axis,
     pub count: Count,
@@ -99,14 +99,18 @@ impl Builder<'_> {
     }
 
     /// Whether `outer` goes on where the span ends, in this block.
-    fn continues(&self, block: &Block, span: &Span, outer: Axis) -> bool {
+    fn continues(&self, block: &Block, span: &AxisRun, outer: Axis) -> bool {
         let end = block.strides[span.innermost].wrapping_mul(self.points(span.axes) as i64);
         block.strides[outer] == end
     }
 
     /// The loops over these axes, innermost first. Axes join where `joins` lets them.
-    pub fn spans_where(&self, axes: AxisSet, joins: impl Fn(&Span, Axis) -> bool) -> Dims<Span> {
-        let mut spans = Dims::<Span>::new();
+    pub fn spans_where(
+        &self,
+        axes: AxisSet,
+        joins: impl Fn(&AxisRun, Axis) -> bool,
+    ) -> Dims<AxisRun> {
+        let mut spans = Dims::<AxisRun>::new();
         for axis in self.wide(axes) {
             match spans.last_mut() {
                 Some(span) if self.tiling.whole.covers(span.axes) && joins(span, axis) => {
@@ -115,7 +119,7 @@ impl Builder<'_> {
                 }
                 _ => {
                     let count = Count { axis: Some(axis), times: 1 };
-                    spans.push(Span { axes: AxisSet::of(axis), innermost: axis, count });
+                    spans.push(AxisRun { axes: AxisSet::of(axis), innermost: axis, count });
                 }
             }
         }
@@ -124,7 +128,7 @@ impl Builder<'_> {
 
     /// The fewest loops over these axes that suit all the blocks. An axis of `cut` may be narrowed
     /// at run time, so nothing continues it.
-    pub fn spans(&self, axes: AxisSet, cut: AxisSet, blocks: &[&Block]) -> Dims<Span> {
+    pub fn spans(&self, axes: AxisSet, cut: AxisSet, blocks: &[&Block]) -> Dims<AxisRun> {
         self.spans_where(axes, |span, outer| {
             (span.axes & cut).is_empty()
                 && blocks.iter().all(|block| self.continues(block, span, outer))
@@ -133,7 +137,7 @@ impl Builder<'_> {
 
     /// The innermost of these axes, over which one call can take all the blocks once they are made
     /// contiguous. It goes on past [`LONG_RUN`] only where that needs no further copy.
-    pub fn run_of(&self, axes: AxisSet, blocks: &[&Block]) -> Option<Span> {
+    pub fn run_of(&self, axes: AxisSet, blocks: &[&Block]) -> Option<AxisRun> {
         let spans = self.spans_where(axes, |span, outer| {
             let is_splat = |block: &Block| (block.axes() & span.axes).is_empty();
             self.points(span.axes) < LONG_RUN
@@ -176,23 +180,23 @@ impl Builder<'_> {
             span.count = Count { axis: None, times: self.points(span.axes) };
         }
         let (pass, cost) = self.copy(&copy, block, &spans);
-        self.push(block.scope, Step::Pass(pass), cost);
+        self.push(block.scope, Action::Plane(pass), cost);
         copy
     }
 
     /// A pass whose columns are the first of these loops, and whose rows are the second.
-    pub fn pass(&self, routine: Compiled, blocks: &[&Block], spans: &[Span]) -> Pass {
+    pub fn pass(&self, routine: Compiled, blocks: &[&Block], spans: &[AxisRun]) -> PlaneCall {
         let operand = |at: usize| blocks.get(at).unwrap_or(&blocks[0]);
-        let mut dims = spans.iter().map(|span| Dim {
+        let mut dims = spans.iter().map(|span| PlaneLoop {
             count: span.count,
             strides: std::array::from_fn(|at| operand(at).strides[span.innermost]),
         });
         let strides = std::array::from_fn(|at| operand(at).size as i64);
-        Pass {
+        PlaneCall {
             routine,
             registers: std::array::from_fn(|at| operand(at).register),
-            columns: dims.next().unwrap_or(Dim { count: Count::ONE, strides }),
-            rows: dims.next().unwrap_or(Dim::UNIT),
+            columns: dims.next().unwrap_or(PlaneLoop { count: Count::ONE, strides }),
+            rows: dims.next().unwrap_or(PlaneLoop::UNIT),
             outer: dims.collect(),
             is_index_narrow: operand(2).size == 4,
             limit: 0,
@@ -203,18 +207,18 @@ impl Builder<'_> {
     }
 
     /// The cost of a pass, given that of a row and of an element.
-    pub fn cost(&self, pass: &Pass, row: Cycles, element: Cycles) -> Cycles {
-        let len = |dim: &Dim| self.len(dim.count) as Cycles;
-        let plane = STEP_COST + len(&pass.rows) * (row + len(&pass.columns) * element);
+    pub fn cost(&self, pass: &PlaneCall, row: Cycles, element: Cycles) -> Cycles {
+        let len = |dim: &PlaneLoop| self.len(dim.count) as Cycles;
+        let plane = ACTION_COST + len(&pass.rows) * (row + len(&pass.columns) * element);
         pass.outer.iter().map(len).product::<Cycles>() * plane
     }
 
     /// The quickest copy over these loops, and its cost.
-    pub fn copy(&self, to: &Block, from: &Block, spans: &[Span]) -> (Pass, Cycles) {
+    pub fn copy(&self, to: &Block, from: &Block, spans: &[AxisRun]) -> (PlaneCall, Cycles) {
         let size = to.size as i64;
         let mut spans = Dims::from_slice(spans);
         spans.sort_by_key(|span| to.strides[span.innermost].unsigned_abs());
-        let strides = |span: &Span| (to.strides[span.innermost], from.strides[span.innermost]);
+        let strides = |span: &AxisRun| (to.strides[span.innermost], from.strides[span.innermost]);
         let crossing = spans.iter().position(|span| strides(span).1.abs() == size);
         let pattern = match spans.first().map_or((size, size), strides) {
             (to, _) if to.abs() != size => Pattern::Strided,
@@ -243,7 +247,7 @@ impl Builder<'_> {
     }
 
     /// For each element. A short side leaves vectors partly empty, or rules them out.
-    fn transpose_cost(&self, pass: &Pass, size: i64) -> Cycles {
+    fn transpose_cost(&self, pass: &PlaneCall, size: i64) -> Cycles {
         let lanes = 16 / size;
         let [rows, columns] = [pass.rows, pass.columns].map(|dim| self.len(dim.count) as i64);
         let used = match (rows < lanes, columns < lanes) {

@@ -1,8 +1,10 @@
-//! Runs a schedule's steps on one thread.
+//! Runs a schedule's actions on one thread.
 
 use super::Schedule;
-use super::prefetch::Cursor;
-use super::steps::{Ahead, Call, Count, Dim, Pace, Pass, Step, Sweep, VECTOR};
+use super::actions::{
+    Action, BodyCall, Count, NextTile, Pace, PlaneCall, PlaneLoop, Sweep, VECTOR,
+};
+use super::prefetch::PrefetchCursor;
 use crate::NumberBytes;
 use crate::cpu::planes::{LINE, Plane, Strided, pointer, stream};
 use crate::kernel::{Affine, Axis, Buffer, BufferId};
@@ -15,7 +17,7 @@ const RUNS_AHEAD: isize = 3;
 
 /// What a machine changes as it runs. A thread keeps one between kernels.
 #[derive(Default)]
-pub(super) struct State {
+pub(super) struct MachineState {
     /// The current tile's first point.
     pub starts: Vec<usize>,
     /// The current tile's size.
@@ -25,19 +27,19 @@ pub(super) struct State {
     addresses: Vec<i64>,
     /// The arguments of a body.
     arguments: Vec<*const u8>,
-    cursors: Vec<Cursor>,
+    cursors: Vec<PrefetchCursor>,
     scratch: Vec<u8>,
 }
 
 thread_local! {
     /// A machine takes it away, so one that starts meanwhile on the same thread gets a new one.
-    static SPARE: Cell<Option<Box<State>>> = const { Cell::new(None) };
+    static SPARE: Cell<Option<Box<MachineState>>> = const { Cell::new(None) };
 }
 
 /// One thread's run of a schedule. Its stores are complete once it is dropped.
 pub(in crate::cpu) struct Machine<'a> {
     schedule: &'a Schedule,
-    state: std::mem::ManuallyDrop<Box<State>>,
+    state: std::mem::ManuallyDrop<Box<MachineState>>,
 }
 
 impl<'a> Machine<'a> {
@@ -85,8 +87,8 @@ impl<'a> Machine<'a> {
     /// The buffers have the layouts that the schedule was made for, and are valid for what its nest
     /// does in these tiles. No other thread writes what they touch.
     pub unsafe fn run(&mut self, tiles: Range<usize>) {
-        // SAFETY: the builder keeps every step within the buffers and the scratch.
-        unsafe { self.state.run(&self.schedule.steps, &tiles) }
+        // SAFETY: the builder keeps every action within the buffers and the scratch.
+        unsafe { self.state.run(&self.schedule.actions, &tiles) }
     }
 }
 
@@ -102,28 +104,28 @@ impl Drop for Machine<'_> {
     }
 }
 
-// Every unsafe method has the contract of `Machine::run`, for steps of that machine's schedule.
-impl State {
-    unsafe fn run(&mut self, steps: &[Step], tiles: &Range<usize>) {
-        for step in steps {
+// Every unsafe method has the contract of `Machine::run`, for actions of that machine's schedule.
+impl MachineState {
+    unsafe fn run(&mut self, actions: &[Action], tiles: &Range<usize>) {
+        for action in actions {
             // SAFETY: passed on.
             unsafe {
-                match step {
-                    Step::Locate(register, buffer, affine) => {
+                match action {
+                    Action::Locate(register, buffer, affine) => {
                         let base = buffer.map_or(0, |buffer| self.addresses[buffer]);
                         self.registers[*register] = base.wrapping_add(self.at_start(affine));
                     }
-                    Step::Aim(aheads) => self.aim(aheads),
-                    Step::Pass(pass) => self.paced_pass(pass, false),
-                    Step::Call(call) => self.call(call),
-                    Step::Clip(clip) => self.clip(clip),
-                    Step::Accumulate(pass, cascade) => {
+                    Action::StartPrefetch(aheads) => self.start_prefetch(aheads),
+                    Action::Plane(pass) => self.paced_pass(pass, false),
+                    Action::Body(call) => self.call(call),
+                    Action::Clip(clip) => self.clip(clip),
+                    Action::Accumulate(pass, cascade) => {
                         self.paced_pass(pass, self.holds_total(cascade));
                         self.count_tile(cascade);
                     }
-                    Step::Absorb(cascade) => self.absorb(cascade),
-                    Step::Total(cascade) => self.total(cascade),
-                    Step::Sweep(sweep) => self.sweep(sweep, tiles),
+                    Action::Absorb(cascade) => self.absorb(cascade),
+                    Action::Total(cascade) => self.total(cascade),
+                    Action::Sweep(sweep) => self.sweep(sweep, tiles),
                 }
             }
         }
@@ -137,7 +139,7 @@ impl State {
     }
 
     unsafe fn sweep(&mut self, sweep: &Sweep, tiles: &Range<usize>) {
-        let Sweep { axis, size, extent, share, numbered, ref steps } = *sweep;
+        let Sweep { axis, size, extent, share, numbered, ref actions } = *sweep;
         // The axis may be shadowed: an outer sweep goes on from where it was.
         let outer = (self.starts[axis], self.extents[axis]);
         let (mut start, mut end) = share.map_or((0, size), |share| {
@@ -155,7 +157,7 @@ impl State {
             (self.starts[axis], self.extents[axis]) = (start, extent.min(end - start));
             let tiles = tiles.start.saturating_sub(first)..inside.min(tiles.end - first);
             // SAFETY: passed on.
-            unsafe { self.run(steps, &tiles) };
+            unsafe { self.run(actions, &tiles) };
             start += extent;
             first += inside;
         }
@@ -163,17 +165,17 @@ impl State {
     }
 
     #[inline(always)]
-    pub fn addresses_of(&self, pass: &Pass) -> [i64; 3] {
+    pub fn addresses_of(&self, pass: &PlaneCall) -> [i64; 3] {
         let [to, from, index] = pass.registers;
         [self.registers[to], self.registers[from], self.registers[index]]
     }
 
-    fn aim(&mut self, aheads: &[Ahead]) {
+    fn start_prefetch(&mut self, aheads: &[NextTile]) {
         self.cursors.clear();
         for ahead in aheads {
             let offset = self.at_start(&ahead.start).wrapping_mul(ahead.size as i64);
             let address = self.addresses[ahead.buffer].wrapping_add(offset);
-            self.cursors.push(Cursor::new(ahead, address, &self.extents));
+            self.cursors.push(PrefetchCursor::new(ahead, address, &self.extents));
         }
     }
 
@@ -183,7 +185,7 @@ impl State {
     }
 
     #[inline(always)]
-    unsafe fn paced_pass(&mut self, pass: &Pass, accumulates: bool) {
+    unsafe fn paced_pass(&mut self, pass: &PlaneCall, accumulates: bool) {
         if pass.pace.lines == 0 {
             // SAFETY: passed on.
             return unsafe { self.pass(pass, self.addresses_of(pass), accumulates) };
@@ -201,7 +203,7 @@ impl State {
     }
 
     #[inline(always)]
-    fn plane(&self, pass: &Pass, addresses: [i64; 3], accumulates: bool) -> Plane {
+    fn plane(&self, pass: &PlaneCall, addresses: [i64; 3], accumulates: bool) -> Plane {
         let strided = |operand: usize| Strided {
             address: addresses[operand],
             row: pass.rows.strides[operand],
@@ -222,7 +224,7 @@ impl State {
     }
 
     #[inline(always)]
-    pub unsafe fn pass(&self, pass: &Pass, addresses: [i64; 3], accumulates: bool) {
+    pub unsafe fn pass(&self, pass: &PlaneCall, addresses: [i64; 3], accumulates: bool) {
         let plane = self.plane(pass, addresses, accumulates);
         // SAFETY: passed on.
         unsafe {
@@ -234,7 +236,7 @@ impl State {
         }
     }
 
-    unsafe fn planes(&self, pass: &Pass, outer: &[Dim], mut plane: Plane) {
+    unsafe fn planes(&self, pass: &PlaneCall, outer: &[PlaneLoop], mut plane: Plane) {
         let Some((dim, inner)) = outer.split_last() else { return };
         for _ in 0..dim.count.get(&self.extents) {
             // SAFETY: passed on.
@@ -253,7 +255,7 @@ impl State {
     }
 
     #[inline(always)]
-    unsafe fn call(&mut self, call: &Call) {
+    unsafe fn call(&mut self, call: &BodyCall) {
         self.arguments.clear();
         let addresses = call.registers.iter().map(|&register| self.registers[register]);
         self.arguments.extend(addresses.map(|address| pointer::<u8>(address).cast_const()));
@@ -270,7 +272,7 @@ impl State {
         }
     }
 
-    unsafe fn call_and_drain(&mut self, call: &Call, mut left: usize, store: &Pass) {
+    unsafe fn call_and_drain(&mut self, call: &BodyCall, mut left: usize, store: &PlaneCall) {
         let mut plane = self.plane(store, self.addresses_of(store), false);
         while left > 0 {
             self.prefetch(call.pace);
@@ -288,7 +290,7 @@ impl State {
     }
 
     #[inline(always)]
-    unsafe fn call_once(&mut self, call: &Call, len: usize) {
+    unsafe fn call_once(&mut self, call: &BodyCall, len: usize) {
         // SAFETY: each part is within the run.
         let run = |arguments: &[*const u8], len: usize| unsafe { call.run(arguments, len) };
         let advance = |arguments: &mut [*const u8], elements| call.advance(arguments, elements);
@@ -316,7 +318,12 @@ impl State {
         }
     }
 
-    unsafe fn call_runs(&mut self, call: &Call, len: usize, outer: &[(Count, SmallVec<[i64; 6]>)]) {
+    unsafe fn call_runs(
+        &mut self,
+        call: &BodyCall,
+        len: usize,
+        outer: &[(Count, SmallVec<[i64; 6]>)],
+    ) {
         let Some(((count, strides), inner)) = outer.split_last() else { return };
         let count = count.get(&self.extents);
         let advance = |arguments: &mut [*const u8], times: isize| {
@@ -344,7 +351,7 @@ impl State {
     }
 }
 
-impl Call {
+impl BodyCall {
     /// # Safety
     ///
     /// The arguments are its inputs and then its result, with at least `len` elements left.

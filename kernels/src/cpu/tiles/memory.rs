@@ -1,9 +1,9 @@
 //! Builds loads and stores.
 
+use super::actions::{Action, Clip, Constant, PlaneCall};
 use super::builder::{Builder, ROOT, ScopeId};
 use super::layout::Block;
-use super::positions::Index;
-use super::steps::{Clip, Constant, Pass, Step};
+use super::positions::Lookup;
 use crate::NumberBytes;
 use crate::cpu::parallel::Cycles;
 use crate::cpu::planes::{Compiled, convert, lookup, stream};
@@ -19,9 +19,9 @@ const NEAR_BYTES: usize = 256 << 10;
 const CYCLES_PER_BYTE: Cycles = 1.0 / 16.0;
 
 /// A store that waits for the end of its loop.
-pub(super) struct Store {
+pub(super) struct PendingStore {
     pub scope: ScopeId,
-    pub step: Step,
+    pub action: Action,
     pub cost: Cycles,
 }
 
@@ -83,7 +83,7 @@ impl Builder<'_> {
         let spans = self.spans(axes, AxisSet::EMPTY, &[&to, &from]);
         let pass = self.pass(routine, &[&to, &from], &spans);
         let cost = self.cost(&pass, 8.0, 0.15);
-        self.push(to.scope, Step::Pass(pass), cost);
+        self.push(to.scope, Action::Plane(pass), cost);
         to
     }
 
@@ -101,7 +101,7 @@ impl Builder<'_> {
         clip.blank = Some(self.copy(&block, &zero, &spans).0);
         clip.shortcut = (block.strides == memory.strides).then(|| self.register(0));
         let register = clip.shortcut.unwrap_or(block.register);
-        self.push(block.scope, Step::Clip(Box::new(clip)), cost);
+        self.push(block.scope, Action::Clip(Box::new(clip)), cost);
         Block { register, is_overwritten: memory.is_overwritten, ..block }
     }
 
@@ -124,11 +124,11 @@ impl Builder<'_> {
         let block = self.block(axes, memory.size, scope);
         let routine = lookup::gather(memory.size);
         let (pass, cost) = self.follow(routine, &block, &memory, &index, memory.size, axes);
-        self.push(scope, Step::Pass(pass), cost);
+        self.push(scope, Action::Plane(pass), cost);
         block
     }
 
-    fn locate_indexed(&mut self, place: &Address, index: &Index, scope: ScopeId) -> Block {
+    fn locate_indexed(&mut self, place: &Address, index: &Lookup, scope: ScopeId) -> Block {
         let constant = place.offset.constant + index.shift;
         self.locate(Some(place.buffer), Affine { constant, ..place.offset.clone() }, scope)
     }
@@ -139,15 +139,15 @@ impl Builder<'_> {
         routine: Compiled,
         to: &Block,
         from: &Block,
-        index: &Index,
+        index: &Lookup,
         size: usize,
         axes: AxisSet,
-    ) -> (Pass, Cycles) {
+    ) -> (PlaneCall, Cycles) {
         let blocks = [to, from, &index.positions];
         let pass = self.pass(routine, &blocks, &self.spans(axes, AxisSet::EMPTY, &blocks));
         let moves_rows = pass.columns.strides == [to.size as i64, from.size as i64, 0];
         let cost = self.cost(&pass, 10.0, if moves_rows { size as Cycles / 32.0 } else { 2.0 });
-        (Pass { limit: index.limit, factor: index.stride * size as i64, ..pass }, cost)
+        (PlaneCall { limit: index.limit, factor: index.stride * size as i64, ..pass }, cost)
     }
 
     fn is_loaded(&self, sink: &Sink<Address>) -> bool {
@@ -186,8 +186,8 @@ impl Builder<'_> {
         Some(self.locate(Some(sink.place.buffer), sink.place.offset.clone(), scope))
     }
 
-    /// Evaluates a sink, and gives the step that stores it, unless it is in its buffer already.
-    pub fn prepare_store(&mut self, at: usize, user: ScopeId) -> Option<Store> {
+    /// Evaluates a sink, and gives the action that stores it, unless it is in its buffer already.
+    pub fn prepare_store(&mut self, at: usize, user: ScopeId) -> Option<PendingStore> {
         let sink = &self.nest.sinks[at];
         let (place, axes) = (&sink.place, sink.axes);
         let scope = self.scope_of(axes, user);
@@ -202,14 +202,14 @@ impl Builder<'_> {
             self.preserved(value)
         };
 
-        let (step, cost) = if sink.adds || place.is_looked_up() {
+        let (action, cost) = if sink.adds || place.is_looked_up() {
             let index = self.index(&place.guarded, scope);
-            let index = Index { positions: self.preserved(index.positions), ..index };
+            let index = Lookup { positions: self.preserved(index.positions), ..index };
             let memory = self.locate_indexed(place, &index, scope);
             let routine =
                 if sink.adds { lookup::scatter_add(from, to) } else { lookup::scatter(to.size()) };
             let (pass, cost) = self.follow(routine, &memory, &value, &index, to.size(), axes);
-            (Step::Pass(pass), cost)
+            (Action::Plane(pass), cost)
         } else {
             let memory = self.locate(Some(place.buffer), place.unguarded(axes), scope);
             self.count_traffic(&memory, scope);
@@ -217,10 +217,10 @@ impl Builder<'_> {
                 self.store(sink, &memory, &value)
             } else {
                 let (clip, cost) = self.clip(place, &memory, &value, axes);
-                (Step::Clip(Box::new(clip)), cost)
+                (Action::Clip(Box::new(clip)), cost)
             }
         };
-        Some(Store { scope, step, cost })
+        Some(PendingStore { scope, action, cost })
     }
 
     /// The same value, where no store changes it.
@@ -228,7 +228,7 @@ impl Builder<'_> {
         if block.is_overwritten { self.duplicate(&block, AxisSet::EMPTY) } else { block }
     }
 
-    fn store(&mut self, sink: &Sink<Address>, memory: &Block, value: &Block) -> (Step, Cycles) {
+    fn store(&mut self, sink: &Sink<Address>, memory: &Block, value: &Block) -> (Action, Cycles) {
         let (pass, cost) = match self.streamed_run(sink, memory) {
             Some(run) => {
                 self.streamed = Some(memory.register);
@@ -242,6 +242,6 @@ impl Builder<'_> {
                 self.copy(memory, value, &self.spans(sink.axes, AxisSet::EMPTY, &[memory, value]))
             }
         };
-        (Step::Pass(pass), cost)
+        (Action::Plane(pass), cost)
     }
 }

@@ -2,8 +2,9 @@
 //!
 //! A tile is a small box of points. Over one, each node's value is a strided block, either in its
 //! buffer or in scratch that stays in cache. A [`Schedule`] is a tree of loops over tiles, with
-//! each step in the outermost loop that can hold it, and a [`Machine`] runs one.
+//! each action in the outermost loop that can hold it, and a [`Machine`] runs one.
 
+mod actions;
 mod builder;
 mod cascade;
 mod clip;
@@ -13,15 +14,14 @@ mod memory;
 mod positions;
 mod prefetch;
 mod reduce;
-mod steps;
 mod tiling;
 
 pub(super) use machine::Machine;
 
 use super::parallel::{self, Cycles};
 use crate::kernel::{AxisSet, Buffer, BufferId, Kernel, Locate, Nest, NodeKind};
+use actions::{Action, Constant};
 use std::ops::Range;
-use steps::{Constant, Step};
 use tiling::Tiling;
 
 /// Below this, comparing several tilings would cost more than it could save.
@@ -29,14 +29,14 @@ const WORTH_A_SEARCH: Cycles = 60_000.0;
 
 /// How a caller steps through the box.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Order {
+pub(super) struct TileOrder {
     /// The axes whose tiles are numbered, and can be run apart. Their loops are outermost.
     pub shared: AxisSet,
     /// The axes that get no loop: the caller sets one position with [`Machine::pin`].
     pub pinned: AxisSet,
 }
 
-impl Order {
+impl TileOrder {
     /// Shares every axis that can be, for a nest that is no scatter.
     pub fn of(nest: &Nest) -> Self {
         let is_stored = |buffer| nest.sinks.iter().any(|sink| sink.place.buffer == buffer);
@@ -54,14 +54,14 @@ impl Order {
     }
 }
 
-/// The loops and steps that evaluate a nest. It depends on sizes and layouts, never on addresses
+/// The loops and actions that evaluate a nest. It depends on sizes and layouts, never on addresses
 /// or on the number of threads, so neither do its results.
 #[derive(Debug)]
 pub(super) struct Schedule {
     /// In the order of their nodes.
     numbers: Vec<Constant>,
-    steps: Vec<Step>,
-    /// Those that the steps use, in rising order.
+    actions: Vec<Action>,
+    /// Those that the actions use, in rising order.
     buffers: Vec<BufferId>,
     /// Of a whole tile, along each axis.
     extents: Vec<usize>,
@@ -79,7 +79,7 @@ pub(super) struct Schedule {
 
 impl Schedule {
     /// The cheapest schedule among those with lanes along each axis in turn.
-    pub fn new(nest: &Nest, buffers: &[Buffer], order: Order) -> Self {
+    pub fn new(nest: &Nest, buffers: &[Buffer], order: TileOrder) -> Self {
         debug_assert_eq!(nest.verify(|buffer| buffers[buffer].dtype), Ok(()));
         let tiler = tiling::Tiler::new(nest, buffers, order.pinned);
         let build = |tiling: Tiling| builder::build(nest, buffers, &tiling, order);

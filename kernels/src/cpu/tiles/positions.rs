@@ -1,8 +1,8 @@
 //! Builds positions as blocks of `i64`, and the one index that a gather or a scatter follows.
 
+use super::actions::{Action, PlaneCall};
 use super::builder::{Builder, ROOT, ScopeId};
 use super::layout::Block;
-use super::steps::{Pass, Step};
 use crate::DType;
 use crate::cpu::parallel::Cycles;
 use crate::cpu::planes::{Compiled, lookup};
@@ -10,7 +10,7 @@ use crate::kernel::{Affine, AxisSet, BufferId, Guarded, NodeId, Position};
 
 /// What a place adds to its affine offset, in elements: `shift`, plus `stride` times a position
 /// that is in range below `limit`.
-pub(super) struct Index {
+pub(super) struct Lookup {
     pub positions: Block,
     pub limit: u64,
     pub stride: i64,
@@ -49,13 +49,13 @@ impl Builder<'_> {
         affine.steps.retain(|step| !self.tiling.whole.contains(step.0));
         affine.steps.iter_mut().for_each(|step| step.1 = step.1.wrapping_mul(size as i64));
         let register = self.register(0);
-        self.push(scope, Step::Locate(register, buffer, affine), 5.0);
+        self.push(scope, Action::Locate(register, buffer, affine), 5.0);
         Block { register, strides, size, scope, is_overwritten: false }
     }
 
     pub fn position(&mut self, position: &Position, user: ScopeId) -> Block {
         let nodes = &self.nest.nodes;
-        let axes = position.inputs().fold(position.affine.axes(), |all, id| all | nodes[id].axes);
+        let axes = position.axes(nodes);
         let scope = self.scope_of(axes, user);
         if let Some(id) = position.only_lookup() {
             let integers = self.value(id, scope);
@@ -93,12 +93,12 @@ impl Builder<'_> {
         element_cost: Cycles,
     ) {
         let spans = self.spans(to.axes(), AxisSet::EMPTY, &[to, from]);
-        let pass = Pass { limit, factor, ..self.pass(routine, &[to, from], &spans) };
+        let pass = PlaneCall { limit, factor, ..self.pass(routine, &[to, from], &spans) };
         let cost = self.cost(&pass, 4.0, element_cost);
-        self.push(to.scope, Step::Pass(pass), cost);
+        self.push(to.scope, Action::Plane(pass), cost);
     }
 
-    pub fn index(&mut self, guards: &[Guarded], user: ScopeId) -> Index {
+    pub fn index(&mut self, guards: &[Guarded], user: ScopeId) -> Lookup {
         if let [guard] = guards {
             if let Some(id) = guard.position.only_lookup()
                 && let Some((_, greatest)) = self.nest.nodes[id].dtype.integer_range()
@@ -107,10 +107,10 @@ impl Builder<'_> {
                 // Read as unsigned, a negative position lies above the type's greatest.
                 let limit = (guard.size as u64).min(greatest as u64 + 1);
                 let positions = self.value(id, user);
-                return Index { positions, limit, stride: guard.stride, shift: 0 };
+                return Lookup { positions, limit, stride: guard.stride, shift: 0 };
             }
             let positions = self.position(&guard.position, user);
-            return Index { positions, limit: guard.size as u64, stride: guard.stride, shift: 0 };
+            return Lookup { positions, limit: guard.size as u64, stride: guard.stride, shift: 0 };
         }
         // Several become one offset, counted from the lowest, so that -1 can mean out of range.
         let reach = |guard: &Guarded| guard.stride * guard.size.saturating_sub(1) as i64;
@@ -126,6 +126,6 @@ impl Builder<'_> {
             let (limit, factor) = (guard.size as u64, guard.stride);
             self.update(lookup::add_to_offset(), &offsets, block, limit, factor, 0.5);
         }
-        Index { positions: offsets, limit: i64::MAX as u64, stride: 1, shift }
+        Lookup { positions: offsets, limit: i64::MAX as u64, stride: 1, shift }
     }
 }

@@ -1,12 +1,12 @@
 //! Asks for the next tile's operands a few lines at a time, while this tile is computed.
 //!
-//! A tile's steps take turns to read, compute and write, so memory would idle during most of them.
+//! A tile's actions take turns to read, compute and write, so memory would idle during most of them.
 //! Bodies and copies therefore run in slices, with some prefetches before each. All at once, those
 //! would stall as loads do.
 
+use super::actions::{Action, Count, NextTile, Pace, PlaneCall, Register, VECTOR};
 use super::builder::{Builder, ScopeId};
 use super::layout::Block;
-use super::steps::{Ahead, Count, Pace, Pass, Register, Step, VECTOR};
 use crate::cpu::parallel::Cycles;
 use crate::cpu::planes::{LINE, pointer, stream};
 use crate::kernel::{Address, AxisSet};
@@ -26,7 +26,7 @@ const DRAINED_SLICE: usize = 128;
 const CHEAP_ELEMENT: Cycles = 1.5;
 
 /// A streamed store has no cost of its own in a schedule, but takes time.
-fn written_cost(pass: &Pass, len: usize) -> Cycles {
+fn written_cost(pass: &PlaneCall, len: usize) -> Cycles {
     (len as i64 * pass.columns.strides[0].abs()) as Cycles / 16.0
 }
 
@@ -36,7 +36,7 @@ pub(super) struct Distant {
     register: Register,
     scope: ScopeId,
     /// None if its tiles are too large, or have no runs.
-    ahead: Option<Ahead>,
+    ahead: Option<NextTile>,
 }
 
 impl Builder<'_> {
@@ -62,7 +62,7 @@ impl Builder<'_> {
         }
         let tile = start.step(axis).wrapping_mul(self.tiling.extents[axis] as i64);
         start.constant = start.constant.wrapping_add(tile);
-        let ahead = self.runs_in_memory(memory).map(|(run, rows, row_step)| Ahead {
+        let ahead = self.runs_in_memory(memory).map(|(run, rows, row_step)| NextTile {
             buffer: place.buffer,
             start,
             size: memory.size,
@@ -100,8 +100,9 @@ impl Builder<'_> {
 
     /// Lets a loop's last body, if it is cheap, stream each slice of its result out at once. Reads
     /// and writes then overlap.
-    pub fn drain_early(&self, steps: &mut Vec<Step>, costs: &mut Vec<Cycles>) {
-        let [.., Step::Call(call), Step::Locate(..), Step::Pass(store)] = &mut steps[..] else {
+    pub fn drain_early(&self, actions: &mut Vec<Action>, costs: &mut Vec<Cycles>) {
+        let [.., Action::Body(call), Action::Locate(..), Action::Plane(store)] = &mut actions[..]
+        else {
             return;
         };
         let (at, len) = (costs.len() - 3, self.len(call.len));
@@ -115,28 +116,28 @@ impl Builder<'_> {
         {
             costs[at] += written_cost(store, len);
             (call.drain, call.pace.slice) = (Some(store.clone()), DRAINED_SLICE);
-            steps.pop();
+            actions.pop();
             costs.pop();
-            steps.swap(at, at + 1);
+            actions.swap(at, at + 1);
             costs.swap(at, at + 1);
         }
     }
 
-    /// Shares a loop's prefetches among its steps, by their costs.
-    pub fn pace(&self, scope: ScopeId, steps: &mut Vec<Step>, costs: &[Cycles]) {
+    /// Shares a loop's prefetches among its actions, by their costs.
+    pub fn pace(&self, scope: ScopeId, actions: &mut Vec<Action>, costs: &[Cycles]) {
         let distant = self.distant.iter().filter(|distant| distant.scope == scope);
-        let aheads: Vec<Ahead> = distant.filter_map(|distant| distant.ahead.clone()).collect();
-        let lines = |at: &Ahead| (self.len(at.run) * at.size).div_ceil(LINE) * self.len(at.rows);
+        let aheads: Vec<NextTile> = distant.filter_map(|distant| distant.ahead.clone()).collect();
+        let lines = |at: &NextTile| (self.len(at.run) * at.size).div_ceil(LINE) * self.len(at.rows);
         let Some(lines) = aheads.iter().map(lines).max() else { return };
         // Each with the number of its runs, their length, and its cost.
         let mut paced: SmallVec<[(&mut Pace, usize, usize, Cycles); 8]> = SmallVec::new();
-        for (step, &cost) in steps.iter_mut().zip(costs) {
-            match step {
-                Step::Call(call) => {
+        for (action, &cost) in actions.iter_mut().zip(costs) {
+            match action {
+                Action::Body(call) => {
                     let runs = call.outer.iter().map(|outer| self.len(outer.0)).product();
                     paced.push((&mut call.pace, runs, self.len(call.len), cost));
                 }
-                Step::Pass(pass) | Step::Accumulate(pass, _) if pass.is_one_row() => {
+                Action::Plane(pass) | Action::Accumulate(pass, _) if pass.is_one_row() => {
                     let len = self.len(pass.columns.count);
                     let cost = cost.max(written_cost(pass, len));
                     paced.push((&mut pass.pace, 1, len, cost));
@@ -144,11 +145,11 @@ impl Builder<'_> {
                 _ => {}
             }
         }
-        paced.retain(|step| step.2 >= VECTOR);
+        paced.retain(|paced| paced.2 >= VECTOR);
         if paced.is_empty() {
             return;
         }
-        let total: Cycles = paced.iter().map(|step| step.3).sum();
+        let total: Cycles = paced.iter().map(|paced| paced.3).sum();
         for (pace, runs, len, cost) in paced {
             let share = lines as Cycles * cost / total / runs as Cycles;
             let bursts = (share * aheads.len() as Cycles / BURST_LINES).ceil() as usize;
@@ -156,7 +157,7 @@ impl Builder<'_> {
             let slice = if pace.slice > 0 { pace.slice } else { slice };
             *pace = Pace { slice, lines: (share / len.div_ceil(slice) as Cycles).ceil() as usize };
         }
-        steps.insert(0, Step::Aim(aheads));
+        actions.insert(0, Action::StartPrefetch(aheads));
     }
 
     /// The far inputs of a body that have a gap after each run, which is a step along `next`.
@@ -172,7 +173,7 @@ impl Builder<'_> {
 }
 
 /// What is left to ask for of one operand's next tile. Its memory need not exist.
-pub(super) struct Cursor {
+pub(super) struct PrefetchCursor {
     run: i64,
     /// The lines of the current run that have been asked for.
     done: usize,
@@ -181,8 +182,8 @@ pub(super) struct Cursor {
     row_step: i64,
 }
 
-impl Cursor {
-    pub fn new(ahead: &Ahead, address: i64, extents: &[usize]) -> Self {
+impl PrefetchCursor {
+    pub fn new(ahead: &NextTile, address: i64, extents: &[usize]) -> Self {
         let lines = (ahead.run.get(extents) * ahead.size).div_ceil(LINE);
         Self {
             run: address,

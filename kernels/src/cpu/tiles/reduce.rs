@@ -1,9 +1,9 @@
 //! Builds reductions: folds within a tile, and cascades from tile to tile.
 
+use super::actions::{Action, Count, PlaneCall, Register};
 use super::builder::{Builder, ScopeId};
 use super::cascade::{Cascade, EXTRA_BLOCKS, Running};
-use super::layout::{Block, STEP_COST, Span};
-use super::steps::{Count, Pass, Register, Step};
+use super::layout::{ACTION_COST, AxisRun, Block};
 use crate::Merge;
 use crate::cpu::parallel::Cycles;
 use crate::cpu::planes::LINE;
@@ -58,7 +58,7 @@ impl Builder<'_> {
             if inner != scope {
                 if !is_joint || cascades.is_empty() {
                     let counter = self.register(0);
-                    self.push(scope, Step::Locate(counter, None, Affine::default()), 0.0);
+                    self.push(scope, Action::Locate(counter, None, Affine::default()), 0.0);
                     cascades.push(Cascade { counter, levels, len, components: Vec::new() });
                 }
                 let cascade = cascades.last_mut().expect("one was just made");
@@ -67,19 +67,23 @@ impl Builder<'_> {
                 cascade.components.push(Running { first, bytes, merge: folds.down, rebase });
                 if !is_joint {
                     let cost = cost + (bytes / LINE) as Cycles;
-                    self.push(inner, Step::Accumulate(pass, cascade.clone()), cost);
+                    self.push(inner, Action::Accumulate(pass, cascade.clone()), cost);
                     continue;
                 }
             }
-            self.push(inner, Step::Pass(pass), cost);
+            self.push(inner, Action::Plane(pass), cost);
         }
         if let (true, [cascade]) = (is_joint, &cascades[..]) {
             let lines: usize = cascade.components.iter().map(|of| of.bytes / LINE).sum();
-            self.push(inner, Step::Absorb(cascade.clone()), 8.0 * (STEP_COST + lines as Cycles));
+            self.push(
+                inner,
+                Action::Absorb(cascade.clone()),
+                8.0 * (ACTION_COST + lines as Cycles),
+            );
         }
         self.close(inner, scope);
         for cascade in cascades.into_iter().filter(|cascade| cascade.levels > 1) {
-            self.push(scope, Step::Total(cascade), STEP_COST);
+            self.push(scope, Action::Total(cascade), ACTION_COST);
         }
         self.values.extend(state.members.iter().map(|&(id, at)| (id, results[at].clone())));
     }
@@ -99,7 +103,7 @@ impl Builder<'_> {
         input: &Block,
         to: &Block,
         kept: AxisSet,
-    ) -> (Pass, Cycles) {
+    ) -> (PlaneCall, Cycles) {
         let mut axes: AxisSet = self.wide(kept | reduce.over).collect();
         let mut block = self.foldable(input, axes, reduce.over);
         // The outermost axes go first, since they fold along the longest runs.
@@ -107,7 +111,7 @@ impl Builder<'_> {
         while !((axes - folded) & reduce.over).is_empty() {
             let rest = self.block(axes - folded, to.size, to.scope);
             let (pass, cost) = self.fold(folds, &rest, &block, axes, folded);
-            self.push(to.scope, Step::Pass(pass), cost);
+            self.push(to.scope, Action::Plane(pass), cost);
             (block, axes) = (rest, axes - folded);
             folded = self.outermost_folded(&block, axes, reduce.over);
         }
@@ -116,7 +120,7 @@ impl Builder<'_> {
             // Across a row, a fixed order rules out vectors.
             cost = self.cost(&pass, 3.0, 2.0);
         }
-        (Pass { in_fixed_order: reduce.in_fixed_order, ..pass }, cost)
+        (PlaneCall { in_fixed_order: reduce.in_fixed_order, ..pass }, cost)
     }
 
     /// Enough for none to take more than [`RUN`] values.
@@ -165,7 +169,7 @@ impl Builder<'_> {
         from: &Block,
         axes: AxisSet,
         folded: AxisSet,
-    ) -> (Pass, Cycles) {
+    ) -> (PlaneCall, Cycles) {
         let mut spans = self.spans(axes, AxisSet::EMPTY, &[to, from]);
         let lanes = LINE / to.size;
         let vector = 1.0 / lanes as Cycles;
@@ -179,7 +183,7 @@ impl Builder<'_> {
         }
         match (along, spans.first()) {
             (Some(along), _) => spans[1..=along].rotate_right(1),
-            (None, Some(&first)) => spans.insert(1, Span { count: Count::ONE, ..first }),
+            (None, Some(&first)) => spans.insert(1, AxisRun { count: Count::ONE, ..first }),
             (None, None) => {}
         }
         let pass = self.pass(folds.down, &[to, from], &spans);

@@ -35,7 +35,7 @@ pub(super) struct Tiling {
 }
 
 /// How one load or store goes through its buffer.
-struct Walk {
+struct Traversal {
     /// From the shortest step to the longest.
     axes: Dims<Axis>,
     element_bytes: usize,
@@ -47,7 +47,7 @@ struct Walk {
 pub(super) struct Tiler<'a> {
     nest: &'a Nest,
     /// The largest first.
-    walks: SmallVec<[Walk; 4]>,
+    walks: SmallVec<[Traversal; 4]>,
     /// The bytes that each point of these axes takes in a tile.
     blocks: SmallVec<[(AxisSet, usize); 6]>,
     /// The axes along which a tile is one point.
@@ -68,8 +68,8 @@ impl<'a> Tiler<'a> {
                 Some(block) => block.1 += bytes,
                 None => blocks.push((axes, bytes)),
             };
-        let walk = |place: &Address, axes| Walk::new(place, axes, nest, buffers);
-        let mut walks = SmallVec::<[Walk; 4]>::new();
+        let walk = |place: &Address, axes| Traversal::new(place, axes, nest, buffers);
+        let mut walks = SmallVec::<[Traversal; 4]>::new();
         for sink in &nest.sinks {
             walks.push(walk(&sink.place, sink.axes));
             add_block(sink.axes, 1);
@@ -206,7 +206,7 @@ impl<'a> Tiler<'a> {
             }
             _ => false,
         });
-        let wanted = |walk: &Walk| {
+        let wanted = |walk: &Traversal| {
             let is_large = walk.points.saturating_mul(4) >= most.unwrap_or(0);
             let is_strided = walk.axes.iter().skip(1).any(|axis| Some(axis) == order.first());
             match (is_large, is_strided) {
@@ -252,7 +252,7 @@ impl<'a> Tiler<'a> {
     }
 }
 
-impl Walk {
+impl Traversal {
     fn new(place: &Address, axes: AxisSet, nest: &Nest, buffers: &[Buffer]) -> Self {
         let step = |axis: Axis| place.unguarded_step(axis).unsigned_abs();
         let mut moving: Dims<Axis> = axes.iter().filter(|&axis| step(axis) != 0).collect();
@@ -274,7 +274,7 @@ impl Address {
 }
 
 /// Takes the order of the largest walk, and fits in the further axes of each next one.
-fn natural_order(walks: &[Walk], axes: usize) -> Dims<Axis> {
+fn natural_order(walks: &[Traversal], axes: usize) -> Dims<Axis> {
     let mut order = Dims::new();
     for walk in walks {
         let place = |order: &Dims, axis: &Axis| order.iter().position(|known| known == axis);

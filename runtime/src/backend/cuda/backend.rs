@@ -11,7 +11,7 @@ use std::any::Any;
 use std::mem::MaybeUninit;
 use std::sync::Arc;
 use tensor_fn_kernels::kernel::{Buffer, Kernel};
-use tensor_fn_kernels::plan::Limits;
+use tensor_fn_kernels::plan::Thresholds;
 
 fn own(handle: &Handle) -> &CudaMemory {
     (&**handle as &dyn Any).downcast_ref().expect("a device is given only its own memory")
@@ -38,7 +38,7 @@ impl Backend for Cuda {
         Capabilities {
             is_host: false,
             uses_application_queue: self.is_joined(),
-            limits: Limits::CUDA,
+            limits: Thresholds::GPU,
             // Copies of a few megabytes reach the full bandwidth. Larger ones overlap less.
             preferred_budget: 64 << 20,
             slots: 3,

@@ -7,7 +7,7 @@ use super::nvrtc::{Nvrtc, c_string};
 use crate::Result;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
-use tensor_fn_kernels::cuda::Code;
+use tensor_fn_kernels::gpu::Code;
 
 /// What a function is compiled from.
 #[derive(Clone, PartialEq, Eq, Hash)]

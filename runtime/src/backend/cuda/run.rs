@@ -8,12 +8,12 @@ use super::{Cuda, DeviceMemory, cublas};
 use crate::Result;
 use smallvec::SmallVec;
 use std::ffi::c_void;
-use tensor_fn_kernels::cuda::Plan;
+use tensor_fn_kernels::gpu::Launches;
 use tensor_fn_kernels::kernel::{Buffer, BufferId, Kernel, NodeKind};
 
 /// A kernel that is compiled and ready to queue.
 enum Work {
-    Generated(Plan, Vec<Function>),
+    Generated(Launches, Vec<Function>),
     Library { handle: usize, calls: Vec<Gemm>, repair: Option<Function> },
 }
 
@@ -102,7 +102,7 @@ impl Cuda {
     }
 
     fn generate(&self, kernel: &Kernel, buffers: &[Buffer], scratch_limit: usize) -> Result<Work> {
-        let plan = Plan::new(kernel, buffers, scratch_limit);
+        let plan = Launches::new(kernel, buffers, scratch_limit);
         let sources = plan.launches.iter().map(|launch| Source::Generated(launch.code.clone()));
         let functions = sources.map(|source| self.context.compiler.function(&source));
         functions.collect::<Result<_>>().map(|functions| Work::Generated(plan, functions))

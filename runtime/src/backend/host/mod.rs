@@ -14,7 +14,7 @@ use std::fmt;
 use std::sync::Arc;
 use tensor_fn_kernels::cpu;
 use tensor_fn_kernels::kernel::{Buffer, Kernel};
-use tensor_fn_kernels::plan::Limits;
+use tensor_fn_kernels::plan::Thresholds;
 
 /// The bytes of the host's memory that streaming takes, unless a budget is stated.
 pub(crate) const HOST_BUDGET: usize = 256 << 20;
@@ -35,7 +35,7 @@ impl Backend for Cpu {
         Capabilities {
             is_host: true,
             uses_application_queue: false,
-            limits: Limits::CPU,
+            limits: Thresholds::CPU,
             // Larger chunks fall out of the cache between their read and their kernel.
             preferred_budget: 16 << 20,
             slots: 2,

@@ -17,16 +17,16 @@ use arena::Arena;
 use pipeline::Pipeline;
 use std::ops::Range;
 use std::path::Path;
-use tensor_fn_kernels::chunk::{self, Home, HostData, Limits, Stage, TooSmall};
+use tensor_fn_kernels::chunk::{self, Budget, Home, HostData, Stage, TooSmall};
 use tensor_fn_kernels::kernel::{Buffer, BufferId, Kernel};
-use tensor_fn_kernels::plan::Step;
+use tensor_fn_kernels::plan::PlannedKernel;
 use verbose::Log;
 
 /// A plan's steps, cut into chunks that have their memory.
 pub(super) struct Stream<'a> {
     executor: &'a Executor,
     /// It has stages for each step, and none for one that runs on the host.
-    cut: chunk::Plan,
+    cut: chunk::Chunking,
     /// How many of its buffers are the plan's own.
     given_buffers: usize,
     arena: Arena,
@@ -41,7 +41,7 @@ impl<'a> Stream<'a> {
     /// which goes to a file if it has more bytes than `room_on_host`.
     pub fn new(
         executor: &'a Executor,
-        steps: &[Step],
+        steps: &[PlannedKernel],
         buffers: &[Buffer],
         locations: &[Location],
         homes: Vec<Option<Home>>,
@@ -52,11 +52,16 @@ impl<'a> Stream<'a> {
         let written = check_files(&kernels, buffers, locations)?;
         let limits = executor.limits()?;
         let cut_with = |budget, room_on_host| {
-            chunk::Plan::new(&kernels, buffers, &homes, Limits { budget, room_on_host, ..limits })
+            chunk::Chunking::new(
+                &kernels,
+                buffers,
+                &homes,
+                Budget { bytes: budget, room_on_host, ..limits },
+            )
         };
         // A temporary in a file needs slots of its own, for which the budget may have no room.
         let cut_within = |budget| cut_with(budget, room_on_host).or_else(|_| cut_with(budget, !0));
-        let (mut cut, arena) = executor.fit(limits.budget, cut_within)?;
+        let (mut cut, arena) = executor.fit(limits.bytes, cut_within)?;
         for (at, _) in steps.iter().enumerate().filter(|step| runs_on_host(step.1)) {
             cut.stages.insert(at, Vec::new());
         }
@@ -129,7 +134,7 @@ impl<'a> Stream<'a> {
 }
 
 impl Executor {
-    fn limits(&self) -> Result<Limits> {
+    fn limits(&self) -> Result<Budget> {
         let backend = self.device().backend();
         let device = backend.capabilities();
         let host = match (device.is_host, self.budget().is_some() || self.progress.is_some()) {
@@ -139,15 +144,15 @@ impl Executor {
         };
         let budget = self.budget().map_or_else(|| backend.default_budget(), Ok)?;
         let (preferred, slots) = (device.preferred_budget, device.slots);
-        Ok(Limits { budget, preferred, slots, host, room_on_host: usize::MAX })
+        Ok(Budget { bytes: budget, preferred, slots, host, room_on_host: usize::MAX })
     }
 
     /// Cuts within the budget, and within less for as long as the device cannot give that much.
     fn fit(
         &self,
         budget: usize,
-        cut_within: impl Fn(usize) -> std::result::Result<chunk::Plan, TooSmall>,
-    ) -> Result<(chunk::Plan, Arena)> {
+        cut_within: impl Fn(usize) -> std::result::Result<chunk::Chunking, TooSmall>,
+    ) -> Result<(chunk::Chunking, Arena)> {
         let mut cut = cut_within(budget).map_err(|refused| self.too_small(budget, refused))?;
         loop {
             let (bytes, slot_bytes) = arena::needs(cut.stages.iter().flatten());

@@ -14,12 +14,12 @@ use smallvec::SmallVec;
 use std::collections::BinaryHeap;
 
 #[derive(Default)]
-pub(super) struct Graph {
+pub(super) struct NodePool {
     pub sizes: Vec<usize>,
     /// The axes that are set aside for reductions in a fixed order.
     pub fixed: AxisSet,
     pub nodes: Vec<Node>,
-    /// Whether more axes were asked for than a set can hold, which makes the graph worthless.
+    /// Whether more axes were asked for than a set can hold, which makes the pool worthless.
     pub is_out_of_axes: bool,
     ids: FxHashMap<(DType, Key), NodeId>,
 }
@@ -54,7 +54,7 @@ impl FunctionKey {
     }
 }
 
-impl Graph {
+impl NodePool {
     /// The first axis of this size that is not taken, among those for a fixed order or the others.
     pub fn axis(&mut self, size: usize, taken: AxisSet, is_fixed: bool) -> Axis {
         let free = |&axis: &Axis| {
@@ -79,10 +79,7 @@ impl Graph {
 
     /// The axes along which these positions vary.
     pub fn axes_of<'a>(&self, positions: impl IntoIterator<Item = &'a Position>) -> AxisSet {
-        positions.into_iter().fold(AxisSet::EMPTY, |axes, position| {
-            let axes = axes | position.affine.axes();
-            position.inputs().fold(axes, |axes, node| axes | self.nodes[node].axes)
-        })
+        positions.into_iter().fold(AxisSet::EMPTY, |all, at| all | at.axes(&self.nodes))
     }
 
     pub fn number(

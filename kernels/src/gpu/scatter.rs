@@ -102,7 +102,7 @@ fn box_of(shape: &[usize], buffer: BufferId, start: &[usize]) -> Kernel {
     let axes: AxisSet = (0..shape.len()).collect();
     let position = |(axis, &start)| Affine { constant: start as i64, ..Affine::axis(axis) }.into();
     let place = Access { buffer, positions: start.iter().enumerate().map(position).collect() };
-    let sinks = vec![Sink { axes, place, value: 0, adds: false }];
+    let sinks = vec![Sink { axes, place, value: 0, adds: true }];
     Kernel { sizes: shape.to_vec(), axes, rows: axes, nodes: Vec::new(), sinks }
 }
 

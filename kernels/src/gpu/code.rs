@@ -8,31 +8,31 @@ use smallvec::SmallVec;
 pub const BLOCK: usize = 256;
 /// The most bins that a block keeps in shared memory during a scatter.
 pub const SHARED_BINS: usize = 2048;
-/// The number of words that one launch of [`Text::FillTable`] writes.
+/// The number of words that one launch of [`Contents::FillTable`] writes.
 pub const TABLE_WORDS: usize = 256;
 
-/// A place in [`Routine::params`]. The size of an axis is at the axis's own number.
+/// A place in [`EntryPoint::params`]. The size of an axis is at the axis's own number.
 pub type ParamId = usize;
-/// A place in [`Routine::walks`].
+/// A place in [`EntryPoint::walks`].
 pub type WalkId = usize;
-/// A place in [`Routine::passes`].
+/// A place in [`EntryPoint::passes`].
 pub type PassId = usize;
 
 /// All that the source of a launch depends on: the key of a cache of compiled code.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Code(pub(super) Text);
+pub struct Code(pub(super) Contents);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Text {
-    Routine(Box<Routine>),
+pub enum Contents {
+    EntryPoint(Box<EntryPoint>),
     /// Copies its arguments to a table, for a routine that has too many.
     FillTable,
 }
 
 /// One `__global__` function.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Routine {
-    pub kind: Kind,
+pub struct EntryPoint {
+    pub kind: LaunchKind,
     /// Whether coordinates and offsets take 64 bits.
     pub wide: bool,
     pub axis_count: usize,
@@ -54,7 +54,7 @@ pub struct Routine {
 
 /// How points are dealt to threads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Kind {
+pub enum LaunchKind {
     /// Each thread takes a few packs of points.
     Map,
     /// A block takes a square of points, and turns transposed operands in shared memory.
@@ -69,7 +69,7 @@ pub enum Kind {
     Product,
 }
 
-impl Kind {
+impl LaunchKind {
     /// The side of a block's tile along each of the grid's last axes; none if it has no tiles.
     pub const fn tile(self) -> &'static [usize] {
         match self {
@@ -263,7 +263,7 @@ pub struct Place {
     pub guards: Vec<Guard>,
     /// The axis along which a pack is one aligned access. In a walk that wraps, the innermost.
     pub packs_along: Option<Axis>,
-    /// Whether [`Kind::Transpose`] takes it through shared memory.
+    /// Whether [`LaunchKind::Transpose`] takes it through shared memory.
     pub transposed: bool,
 }
 

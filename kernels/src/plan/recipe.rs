@@ -1,4 +1,4 @@
-//! Loops and frames: a scope with its sizes filled in, and one with a position for each loop.
+//! Recipes, which tell how to compute any one element of a tensor, and the coordinates of a point.
 
 use super::shapes::Shapes;
 use crate::kernel::{Affine, AxisSet, NodeId, Position};
@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 /// One axis of a scope.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Loop {
+pub(super) struct ScopeAxis {
     /// None for a leading axis.
     pub index: Option<Index>,
     /// The index's first value.
@@ -19,18 +19,18 @@ pub(super) struct Loop {
     pub len: usize,
 }
 
-pub(super) type Loops = SmallVec<[Loop; 4]>;
+pub(super) type ScopeAxes = SmallVec<[ScopeAxis; 4]>;
 
 /// A tensor of which any element can be computed on its own, and therefore inlined.
-pub(super) struct Form {
-    pub loops: Loops,
+pub(super) struct Recipe {
+    pub loops: ScopeAxes,
     /// For each loop, the axis of the tensor that it runs along; none if it is reduced.
     pub axes: SmallVec<[Option<usize>; 4]>,
     /// What it computes; for a map, a sum of one term.
     pub component: Component,
 }
 
-impl Form {
+impl Recipe {
     /// The number of points that make one element.
     pub fn reduced_len(&self) -> usize {
         let reduced = self.loops.iter().zip(&self.axes).filter(|pair| pair.1.is_none());
@@ -57,9 +57,10 @@ impl Form {
     fn of_spread(shapes: &Shapes<'_>, tensor: TensorId, write: &program::Write) -> Option<Self> {
         let loops = shapes.loops(&write.scope);
         let shape = shapes.tensor(tensor);
-        let frame = Frame::symbolic(&loops);
-        let named = write.place.iter().map(|position| frame.affine(shapes, position));
-        let positions = frame.place(shapes, tensor, &write.place, named.collect::<Option<_>>()?);
+        let coordinates = Coordinates::symbolic(&loops);
+        let named = write.place.iter().map(|position| coordinates.affine(shapes, position));
+        let positions =
+            coordinates.place(shapes, tensor, &write.place, named.collect::<Option<_>>()?);
         let mut axes = SmallVec::<[_; 4]>::from_elem(None, loops.len());
         for (axis, (position, &len)) in positions.iter().zip(&shape).enumerate() {
             match (position.affine.constant, &position.affine.steps[..]) {
@@ -79,12 +80,12 @@ pub(super) fn sum_of(value: ValueId) -> Component {
 }
 
 impl Shapes<'_> {
-    pub fn loops(&self, scope: &Scope) -> Loops {
+    pub fn loops(&self, scope: &Scope) -> ScopeAxes {
         let leading = self.leading(scope).iter();
-        let leading = leading.map(|extent| Loop { index: None, start: 0, len: extent.len });
+        let leading = leading.map(|extent| ScopeAxis { index: None, start: 0, len: extent.len });
         let named = scope.indices.iter().map(|&(index, size)| {
             let span = self.span(size);
-            Loop { index: Some(index), start: span.start, len: span.extent.len }
+            ScopeAxis { index: Some(index), start: span.start, len: span.extent.len }
         });
         leading.chain(named).collect()
     }
@@ -131,32 +132,32 @@ pub(super) fn reaches_each_element(
 
 /// Where the loops of one definition stand.
 #[derive(Default)]
-pub(super) struct Frame {
-    loops: Loops,
+pub(super) struct Coordinates {
+    loops: ScopeAxes,
     pub leading: Vec<Position>,
     indices: Vec<(Index, Position)>,
     /// The values lowered so far.
     pub nodes: FxHashMap<ValueId, NodeId>,
 }
 
-impl Frame {
+impl Coordinates {
     /// Each loop is this far from its start.
-    pub fn new(loops: &[Loop], offsets: impl IntoIterator<Item = Position>) -> Self {
-        let mut frame = Self { loops: loops.into(), ..Self::default() };
+    pub fn new(loops: &[ScopeAxis], offsets: impl IntoIterator<Item = Position>) -> Self {
+        let mut coordinates = Self { loops: loops.into(), ..Self::default() };
         for (axis, offset) in loops.iter().zip(offsets) {
             let position = offset.plus(1, &Position::at(axis.start));
             let position = position.unwrap_or(Position::at(OVERFLOWED));
             match axis.index {
-                Some(index) => frame.indices.push((index, position)),
-                None => frame.leading.push(position),
+                Some(index) => coordinates.indices.push((index, position)),
+                None => coordinates.leading.push(position),
             }
         }
-        frame
+        coordinates
     }
 
-    /// Loop `k` stands at "axis" `k`. This is for looking at positions, not for lowering.
-    pub fn symbolic(loops: &[Loop]) -> Self {
-        let offset = |(at, axis): (usize, &Loop)| match axis.len {
+    /// ScopeAxis `k` stands at "axis" `k`. This is for looking at positions, not for lowering.
+    pub fn symbolic(loops: &[ScopeAxis]) -> Self {
+        let offset = |(at, axis): (usize, &ScopeAxis)| match axis.len {
             1 => Position::at(0),
             _ => Affine::axis(at).into(),
         };
@@ -177,22 +178,22 @@ impl Frame {
         mut named: Vec<Position>,
     ) -> Vec<Position> {
         let shape = shapes.tensor(tensor);
-        let implied = &shape[..shape.len() - named.len()];
+        let unnamed = &shape[..shape.len() - named.len()];
         if let Some(crop) = shapes.crop(tensor) {
             // A position stays within one run of the crop, so its first value tells which.
             let start = Self::new(&self.loops, std::iter::repeat(Position::at(0)));
             for (at, (position, terms)) in named.iter_mut().zip(place).enumerate() {
                 let first = start.affine(shapes, terms).map_or(0, |first| first.affine.constant);
-                let dropped = crop.dropped_below(implied.len() + at, first.max(0) as usize);
+                let dropped = crop.dropped_below(unnamed.len() + at, first.max(0) as usize);
                 position.affine.constant = position.affine.constant.saturating_sub(dropped as i64);
             }
         }
-        let leading = &self.leading[self.leading.len() - implied.len()..];
+        let leading = &self.leading[self.leading.len() - unnamed.len()..];
         let stretch = |(&len, at): (&usize, &Position)| match len {
             1 => Position::at(0),
             _ => at.clone(),
         };
-        implied.iter().zip(leading).map(stretch).chain(named).collect()
+        unnamed.iter().zip(leading).map(stretch).chain(named).collect()
     }
 
     /// A position, unless it depends on data.

@@ -9,10 +9,10 @@ const PACK_BYTES: usize = 16;
 const SCATTERED_STEP: u64 = 1 << 20;
 
 /// Axes, from the outermost.
-pub type Order = SmallVec<[Axis; 4]>;
+pub type AxisOrder = SmallVec<[Axis; 4]>;
 
 /// One load or sink.
-pub struct Stream<'a> {
+pub struct MemoryUse<'a> {
     pub address: &'a Address,
     buffer: &'a Buffer,
     /// The axes along which its guarded positions vary.
@@ -22,13 +22,10 @@ pub struct Stream<'a> {
     weight: f64,
 }
 
-impl<'a> Stream<'a> {
+impl<'a> MemoryUse<'a> {
     pub fn new(nest: &Nest, address: &'a Address, buffers: &'a [Buffer]) -> Self {
-        let mut guarded_axes = AxisSet::EMPTY;
-        for guarded in &address.guarded {
-            guarded_axes |= guarded.position.affine.axes();
-            guarded.position.inputs().for_each(|node| guarded_axes |= nest.nodes[node].axes);
-        }
+        let guards = address.guarded.iter().map(|guarded| guarded.position.axes(&nest.nodes));
+        let guarded_axes = guards.fold(AxisSet::EMPTY, |all, axes| all | axes);
         let axes = guarded_axes | address.offset.axes();
         let weight = axes.points(&nest.sizes) as f64;
         Self { address, buffer: &buffers[address.buffer], guarded_axes, axes, weight }
@@ -88,27 +85,28 @@ impl<'a> Stream<'a> {
 /// All of a nest's streams: loads, then sinks.
 pub struct Traffic<'a> {
     sizes: &'a [usize],
-    streams: Vec<Stream<'a>>,
+    streams: Vec<MemoryUse<'a>>,
     loads: usize,
 }
 
 impl<'a> Traffic<'a> {
     pub fn new(nest: &'a Nest, buffers: &'a [Buffer]) -> Self {
-        let mut streams: Vec<_> = nest.loads().map(|at| Stream::new(nest, at, buffers)).collect();
+        let mut streams: Vec<_> =
+            nest.loads().map(|at| MemoryUse::new(nest, at, buffers)).collect();
         let loads = streams.len();
         for sink in &nest.sinks {
-            let stream = Stream::new(nest, &sink.place, buffers);
-            streams.push(Stream { weight: 2.0 * stream.weight, ..stream });
+            let stream = MemoryUse::new(nest, &sink.place, buffers);
+            streams.push(MemoryUse { weight: 2.0 * stream.weight, ..stream });
         }
         Self { sizes: &nest.sizes, streams, loads }
     }
 
-    pub fn loads(&self) -> &[Stream<'a>] {
+    pub fn loads(&self) -> &[MemoryUse<'a>] {
         &self.streams[..self.loads]
     }
 
     /// Sorts axes so that the innermost has the shortest steps in the heaviest streams.
-    pub fn order(&self, axes: AxisSet) -> Order {
+    pub fn order(&self, axes: AxisSet) -> AxisOrder {
         if axes.len() < 2 {
             return axes.iter().collect();
         }
@@ -135,7 +133,7 @@ impl<'a> Traffic<'a> {
     }
 
     /// The streams along `axis` that are not small beside the others.
-    fn heavy(&self, axis: Axis) -> impl Iterator<Item = &Stream<'a>> {
+    fn heavy(&self, axis: Axis) -> impl Iterator<Item = &MemoryUse<'a>> {
         let along = move || self.streams.iter().filter(move |stream| stream.axes.contains(axis));
         let heaviest = along().map(|stream| stream.weight).fold(0.0, f64::max);
         along().filter(move |stream| 2.0 * stream.weight >= heaviest)
@@ -149,8 +147,8 @@ impl<'a> Traffic<'a> {
 
     /// Whether packs along `axis` pay. Without them, neighbouring threads take neighbouring
     /// elements, which coalesces at any alignment.
-    pub fn favours(&self, axis: Axis, packs: impl Fn(&Stream) -> bool) -> bool {
-        let vote = |stream: &Stream| if packs(stream) { stream.weight } else { -stream.weight };
+    pub fn favours(&self, axis: Axis, packs: impl Fn(&MemoryUse) -> bool) -> bool {
+        let vote = |stream: &MemoryUse| if packs(stream) { stream.weight } else { -stream.weight };
         self.heavy(axis).map(vote).sum::<f64>() >= 0.0
     }
 }

@@ -1,7 +1,7 @@
 //! Plans for tensors too large for a test to allocate.
 
-use super::Plan;
-use super::code::{Kind, Routine, Text};
+use super::Launches;
+use super::code::{Contents, EntryPoint, LaunchKind};
 use super::describe::reciprocal;
 use crate::kernel::{
     Access, Affine, AxisSet, Buffer, Kernel, Node, NodeKind, Position, Reduce, Sink,
@@ -27,8 +27,8 @@ fn copy_or_sum(dtype: DType, shape: &[usize], sums: bool) -> (Kernel, [Buffer; 2
     (Kernel { sizes: shape.to_vec(), axes, rows: axes, nodes, sinks }, buffers)
 }
 
-fn routine(launch: &super::Launch) -> &Routine {
-    let Text::Routine(routine) = &launch.code.0 else { panic!("these plans need no table") };
+fn routine(launch: &super::Launch) -> &EntryPoint {
+    let Contents::EntryPoint(routine) = &launch.code.0 else { panic!("these plans need no table") };
     routine
 }
 
@@ -38,9 +38,9 @@ fn a_32_bit_counter_has_room_for_its_last_stride() {
         for (dtype, address) in [(DType::U8, 0), (DType::U8, 1), (DType::F32, 0)] {
             let (kernel, mut buffers) = copy_or_sum(dtype, &[len], false);
             buffers.iter_mut().for_each(|buffer| buffer.address = address);
-            let plan = Plan::new(&kernel, &buffers, usize::MAX);
+            let plan = Launches::new(&kernel, &buffers, usize::MAX);
             let (launch, map) = (&plan.launches[0], routine(&plan.launches[0]));
-            assert_eq!((map.kind, map.wide), (Kind::Map, len >= 1 << 31));
+            assert_eq!((map.kind, map.wide), (LaunchKind::Map, len >= 1 << 31));
             let stride = launch.grid as usize * launch.block as usize * map.grid.lanes.count();
             assert!(stride < len && (map.wide || u32::try_from(len + stride).is_ok()));
         }
@@ -51,7 +51,7 @@ fn a_32_bit_counter_has_room_for_its_last_stride() {
 fn few_long_rows_and_many_short_ones_both_fill_the_machine() {
     for shape in [[1, 1 << 26], [8, 1 << 23], [1 << 13, 1 << 13], [1 << 24, 4]] {
         let (kernel, buffers) = copy_or_sum(DType::F32, &shape, true);
-        let plan = Plan::new(&kernel, &buffers, usize::MAX);
+        let plan = Launches::new(&kernel, &buffers, usize::MAX);
         assert!(plan.launches[0].grid * plan.launches[0].block >= 1 << 16, "{shape:?}");
         assert!(plan.scratch_bytes <= 4096);
     }
@@ -69,8 +69,8 @@ fn scratch_stays_within_its_limit() {
     scatter.sinks[0].place.positions[0] = Position { lookups: vec![(1, 1)], ..Position::default() };
     scatter.sinks[0].adds = true;
     for limit in [16, 100, 1000, 5000] {
-        assert!(Plan::new(&sum, &buffers, limit).scratch_bytes <= limit);
-        assert!(Plan::new(&scatter, &bins, limit).scratch_bytes <= limit);
+        assert!(Launches::new(&sum, &buffers, limit).scratch_bytes <= limit);
+        assert!(Launches::new(&scatter, &bins, limit).scratch_bytes <= limit);
     }
 }
 

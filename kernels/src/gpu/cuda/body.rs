@@ -1,6 +1,6 @@
 //! A body as a device function.
 
-use super::names::{Names, literal, type_name};
+use super::names::{Identifiers, literal, type_name};
 use crate::body::{Conversion, Instruction};
 use crate::kernel::Function;
 use crate::{DType, Number, Op};
@@ -17,7 +17,7 @@ pub fn ends_in_product(function: Function) -> bool {
 /// a product, and adds that to its last input with one rounding.
 pub fn define(name: &str, function: Function, inputs: &[(&str, DType)], adds: bool) -> String {
     let Function { body, dtypes, .. } = function;
-    let mut names = Names::default();
+    let mut names = Identifiers::default();
     let params: Vec<String> = inputs.iter().map(|input| names.fresh(input.0)).collect();
     let mut uses = vec![0; body.len()];
     body.iter().flat_map(Instruction::arguments).for_each(|&at| uses[at] += 1);

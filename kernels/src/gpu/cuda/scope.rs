@@ -1,17 +1,17 @@
 //! The state of a routine that is being written: open scopes, bound axes and known values.
 
-use super::names::{Names, axis_name, type_name};
+use super::names::{Identifiers, axis_name, type_name};
 use super::tile::Strip;
 use crate::DType;
-use crate::cuda::code::{Lanes, ParamType, Routine};
+use crate::gpu::code::{EntryPoint, Lanes, ParamType};
 use crate::kernel::{Axis, AxisSet, Function, NodeId};
 use std::collections::HashMap;
 use std::rc::Rc;
 
 /// The coordinates that one loop gives to some axes.
 #[derive(Clone, Default)]
-pub struct Frame {
-    pub id: FrameId,
+pub struct Binding {
+    pub id: BindingId,
     /// The scope that declares them. Scope 0 is the body of the grid's loop.
     pub depth: usize,
     /// Packs lie along the last.
@@ -27,12 +27,12 @@ pub struct Frame {
     pub of_grid: bool,
 }
 
-/// Equal in frames that give an axis the same coordinate.
+/// Equal in bindings that give an axis the same coordinate.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub enum FrameId {
+pub enum BindingId {
     #[default]
     None,
-    Loop(usize),
+    SharedLoop(usize),
     /// One position of an axis that is written out.
     Literal(usize),
 }
@@ -47,29 +47,29 @@ pub struct Coordinate {
 
 /// Where something that varies along certain axes is computed.
 #[derive(Default)]
-pub struct Site {
+pub struct Anchor {
     pub depth: usize,
-    /// The frame along whose lanes it varies. There is never more than one.
-    pub laned: Option<Rc<Frame>>,
+    /// The binding along whose lanes it varies. There is never more than one.
+    pub laned: Option<Rc<Binding>>,
     /// The conditions under which its other coordinates are in range.
     pub live: Vec<String>,
 }
 
-impl Site {
+impl Anchor {
     pub fn lanes(&self) -> Option<Lanes> {
-        self.laned.as_ref().and_then(|frame| frame.lanes)
+        self.laned.as_ref().and_then(|binding| binding.lanes)
     }
 
-    /// Adds a frame, along whose lanes it may or may not vary.
-    pub fn include(&mut self, frame: &Rc<Frame>, laned: bool) {
-        self.depth = self.depth.max(frame.depth);
-        let Some(live) = &frame.live else { return };
-        let first_lane = if frame.lanes.is_some() { format!("{live}[0]") } else { live.clone() };
+    /// Adds a binding, along whose lanes it may or may not vary.
+    pub fn include(&mut self, binding: &Rc<Binding>, laned: bool) {
+        self.depth = self.depth.max(binding.depth);
+        let Some(live) = &binding.live else { return };
+        let first_lane = if binding.lanes.is_some() { format!("{live}[0]") } else { live.clone() };
         if laned {
             self.live.retain(|other| *other != first_lane);
-            self.laned = Some(frame.clone());
+            self.laned = Some(binding.clone());
         } else if !self.live.contains(&first_lane)
-            && self.laned.as_ref().is_none_or(|laned| laned.id != frame.id)
+            && self.laned.as_ref().is_none_or(|laned| laned.id != binding.id)
         {
             self.live.push(first_lane);
         }
@@ -77,29 +77,30 @@ impl Site {
 
     /// All conditions for lane `l`.
     pub fn conditions(&self) -> Vec<String> {
-        let lane = self.laned.iter().flat_map(|frame| &frame.live).map(|live| format!("{live}[l]"));
+        let lane =
+            self.laned.iter().flat_map(|binding| &binding.live).map(|live| format!("{live}[l]"));
         lane.chain(self.live.iter().cloned()).collect()
     }
 }
 
 /// A variable, which is an array if it has lanes.
 #[derive(Clone)]
-pub struct Value {
+pub struct Variable {
     pub name: String,
     pub laned: bool,
 }
 
-impl Value {
+impl Variable {
     /// Its value in lane `l`.
     pub fn text(&self) -> String {
         if self.laned { format!("{}[l]", self.name) } else { self.name.clone() }
     }
 }
 
-pub struct Writer<'a> {
-    pub routine: &'a Routine,
+pub struct SourceWriter<'a> {
+    pub routine: &'a EntryPoint,
     pub entry: &'a str,
-    pub names: Names,
+    pub names: Identifiers,
     pub params: Vec<String>,
     /// The definitions of the bodies.
     pub bodies: String,
@@ -108,26 +109,26 @@ pub struct Writer<'a> {
     /// The lines of each open scope. An outer scope can still grow: a scope's text joins its
     /// parent's only when it closes.
     pub scopes: Vec<Vec<String>>,
-    /// The frame that binds each axis now.
-    pub bindings: Vec<Option<Rc<Frame>>>,
-    pub values: HashMap<(NodeId, Vec<FrameId>), Value>,
-    /// The frame of each resident walk that has been opened.
-    pub residents: Vec<Option<Rc<Frame>>>,
-    /// In a tiled kind, the frame of the first point of the block's tile.
-    pub corner: Rc<Frame>,
+    /// The binding that binds each axis now.
+    pub bindings: Vec<Option<Rc<Binding>>>,
+    pub values: HashMap<(NodeId, Vec<BindingId>), Variable>,
+    /// The binding of each resident walk that has been opened.
+    pub residents: Vec<Option<Rc<Binding>>>,
+    /// In a tiled kind, the binding of the first point of the block's tile.
+    pub corner: Rc<Binding>,
     pub strip: Option<Strip>,
     pub shared_bytes: usize,
     /// The name of the `tf::Team`.
     pub team: String,
     /// The name of the block's own bins.
     pub bins: String,
-    frames: usize,
+    loops: usize,
 }
 
-impl<'a> Writer<'a> {
-    pub fn new(routine: &'a Routine, entry: &'a str) -> Self {
+impl<'a> SourceWriter<'a> {
+    pub fn new(routine: &'a EntryPoint, entry: &'a str) -> Self {
         // The user's own names are given out first, so that they stay as they are.
-        let mut names = Names::default();
+        let mut names = Identifiers::default();
         let mut params = vec![String::new(); routine.params.len()];
         let is_read = |owner| {
             routine
@@ -161,7 +162,7 @@ impl<'a> Writer<'a> {
             corner: Rc::default(),
             strip: None,
             shared_bytes: 0,
-            frames: 0,
+            loops: 0,
         }
     }
 
@@ -209,11 +210,11 @@ impl<'a> Writer<'a> {
     }
 
     /// Declares a variable, with a value for each lane if there are lanes.
-    pub fn declare(&mut self, ty: &str, wish: &str, lanes: Option<Lanes>) -> Value {
+    pub fn declare(&mut self, ty: &str, wish: &str, lanes: Option<Lanes>) -> Variable {
         let name = self.names.fresh(wish);
         let len = lanes.map(|lanes| format!("[{}]", lanes.count())).unwrap_or_default();
         self.line(format!("{ty} {name}{len};"));
-        Value { name, laned: lanes.is_some() }
+        Variable { name, laned: lanes.is_some() }
     }
 
     /// Declares a variable with its value. In each lane, `steps` come before `expression`.
@@ -224,11 +225,11 @@ impl<'a> Writer<'a> {
         lanes: Option<Lanes>,
         mut steps: Vec<String>,
         expression: &str,
-    ) -> Value {
+    ) -> Variable {
         let ty = type_name(dtype);
         let (value, prefix) = match lanes {
             Some(_) => (self.declare(&ty, wish, lanes), String::new()),
-            None => (Value { name: self.names.fresh(wish), laned: false }, format!("{ty} ")),
+            None => (Variable { name: self.names.fresh(wish), laned: false }, format!("{ty} ")),
         };
         steps.push(format!("{prefix}{} = {expression};", value.text()));
         self.each_lane(lanes, steps);
@@ -242,39 +243,40 @@ impl<'a> Writer<'a> {
         name
     }
 
-    /// A frame with no coordinates yet, in the innermost scope.
-    pub fn frame(&mut self) -> Frame {
-        self.frames += 1;
-        Frame { id: FrameId::Loop(self.frames), depth: self.depth(), ..Frame::default() }
+    /// A binding with no coordinates yet, in the innermost scope.
+    pub fn binding(&mut self) -> Binding {
+        self.loops += 1;
+        Binding { id: BindingId::SharedLoop(self.loops), depth: self.depth(), ..Binding::default() }
     }
 
-    pub fn bind(&mut self, frame: impl Into<Rc<Frame>>) -> Rc<Frame> {
-        let frame = frame.into();
-        for coordinate in &frame.coordinates {
-            self.bindings[coordinate.axis] = Some(frame.clone());
+    pub fn bind(&mut self, binding: impl Into<Rc<Binding>>) -> Rc<Binding> {
+        let binding = binding.into();
+        for coordinate in &binding.coordinates {
+            self.bindings[coordinate.axis] = Some(binding.clone());
         }
-        frame
+        binding
     }
 
     /// Binds one axis to a coordinate that is in range, and the same in all lanes.
-    pub fn bind_axis(&mut self, frame: Frame, axis: Axis, text: &str) {
+    pub fn bind_axis(&mut self, binding: Binding, axis: Axis, text: &str) {
         let coordinates = vec![Coordinate { axis, text: text.into(), laned: false }];
-        self.bind(Frame { coordinates, ..frame });
+        self.bind(Binding { coordinates, ..binding });
     }
 
-    pub fn frame_of(&self, axis: Axis) -> &Rc<Frame> {
+    pub fn binding_of(&self, axis: Axis) -> &Rc<Binding> {
         self.bindings[axis].as_ref().expect("a node's axes are bound where it is used")
     }
 
     pub fn coordinate(&self, axis: Axis) -> &Coordinate {
-        let coordinates = &self.frame_of(axis).coordinates;
-        coordinates.iter().find(|at| at.axis == axis).expect("a frame has its axes")
+        let coordinates = &self.binding_of(axis).coordinates;
+        coordinates.iter().find(|at| at.axis == axis).expect("a binding has its axes")
     }
 
-    pub fn site(&self, axes: AxisSet) -> Site {
-        let mut site = Site::default();
-        axes.iter().for_each(|axis| site.include(self.frame_of(axis), self.coordinate(axis).laned));
-        site
+    pub fn anchor(&self, axes: AxisSet) -> Anchor {
+        let mut anchor = Anchor::default();
+        axes.iter()
+            .for_each(|axis| anchor.include(self.binding_of(axis), self.coordinate(axis).laned));
+        anchor
     }
 
     /// Has `write` add to the scope at `depth`, ahead of the scopes that are open inside it. What

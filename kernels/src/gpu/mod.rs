@@ -1,10 +1,11 @@
-//! CUDA source for kernels, and how to launch it. Nothing here needs a driver or a compiler.
+//! How a GPU runs a kernel, and the source for that. Nothing here needs a driver or a compiler.
 //!
 //! `stages` cuts a kernel into launches, `layout` deals each launch's points to threads, and
 //! `describe` separates what the source depends on, a [`Code`], from the arguments. Those three run
-//! at every launch. `write` turns a `Code` into text, which is needed only to compile it.
+//! at every launch, and know no GPU language. `cuda` turns a `Code` into CUDA C++.
 
 mod code;
+mod cuda;
 mod describe;
 mod layout;
 mod scatter;
@@ -12,7 +13,6 @@ mod stages;
 #[cfg(test)]
 mod tests;
 mod traffic;
-mod write;
 
 pub use code::Code;
 
@@ -20,7 +20,7 @@ use crate::kernel::{Buffer, Kernel};
 
 /// What runs one kernel: launches, in order, on one stream.
 #[derive(Clone, Debug, Default)]
-pub struct Plan {
+pub struct Launches {
     /// The size of the one block of scratch memory that the launches share; often 0. The block must
     /// be aligned to 16 bytes and need not be initialised.
     pub scratch_bytes: usize,
@@ -47,7 +47,7 @@ enum Argument {
     Scratch(u64),
 }
 
-impl Plan {
+impl Launches {
     /// Plans `kernel`. Of the buffers' addresses, only the alignment to 16 bytes affects the code.
     ///
     /// The plan takes at most `scratch_limit` bytes of scratch, beyond which it may need 16 bytes
@@ -71,7 +71,7 @@ impl Plan {
                 codes.push(&launch.code);
             }
         }
-        write::source(&codes)
+        cuda::source(&codes)
     }
 }
 
@@ -90,11 +90,11 @@ impl Launch {
 impl Code {
     /// The name of the `extern "C"` entry point.
     pub fn entry(&self) -> String {
-        write::entry(self)
+        cuda::entry(self)
     }
 
     /// The source. It includes no header, and must be compiled as C++17 with `--fmad=false`.
     pub fn source(&self) -> String {
-        write::source(&[self])
+        cuda::source(&[self])
     }
 }

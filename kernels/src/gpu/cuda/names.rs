@@ -18,9 +18,9 @@ const LONGEST_NAME: usize = 40;
 
 /// The identifiers that are in use.
 #[derive(Default)]
-pub struct Names(HashSet<String>);
+pub struct Identifiers(HashSet<String>);
 
-impl Names {
+impl Identifiers {
     /// A new identifier, as near to `wish` as can be.
     pub fn fresh(&mut self, wish: &str) -> String {
         let base = identifier(wish);
@@ -67,19 +67,20 @@ pub fn type_name(dtype: DType) -> String {
 
 /// `number`, exactly as `dtype`'s compute type holds it.
 pub fn literal(number: Number, dtype: DType) -> String {
+    use crate::Variant::*;
     let bits = u64::from_le_bytes(number.bytes(dtype).0);
     let (single, double) = (f32::from_bits(bits as u32), f64::from_bits(bits));
     let unused = 64 - 8 * dtype.size();
     let signed = (bits << unused) as i64 >> unused;
-    match dtype.compute() {
-        DType::F32 if single.is_finite() => format!("{single:?}f"),
-        DType::F32 => format!("__uint_as_float({bits:#x}u)"),
-        DType::F64 if double.is_finite() => format!("{double:?}"),
-        DType::F64 => format!("__longlong_as_double(tf::i64({bits:#x}ull))"),
-        DType::Bool => (bits != 0).to_string(),
-        DType::I8 | DType::I16 | DType::I32 | DType::I64 if signed != i64::MIN => {
+    match dtype.variant() {
+        F16 | BF16 | F32 if single.is_finite() => format!("{single:?}f"),
+        F16 | BF16 | F32 => format!("__uint_as_float({bits:#x}u)"),
+        F64 if double.is_finite() => format!("{double:?}"),
+        F64 => format!("__longlong_as_double(tf::i64({bits:#x}ull))"),
+        Bool => (bits != 0).to_string(),
+        I8 | I16 | I32 | I64 if signed != i64::MIN => {
             format!("tf::{dtype}({signed})")
         }
-        _ => format!("tf::{dtype}({bits}ull)"),
+        I8 | I16 | I32 | I64 | U8 | U16 | U32 | U64 => format!("tf::{dtype}({bits}ull)"),
     }
 }

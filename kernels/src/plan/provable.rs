@@ -1,16 +1,16 @@
 //! Finds the checks of positions that a later scatter makes anyway, by skipping what is out of range.
 //! A histogram would otherwise read its positions twice, which is a third of its traffic.
 
-use super::form::reaches_each_element;
-use super::{Plan, Step};
+use super::recipe::reaches_each_element;
+use super::{Plan, PlannedKernel};
 use crate::kernel::{Access, BufferId, Kernel, NodeKind, Position};
 
 impl Plan {
     /// A step's check, and a later scatter that proves it by skipping no point. The scatter follows
     /// every check, and no operand is written before it.
-    pub(super) fn find_implied_check(&self) -> Option<(usize, usize)> {
+    pub(super) fn find_provable_check(&self) -> Option<(usize, usize)> {
         let checks = self.steps.iter().rposition(|step| step.check.is_some())? + 1;
-        for (at, Step { kernel, .. }) in self.steps.iter().enumerate().skip(checks) {
+        for (at, PlannedKernel { kernel, .. }) in self.steps.iter().enumerate().skip(checks) {
             if let Some(check) = self.check_proved_by(kernel, &self.steps[..checks]) {
                 return Some((check, at));
             }
@@ -21,7 +21,7 @@ impl Plan {
         None
     }
 
-    fn check_proved_by(&self, scatter: &Kernel, earlier: &[Step]) -> Option<usize> {
+    fn check_proved_by(&self, scatter: &Kernel, earlier: &[PlannedKernel]) -> Option<usize> {
         let sink = scatter.sinks.first().filter(|sink| sink.adds)?;
         earlier.iter().position(|step| {
             let (Some(check), [load, least, greatest]) = (&step.check, &step.kernel.nodes[..])

@@ -1,53 +1,53 @@
 //! Turns a loop's counter into coordinates.
 
 use super::names::axis_name;
-use super::scope::{Coordinate, Frame, Value, Writer};
-use crate::cuda::code::{Digit, Edge, Lanes, Share, Walk};
+use super::scope::{Binding, Coordinate, SourceWriter, Variable};
+use crate::gpu::code::{Digit, Edge, Lanes, Share, Walk};
 use crate::kernel::Axis;
 
 /// The values that a loop gives to an axis.
-pub struct Span {
+pub struct Bounds {
     /// None for 0.
     pub start: Option<String>,
     pub end: String,
 }
 
-impl Span {
+impl Bounds {
     pub fn first(&self) -> &str {
         self.start.as_deref().unwrap_or("0")
     }
 }
 
-impl Writer<'_> {
+impl SourceWriter<'_> {
     /// The span of `axis`, of which `share` may take a part.
-    pub fn span(&mut self, axis: Axis, share: Option<Share>) -> Span {
+    pub fn span(&mut self, axis: Axis, share: Option<Share>) -> Bounds {
         let size = self.params[axis].clone();
         let Some(Share { part, len, .. }) = share.filter(|share| share.axis == axis) else {
-            return Span { start: None, end: size };
+            return Bounds { start: None, end: size };
         };
         let len = self.params[len].clone();
         let start = self.index("share_start", &format!("{} * {len}", self.coordinate(part).text));
         let end = self.index("share_end", &format!("tf::min({start} + {len}, {size})"));
-        Span { start: Some(start), end }
+        Bounds { start: Some(start), end }
     }
 
-    pub fn spans(&mut self, walk: &Walk) -> Vec<Span> {
+    pub fn spans(&mut self, walk: &Walk) -> Vec<Bounds> {
         walk.digits.iter().map(|digit| self.span(digit.axis, walk.share)).collect()
     }
 
     /// The coordinates of a thread whose packs are at counts `first`, `first + stride` and so on.
     /// If `checked`, `first` is known to be below the walk's count.
-    pub fn walk_frame(
+    pub fn walk_binding(
         &mut self,
         walk: &Walk,
-        spans: &[Span],
+        spans: &[Bounds],
         (first, stride): (&str, &str),
         checked: bool,
-    ) -> Frame {
+    ) -> Binding {
         let Lanes { packs, width } = walk.lanes;
         let lanes = (walk.lanes.count() > 1).then_some(walk.lanes);
         let declare = |digit: &Digit| self.declare("Index", &axis_name(digit.axis), lanes);
-        let axes: Vec<Value> = walk.digits.iter().map(declare).collect();
+        let axes: Vec<Variable> = walk.digits.iter().map(declare).collect();
         let needs_live = lanes.is_some() || !checked || walk.share.is_some();
         let live = needs_live.then(|| self.declare("bool", "live", lanes));
 
@@ -74,13 +74,13 @@ impl Writer<'_> {
         });
         self.each_lane(lanes, steps);
 
-        let mut frame = Frame { lanes, live: live.map(|live| live.name), ..self.frame() };
+        let mut binding = Binding { lanes, live: live.map(|live| live.name), ..self.binding() };
         for (at, (digit, axis)) in walk.digits.iter().zip(&axes).enumerate() {
             let laned = axis.laned && (packs > 1 || wraps || at + 1 == axes.len());
             let text = if axis.laned && !laned { format!("{}[0]", axis.name) } else { axis.text() };
-            frame.coordinates.push(Coordinate { axis: digit.axis, text, laned });
+            binding.coordinates.push(Coordinate { axis: digit.axis, text, laned });
         }
-        frame
+        binding
     }
 
     /// Takes the last digit off the variable `number`.
@@ -98,10 +98,10 @@ impl Writer<'_> {
     fn digits(
         &self,
         walk: &Walk,
-        spans: &[Span],
-        axes: &[Value],
+        spans: &[Bounds],
+        axes: &[Variable],
         counter: &str,
-        live: Option<&Value>,
+        live: Option<&Variable>,
     ) -> Vec<String> {
         let mut steps = Vec::new();
         for (at, (digit, span)) in walk.digits.iter().zip(spans).enumerate().rev() {
@@ -125,7 +125,7 @@ impl Writer<'_> {
     }
 
     /// The same for packs that run on from row to row: each lane counts on from the one before.
-    fn wrapping_digits(&mut self, walk: &Walk, axes: &[Value], counter: &str) -> Vec<String> {
+    fn wrapping_digits(&mut self, walk: &Walk, axes: &[Variable], counter: &str) -> Vec<String> {
         let (width, carry) = (walk.lanes.width, self.names.fresh("carry"));
         let digits = || walk.digits.iter().zip(axes).rev();
         let mut steps =
@@ -134,7 +134,7 @@ impl Writer<'_> {
             steps.push(format!("    {} = {};", axis.text(), self.digit(digit, counter)));
         }
         steps.extend(["} else {".into(), format!("    bool {carry} = true;")]);
-        for (digit, Value { name, .. }) in digits() {
+        for (digit, Variable { name, .. }) in digits() {
             steps.push(match digit.base.map(|base| &self.params[base[0]]) {
                 Some(base) => {
                     format!("    {name}[l] = tf::advance({name}[l - 1], {base}, {carry});")

@@ -1,12 +1,12 @@
 //! Takes a nest apart into the facts that its source depends on, and its arguments.
 
 use super::code::{
-    Arithmetic, BLOCK, Code, Component, Digit, Edge, Effect, Factor, Guard, Kind, Method, Node,
-    NodeKind, Param, ParamId, ParamType, Pass, Place, Position, Routine, Share, Sink, Steps, Team,
-    Text, Walk,
+    Arithmetic, BLOCK, Code, Component, Contents, Digit, Edge, Effect, EntryPoint, Factor, Guard,
+    LaunchKind, Method, Node, NodeKind, Param, ParamId, ParamType, Pass, Place, Position, Share,
+    Sink, Steps, Team, Walk,
 };
-use super::layout::{Layout, Loop, WARP, is_for_team, nodes_under};
-use super::traffic::Stream;
+use super::layout::{Distribution, SharedLoop, WARP, is_for_team, nodes_under};
+use super::traffic::MemoryUse;
 use super::{Argument, Launch};
 use crate::DType;
 use crate::kernel::{self, Address, Affine, Axis, Buffer, BufferId, Nest, NodeId};
@@ -24,7 +24,7 @@ const MOST_UNROLLED: usize = 4;
 
 pub fn describe(
     nest: &Nest,
-    layout: &Layout,
+    layout: &Distribution,
     effect: Effect,
     buffers: &[Buffer],
     first_scratch: BufferId,
@@ -41,12 +41,12 @@ pub fn describe(
     };
     let routine = describer.routine(effect);
     let (grid, block) = dimensions(nest, layout, effect);
-    let code = Code(Text::Routine(Box::new(routine)));
+    let code = Code(Contents::EntryPoint(Box::new(routine)));
     Launch { code, grid: grid as u32, block: block as u32, arguments: describer.arguments }
 }
 
 /// The number of blocks, and of threads in each.
-fn dimensions(nest: &Nest, layout: &Layout, effect: Effect) -> (usize, usize) {
+fn dimensions(nest: &Nest, layout: &Distribution, effect: Effect) -> (usize, usize) {
     let threads = layout.threads(&nest.sizes).div_ceil(layout.grid.lanes.packs);
     let least = WARP.max(layout.team_size * layout.team_spacing);
     let block = threads.clamp(least, BLOCK).next_power_of_two();
@@ -57,7 +57,7 @@ fn dimensions(nest: &Nest, layout: &Layout, effect: Effect) -> (usize, usize) {
     }
 }
 
-fn is_narrow(nest: &Nest, layout: &Layout) -> bool {
+fn is_narrow(nest: &Nest, layout: &Distribution) -> bool {
     let fits = |count: usize| (count as i128) < NARROW;
     let address_fits = |address: &Address| {
         let (least, greatest) = address.offset.range(&nest.sizes);
@@ -85,7 +85,7 @@ pub fn reciprocal(divisor: u64, bits: u32) -> (u64, u32) {
 
 struct Describer<'a> {
     nest: &'a Nest,
-    layout: &'a Layout,
+    layout: &'a Distribution,
     buffers: &'a [Buffer],
     first_scratch: BufferId,
     wide: bool,
@@ -96,7 +96,7 @@ struct Describer<'a> {
 }
 
 impl<'a> Describer<'a> {
-    fn routine(&mut self, effect: Effect) -> Routine {
+    fn routine(&mut self, effect: Effect) -> EntryPoint {
         let (nest, layout) = (self.nest, self.layout);
         for (axis, &size) in nest.sizes.iter().enumerate() {
             self.index("", "size", Some(axis), size as u64);
@@ -106,7 +106,8 @@ impl<'a> Describer<'a> {
         let grid = self.walk(&layout.grid, layout.wraps);
         let walks = layout.walks.iter().map(|walk| self.walk(walk, false)).collect();
         let passes = layout.passes.iter().map(|pass| self.pass(&pass.0, &pass.1)).collect();
-        let team = matches!(layout.kind, Kind::Rows | Kind::Columns).then(|| self.team());
+        let team =
+            matches!(layout.kind, LaunchKind::Rows | LaunchKind::Columns).then(|| self.team());
         let bins = (effect == Effect::AddInBins).then(|| {
             let place = &nest.sinks[0].place;
             let len: usize = self.buffers[place.buffer].shape.iter().product();
@@ -121,7 +122,7 @@ impl<'a> Describer<'a> {
             };
             bytes.next_multiple_of(size) + size
         });
-        Routine {
+        EntryPoint {
             kind: layout.kind,
             wide: self.wide,
             axis_count: nest.sizes.len(),
@@ -262,15 +263,15 @@ impl<'a> Describer<'a> {
         });
         let guards = guards.collect();
 
-        let stream = Stream::new(self.nest, address, self.buffers);
-        let transposed = self.layout.kind == Kind::Transpose
+        let stream = MemoryUse::new(self.nest, address, self.buffers);
+        let transposed = self.layout.kind == LaunchKind::Transpose
             && matches!(self.layout.grid.order[..], [.., across, along]
                 if stream.is_transposed(across, along));
         Place { pointer, steps, guards, packs_along: self.packs_along(&stream), transposed }
     }
 
-    fn packs_along(&self, stream: &Stream) -> Option<Axis> {
-        let Layout { width, grid, wraps, passes, .. } = self.layout;
+    fn packs_along(&self, stream: &MemoryUse) -> Option<Axis> {
+        let Distribution { width, grid, wraps, passes, .. } = self.layout;
         if *wraps {
             let packs = stream.packs_across(&grid.order, &self.nest.sizes, *width);
             return grid.order.last().copied().filter(|_| packs);
@@ -285,7 +286,7 @@ impl<'a> Describer<'a> {
         Some(Share { axis, part, len: self.index("", "share", Some(axis), len as u64) })
     }
 
-    fn walk(&mut self, walk: &Loop, wraps: bool) -> Walk {
+    fn walk(&mut self, walk: &SharedLoop, wraps: bool) -> Walk {
         let (sizes, width) = (&self.nest.sizes, walk.lanes.width);
         let mut digits = smallvec::SmallVec::new();
         for (axis, unit, counts) in walk.digits(sizes) {

@@ -1,19 +1,19 @@
 //! Tiles: a block's points, and the operands that it passes through shared memory.
 
 use super::names::{axis_name, type_name};
-use super::scope::{Coordinate, Frame, FrameId, Site, Value, Writer};
-use super::walk::Span;
-use crate::cuda::code::{BLOCK, Kind, Lanes, NodeKind, Place};
+use super::scope::{Anchor, Binding, BindingId, Coordinate, SourceWriter, Variable};
+use super::walk::Bounds;
+use crate::gpu::code::{BLOCK, Lanes, LaunchKind, NodeKind, Place};
 use crate::kernel::{Axis, NodeId};
 
 /// A block may declare 48 KiB, bins included. Operands that do not fit are read directly.
 const SHARED_BYTES: usize = 32 << 10;
-/// The length of a strip of [`Kind::Product`], which gives each thread one pack of it.
+/// The length of a strip of [`LaunchKind::Product`], which gives each thread one pack of it.
 const PRODUCT_STRIP: usize = 16;
 
 /// A tile's extent along one axis.
 #[derive(Clone)]
-struct Side {
+struct TileSide {
     axis: Axis,
     start: String,
     /// Where the axis ends, which may be inside the tile.
@@ -23,18 +23,18 @@ struct Side {
 
 /// The part of a reduction's axis whose operands are in shared memory.
 pub struct Strip {
-    side: Side,
+    side: TileSide,
     /// The scope that fills it.
     depth: usize,
     /// The loop that runs along it.
-    pub reader: FrameId,
+    pub reader: BindingId,
 }
 
-impl Writer<'_> {
+impl SourceWriter<'_> {
     /// The sides of the block's tile.
-    fn sides(&self) -> Vec<Side> {
+    fn sides(&self) -> Vec<TileSide> {
         let (lens, corners) = (self.routine.kind.tile(), &self.corner.coordinates);
-        let side = |(corner, &len): (&Coordinate, _)| Side {
+        let side = |(corner, &len): (&Coordinate, _)| TileSide {
             axis: corner.axis,
             start: corner.text.clone(),
             end: self.params[corner.axis].clone(),
@@ -44,19 +44,19 @@ impl Writer<'_> {
     }
 
     /// Deals the block's tile to its threads.
-    pub fn enter_tile(&mut self) -> Frame {
-        Frame { of_grid: true, ..self.tile_frame(&self.sides()) }
+    pub fn enter_tile(&mut self) -> Binding {
+        Binding { of_grid: true, ..self.tile_binding(&self.sides()) }
     }
 
     /// Deals one or two sides to the block's threads, with packs along the last.
-    fn tile_frame(&mut self, sides: &[Side]) -> Frame {
+    fn tile_binding(&mut self, sides: &[TileSide]) -> Binding {
         let count = sides.iter().map(|side| side.len).product::<usize>() / BLOCK;
         let width = count.min(4);
         let lanes = Lanes { packs: count / width, width };
         let across = sides[sides.len() - 1].len / width;
-        let mut frame = self.frame();
+        let mut binding = self.binding();
         let (mut steps, mut limits) = (Vec::new(), Vec::new());
-        for (at, Side { axis, start, end, .. }) in sides.iter().enumerate() {
+        for (at, TileSide { axis, start, end, .. }) in sides.iter().enumerate() {
             let text = self.declare("Index", &axis_name(*axis), Some(lanes)).text();
             steps.push(if sides.len() == 1 {
                 format!("{text} = {start} + threadIdx.x * {width} + l;")
@@ -69,12 +69,12 @@ impl Writer<'_> {
                 )
             });
             limits.push(format!("{text} < {end}"));
-            frame.coordinates.push(Coordinate { axis: *axis, text, laned: true });
+            binding.coordinates.push(Coordinate { axis: *axis, text, laned: true });
         }
         let live = self.declare("bool", "live", Some(lanes));
         steps.push(format!("{} = {};", live.text(), limits.join(" && ")));
         self.each_lane(Some(lanes), steps);
-        Frame { live: Some(live.name), lanes: Some(lanes), ..frame }
+        Binding { live: Some(live.name), lanes: Some(lanes), ..binding }
     }
 
     /// Has the block copy a load into shared memory, whose rows get `padding` more elements against
@@ -83,7 +83,7 @@ impl Writer<'_> {
         &mut self,
         id: NodeId,
         place: &Place,
-        sides: &[Side],
+        sides: &[TileSide],
         padding: usize,
     ) -> Option<String> {
         let dtype = self.routine.nodes[id].dtype;
@@ -101,26 +101,26 @@ impl Writer<'_> {
         let mut contiguous_last = sides.to_vec();
         contiguous_last.sort_by_key(|side| place.steps.contains(&(side.axis, None)));
         self.at_depth(self.depth(), |writer| {
-            let frame = writer.tile_frame(&contiguous_last);
-            writer.bind(frame);
-            let site = writer.site(writer.routine.nodes[id].axes);
-            let value = writer.load(id, place, &site);
+            let binding = writer.tile_binding(&contiguous_last);
+            writer.bind(binding);
+            let anchor = writer.anchor(writer.routine.nodes[id].axes);
+            let value = writer.load(id, place, &anchor);
             let copy = format!("{} = {};", writer.element(&tile, sides), value.text());
-            writer.each_lane(site.lanes(), vec![copy]);
+            writer.each_lane(anchor.lanes(), vec![copy]);
         });
         Some(tile)
     }
 
     /// The element of `tile` at the present coordinates.
-    fn element(&self, tile: &str, sides: &[Side]) -> String {
+    fn element(&self, tile: &str, sides: &[TileSide]) -> String {
         let subscript =
-            |side: &Side| format!("[{} - {}]", self.coordinate(side.axis).text, side.start);
+            |side: &TileSide| format!("[{} - {}]", self.coordinate(side.axis).text, side.start);
         sides.iter().map(subscript).fold(tile.into(), |element, subscript| element + &subscript)
     }
 
-    fn unstage(&mut self, id: NodeId, tile: &str, sides: &[Side], site: &Site) -> Value {
+    fn unstage(&mut self, id: NodeId, tile: &str, sides: &[TileSide], anchor: &Anchor) -> Variable {
         let (wish, element) = (format!("{} value", self.word_for(id)), self.element(tile, sides));
-        self.define(self.routine.nodes[id].dtype, &wish, site.lanes(), Vec::new(), &element)
+        self.define(self.routine.nodes[id].dtype, &wish, anchor.lanes(), Vec::new(), &element)
     }
 
     /// Reads the transposed operands along their own rows, and hands them over in shared memory.
@@ -140,23 +140,24 @@ impl Writer<'_> {
         let staged: Vec<_> = transposed.into_iter().filter_map(stage).collect();
         self.line("__syncthreads();");
         for (id, tile) in staged {
-            let value = self.unstage(id, &tile, &sides, &self.site(self.routine.nodes[id].axes));
+            let value = self.unstage(id, &tile, &sides, &self.anchor(self.routine.nodes[id].axes));
             self.remember(id, value);
         }
         self.line("__syncthreads();");
     }
 
     /// A loop over the strips of `axis`. `body` writes the loop along one strip.
-    pub fn strip_loop(&mut self, axis: Axis, span: &Span, body: impl FnOnce(&mut Self, &Span)) {
-        let len = if self.routine.kind == Kind::Product { PRODUCT_STRIP } else { BLOCK };
+    pub fn strip_loop(&mut self, axis: Axis, span: &Bounds, body: impl FnOnce(&mut Self, &Bounds)) {
+        let len = if self.routine.kind == LaunchKind::Product { PRODUCT_STRIP } else { BLOCK };
         let start = self.names.fresh("strip");
         self.open();
         let end = self.index("strip_end", &format!("tf::min({start} + {len}, {})", span.end));
-        let side = Side { axis, start: start.clone(), end: end.clone(), len };
-        let outer = self.strip.replace(Strip { side, depth: self.depth(), reader: FrameId::None });
+        let side = TileSide { axis, start: start.clone(), end: end.clone(), len };
+        let outer =
+            self.strip.replace(Strip { side, depth: self.depth(), reader: BindingId::None });
         // The operands turn up while this scope is written, and are staged ahead of it.
         self.open();
-        body(self, &Span { start: Some(start.clone()), end });
+        body(self, &Bounds { start: Some(start.clone()), end });
         let reading = self.scopes.pop().expect("a scope is open");
         self.line("__syncthreads();");
         reading.into_iter().for_each(|line| self.line(line));
@@ -170,20 +171,20 @@ impl Writer<'_> {
     }
 
     /// Reads a load through the open strip, if several of the block's threads need each element.
-    pub fn read_from_strip(&mut self, id: NodeId, site: &Site) -> Option<Value> {
+    pub fn read_from_strip(&mut self, id: NodeId, anchor: &Anchor) -> Option<Variable> {
         let node = &self.routine.nodes[id];
         let NodeKind::Load(place) = &node.kind else { return None };
         let Strip { side, depth, reader } = self.strip.as_ref()?;
         let looks_up = place.guards.iter().any(|guard| !guard.position.lookups.is_empty());
-        if looks_up || !node.axes.contains(side.axis) || self.frame_of(side.axis).id != *reader {
+        if looks_up || !node.axes.contains(side.axis) || self.binding_of(side.axis).id != *reader {
             return None;
         }
         let (depth, mut sides) = (*depth, vec![side.clone()]);
         for axis in node.axes.iter().filter(|&axis| axis != side.axis) {
-            let frame = self.frame_of(axis);
-            if !frame.uniform {
+            let binding = self.binding_of(axis);
+            if !binding.uniform {
                 sides.push(
-                    self.sides().into_iter().find(|side| frame.of_grid && side.axis == axis)?,
+                    self.sides().into_iter().find(|side| binding.of_grid && side.axis == axis)?,
                 );
             }
         }
@@ -192,6 +193,6 @@ impl Writer<'_> {
         }
         let padding = if sides.len() > 1 { 4 } else { 0 };
         let tile = self.at_depth(depth, |writer| writer.stage(id, place, &sides, padding))?;
-        Some(self.unstage(id, &tile, &sides, site))
+        Some(self.unstage(id, &tile, &sides, anchor))
     }
 }

@@ -3,8 +3,8 @@
 //! The choice depends on sizes, strides and alignment, and never on the card, so that a float sum
 //! has the same order on every GPU.
 
-use super::code::{BLOCK, Kind, Lanes};
-use super::traffic::{Order, Traffic};
+use super::code::{BLOCK, Lanes, LaunchKind};
+use super::traffic::{AxisOrder, Traffic};
 use crate::kernel::{Address, Axis, AxisSet, Buffer, Nest, Node, NodeId, NodeKind, Share};
 
 /// About how many threads keep a large GPU busy.
@@ -16,33 +16,33 @@ const SHORT_ROW: usize = 16;
 const TILE_WIDTH: usize = 4;
 
 /// How a nest runs.
-pub struct Layout {
-    pub kind: Kind,
+pub struct Distribution {
+    pub kind: LaunchKind,
     /// The width for which places are found to pack.
     pub width: usize,
-    pub grid: Loop,
+    pub grid: SharedLoop,
     /// Whether the grid's packs run on from row to row.
     pub wraps: bool,
     /// The loops that a team shares.
-    pub walks: Vec<Loop>,
+    pub walks: Vec<SharedLoop>,
     pub team_size: usize,
     pub team_spacing: usize,
     /// Each pass, with its axes in order.
-    pub passes: Vec<(Vec<NodeId>, Order)>,
+    pub passes: Vec<(Vec<NodeId>, AxisOrder)>,
 }
 
 /// One loop that threads share.
-pub struct Loop {
-    pub order: Order,
+pub struct SharedLoop {
+    pub order: AxisOrder,
     pub share: Option<Share>,
     pub lanes: Lanes,
     /// The steps that one count makes along each of the last axes.
-    pub units: Order,
+    pub units: AxisOrder,
     pub resident: bool,
 }
 
-impl Loop {
-    fn new(order: Order, share: Option<Share>, lanes: Lanes) -> Self {
+impl SharedLoop {
+    fn new(order: AxisOrder, share: Option<Share>, lanes: Lanes) -> Self {
         Self { order, share, lanes, units: smallvec::smallvec![lanes.width], resident: false }
     }
 
@@ -88,7 +88,7 @@ pub fn nodes_under<'a>(
     })
 }
 
-impl Layout {
+impl Distribution {
     pub fn choose(nest: &Nest, buffers: &[Buffer]) -> Self {
         let traffic = Traffic::new(nest, buffers);
         let ordered = |pass: Vec<NodeId>| {
@@ -101,9 +101,9 @@ impl Layout {
         // A thread's lanes share the bounds of their loops, so parts go outermost.
         let rows = parts.iter().chain(traffic.order(nest.rows - parts)).collect();
         let mut layout = Self {
-            kind: Kind::Map,
+            kind: LaunchKind::Map,
             width: 1,
-            grid: Loop::new(rows, None, Lanes::ONE),
+            grid: SharedLoop::new(rows, None, Lanes::ONE),
             wraps: false,
             walks: Vec::new(),
             team_size: 1,
@@ -141,7 +141,7 @@ impl Layout {
             ..=8 if traffic.loads().len() < 4 => 2,
             _ => 1,
         };
-        self.grid = Loop::new(order, None, Lanes { packs, width: self.width });
+        self.grid = SharedLoop::new(order, None, Lanes { packs, width: self.width });
     }
 
     fn transpose(&mut self, nest: &Nest, traffic: &Traffic) -> Option<()> {
@@ -149,13 +149,14 @@ impl Layout {
         let along = traffic.innermost_stored(nest.axes).filter(long)?;
         let turns = |across| traffic.loads().iter().any(|load| load.is_transposed(across, along));
         let across = nest.axes.iter().filter(long).find(|&across| turns(across))?;
-        self.tile(Kind::Transpose, &[across, along]);
+        self.tile(LaunchKind::Transpose, &[across, along]);
         Some(())
     }
 
     /// Tiles a reduction whose points need the same elements.
     fn all_pairs(&mut self, nest: &Nest, traffic: &Traffic, axes: AxisSet) -> Option<()> {
-        let whole_box = |pass: &&mut (Vec<NodeId>, Order)| nest.nodes[pass.0[0]].axes == nest.axes;
+        let whole_box =
+            |pass: &&mut (Vec<NodeId>, AxisOrder)| nest.nodes[pass.0[0]].axes == nest.axes;
         let (pass, order) = (self.passes.iter_mut().filter(whole_box))
             .max_by_key(|pass| nest.reduce_at(pass.0[0]).over.points(&nest.sizes))
             .filter(|_| nest.rows == nest.axes)?;
@@ -175,16 +176,19 @@ impl Layout {
         let across = longest(16, &|axis| moves(axis) && apart(axis))
             .filter(|_| moves(along) && nest.sizes[along] >= 16 && nest.sizes[depth] >= 8);
         let (kind, tiled) = match across {
-            Some(across) => (Kind::Product, Order::from_slice(&[across, along])),
+            Some(across) => (LaunchKind::Product, AxisOrder::from_slice(&[across, along])),
             None if loads.is_empty() || nest.sizes[depth] < 64 => return None,
-            None => (Kind::Pairs, Order::from_slice(&[longest(2 * BLOCK, &|axis| !moves(axis))?])),
+            None => (
+                LaunchKind::Pairs,
+                AxisOrder::from_slice(&[longest(2 * BLOCK, &|axis| !moves(axis))?]),
+            ),
         };
         order.sort_by_key(|&axis| axis == depth);
         self.tile(kind, &tiled);
         Some(())
     }
 
-    fn tile(&mut self, kind: Kind, tiled: &[Axis]) {
+    fn tile(&mut self, kind: LaunchKind, tiled: &[Axis]) {
         self.grid.order.retain(|axis| !tiled.contains(axis));
         self.grid.order.extend_from_slice(tiled);
         self.grid.units = kind.tile().into();
@@ -201,7 +205,7 @@ impl Layout {
         let rereads = loops.len() > 1;
         for (order, share) in loops {
             if !self.walks.iter().any(|walk| walk.order == order && walk.share == share) {
-                self.walks.push(Loop::new(order, share, Lanes::ONE));
+                self.walks.push(SharedLoop::new(order, share, Lanes::ONE));
             }
         }
 
@@ -226,12 +230,12 @@ impl Layout {
     }
 
     fn rows(&mut self, nest: &Nest, traffic: &Traffic, rereads: bool) {
-        self.kind = Kind::Rows;
+        self.kind = LaunchKind::Rows;
         for at in 0..self.walks.len() {
-            let Loop { order, share, .. } = &self.walks[at];
+            let SharedLoop { order, share, .. } = &self.walks[at];
             let width = self.width_along(traffic, order[order.len() - 1]);
             let packs = if width == 1 { 8 } else { (16 / width).min(4) };
-            let mut walk = Loop::new(order.clone(), *share, Lanes { packs, width });
+            let mut walk = SharedLoop::new(order.clone(), *share, Lanes { packs, width });
             let count = walk.count(&nest.sizes);
             if count <= SHORT_ROW {
                 walk.lanes.packs = 1;
@@ -246,9 +250,9 @@ impl Layout {
     }
 
     fn columns(&mut self, nest: &Nest, traffic: &Traffic, along: Axis) {
-        self.kind = Kind::Columns;
+        self.kind = LaunchKind::Columns;
         let width = self.width_along(traffic, along);
-        self.grid = Loop::new(self.grid.order.clone(), None, Lanes { packs: 1, width });
+        self.grid = SharedLoop::new(self.grid.order.clone(), None, Lanes { packs: 1, width });
         self.team_spacing = nest.sizes[along].div_ceil(width).min(WARP).next_power_of_two();
         let to_fill = FULL_MACHINE / self.grid.count(&nest.sizes);
         let wanted = to_fill.min(self.longest_walk(&nest.sizes) / 8);

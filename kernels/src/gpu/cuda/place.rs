@@ -1,8 +1,8 @@
 //! Positions, loads and stores.
 
 use super::names::type_name;
-use super::scope::{Site, Value, Writer, all, when};
-use crate::cuda::code::{Arithmetic, Effect, Factor, Lanes, NodeKind, Place, Position, Sink};
+use super::scope::{Anchor, SourceWriter, Variable, all, when};
+use crate::gpu::code::{Arithmetic, Effect, Factor, Lanes, NodeKind, Place, Position, Sink};
 use crate::kernel::NodeId;
 
 /// An element, for lane `l`.
@@ -15,14 +15,14 @@ struct Located {
 }
 
 /// A store whose operands have been computed.
-pub struct Store<'a> {
+pub struct ReadyStore<'a> {
     sink: &'a Sink,
     located: Located,
-    value: Value,
-    site: Site,
+    value: Variable,
+    anchor: Anchor,
 }
 
-impl<'a> Writer<'a> {
+impl<'a> SourceWriter<'a> {
     fn times(&self, text: String, factor: Factor) -> String {
         match factor {
             Some(factor) => format!("{text} * {}", self.params[factor]),
@@ -79,17 +79,17 @@ impl<'a> Writer<'a> {
         Located { steps, pointer, in_range }
     }
 
-    pub fn load(&mut self, id: NodeId, place: &Place, site: &Site) -> Value {
+    pub fn load(&mut self, id: NodeId, place: &Place, anchor: &Anchor) -> Variable {
         let data = self.params[place.pointer].clone();
         let Located { mut steps, pointer, in_range } = self.locate(place, &data, None);
         let (dtype, wish) = (self.routine.nodes[id].dtype, format!("{} value", self.word_for(id)));
-        let Some((lanes, live)) = self.packs(place, site) else {
+        let Some((lanes, live)) = self.packs(place, anchor) else {
             let read =
-                format!("tf::read({pointer}, {})", all(&[site.conditions(), in_range].concat()));
-            return self.define(dtype, &wish, site.lanes(), steps, &read);
+                format!("tf::read({pointer}, {})", all(&[anchor.conditions(), in_range].concat()));
+            return self.define(dtype, &wish, anchor.lanes(), steps, &read);
         };
         let value = self.declare(&type_name(dtype), &wish, Some(lanes));
-        let (width, wanted) = (lanes.width, all(&[site.live.clone(), in_range].concat()));
+        let (width, wanted) = (lanes.width, all(&[anchor.live.clone(), in_range].concat()));
         let values = &value.name;
         steps.push(format!(
             "tf::read_pack<{width}>({values} + l, {pointer}, {live} + l, {wanted});"
@@ -98,8 +98,8 @@ impl<'a> Writer<'a> {
         value
     }
 
-    /// Computes all that a sink needs, at a site that includes its axes.
-    pub fn prepare(&mut self, sink: &'a Sink, site: Site) -> Store<'a> {
+    /// Computes all that a sink needs, at an anchor that includes its axes.
+    pub fn prepare(&mut self, sink: &'a Sink, anchor: Anchor) -> ReadyStore<'a> {
         let (data, first) = match self.routine.bins {
             Some((_, first)) => (self.bins.clone(), Some(self.params[first].clone())),
             None => (self.params[sink.place.pointer].clone(), None),
@@ -110,19 +110,23 @@ impl<'a> Writer<'a> {
                 let total = self.locate(place, &self.params[place.pointer].clone(), None);
                 located.steps.extend(total.steps);
                 located.in_range.extend(total.in_range);
-                Value { name: format!("tf::take({})", total.pointer), laned: false }
+                Variable { name: format!("tf::take({})", total.pointer), laned: false }
             }
             _ => self.value(sink.value),
         };
-        Store { sink, located, value, site }
+        ReadyStore { sink, located, value, anchor }
     }
 
-    pub fn store(&mut self, store: Store) {
-        let Store { sink, located: Located { mut steps, pointer, in_range }, mut value, site } =
-            store;
+    pub fn store(&mut self, store: ReadyStore) {
+        let ReadyStore {
+            sink,
+            located: Located { mut steps, pointer, in_range },
+            mut value,
+            anchor,
+        } = store;
         let effect = self.routine.effect;
         let Some((lanes, live)) =
-            self.packs(&sink.place, &site).filter(|_| effect == Effect::Assign)
+            self.packs(&sink.place, &anchor).filter(|_| effect == Effect::Assign)
         else {
             let function = match effect {
                 Effect::Assign => "write",
@@ -130,14 +134,14 @@ impl<'a> Writer<'a> {
                 Effect::Fold | Effect::Drain => "fold",
             };
             let statement = format!("tf::{function}({pointer}, {});", value.text());
-            steps.push(when(&[site.conditions(), in_range].concat(), &statement));
-            return self.each_lane(site.lanes(), steps);
+            steps.push(when(&[anchor.conditions(), in_range].concat(), &statement));
+            return self.each_lane(anchor.lanes(), steps);
         };
         if !value.laned {
             let dtype = self.routine.nodes[sink.value].dtype;
             value = self.define(dtype, "copies", Some(lanes), Vec::new(), &value.name);
         }
-        let (width, wanted) = (lanes.width, all(&[site.live.clone(), in_range].concat()));
+        let (width, wanted) = (lanes.width, all(&[anchor.live.clone(), in_range].concat()));
         let values = &value.name;
         steps.push(format!(
             "tf::write_pack<{width}>({pointer}, {values} + l, {live} + l, {wanted});"
@@ -145,13 +149,13 @@ impl<'a> Writer<'a> {
         self.repeat(&format!("TF_PACKS({}, {width})", lanes.count()), steps);
     }
 
-    /// The site's lanes and their `live`, if each pack of them is one access at `place`.
-    fn packs(&self, place: &Place, site: &Site) -> Option<(Lanes, String)> {
-        let frame = site.laned.as_ref()?;
-        let lanes = frame.lanes.filter(|lanes| lanes.width > 1)?;
-        let along = frame.coordinates.last()?.axis;
-        // An inner loop may shadow that axis, and leave only the frame's others to the lanes.
-        let packs = place.packs_along == Some(along) && self.frame_of(along).id == frame.id;
-        packs.then_some((lanes, frame.live.clone()?))
+    /// The anchor's lanes and their `live`, if each pack of them is one access at `place`.
+    fn packs(&self, place: &Place, anchor: &Anchor) -> Option<(Lanes, String)> {
+        let binding = anchor.laned.as_ref()?;
+        let lanes = binding.lanes.filter(|lanes| lanes.width > 1)?;
+        let along = binding.coordinates.last()?.axis;
+        // An inner loop may shadow that axis, and leave only the binding's others to the lanes.
+        let packs = place.packs_along == Some(along) && self.binding_of(along).id == binding.id;
+        packs.then_some((lanes, binding.live.clone()?))
     }
 }

@@ -1,14 +1,14 @@
 //! A whole `__global__` function: its parameters, the grid's loop and the sinks.
 
 use super::names::type_name;
-use super::place::Store;
-use super::scope::{Frame, Writer};
-use crate::cuda::code::{BLOCK, Kind, ParamType, Routine, SHARED_BINS, Sink};
+use super::place::ReadyStore;
+use super::scope::{Binding, SourceWriter};
+use crate::gpu::code::{BLOCK, EntryPoint, LaunchKind, ParamType, SHARED_BINS, Sink};
 use crate::kernel::AxisSet;
 use std::rc::Rc;
 
-pub fn write(routine: &Routine, entry: &str) -> String {
-    let mut writer = Writer::new(routine, entry);
+pub fn write(routine: &EntryPoint, entry: &str) -> String {
+    let mut writer = SourceWriter::new(routine, entry);
     let head = writer.grid_loop();
     let round = std::mem::take(&mut writer.scopes[0]);
 
@@ -31,18 +31,26 @@ pub fn write(routine: &Routine, entry: &str) -> String {
     format!("{bodies}// {}\n{head}(\n    {params}\n) {{\n{lines}}}\n", summary(routine.kind))
 }
 
-const fn summary(kind: Kind) -> &'static str {
+const fn summary(kind: LaunchKind) -> &'static str {
     match kind {
-        Kind::Map => "Each thread takes a few packs of points.",
-        Kind::Transpose => "A block takes a tile, and turns transposed operands in shared memory.",
-        Kind::Rows => "A team of neighbouring threads takes a row.",
-        Kind::Columns => "Neighbouring threads take neighbouring columns, and a team shares each.",
-        Kind::Pairs => "A block takes a run of points, and keeps what all read in shared memory.",
-        Kind::Product => "A block takes a tile, and keeps strips of both sides in shared memory.",
+        LaunchKind::Map => "Each thread takes a few packs of points.",
+        LaunchKind::Transpose => {
+            "A block takes a tile, and turns transposed operands in shared memory."
+        }
+        LaunchKind::Rows => "A team of neighbouring threads takes a row.",
+        LaunchKind::Columns => {
+            "Neighbouring threads take neighbouring columns, and a team shares each."
+        }
+        LaunchKind::Pairs => {
+            "A block takes a run of points, and keeps what all read in shared memory."
+        }
+        LaunchKind::Product => {
+            "A block takes a tile, and keeps strips of both sides in shared memory."
+        }
     }
 }
 
-impl<'a> Writer<'a> {
+impl<'a> SourceWriter<'a> {
     /// The declarations in the function's head.
     fn parameters(&mut self, index: &str) -> Vec<String> {
         let types = self.routine.params.iter().map(|param| match param.ty {
@@ -84,40 +92,40 @@ impl<'a> Writer<'a> {
     /// Writes one round of the grid's loop into scope 0, and gives the loop's head. In all kinds
     /// but a map, the threads of a block make the same rounds, so a round may hold barriers.
     fn grid_loop(&mut self) -> String {
-        let Routine { kind, grid, .. } = self.routine;
+        let EntryPoint { kind, grid, .. } = self.routine;
         let first = self.names.fresh("first");
         let (mut thread, mut mine) = ("", first.clone());
         let per_block = match kind {
-            Kind::Map => {
+            LaunchKind::Map => {
                 thread = " + threadIdx.x";
                 format!(" * blockDim.x * {}", grid.lanes.packs)
             }
-            Kind::Rows | Kind::Columns => {
+            LaunchKind::Rows | LaunchKind::Columns => {
                 mine = format!("{first} + {}.slot", self.team);
                 format!(" * {}.slots", self.team)
             }
-            Kind::Transpose | Kind::Pairs | Kind::Product => String::new(),
+            LaunchKind::Transpose | LaunchKind::Pairs | LaunchKind::Product => String::new(),
         };
         let (spans, tiled) = (self.spans(grid), !kind.tile().is_empty());
         let checked = self.routine.team.is_none();
-        let frame = self.walk_frame(grid, &spans, (&mine, "blockDim.x"), checked);
-        let mut frame = self.bind(Frame { of_grid: true, uniform: tiled, ..frame });
+        let binding = self.walk_binding(grid, &spans, (&mine, "blockDim.x"), checked);
+        let mut binding = self.bind(Binding { of_grid: true, uniform: tiled, ..binding });
         if tiled {
-            self.corner = frame;
+            self.corner = binding;
             let tile = self.enter_tile();
-            frame = self.bind(tile);
+            binding = self.bind(tile);
         }
-        if *kind == Kind::Transpose {
+        if *kind == LaunchKind::Transpose {
             self.turn_transposed();
         }
-        self.sinks(&frame);
+        self.sinks(&binding);
         let (start, count) = (format!("blockIdx.x{per_block}{thread}"), &self.params[grid.count]);
         format!("for (Index {first} = {start}; {first} < {count}; {first} += gridDim.x{per_block})")
     }
 
     /// The whole team computes all it needs before any member stores, as a sink may be an operand.
-    fn sinks(&mut self, grid: &Rc<Frame>) {
-        let Routine { sinks, team, grid: walk, .. } = self.routine;
+    fn sinks(&mut self, grid: &Rc<Binding>) {
+        let EntryPoint { sinks, team, grid: walk, .. } = self.routine;
         let rows: AxisSet = walk.digits.iter().map(|digit| digit.axis).collect();
         let (of_rows, of_points): (Vec<_>, Vec<_>) =
             sinks.iter().partition(|sink| sink.axes == rows);
@@ -138,14 +146,14 @@ impl<'a> Writer<'a> {
     fn prepare_all(
         &mut self,
         sinks: &[&'a Sink],
-        grid: &Rc<Frame>,
+        grid: &Rc<Binding>,
         only: Option<String>,
-    ) -> Vec<Store<'a>> {
+    ) -> Vec<ReadyStore<'a>> {
         let prepare = |sink: &&'a Sink| {
-            let mut site = self.site(sink.axes);
-            site.include(grid, false);
-            site.live.extend(only.clone());
-            self.prepare(sink, site)
+            let mut anchor = self.anchor(sink.axes);
+            anchor.include(grid, false);
+            anchor.live.extend(only.clone());
+            self.prepare(sink, anchor)
         };
         sinks.iter().map(prepare).collect()
     }

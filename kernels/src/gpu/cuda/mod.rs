@@ -14,42 +14,42 @@ mod scope;
 mod tile;
 mod walk;
 
-use super::code::{Code, Kind, Routine, TABLE_WORDS, Text};
+use super::code::{Code, Contents, EntryPoint, LaunchKind, TABLE_WORDS};
 
-const OPS: &str = include_str!("../ops.cuh");
-const LANES: &str = include_str!("../include/lanes.cuh");
+const OPS: &str = include_str!("ops.cuh");
+const LANES: &str = include_str!("include/lanes.cuh");
 /// The other helpers, each after the words that show that a routine needs it.
 const HELPERS: [(&[&str], &str); 5] = [
-    (&["tf::Team"], include_str!("../include/team.cuh")),
-    (&["tf::Total"], include_str!("../include/total.cuh")),
-    (&["tf::Exact"], include_str!("../include/exact.cuh")),
-    (&["tf::scatter", "tf::fold"], include_str!("../include/scatter.cuh")),
-    (&["tf::parameter"], include_str!("../include/table.cuh")),
+    (&["tf::Team"], include_str!("include/team.cuh")),
+    (&["tf::Total"], include_str!("include/total.cuh")),
+    (&["tf::Exact"], include_str!("include/exact.cuh")),
+    (&["tf::scatter", "tf::fold"], include_str!("include/scatter.cuh")),
+    (&["tf::parameter"], include_str!("include/table.cuh")),
 ];
 
 /// The name of the entry point: the kind, and the first sink.
 pub fn entry(code: &Code) -> String {
-    let Text::Routine(routine) = &code.0 else { return "fill_table".into() };
-    let Routine { kind, params, sinks, .. } = &**routine;
+    let Contents::EntryPoint(routine) = &code.0 else { return "fill_table".into() };
+    let EntryPoint { kind, params, sinks, .. } = &**routine;
     let kind = match kind {
-        Kind::Map => "map",
-        Kind::Transpose => "transpose",
-        Kind::Rows => "rows",
-        Kind::Columns => "columns",
-        Kind::Pairs => "pairs",
-        Kind::Product => "product",
+        LaunchKind::Map => "map",
+        LaunchKind::Transpose => "transpose",
+        LaunchKind::Rows => "rows",
+        LaunchKind::Columns => "columns",
+        LaunchKind::Pairs => "pairs",
+        LaunchKind::Product => "product",
     };
     names::identifier(&format!("{kind}_{}", params[sinks[0].place.pointer].owner))
 }
 
 /// One text with the helpers that `codes` need, and then each of them.
 pub fn source(codes: &[&Code]) -> String {
-    let mut entries = names::Names::default();
+    let mut entries = names::Identifiers::default();
     let routines = codes.iter().map(|code| {
         let entry = entries.fresh(&entry(code));
         match &code.0 {
-            Text::Routine(routine) => routine::write(routine, &entry),
-            Text::FillTable => fill_table(&entry),
+            Contents::EntryPoint(routine) => routine::write(routine, &entry),
+            Contents::FillTable => fill_table(&entry),
         }
     });
     let routines = routines.collect::<Vec<_>>().join("\n");

@@ -1,9 +1,9 @@
 //! Cuts a kernel into launches, so that few long reductions still fill the machine.
 
-use super::code::{Code, Effect, TABLE_WORDS, Text};
+use super::code::{Code, Contents, Effect, TABLE_WORDS};
 use super::describe::describe;
-use super::layout::{FULL_MACHINE, Layout};
-use super::{Argument, Launch, Plan};
+use super::layout::{Distribution, FULL_MACHINE};
+use super::{Argument, Launch, Launches};
 use crate::DType;
 use crate::kernel::{Buffer, BufferId, Nest, NodeId};
 use std::borrow::Cow;
@@ -17,7 +17,7 @@ pub struct Stages<'a> {
     first_scratch: BufferId,
     pub scratch_used: usize,
     pub scratch_limit: usize,
-    plan: Plan,
+    plan: Launches,
 }
 
 impl<'a> Stages<'a> {
@@ -27,11 +27,11 @@ impl<'a> Stages<'a> {
             first_scratch: buffers.len(),
             scratch_used: 0,
             scratch_limit,
-            plan: Plan::default(),
+            plan: Launches::default(),
         }
     }
 
-    pub fn finish(self) -> Plan {
+    pub fn finish(self) -> Launches {
         self.plan
     }
 
@@ -54,7 +54,7 @@ impl<'a> Stages<'a> {
             if let Some(parts) = nest.without_rows().filter(|_| row_passes(&nest).is_empty()) {
                 return parts.into_iter().for_each(|part| self.run(part, effect));
             }
-            let layout = Layout::choose(&nest, &self.buffers);
+            let layout = Distribution::choose(&nest, &self.buffers);
             let idle = FULL_MACHINE / layout.threads(&nest.sizes);
             if idle < 4 || layout.passes.is_empty() {
                 return self.launch(&nest, &layout, effect);
@@ -94,7 +94,7 @@ impl<'a> Stages<'a> {
     fn split(
         &mut self,
         nest: &Nest,
-        layout: &Layout,
+        layout: &Distribution,
         effect: Effect,
         parts: impl Fn(usize) -> usize,
     ) {
@@ -111,14 +111,14 @@ impl<'a> Stages<'a> {
         }
         let first = split.first.iter().map(|stage| (stage, Effect::Assign));
         for (stage, effect) in first.chain([(&split.second, effect)]) {
-            self.launch(stage, &Layout::choose(stage, &self.buffers), effect);
+            self.launch(stage, &Distribution::choose(stage, &self.buffers), effect);
         }
     }
 
-    fn launch(&mut self, nest: &Nest, layout: &Layout, effect: Effect) {
+    fn launch(&mut self, nest: &Nest, layout: &Distribution, effect: Effect) {
         debug_assert_eq!(nest.verify(|buffer| self.buffers[buffer].dtype), Ok(()));
         let mut launch = describe(nest, layout, effect, &self.buffers, self.first_scratch);
-        if matches!(&launch.code.0, Text::Routine(routine) if routine.params_in_table) {
+        if matches!(&launch.code.0, Contents::EntryPoint(routine) if routine.params_in_table) {
             launch.arguments = vec![self.fill_table(&launch.arguments)];
         }
         self.plan.launches.push(launch);
@@ -133,7 +133,7 @@ impl<'a> Stages<'a> {
             let mut arguments = vec![Argument::Scratch(table + (8 * at * TABLE_WORDS) as u64)];
             arguments.extend(words);
             arguments.resize(1 + TABLE_WORDS, Argument::Word(0));
-            let code = Code(Text::FillTable);
+            let code = Code(Contents::FillTable);
             self.plan.launches.push(Launch { code, grid: 1, block: 1, arguments });
         }
         Argument::Scratch(table)

@@ -30,7 +30,7 @@ impl Count {
     }
 }
 
-/// A number that is written to a register's block before any step.
+/// A number that is written to a register's block before any action.
 #[derive(Debug)]
 pub(super) struct Constant {
     /// The node that it stands for, if any.
@@ -39,27 +39,27 @@ pub(super) struct Constant {
     pub bytes: NumberBytes,
 }
 
-/// One loop of a [`Pass`], with the step in bytes of `to`, `from` and `index`.
+/// One loop of a [`PlaneCall`], with the step in bytes of `to`, `from` and `index`.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Dim {
+pub(super) struct PlaneLoop {
     pub count: Count,
     pub strides: [i64; 3],
 }
 
-impl Dim {
+impl PlaneLoop {
     pub const UNIT: Self = Self { count: Count::ONE, strides: [0; 3] };
 }
 
 /// A routine, called for each plane of a tile.
 #[derive(Clone, Debug)]
-pub(super) struct Pass {
+pub(super) struct PlaneCall {
     pub routine: Compiled,
     /// Of `to`, `from` and `index`.
     pub registers: [Register; 3],
-    pub columns: Dim,
-    pub rows: Dim,
+    pub columns: PlaneLoop,
+    pub rows: PlaneLoop,
     /// Innermost first.
-    pub outer: Vec<Dim>,
+    pub outer: Vec<PlaneLoop>,
     pub is_index_narrow: bool,
     pub limit: u64,
     pub factor: i64,
@@ -67,7 +67,7 @@ pub(super) struct Pass {
     pub pace: Pace,
 }
 
-impl Pass {
+impl PlaneCall {
     /// Whether it fills a single row, which can then be done in slices.
     pub fn is_one_row(&self) -> bool {
         let Count { axis, times } = self.rows.count;
@@ -75,18 +75,18 @@ impl Pass {
     }
 }
 
-/// How a step interleaves its work with prefetches.
+/// How an action interleaves its work with prefetches.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Pace {
     /// The elements in a slice.
     pub slice: usize,
-    /// The lines of each operand to ask for before a slice. With none, the step is not sliced.
+    /// The lines of each operand to ask for before a slice. With none, the action is not sliced.
     pub lines: usize,
 }
 
 /// An operand's part in the next tile.
 #[derive(Clone, Debug)]
-pub(super) struct Ahead {
+pub(super) struct NextTile {
     pub buffer: BufferId,
     /// In elements, from the current tile's first point.
     pub start: Affine,
@@ -100,7 +100,7 @@ pub(super) struct Ahead {
 
 /// A body, called for each contiguous run of a tile.
 #[derive(Debug)]
-pub(super) struct Call {
+pub(super) struct BodyCall {
     pub function: Loop,
     /// Of the inputs, then of the result.
     pub registers: SmallVec<[Register; 6]>,
@@ -112,7 +112,7 @@ pub(super) struct Call {
     pub costly_tail: usize,
     pub pace: Pace,
     /// A streamed store of the result, which follows each slice.
-    pub drain: Option<Pass>,
+    pub drain: Option<PlaneCall>,
     /// The inputs whose later runs are prefetched.
     pub gapped: SmallVec<[usize; 2]>,
     /// Innermost first, with a step in bytes for each register.
@@ -122,19 +122,19 @@ pub(super) struct Call {
 /// A copy to or from a place whose affine positions may be out of range.
 #[derive(Debug)]
 pub(super) struct Clip {
-    pub copy: Pass,
+    pub copy: PlaneCall,
     /// Each position, with the size that it must stay below.
     pub guards: Vec<(Affine, usize)>,
     /// The steps in bytes of `to` and `from` along each axis.
     pub strides: Vec<[i64; 2]>,
     /// For a load: writes zeros, where positions are out of range.
-    pub blank: Option<Pass>,
+    pub blank: Option<PlaneCall>,
     /// For a load whose block has the buffer's strides: a register that gets the buffer's address
     /// where the tile is inside, and else the block's.
     pub shortcut: Option<Register>,
 }
 
-/// Runs steps for each tile along an axis.
+/// Runs actions for each tile along an axis.
 #[derive(Debug)]
 pub(super) struct Sweep {
     pub axis: Axis,
@@ -143,20 +143,20 @@ pub(super) struct Sweep {
     pub share: Option<Share>,
     /// Along a shared axis: how many numbered tiles each of its own holds.
     pub numbered: Option<usize>,
-    pub steps: Vec<Step>,
+    pub actions: Vec<Action>,
 }
 
 #[derive(Debug)]
-pub(super) enum Step {
+pub(super) enum Action {
     /// Sets a register to a buffer's address, if any, plus a function of the tile's first point.
     Locate(Register, Option<BufferId>, Affine),
-    /// Starts the prefetches that later steps pace.
-    Aim(Vec<Ahead>),
-    Pass(Pass),
-    Call(Call),
+    /// Starts the prefetches that later actions pace.
+    StartPrefetch(Vec<NextTile>),
+    Plane(PlaneCall),
+    Body(BodyCall),
     Clip(Box<Clip>),
     /// A fold into the first level of a cascade.
-    Accumulate(Pass, Cascade),
+    Accumulate(PlaneCall, Cascade),
     /// Merges the state of a tile into the first level of a cascade.
     Absorb(Cascade),
     /// Merges all levels into the last.

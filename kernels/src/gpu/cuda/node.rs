@@ -1,35 +1,37 @@
 //! The value of a node under the present bindings.
 
 use super::body;
-use super::scope::{FrameId, Value, Writer};
-use crate::cuda::code::NodeKind;
+use super::scope::{BindingId, SourceWriter, Variable};
+use crate::gpu::code::NodeKind;
 use crate::kernel::{Function, NodeId};
 
-impl Writer<'_> {
+impl SourceWriter<'_> {
     /// Writes `id` and what it needs, unless it is known already.
-    pub fn value(&mut self, id: NodeId) -> Value {
+    pub fn value(&mut self, id: NodeId) -> Variable {
         if let Some(value) = self.values.get(&self.key(id)) {
             return value.clone();
         }
         let routine = self.routine;
         let node = &routine.nodes[id];
-        let site = self.site(node.axes);
-        let value = self.at_depth(site.depth, |writer| match &node.kind {
-            NodeKind::Number(param) => Value { name: writer.params[*param].clone(), laned: false },
+        let anchor = self.anchor(node.axes);
+        let value = self.at_depth(anchor.depth, |writer| match &node.kind {
+            NodeKind::Number(param) => {
+                Variable { name: writer.params[*param].clone(), laned: false }
+            }
             NodeKind::Position(position) => {
                 let text = format!("tf::i64({})", writer.position(position));
-                writer.define(node.dtype, "index", site.lanes(), Vec::new(), &text)
+                writer.define(node.dtype, "index", anchor.lanes(), Vec::new(), &text)
             }
-            NodeKind::Load(place) => {
-                writer.read_from_strip(id, &site).unwrap_or_else(|| writer.load(id, place, &site))
-            }
+            NodeKind::Load(place) => writer
+                .read_from_strip(id, &anchor)
+                .unwrap_or_else(|| writer.load(id, place, &anchor)),
             NodeKind::Apply(function, inputs) => {
                 let call = writer.call(*function, inputs, None);
                 let wish = format!("{} value", writer.word_for(id));
-                writer.define(node.dtype, &wish, site.lanes(), Vec::new(), &call)
+                writer.define(node.dtype, &wish, anchor.lanes(), Vec::new(), &call)
             }
             NodeKind::Reduce(_, pass) => {
-                writer.pass(&routine.passes[*pass], &site);
+                writer.pass(&routine.passes[*pass], &anchor);
                 writer.values[&writer.key(id)].clone()
             }
         });
@@ -37,11 +39,11 @@ impl Writer<'_> {
         value
     }
 
-    fn key(&self, id: NodeId) -> (NodeId, Vec<FrameId>) {
-        (id, self.routine.nodes[id].axes.iter().map(|axis| self.frame_of(axis).id).collect())
+    fn key(&self, id: NodeId) -> (NodeId, Vec<BindingId>) {
+        (id, self.routine.nodes[id].axes.iter().map(|axis| self.binding_of(axis).id).collect())
     }
 
-    pub fn remember(&mut self, id: NodeId, value: Value) {
+    pub fn remember(&mut self, id: NodeId, value: Variable) {
         self.values.insert(self.key(id), value);
     }
 

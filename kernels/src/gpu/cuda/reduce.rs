@@ -1,10 +1,10 @@
 //! Reductions: by one thread, by a team, or strip by strip.
 
 use super::names::{axis_name, literal, type_name};
-use super::scope::{Frame, FrameId, Site, Value, Writer, when};
-use super::walk::Span;
+use super::scope::{Anchor, Binding, BindingId, SourceWriter, Variable, when};
+use super::walk::Bounds;
 use crate::Merge;
-use crate::cuda::code::{Component, Lanes, Method, Pass, WalkId};
+use crate::gpu::code::{Component, Lanes, Method, Pass, WalkId};
 use crate::kernel::Axis;
 use std::rc::Rc;
 
@@ -14,30 +14,30 @@ const RUN: usize = 16;
 const UNROLL: usize = 4;
 
 /// The state of a pass, while it is reduced.
-pub struct Accumulators<'a> {
+pub struct RunningState<'a> {
     pass: &'a Pass,
     /// Of each component, over the present run of points.
-    runs: Vec<Value>,
+    runs: Vec<Variable>,
     /// Of each component that has one, its `tf::Total` over the earlier runs.
-    totals: Vec<Option<Value>>,
+    totals: Vec<Option<Variable>>,
     lanes: Option<Lanes>,
 }
 
-impl Accumulators<'_> {
+impl RunningState<'_> {
     fn is_rebased(&self) -> bool {
         self.pass.components.iter().any(|component| component.rebase.is_some())
     }
 
     fn run_texts(&self) -> Vec<String> {
-        self.runs.iter().map(Value::text).collect()
+        self.runs.iter().map(Variable::text).collect()
     }
 }
 
-impl Writer<'_> {
+impl SourceWriter<'_> {
     /// Writes all members of `pass`, and remembers their values.
-    pub fn pass(&mut self, pass: &Pass, site: &Site) {
+    pub fn pass(&mut self, pass: &Pass, anchor: &Anchor) {
         let axes = self.routine.nodes[pass.members[0].0].axes;
-        let together = axes.iter().all(|axis| self.frame_of(axis).of_grid);
+        let together = axes.iter().all(|axis| self.binding_of(axis).of_grid);
         let method = match &pass.method {
             Method::Team(_) | Method::Strips if !together => &Method::Alone,
             method => method,
@@ -47,10 +47,10 @@ impl Writer<'_> {
             Method::Unrolled(_) => true,
             Method::Alone | Method::Strips => false,
         };
-        let sums = self.start(pass, site.lanes(), short);
+        let sums = self.start(pass, anchor.lanes(), short);
         self.at_depth(self.depth(), |writer| match method {
-            Method::Team(walk) => writer.team_loop(*walk, Some(&sums), |writer, frame| {
-                writer.accumulate(&sums, Some(frame));
+            Method::Team(walk) => writer.team_loop(*walk, Some(&sums), |writer, binding| {
+                writer.accumulate(&sums, Some(binding));
             }),
             Method::Unrolled(sizes) => writer.unrolled(&pass.over, sizes, &sums),
             Method::Alone => writer.nested_loops(pass, &pass.over, false, &sums),
@@ -78,10 +78,10 @@ impl Writer<'_> {
         pass.members.iter().for_each(|&(id, at)| self.remember(id, sums.runs[at].clone()));
     }
 
-    fn start<'a>(&mut self, pass: &'a Pass, lanes: Option<Lanes>, short: bool) -> Accumulators<'a> {
+    fn start<'a>(&mut self, pass: &'a Pass, lanes: Option<Lanes>, short: bool) -> RunningState<'a> {
         let nodes = &self.routine.nodes;
         let rounds = |of: &Component| of.merge == Merge::Sum && nodes[of.input].dtype.is_float();
-        let mut sums = Accumulators { pass, runs: Vec::new(), totals: Vec::new(), lanes };
+        let mut sums = RunningState { pass, runs: Vec::new(), totals: Vec::new(), lanes };
         // A rebased total needs the leads of its own points.
         let all_have_totals = sums.is_rebased() && pass.components.iter().any(rounds);
         for component @ Component { merge, input, .. } in &pass.components {
@@ -99,7 +99,7 @@ impl Writer<'_> {
     }
 
     /// A part's state, with the leads in variables of their own, so that the originals can change.
-    fn snapshot(&mut self, sums: &Accumulators, part: &[String]) -> Vec<String> {
+    fn snapshot(&mut self, sums: &RunningState, part: &[String]) -> Vec<String> {
         let copy = |(component, text): (&Component, &String)| {
             if !sums.is_rebased() || component.rebase.is_some() {
                 return text.clone();
@@ -121,10 +121,10 @@ impl Writer<'_> {
         format!("{}({})", self.body_name(*function, &inputs, false), arguments.join(", "))
     }
 
-    /// Takes in the present point, or those live in `frame`. If that has lanes, `sums` has none.
-    fn accumulate(&mut self, sums: &Accumulators, frame: Option<&Rc<Frame>>) {
-        let mut site = Site::default();
-        frame.inspect(|frame| site.include(frame, frame.lanes.is_some()));
+    /// Takes in the present point, or those live in `binding`. If that has lanes, `sums` has none.
+    fn accumulate(&mut self, sums: &RunningState, binding: Option<&Rc<Binding>>) {
+        let mut anchor = Anchor::default();
+        binding.inspect(|binding| anchor.include(binding, binding.lanes.is_some()));
         let (pass, runs) = (sums.pass, sums.run_texts());
         let before = self.snapshot(sums, &runs);
         // Tiled kinds are bound by arithmetic. In the others, a product is often needed again.
@@ -144,18 +144,22 @@ impl Writer<'_> {
                 let term = self.rebased(pass, at, &point, &runs);
                 format!("{run} = tf::{}({run}, {term});", merge.op().name())
             });
-            self.each_lane(site.lanes().or(sums.lanes), vec![when(&site.conditions(), &statement)]);
+            self.each_lane(
+                anchor.lanes().or(sums.lanes),
+                vec![when(&anchor.conditions(), &statement)],
+            );
         }
     }
 
     /// Moves each run into its total.
-    fn settle(&mut self, sums: &Accumulators) {
-        let value =
-            |total: &Option<Value>| total.as_ref().map_or(String::new(), |it| it.text() + ".value");
+    fn settle(&mut self, sums: &RunningState) {
+        let value = |total: &Option<Variable>| {
+            total.as_ref().map_or(String::new(), |it| it.text() + ".value")
+        };
         let (runs, totals) = (sums.run_texts(), sums.totals.iter().map(value).collect::<Vec<_>>());
         let (of_run, before) = (self.snapshot(sums, &runs), self.snapshot(sums, &totals));
         for (at, Component { merge, input, rebase }) in sums.pass.components.iter().enumerate() {
-            let Some(total) = sums.totals[at].as_ref().map(Value::text) else { continue };
+            let Some(total) = sums.totals[at].as_ref().map(Variable::text) else { continue };
             let (dtype, mut steps) = (self.routine.nodes[*input].dtype, Vec::new());
             if rebase.is_some() {
                 steps.push(format!(
@@ -178,7 +182,7 @@ impl Writer<'_> {
         &mut self,
         wish: &str,
         [start, end, step]: [&str; 3],
-        sums: Option<&Accumulators>,
+        sums: Option<&RunningState>,
         run: usize,
         body: impl FnOnce(&mut Self, &str),
     ) {
@@ -208,19 +212,19 @@ impl Writer<'_> {
     pub fn team_loop(
         &mut self,
         id: WalkId,
-        sums: Option<&Accumulators>,
-        body: impl FnOnce(&mut Self, &Rc<Frame>),
+        sums: Option<&RunningState>,
+        body: impl FnOnce(&mut Self, &Rc<Binding>),
     ) {
         let walk = &self.routine.walks[id];
         let (member, size) = (format!("{}.member", self.team), format!("{}.size", self.team));
         if walk.resident {
-            let frame = self.residents[id].clone().unwrap_or_else(|| {
+            let binding = self.residents[id].clone().unwrap_or_else(|| {
                 let spans = self.spans(walk);
-                Rc::new(self.walk_frame(walk, &spans, (&member, &size), false))
+                Rc::new(self.walk_binding(walk, &spans, (&member, &size), false))
             });
-            self.residents[id] = Some(frame.clone());
-            self.bind(frame.clone());
-            return body(self, &frame);
+            self.residents[id] = Some(binding.clone());
+            self.bind(binding.clone());
+            return body(self, &binding);
         }
         let spans = self.spans(walk);
         let count = self.params[walk.count].clone();
@@ -230,30 +234,31 @@ impl Writer<'_> {
         };
         let run = if walk.lanes.count() > 1 { 1 } else { RUN };
         self.counted_loop("next", [&member, &count, &step], sums, run, |writer, next| {
-            let frame = writer.walk_frame(walk, &spans, (next, &size), true);
-            let frame = writer.bind(frame);
-            body(writer, &frame);
+            let binding = writer.walk_binding(walk, &spans, (next, &size), true);
+            let binding = writer.bind(binding);
+            body(writer, &binding);
         });
     }
 
-    fn unrolled(&mut self, axes: &[Axis], sizes: &[usize], sums: &Accumulators) {
+    fn unrolled(&mut self, axes: &[Axis], sizes: &[usize], sums: &RunningState) {
         let Some((&axis, axes)) = axes.split_first() else { return self.accumulate(sums, None) };
         for at in 0..sizes[0] {
-            let frame = Frame { id: FrameId::Literal(at), uniform: true, ..Frame::default() };
-            self.bind_axis(frame, axis, &format!("Index({at})"));
+            let binding =
+                Binding { id: BindingId::Literal(at), uniform: true, ..Binding::default() };
+            self.bind_axis(binding, axis, &format!("Index({at})"));
             self.unrolled(axes, &sizes[1..], sums);
         }
     }
 
     /// A plain loop for each of `axes`. With `strips`, every thread of the block runs them.
-    fn nested_loops(&mut self, pass: &Pass, axes: &[Axis], strips: bool, sums: &Accumulators) {
+    fn nested_loops(&mut self, pass: &Pass, axes: &[Axis], strips: bool, sums: &RunningState) {
         let (&axis, inner) = axes.split_first().expect("a reduction binds an axis");
         let span = self.span(axis, pass.share);
         if !inner.is_empty() {
             let bounds = [span.first(), &span.end, "1"];
             self.counted_loop(&axis_name(axis), bounds, None, 1, |writer, counter| {
-                let frame = Frame { uniform: strips, ..writer.frame() };
-                writer.bind_axis(frame, axis, counter);
+                let binding = Binding { uniform: strips, ..writer.binding() };
+                writer.bind_axis(binding, axis, counter);
                 writer.nested_loops(pass, inner, strips, sums);
             });
         } else if strips {
@@ -265,14 +270,14 @@ impl Writer<'_> {
         }
     }
 
-    fn innermost_loop(&mut self, axis: Axis, span: &Span, in_strip: bool, sums: &Accumulators) {
+    fn innermost_loop(&mut self, axis: Axis, span: &Bounds, in_strip: bool, sums: &RunningState) {
         let bounds = [span.first(), &span.end, "1"];
         self.counted_loop(&axis_name(axis), bounds, Some(sums), RUN, |writer, counter| {
-            let frame = writer.frame();
+            let binding = writer.binding();
             if let Some(strip) = writer.strip.as_mut().filter(|_| in_strip) {
-                strip.reader = frame.id;
+                strip.reader = binding.id;
             }
-            writer.bind_axis(frame, axis, counter);
+            writer.bind_axis(binding, axis, counter);
             writer.accumulate(sums, None);
         });
     }

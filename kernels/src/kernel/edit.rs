@@ -129,7 +129,7 @@ impl<A: Locate> Kernel<A> {
         self.reached(|node| !matches!(node.kind, NodeKind::Reduce(_)))
     }
 
-    fn reached(&self, looks_inside: impl Fn(&Node<A>) -> bool) -> Vec<bool> {
+    pub(crate) fn reached(&self, looks_inside: impl Fn(&Node<A>) -> bool) -> Vec<bool> {
         let mut reached = vec![false; self.nodes.len()];
         self.roots().for_each(|root| reached[root] = true);
         for (id, node) in self.nodes.iter().enumerate().rev() {

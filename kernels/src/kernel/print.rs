@@ -3,6 +3,7 @@
 use super::{Access, Axis, AxisSet, Buffer, Function, Kernel, NodeId, NodeKind, Position, Rebase};
 use crate::body::{Conversion, Instruction};
 use crate::{DType, Merge, Number, Op};
+use rustc_hash::FxHashMap;
 
 /// An expression, and how tightly its outermost operator binds.
 #[derive(Clone)]
@@ -79,23 +80,27 @@ fn indexed(name: &str, positions: String) -> String {
 
 struct Printer<'a> {
     kernel: &'a Kernel,
-    buffers: &'a [Buffer],
+    /// One for each buffer.
+    names: Vec<String>,
+    /// Each name in use, and how many have asked for it.
+    taken: FxHashMap<String, usize>,
     nodes: Vec<Printed>,
     statements: Vec<String>,
 }
 
 impl Kernel {
-    /// What it computes, one statement a line.
-    pub fn formula(&self, buffers: &[Buffer]) -> String {
+    /// What it computes, one statement a line. `names` are for its first nodes. A name that is
+    /// taken gets a number, and so a buffer has the same name in each kernel that uses it.
+    pub fn formula(&self, buffers: &[Buffer], names: &[Option<&str>]) -> String {
         let mut uses = vec![0; self.nodes.len()];
         let inputs = self.nodes.iter().flat_map(|node| node.kind.inputs());
         inputs.chain(self.roots()).for_each(|input| uses[input] += 1);
 
-        let mut printer = Printer { kernel: self, buffers, nodes: vec![], statements: vec![] };
+        let mut printer = Printer::new(self, buffers, Vec::new());
         for (id, node) in self.nodes.iter().enumerate() {
             let mut text = printer.node(id);
             if uses[id] > 1 && matches!(node.kind, NodeKind::Apply(..) | NodeKind::Reduce(_)) {
-                text = printer.temporary(text, node.axes);
+                text = printer.temporary(names.get(id).copied().flatten(), text, node.axes);
             }
             printer.nodes.push(text);
         }
@@ -110,7 +115,7 @@ impl Kernel {
     /// For each node, what it does to its inputs, which are written `#0`, `#1` and so on.
     pub fn node_labels(&self, buffers: &[Buffer]) -> Vec<String> {
         let blank = vec![Printed(String::new(), ATOM); self.nodes.len()];
-        let mut printer = Printer { kernel: self, buffers, nodes: blank, statements: vec![] };
+        let mut printer = Printer::new(self, buffers, blank);
         let label = |id: NodeId| {
             for (at, input) in self.nodes[id].kind.inputs().into_iter().enumerate() {
                 printer.nodes[input].0 = format!("#{at}");
@@ -122,7 +127,26 @@ impl Kernel {
     }
 }
 
-impl Printer<'_> {
+impl<'a> Printer<'a> {
+    fn new(kernel: &'a Kernel, buffers: &[Buffer], nodes: Vec<Printed>) -> Self {
+        let (names, taken, statements) = Default::default();
+        let mut printer = Self { kernel, names, taken, nodes, statements };
+        printer.names = buffers.iter().map(|buffer| printer.take_name(buffer.name)).collect();
+        for node in &kernel.nodes {
+            if let NodeKind::Number(_, Some(operand)) = &node.kind {
+                printer.take_name(operand.name);
+            }
+        }
+        printer
+    }
+
+    fn take_name(&mut self, wanted: &str) -> String {
+        match *self.taken.entry(wanted.into()).and_modify(|count| *count += 1).or_insert(1) {
+            1 => wanted.into(),
+            count => self.take_name(&format!("{wanted}_{count}")),
+        }
+    }
+
     fn node(&mut self, id: NodeId) -> Printed {
         let node = &self.kernel.nodes[id];
         match &node.kind {
@@ -152,8 +176,9 @@ impl Printer<'_> {
         }
     }
 
-    fn temporary(&mut self, text: Printed, axes: AxisSet) -> Printed {
-        let name = indexed(&format!("t{}", self.statements.len()), list(axes.iter().map(index)));
+    fn temporary(&mut self, name: Option<&str>, text: Printed, axes: AxisSet) -> Printed {
+        let name = self.take_name(name.unwrap_or(&format!("t{}", self.statements.len())));
+        let name = indexed(&name, list(axes.iter().map(index)));
         self.statements.push(format!("let {name} = {}", text.0));
         Printed(name, ATOM)
     }
@@ -182,7 +207,7 @@ impl Printer<'_> {
                 Instruction::Convert(_, from, _) => cast(&steps[from], dtype.compute()),
             };
             if uses[at] > 1 && text.0.contains(['(', '*', '/', '+', '-', '%', '{', '<', '>', '=']) {
-                text = self.temporary(text, axes);
+                text = self.temporary(None, text, axes);
             }
             steps.push(text);
         }
@@ -191,7 +216,7 @@ impl Printer<'_> {
 
     fn access(&self, access: &Access) -> String {
         let positions = list(access.positions.iter().map(|position| self.position(position).0));
-        indexed(self.buffers[access.buffer].name, positions)
+        indexed(&self.names[access.buffer], positions)
     }
 
     fn position(&self, position: &Position) -> Printed {

@@ -43,7 +43,7 @@ pub(super) fn share_buffers(plan: &mut Plan, request: Request<'_>) {
         } else if target.update == Update::InPlace {
             let Slot { dtype, shape, .. } = &sharing.plan.slots[last];
             let kernel = Kernel::copy(last, target.buffer, shape, dtype.compute());
-            copies_back.push(PlannedKernel { kernel, check: None });
+            copies_back.push(PlannedKernel { kernel, names: Vec::new(), check: None });
             sharing.times_kept[last] -= 1;
             sharing.plan.updates[update] = target.buffer;
         }

@@ -162,11 +162,13 @@ impl Group {
             sinks: self.sinks.clone(),
         };
         kernel.rename_nodes(|id| ids.binary_search(&id).expect("inputs are in the cone"));
+        let used = ids.iter().zip(kernel.reached(|_| true)).filter(|node| node.1);
+        let names = used.map(|(id, _)| work.pool.names.get(id).copied()).collect();
         kernel.prune();
         let check = match &self.kind {
             JobKind::Check(check) => Some(check.clone()),
             JobKind::Shareable | JobKind::Alone => None,
         };
-        PlannedKernel { kernel, check }
+        PlannedKernel { kernel, names, check }
     }
 }

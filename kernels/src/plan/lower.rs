@@ -304,6 +304,9 @@ impl Lowering<'_> {
         self.job.depth += 1;
         let node = recipe.and_then(|recipe| self.inline(tensor, &recipe, &key.1, nesting));
         self.job.depth -= 1;
+        if let Some(node) = node {
+            self.pool.names.entry(node).or_insert(&program.tensors[tensor].name);
+        }
         let node = node.unwrap_or_else(|| {
             self.tensors[tensor].is_stored = true;
             self.load(tensor, key.1.clone())

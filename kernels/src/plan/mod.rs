@@ -188,6 +188,8 @@ pub struct Slot {
 pub struct PlannedKernel {
     /// The kernel.
     pub kernel: Kernel,
+    /// For its first nodes, the name of the tensor that each is an element of, if any.
+    pub names: Vec<Option<&'static str>>,
     /// If set, the kernel only measures positions, and this must pass before the next step runs.
     /// No given buffer is written before the last check.
     pub check: Option<Check>,

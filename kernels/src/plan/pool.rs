@@ -19,6 +19,8 @@ pub(super) struct NodePool {
     /// The axes that are set aside for reductions in a fixed order.
     pub fixed: AxisSet,
     pub nodes: Vec<Node>,
+    /// The nodes that are elements of inlined tensors, with the names of those.
+    pub names: FxHashMap<NodeId, &'static str>,
     /// Whether more axes were asked for than a set can hold, which makes the pool worthless.
     pub is_out_of_axes: bool,
     ids: FxHashMap<(DType, Key), NodeId>,

@@ -122,6 +122,19 @@ impl<'a> Checker<'a> {
                 None => self.tensor_of(value, names, None)?,
             },
         };
+        // The statement's reductions take its name: `top` in `let top = max(x)`, and else `top_max`.
+        let is_named = |tensor: &ir::Tensor| ir::ReductionRow::named(&tensor.name).is_none();
+        let value = self.graph.tensors[variable.tensor].source.values().pop();
+        let read = value.and_then(|value| match self.graph.node(value) {
+            ir::Node::Read(read) => Some(read.tensor),
+            _ => None,
+        });
+        for (id, tensor) in self.graph.tensors.iter_mut().enumerate().skip(defined) {
+            if matches!(tensor.source, Source::Reduce(..)) && !is_named(tensor) {
+                let kind = if read == Some(id) { "" } else { &format!("_{}", tensor.name) };
+                tensor.name = format!("{name}{kind}");
+            }
+        }
         if variable.tensor >= defined && !self.is_operand(&variable) {
             self.graph.tensors[variable.tensor].name.clone_from(&name.text);
         }

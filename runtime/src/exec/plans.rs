@@ -27,6 +27,7 @@ pub(crate) struct Planned {
     pub(super) memos: Vec<Memo>,
     /// For each buffer, whether it only carries data from kernel to kernel.
     pub(super) is_temporary: Vec<bool>,
+    pub(super) is_used: Vec<bool>,
     /// For each step, the temporaries that no later step uses.
     pub(super) last_uses: Vec<Vec<BufferId>>,
     /// The first step that writes a target, or the number of steps.
@@ -85,11 +86,14 @@ impl Planned {
         let needed_later = plan.kept().chain(checks.flat_map(|check| check.buffers));
         needed_later.for_each(|buffer| is_temporary[buffer] = false);
 
-        let mut is_held = is_temporary.clone();
+        let mut is_used = vec![false; plan.slots.len()];
         let ends_at = |PlannedKernel { kernel, .. }: &PlannedKernel| {
             let places = kernel.loads().chain(kernel.sinks.iter().map(|sink| &sink.place));
             let used = places.map(|place| place.buffer);
-            used.filter(|&buffer| std::mem::take(&mut is_held[buffer])).collect()
+            used.filter(|&buffer| {
+                !std::mem::replace(&mut is_used[buffer], true) && is_temporary[buffer]
+            })
+            .collect()
         };
         let mut last_uses: Vec<_> = plan.steps.iter().rev().map(ends_at).collect();
         last_uses.reverse();
@@ -99,6 +103,7 @@ impl Planned {
         Ok(Self {
             memos: plan.steps.iter().map(|_| Memo::default()).collect(),
             is_temporary,
+            is_used,
             last_uses,
             first_write: plan.steps.iter().position(writes_target).unwrap_or(plan.steps.len()),
             plan,

@@ -289,11 +289,13 @@ impl<'a, 'call> Run<'a, 'call> {
         }
     }
 
-    /// A step as `explain` lists it. A stream counts its own chunks.
+    /// A step as `explain` lists it.
     fn describe(&self, at: usize) -> explain::Listing {
         let mut buffers = self.buffers[..self.plan.slots.len()].to_vec();
-        // The report's CUDA source follows alignments, so they are made those of a GPU's memory.
-        for (buffer, slot) in buffers.iter_mut().zip(&self.plan.slots) {
+        for (id, (buffer, slot)) in buffers.iter_mut().zip(&self.plan.slots).enumerate() {
+            // A buffer that no step uses leaves its name to others.
+            buffer.name = if self.planned.is_used[id] { slot.name } else { "" };
+            // The report's CUDA source follows alignments, so they are made those of a GPU's memory.
             if self.stream.is_some() {
                 buffer.address = 0;
             } else if self.call.route.device.is_host() {
@@ -301,7 +303,8 @@ impl<'a, 'call> Run<'a, 'call> {
                 buffer.address = given.map_or(0, |view| view.layout.address(0, view.dtype));
             }
         }
-        (self.plan.steps[at].kernel.clone(), buffers, usize::from(self.stream.is_none()))
+        let PlannedKernel { kernel, names, .. } = self.plan.steps[at].clone();
+        explain::Listing { kernel, buffers, names, is_whole: self.stream.is_none() }
     }
 }
 

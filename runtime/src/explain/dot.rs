@@ -21,16 +21,16 @@ impl Report {
 impl KernelReport {
     fn dot_lines(&self, number: usize) -> Vec<String> {
         let mut lines = Vec::new();
-        let labels = self.kernel.node_labels(&self.buffers);
-        for (id, (node, label)) in self.kernel.nodes.iter().zip(labels).enumerate() {
+        let labels = self.listing.kernel.node_labels(&self.listing.buffers);
+        for (id, (node, label)) in self.listing.kernel.nodes.iter().zip(labels).enumerate() {
             let style = if matches!(node.kind, NodeKind::Load(_)) { "rounded" } else { "solid" };
             lines.push(format!("k{number}n{id} [label={}, style={style}]", quoted(&label)));
             for (at, input) in node.kind.inputs().into_iter().enumerate() {
                 lines.push(format!("k{number}n{input} -> k{number}n{id} [label=\"#{at}\"]"));
             }
         }
-        for (id, sink) in self.kernel.sinks.iter().enumerate() {
-            let buffer = &self.buffers[sink.place.buffer];
+        for (id, sink) in self.listing.kernel.sinks.iter().enumerate() {
+            let buffer = &self.listing.buffers[sink.place.buffer];
             let label = format!("{}: {} {:?}", buffer.name, buffer.dtype, buffer.shape);
             lines.push(format!("k{number}s{id} [label={}, style=bold]", quoted(&label)));
             let lookups = sink.place.positions().flat_map(|position| position.inputs());

@@ -80,8 +80,17 @@ impl AddAssign for Traffic {
     }
 }
 
-/// A fused kernel, its buffers, and the number of chunks that it adds to the totals.
-pub(crate) type Listing = (Kernel, Vec<Buffer>, usize);
+/// A fused kernel, as a report keeps it.
+#[derive(Clone)]
+pub(crate) struct Listing {
+    pub(crate) kernel: Kernel,
+    /// Layouts and alignments only: the memory may be gone.
+    pub(crate) buffers: Vec<Buffer>,
+    /// The user's names for its first nodes.
+    pub(crate) names: Vec<Option<&'static str>>,
+    /// Whether it ran as one chunk. A stream counts its own.
+    pub(crate) is_whole: bool,
+}
 
 /// Whether this thread is in an `explain`.
 pub(crate) fn is_watching() -> bool {
@@ -104,10 +113,10 @@ pub(crate) fn count(change: impl Fn(&mut Counts)) {
 }
 
 /// Lists a kernel that has run.
-pub(crate) fn record(device: &Device, (kernel, buffers, chunks): Listing, time: Duration) {
-    let entry = KernelReport { kernel, buffers, device: device.to_string(), time };
+pub(crate) fn record(device: &Device, listing: Listing, time: Duration) {
+    let entry = KernelReport { listing, device: device.to_string(), time };
     change_reports(|report| report.kernels.push(entry.clone()));
-    count(|counts| counts.chunks += chunks);
+    count(|counts| counts.chunks += usize::from(entry.listing.is_whole));
 }
 
 /// Runs one kernel. In an `explain`, it times and lists it too.

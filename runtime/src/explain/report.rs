@@ -1,11 +1,11 @@
 //! What `explain` gives.
 
-use super::Counts;
+use super::{Counts, Listing};
 use crate::{Placement, Result};
 use std::fmt;
 use std::time::Duration;
 use tensor_fn_kernels::gpu;
-use tensor_fn_kernels::kernel::{Access, Buffer, Kernel, Locate};
+use tensor_fn_kernels::kernel::{Access, Buffer, Locate};
 
 /// What ran inside [`explain`](crate::explain). It prints as a table.
 ///
@@ -19,9 +19,7 @@ pub struct Report {
 /// One fused kernel that ran.
 #[derive(Clone)]
 pub struct KernelReport {
-    pub(super) kernel: Kernel,
-    /// Layouts and alignments only: the memory may be gone.
-    pub(super) buffers: Vec<Buffer>,
+    pub(super) listing: Listing,
     pub(super) device: String,
     pub(super) time: Duration,
 }
@@ -71,25 +69,28 @@ impl Report {
     /// compiled already.
     pub fn compile(&self, device: &impl Placement) -> Result<()> {
         let device = device.device();
-        self.kernels.iter().try_for_each(|at| device.backend().prepare(&at.kernel, &at.buffers))
+        self.kernels
+            .iter()
+            .map(|entry| &entry.listing)
+            .try_for_each(|at| device.backend().prepare(&at.kernel, &at.buffers))
     }
 }
 
 impl KernelReport {
     /// The optimised formula, in index notation.
     pub fn formula(&self) -> String {
-        self.kernel.formula(&self.buffers)
+        self.listing.kernel.formula(&self.listing.buffers, &self.listing.names)
     }
 
     /// Self-contained CUDA source for these dtypes and layouts, also if the kernel ran on the CPU.
     pub fn cuda_source(&self) -> String {
-        gpu::Launches::new(&self.kernel, &self.buffers, usize::MAX).source()
+        gpu::Launches::new(&self.listing.kernel, &self.listing.buffers, usize::MAX).source()
     }
 
     /// The bytes that it must read and write, counting each element once.
     pub fn bytes(&self) -> usize {
-        let stores = self.kernel.sinks.iter().map(|sink| &sink.place);
-        self.bytes_of(self.kernel.loads()) + self.bytes_of(stores)
+        let stores = self.listing.kernel.sinks.iter().map(|sink| &sink.place);
+        self.bytes_of(self.listing.kernel.loads()) + self.bytes_of(stores)
     }
 
     /// How long it took. A kernel's first run on a GPU includes compiling it.
@@ -98,12 +99,13 @@ impl KernelReport {
     }
 
     fn bytes_of<'a>(&self, places: impl Iterator<Item = &'a Access>) -> usize {
-        let mut touched = vec![0usize; self.buffers.len()];
+        let mut touched = vec![0usize; self.listing.buffers.len()];
         for place in places {
             let own = place.positions.iter().map(|position| position.affine.axes());
             let lookups = place.positions().flat_map(|position| position.inputs());
-            let axes = own.chain(lookups.map(|node| self.kernel.nodes[node].axes));
-            let points = axes.reduce(|a, b| a | b).unwrap_or_default().points(&self.kernel.sizes);
+            let axes = own.chain(lookups.map(|node| self.listing.kernel.nodes[node].axes));
+            let points =
+                axes.reduce(|a, b| a | b).unwrap_or_default().points(&self.listing.kernel.sizes);
             touched[place.buffer] = touched[place.buffer].saturating_add(points);
         }
         let bytes = |(buffer, touched): (&Buffer, usize)| {
@@ -111,7 +113,7 @@ impl KernelReport {
             let len = stored.fold(1, |len: usize, axis| len.saturating_mul(*axis.0));
             touched.min(len).saturating_mul(buffer.dtype.size())
         };
-        self.buffers.iter().zip(touched).map(bytes).sum()
+        self.listing.buffers.iter().zip(touched).map(bytes).sum()
     }
 }
 

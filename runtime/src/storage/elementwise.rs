@@ -116,7 +116,7 @@ impl RawView<'_> {
         }
         let describe = || {
             let (kernel, buffers, _) = self.kernel(value);
-            (kernel, buffers, 1)
+            explain::Listing { kernel, buffers, names: Vec::new(), is_whole: true }
         };
         explain::watch(&self.device(), describe, work)
     }

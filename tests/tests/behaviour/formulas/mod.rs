@@ -4,10 +4,13 @@ mod elementwise;
 mod explain;
 mod functions;
 mod gradients;
+mod half_gradients;
 mod indices;
 mod limits;
 mod optimisers;
+mod partial_gradients;
 mod positions;
+mod reports;
 mod tape;
 mod updates;
 

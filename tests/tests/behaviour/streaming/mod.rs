@@ -4,6 +4,7 @@ mod files;
 mod formulas;
 mod padding;
 mod settings;
+mod temporaries;
 
 use std::path::PathBuf;
 use tensor_fn::prelude::*;

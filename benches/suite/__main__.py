@@ -16,6 +16,7 @@ from .catalogue import CONTENDERS, WORKLOADS
 PARTS = {
     "workloads": workloads.run,
     "cliffs": cliffs.run,
+    "growth": cliffs.growth,
     "library-build": builds.library,
     "formula-build": builds.formulas,
     "gpu": gpu.run,

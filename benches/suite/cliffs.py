@@ -1,4 +1,4 @@
-"""The sweep over sizes, layouts and dtypes, which looks for cases far slower than their bytes."""
+"""The searches for cases far slower than their size: by layout and dtype, and by growth."""
 
 from argparse import Namespace
 from pathlib import Path
@@ -7,7 +7,15 @@ from . import measure, tools
 from .results import DEFAULT
 
 
-def run(options: Namespace, scratch: Path) -> dict[str, str]:
-    binary = tools.binary("bench-ours", "cliffs")
+def table(name: str, scratch: Path) -> dict[str, str]:
+    binary = tools.binary("bench-ours", name)
     measure.level_the_field()
-    return {"cliffs": tools.run([binary], measure.environment(DEFAULT, scratch)).strip()}
+    return {name: tools.run([binary], measure.environment(DEFAULT, scratch)).strip()}
+
+
+def run(options: Namespace, scratch: Path) -> dict[str, str]:
+    return table("cliffs", scratch)
+
+
+def growth(options: Namespace, scratch: Path) -> dict[str, str]:
+    return table("growth", scratch)

@@ -8,6 +8,8 @@ use tensor_fn_kernels::cpu::Stored;
 
 /// A type that a tensor can hold: `f16`, `bf16`, `f32`, `f64`, `i8` to `i64`, `u8` to `u64`, or
 /// `bool`.
+#[doc = example!("fn first<T: Element>(x: &Tensor<T>) -> T { x.at([0]) }",
+    "assert!(first(&Tensor::full([3], true)));")]
 #[diagnostic::on_unimplemented(
     message = "a tensor cannot hold `{Self}`",
     note = "the element types are f16, bf16, f32, f64, i8 to i64, u8 to u64, and bool"
@@ -58,6 +60,10 @@ pub trait Float:
     + Div<Output = Self>
     + Neg<Output = Self>
 {
+    /// The binary digits of its significand.
+    #[doc(hidden)]
+    const __DIGITS: u32;
+
     /// The nearest value of this type, ties to even.
     fn from_f64(value: f64) -> Self;
 
@@ -66,6 +72,8 @@ pub trait Float:
 }
 
 /// An integer [`Element`]: `i8` to `i64`, or `u8` to `u64`.
+#[doc = example!("fn die<T: Integer>(one: T, seven: T) -> T { Tensor::randint(one, seven, ()).item() }",
+    "assert!(die(1u8, 7) <= 6);")]
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an integer type",
     note = "convert with `as i64` in a formula, or with `.cast::<i64>()`"
@@ -121,6 +129,8 @@ macro_rules! floats {
         }
 
         impl Float for $type {
+            const __DIGITS: u32 = <$type>::MANTISSA_DIGITS;
+
             #[inline]
             fn from_f64(value: f64) -> Self {
                 Self::cast_from_lane(value)
@@ -195,7 +205,7 @@ macro_rules! with_float {
             BF16 => $function::<half::bf16, f32>($($argument),*),
             F32 => $function::<f32, f32>($($argument),*),
             F64 => $function::<f64, f64>($($argument),*),
-            I8 | I16 | I32 | I64 | U8 | U16 | U32 | U64 | Bool => unreachable!("it is a float"),
+            I8 | I16 | I32 | I64 | U8 | U16 | U32 | U64 | Bool => unreachable!("the caller has a float"),
         }
     }};
 }

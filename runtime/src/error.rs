@@ -6,6 +6,8 @@ use std::fmt;
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// Why a call failed. Its message names the cause and what to change.
+#[doc = example!("let error = Tensor::from_vec([2, 2], vec![1, 2, 3]).unwrap_err();",
+    r#"assert_eq!(error.to_string(), "shape [2, 2] has 4 elements, but the data has 3");"#)]
 #[derive(Clone)]
 pub struct Error(Box<(ErrorKind, String)>);
 
@@ -49,6 +51,7 @@ impl Error {
     }
 
     /// What kind of error this is.
+    #[doc = example!("assert_eq!(tensor![1].try_slice(5).unwrap_err().kind(), ErrorKind::Position);")]
     pub fn kind(&self) -> ErrorKind {
         self.0.0
     }

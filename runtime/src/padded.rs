@@ -34,7 +34,8 @@ type Joined<T, A, B> = Tensor<
 ///
 /// Aligned from the right, a missing or size-1 axis stretches, and any other short axis is padded
 /// with zeros at its end.
-///
+#[doc = example!("let product = tensor_fn::padded::multiply(&tensor![1, 2], &tensor![5, 5, 5])?;",
+    "assert_eq!(product.to_vec(), [5, 10, 0]);")]
 /// # Errors
 /// As a formula does, except that shapes always fit.
 pub fn multiply<T: Element, A, B>(a: &A, b: &B) -> Result<Joined<T, A, B>>
@@ -47,7 +48,8 @@ where
 }
 
 /// `safe_div(a, b)`, with shapes as in [`multiply`]. It is 0 wherever `b` is 0 or padding.
-///
+#[doc = example!("let quotient = tensor_fn::padded::divide(&tensor![6, 6, 6], &tensor![2, 3])?;",
+    "assert_eq!(quotient.to_vec(), [3, 2, 0]);")]
 /// # Errors
 /// As a formula does, except that shapes always fit.
 pub fn divide<T: Element, A, B>(a: &A, b: &B) -> Result<Joined<T, A, B>>
@@ -126,6 +128,7 @@ impl<'a, T: Element, S, D> Padded<'a, T, S, D> {
     }
 
     /// The size of each axis, padding included.
+    #[doc = example!("assert_eq!(tensor![1, 2].padded_to([3, 4])?.shape(), [3, 4]);")]
     pub fn shape(&self) -> &[usize] {
         &self.shape
     }
@@ -162,7 +165,8 @@ macro_rules! padded_to {
         impl<T: Element, S: Shape, $($generics)*> $type {
             /// An operand of a larger shape, with zeros after the end of each axis. Axes are aligned
             /// from the right, and a missing one has size 1. Nothing stretches or is copied.
-            ///
+            #[doc = example!("let x = tensor![1, 2];", "let longer = x.padded_to([3])?;",
+                "assert_eq!(tensor_fn!(longer + 1).to_vec(), [2, 3, 1]);")]
             /// # Errors
             /// If an axis would shrink.
             pub fn padded_to<P: IntoShape>(&self, shape: P) -> Result<Padded<'_, T, P::Shape, $device>> {

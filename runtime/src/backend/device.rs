@@ -27,12 +27,13 @@ enum Kind {
 
 impl Device {
     /// The CPU.
+    #[doc = example!(r#"assert_eq!(Device::cpu().to_string(), "cpu");"#)]
     pub const fn cpu() -> Self {
         Self(Kind::Cpu)
     }
 
     /// The GPU with this number, counted from 0.
-    ///
+    #[doc = example!("assert_eq!(Device::cuda(1000).unwrap_err().kind(), ErrorKind::Device);")]
     /// # Errors
     /// As [`Cuda::new`].
     pub fn cuda(ordinal: usize) -> Result<Self> {
@@ -43,7 +44,8 @@ impl Device {
     ///
     /// If that variable is unset or empty, the first GPU if it is usable, else the CPU. It then
     /// logs why, once, at the `info` level.
-    ///
+    #[doc = example!("let device = Device::best();",
+        "assert_eq!(tensor![1].to(&device)?.device(), device);")]
     /// # Panics
     /// With the reason, if the variable names no device or one that is not usable.
     #[track_caller]
@@ -74,17 +76,19 @@ impl Device {
     }
 
     /// Whether this is a GPU.
+    #[doc = example!("assert!(!Device::cpu().is_cuda());")]
     pub fn is_cuda(&self) -> bool {
         self.as_cuda().is_some()
     }
 
     /// The GPU, if this is one.
+    #[doc = example!("assert!(Device::cpu().as_cuda().is_none());")]
     pub fn as_cuda(&self) -> Option<&Cuda> {
         if let Kind::Cuda(cuda) = &self.0 { Some(cuda) } else { None }
     }
 
     /// Waits for all work that was queued on this device.
-    ///
+    #[doc = example!("assert!(Device::best().synchronize().is_ok());")]
     /// # Errors
     /// If any of that work failed.
     pub fn synchronize(&self) -> Result<()> {

@@ -137,11 +137,11 @@ pub(crate) trait Staging: Send {
     /// The bytes, once the copies that use them have ended.
     fn bytes(&mut self) -> Result<&mut [u8]>;
 
-    /// Starts to copy its first `bytes` to the start of `target`.
-    fn send(&mut self, target: &Handle, bytes: usize) -> Result<()>;
+    /// Starts to copy its first `bytes` to `offset` of `target`.
+    fn send(&mut self, target: &dyn DeviceMemory, offset: usize, bytes: usize) -> Result<()>;
 
-    /// Starts to copy the first `bytes` of `source` to its start.
-    fn fetch(&mut self, source: &Handle, bytes: usize) -> Result<()>;
+    /// Starts to copy `bytes` from `offset` of `source` to its start.
+    fn fetch(&mut self, source: &dyn DeviceMemory, offset: usize, bytes: usize) -> Result<()>;
 
     /// # Safety
     /// As for [`DeviceMemory::part`].

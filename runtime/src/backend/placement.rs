@@ -8,6 +8,8 @@ use std::fmt::Debug;
 ///
 /// Generic code needs no other bound to mix a `D: Placement` with itself, with `Device` or with
 /// plain numbers.
+#[doc = example!("fn twice<D: Placement>(x: &Tensor<f32, (), D>) -> Tensor<f32, (), D> { x + x }",
+    "assert_eq!(twice(&Tensor::scalar(2.0).to(&Cpu)?).item(), 4.0);")]
 pub trait Placement:
     Join<Self, Out = Self>
     + Join<Device, Out = Self>

@@ -36,6 +36,7 @@ pub struct Executor {
 
 impl Executor {
     /// An executor for a device, whose budget follows the free memory.
+    #[doc = example!("assert_eq!(Executor::new(&Cpu).budget(), None);")]
     pub fn new(device: &impl Placement) -> Self {
         let (device, staging) = (device.device(), Arc::default());
         Self { device, budget: None, verbose: false, progress: None, staging }
@@ -44,12 +45,17 @@ impl Executor {
     /// Bounds all the buffers that a formula allocates on the GPU, together. Pinned memory on the
     /// host may take as much again. On the CPU it bounds the buffers that files take. A
     /// formula on files keeps any temporary that is larger than this in a file too.
+    #[doc = example!("let executor = Executor::new(&Cpu).memory_budget(1 << 16);",
+        "let x = Tensor::<f32>::ones([100_000]);",
+        "assert!(explain(|| executor.install(|| x.exp())).1.chunks() > 1);")]
     #[must_use]
     pub fn memory_budget(self, bytes: usize) -> Self {
         Self { budget: Some(bytes), staging: Arc::default(), ..self }
     }
 
     /// Whether to log each formula's plan, chunks, times and bandwidth to stderr.
+    #[doc = example!("let executor = Executor::new(&Cpu).verbose(true);",
+        "assert_eq!(executor.install(|| tensor![1, 2].sum()).item(), 3);")]
     #[must_use]
     pub fn verbose(self, verbose: bool) -> Self {
         Self { verbose, ..self }
@@ -57,6 +63,10 @@ impl Executor {
 
     /// Calls `report(done, total)` after each chunk of a formula, on the formula's thread. When
     /// `done` reaches `total`, the results are written.
+    #[doc = example!("let (sender, reports) = std::sync::mpsc::channel();",
+        "let report = move |done, total| sender.send((done, total)).unwrap();",
+        "Executor::new(&Cpu).on_progress(report).install(|| tensor![1, 2].sum());",
+        "assert_eq!(reports.iter().last(), Some((1, 1)));")]
     #[must_use]
     pub fn on_progress(self, report: impl FnMut(usize, usize) + Send + 'static) -> Self {
         Self { progress: Some(Arc::new(Mutex::new(report))), ..self }
@@ -64,6 +74,8 @@ impl Executor {
 
     /// Shows each formula's progress as a bar on stderr, in place of any
     /// [`on_progress`](Self::on_progress).
+    #[doc = example!("let executor = Executor::new(&Cpu).progress_bar();",
+        "assert_eq!(executor.install(|| tensor![1, 2].sum()).item(), 3);")]
     #[cfg(feature = "progress")]
     #[must_use]
     pub fn progress_bar(self) -> Self {
@@ -83,16 +95,20 @@ impl Executor {
     ///
     /// Operands that are on that device already may join. An update or a gradient lives where its
     /// tensor does, and a backward pass uses the executor of its forward pass.
+    #[doc = example!("let y = Executor::new(&Device::best()).install(|| tensor![1, 2] * 10);",
+        "assert_eq!((y.to_vec(), y.device()), (vec![10, 20], Device::cpu()));")]
     pub fn install<R>(&self, work: impl FnOnce() -> R) -> R {
         scope::with(&INSTALLED, Some(self.clone()), work)
     }
 
     /// The device that runs the chunks.
+    #[doc = example!("assert_eq!(Executor::new(&Cpu).device(), &Device::cpu());")]
     pub fn device(&self) -> &Device {
         &self.device
     }
 
     /// The budget in bytes, if one was stated.
+    #[doc = example!("assert_eq!(Executor::new(&Cpu).memory_budget(4096).budget(), Some(4096));")]
     pub fn budget(&self) -> Option<usize> {
         self.budget
     }

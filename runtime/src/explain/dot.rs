@@ -5,6 +5,7 @@ use tensor_fn_kernels::kernel::{Locate, NodeKind};
 
 impl Report {
     /// The optimised graph in Graphviz's language, with a box around each kernel.
+    #[doc = example!(doubling!(), r#"assert!(report.to_dot().starts_with("digraph"));"#)]
     pub fn to_dot(&self) -> String {
         let mut lines = vec!["digraph formula {".to_string(), "  node [shape=box];".to_string()];
         for (number, entry) in self.kernels.iter().enumerate() {

@@ -10,6 +10,7 @@ use tensor_fn_kernels::kernel::{Access, Buffer, Locate};
 /// What ran inside [`explain`](crate::explain). It prints as a table.
 ///
 /// Its texts and counts are diagnostic, and may change as the optimiser improves.
+#[doc = example!(doubling!(), r#"assert!(report.to_string().contains("x[i] * 2.0"));"#)]
 #[derive(Clone, Debug)]
 pub struct Report {
     pub(super) kernels: Vec<KernelReport>,
@@ -31,42 +32,54 @@ impl Report {
 
     /// One entry for each fused kernel, in the order in which they ran. A kernel's chunks, the
     /// stages of its reductions and the checks of its positions are not entries of their own.
+    #[doc = example!(doubling!(), "assert_eq!(report.kernels().len(), 1);")]
     pub fn kernels(&self) -> &[KernelReport] {
         &self.kernels
     }
 
     /// The most bytes that a formula held at once beyond its inputs and outputs.
+    #[doc = example!(doubling!(), "assert_eq!(report.temporary_bytes(), 0);")]
     pub fn temporary_bytes(&self) -> usize {
         self.counts.temporary_bytes
     }
 
     /// The number of chunks, over all kernels. A kernel that was not cut is one chunk.
+    #[doc = example!(doubling!(), "assert_eq!(report.chunks(), 1);")]
     pub fn chunks(&self) -> usize {
         self.counts.chunks
     }
 
     /// The most bytes of device buffers that a formula had allocated at once.
+    #[doc = example!(doubling!(),
+        "assert_eq!(report.peak_device_bytes(), 0); // it ran on the CPU")]
     pub fn peak_device_bytes(&self) -> usize {
         self.counts.peak_device_bytes
     }
 
     /// The bytes copied from the host to a GPU.
+    #[doc = example!("let (x, report) = explain(|| tensor![1u8, 2].to(&Device::best()));",
+        "assert_eq!(report.bytes_uploaded(), if x?.device() == Device::cpu() { 0 } else { 2 });")]
     pub fn bytes_uploaded(&self) -> usize {
         self.counts.traffic.uploaded
     }
 
     /// The bytes copied from a GPU to the host.
+    #[doc = example!("let x = tensor![1u8, 2].to(&Device::best())?;",
+        "let bytes = explain(|| x.to_vec()).1.bytes_downloaded();",
+        "assert_eq!(bytes, if x.device() == Device::cpu() { 0 } else { 2 });")]
     pub fn bytes_downloaded(&self) -> usize {
         self.counts.traffic.downloaded
     }
 
     /// The bytes read from files: operands, and temporaries that did not fit a budget.
+    #[doc = example!(opened!(), "assert_eq!(explain(|| tensor_fn!(sum(x))).1.bytes_read(), 24);")]
     pub fn bytes_read(&self) -> usize {
         self.counts.traffic.read
     }
 
     /// Compiles these kernels for a device, ahead of their first use there. For the CPU they are
     /// compiled already.
+    #[doc = example!(doubling!(), "assert!(report.compile(&Device::best()).is_ok());")]
     pub fn compile(&self, device: &impl Placement) -> Result<()> {
         let device = device.device();
         self.kernels
@@ -78,22 +91,29 @@ impl Report {
 
 impl KernelReport {
     /// The optimised formula, in index notation.
+    #[doc = example!(doubling!(),
+        r#"assert_eq!(report.kernels()[0].formula(), "result[i] = x[i] * 2.0");"#)]
     pub fn formula(&self) -> String {
         self.listing.kernel.formula(&self.listing.buffers, &self.listing.names)
     }
 
     /// Self-contained CUDA source for these dtypes and layouts, also if the kernel ran on the CPU.
+    #[doc = example!(doubling!(),
+        r#"assert!(report.kernels()[0].cuda_source().contains("__global__"));"#)]
     pub fn cuda_source(&self) -> String {
         gpu::Launches::new(&self.listing.kernel, &self.listing.buffers, usize::MAX).source()
     }
 
     /// The bytes that it must read and write, counting each element once.
+    #[doc = example!(doubling!(), "assert_eq!(report.kernels()[0].bytes(), 800);")]
     pub fn bytes(&self) -> usize {
         let stores = self.listing.kernel.sinks.iter().map(|sink| &sink.place);
         self.bytes_of(self.listing.kernel.loads()) + self.bytes_of(stores)
     }
 
     /// How long it took. A kernel's first run on a GPU includes compiling it.
+    #[doc = example!("let start = std::time::Instant::now();", doubling!(),
+        "assert!(report.kernels()[0].time() <= start.elapsed());")]
     pub fn time(&self) -> Duration {
         self.time
     }

@@ -27,7 +27,7 @@ use std::path::Path;
 /// # tensor_fn::Result::Ok(())
 /// ```
 pub struct NpyFile<T, S = AnyShape> {
-    view: RawView<'static>,
+    raw: RawView<'static>,
     /// The file under its temporary name, in the handle that `create` gave.
     pending: Option<PendingFile>,
     is_slice: bool,
@@ -36,7 +36,7 @@ pub struct NpyFile<T, S = AnyShape> {
 
 impl<T: Element, S: Shape> NpyFile<T, S> {
     /// Opens a file of any version, byte order or axis order for reading.
-    ///
+    #[doc = example!(opened!(), "assert_eq!(try_tensor_fn!(sum(x))?.item(), 21.0);")]
     /// # Errors
     /// If the file is missing or damaged, or holds another dtype than `T` or a shape other than `S`.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
@@ -51,7 +51,8 @@ impl<T: Element, S: Shape> NpyFile<T, S> {
 impl<T: Element> NpyFile<T> {
     /// Begins a file of zeros for formulas to update. It appears under its name, in place of any
     /// earlier file, at [`finish`](Self::finish). If it is dropped before, nothing is left of it.
-    ///
+    #[doc = example!(opened!(), "let mut out = NpyFile::<f32>::create(&path, [2, 3])?;",
+        "tensor_fn!(out += x);", "assert_eq!(tensor_fn!(max(out)).item(), 6.0);")]
     /// # Errors
     /// If the folder cannot be written, or the disk has no room.
     pub fn create<S: IntoShape>(path: impl AsRef<Path>, shape: S) -> Result<NpyFile<T, S::Shape>> {
@@ -67,57 +68,42 @@ impl<T: Element> NpyFile<T> {
 }
 
 impl<T: Element, S> NpyFile<T, S> {
-    fn new(view: RawView<'static>, pending: Option<PendingFile>) -> Self {
-        Self { view, pending, is_slice: false, types: PhantomData }
+    fn new(raw: RawView<'static>, pending: Option<PendingFile>) -> Self {
+        Self { raw, pending, is_slice: false, types: PhantomData }
     }
 
     fn file(&self) -> &DataFile {
-        self.view.location.file().expect("its view is of a file")
+        self.raw.location.file().expect("its view is of a file")
     }
 
-    /// The size of each axis.
-    pub fn shape(&self) -> &[usize] {
-        &self.view.layout.shape
-    }
-
-    /// The number of axes.
-    pub fn ndim(&self) -> usize {
-        self.shape().len()
-    }
-
-    /// The number of elements.
-    pub fn len(&self) -> usize {
-        self.view.layout.len()
-    }
-
-    /// Whether some axis has size 0.
-    pub fn is_empty(&self) -> bool {
-        self.len() == 0
-    }
+    crate::tensor::shape_methods!(opened!());
 
     /// A part of the same file, as [`Tensor::slice`](crate::Tensor::slice) selects it. A part of a
     /// file that is being created is a target too.
+    #[doc = example!(opened!(), "assert_eq!(tensor_fn!(sum({ x.slice(1) })).item(), 15.0);")]
     #[track_caller]
     pub fn slice<P: Selection<S>>(&self, part: P) -> NpyFile<T, P::Out> {
         or_panic(self.try_slice(part))
     }
 
     /// As [`slice`](Self::slice), with a position out of range as an error.
+    #[doc = example!(opened!(), "assert!(x.try_slice(2).is_err());")]
     pub fn try_slice<P: Selection<S>>(&self, part: P) -> Result<NpyFile<T, P::Out>> {
-        Ok(NpyFile { is_slice: true, ..NpyFile::new(self.view.select(&part.selectors())?, None) })
+        Ok(NpyFile { is_slice: true, ..NpyFile::new(self.raw.select(&part.selectors())?, None) })
     }
 
     /// The same file with another shape type, so that formulas on it are checked at compile time.
-    ///
+    #[doc = example!(opened!(), "assert!(x.into_shaped::<shape![dyn, 3]>().is_ok());")]
     /// # Errors
     /// If its shape is not of that type.
     pub fn into_shaped<R: Shape>(self) -> Result<NpyFile<T, R>> {
         check_sizes::<R>(self.shape(), &format_args!("`{}`", self.file().path().display()))?;
-        Ok(NpyFile { is_slice: self.is_slice, ..NpyFile::new(self.view, self.pending) })
+        Ok(NpyFile { is_slice: self.is_slice, ..NpyFile::new(self.raw, self.pending) })
     }
 
     /// Flushes a created file to the disk, and gives it its name.
-    ///
+    #[doc = example!(opened!(), "NpyFile::<f32>::create(&path, [1])?.finish()?;",
+        "assert_eq!(Tensor::<f32>::load_npy(&path)?.to_vec(), [0.0]);")]
     /// # Errors
     /// If writing fails, a formula that updates the file failed, or this is a slice or is not being
     /// created. Any earlier file of that name is then unchanged.
@@ -146,12 +132,12 @@ impl<T: Element, S: Shape> Operand for NpyFile<T, S> {
     type Device = Device;
 
     fn __argument(&self) -> Argument<'_> {
-        Argument::shaped::<S>(Data::View(self.view.clone()))
+        Argument::shaped::<S>(Data::View(self.raw.clone()))
     }
 }
 
 impl<T: Element, S: Shape> Target for NpyFile<T, S> {
     fn __target(&mut self) -> Argument<'_> {
-        Argument::shaped::<S>(Data::ViewMut(self.view.clone()))
+        Argument::shaped::<S>(Data::ViewMut(self.raw.clone()))
     }
 }

@@ -43,6 +43,7 @@ fn summed_to(gradient: &Array, shape: &[usize]) -> Result<Array> {
 
 impl<T: Element, S: Shape, D> Tensor<T, S, D> {
     /// Stretches axes of size 1 and adds leading ones, with no copy.
+    #[doc = example!("assert_eq!(tensor![1, 2].broadcast_to([2, 2]).to_vec(), [1, 2, 1, 2]);")]
     #[track_caller]
     pub fn broadcast_to<New: IntoShape>(&self, shape: New) -> Tensor<T, New::Shape, D>
     where

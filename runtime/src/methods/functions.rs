@@ -69,6 +69,12 @@ macro_rules! method {
         impl<T: $bound, S: Shape, D: Placement> Tensor<T, S, D> {
             #[doc = $doc]
             #[doc = concat!("\n\n`", stringify!($x), "` is each element of this tensor.")]
+            #[doc = example!(
+                concat!("let ", stringify!($x), " = tensor![0.25f32, 0.5];"),
+                $(concat!("let ", stringify!($name), " = 0.375;"),)*
+                concat!("let y = ", stringify!($x.$method($($name),*)), ";"),
+                concat!("assert_eq!(y, tensor_fn! ", stringify!($formula), ");")
+            )]
             #[track_caller]
             pub fn $method<$($generics)*>(
                 &self $(, $name: $type)*
@@ -97,6 +103,7 @@ method!(["`x`, but at most `high`."] clamp_max(x, high) -> T where Element {} {
 
 impl<T: Float, S: Shape, D: Placement> Tensor<T, S, D> {
     /// Each element to the integer power `n`.
+    #[doc = example!("assert_eq!(tensor![2.0f32, 4.0].powi(-1).to_vec(), [0.5, 0.25]);")]
     #[track_caller]
     pub fn powi(&self, n: i32) -> Self {
         let x = self;
@@ -107,6 +114,7 @@ impl<T: Float, S: Shape, D: Placement> Tensor<T, S, D> {
 impl<T: Element, S: Shape, D: Placement> Tensor<T, S, D> {
     /// Converts each element as Rust's `as` does: a float to an integer saturates, and NaN gives 0.
     /// To `bool`, all but zero is `true`. To the tensor's own dtype, it copies nothing.
+    #[doc = example!("assert_eq!(tensor![-1.0f32, 2.7, 300.0].cast::<u8>().to_vec(), [0, 2, 255]);")]
     #[track_caller]
     pub fn cast<U: Element>(&self) -> Tensor<U, S, D> {
         if T::DTYPE == U::DTYPE {

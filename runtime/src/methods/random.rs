@@ -64,12 +64,7 @@ fn generate<T: Element>(
 
 fn uniform<T: Float>(out: &mut Flat<T>, Sequence { key, start }: Sequence) -> Result<()> {
     // Digits that the type lacks are cut off, since rounding them could give 1.
-    let digits = match T::DTYPE {
-        DType::BF16 => crate::bf16::MANTISSA_DIGITS,
-        DType::F16 => crate::f16::MANTISSA_DIGITS,
-        DType::F32 => f32::MANTISSA_DIGITS,
-        _ => f64::MANTISSA_DIGITS,
-    };
+    let digits = T::__DIGITS;
     let (cut, step) = (1.0 / (1u64 << (53 - digits)) as f64, 1.0 / (1u64 << digits) as f64);
     try_tensor_fn! {
         *out[i] = (floor((__random_bits(key, start + 2 * i as u64) / 0x800) as f64 * cut) * step) as T
@@ -123,6 +118,7 @@ fn integers<T: Integer>(
 /// Random constructors. [`seed`](crate::seed) makes them repeat.
 impl<T: Float> Tensor<T> {
     /// Uniform from 0 up to, but never, 1.
+    #[doc = example!("assert!(Tensor::<f32>::rand([100]).max().item() < 1.0);")]
     #[track_caller]
     pub fn rand<S: IntoShape>(shape: S) -> Tensor<T, S::Shape> {
         or_panic(Self::rand_on(shape, &Device::cpu()))
@@ -134,6 +130,7 @@ impl<T: Float> Tensor<T> {
     /// use tensor_fn::prelude::*;
     ///
     /// let weight: Tensor<f32, shape![784, 128]> = Tensor::randn(shape![784, 128]);
+    /// assert!(weight.mean().item().abs() < 0.1);
     /// ```
     #[track_caller]
     pub fn randn<S: IntoShape>(shape: S) -> Tensor<T, S::Shape> {
@@ -141,6 +138,7 @@ impl<T: Float> Tensor<T> {
     }
 
     /// As [`rand`](Self::rand), in place on a device.
+    #[doc = example!("assert!(Tensor::<f32>::rand_on([100], &Device::best())?.min().item() >= 0.0);")]
     pub fn rand_on<S: IntoShape, D: Placement>(
         shape: S,
         device: &D,
@@ -149,6 +147,7 @@ impl<T: Float> Tensor<T> {
     }
 
     /// As [`randn`](Self::randn), in place on a device.
+    #[doc = example!("assert!(Tensor::<f32>::randn_on([100], &Device::best())?.max().item() < 10.0);")]
     pub fn randn_on<S: IntoShape, D: Placement>(
         shape: S,
         device: &D,
@@ -159,12 +158,14 @@ impl<T: Float> Tensor<T> {
 
 impl<T: Float, S, D> Tensor<T, S, D> {
     /// As [`rand`](Tensor::rand), with this tensor's dtype, shape and device.
+    #[doc = example!("assert_eq!(tensor![5.0f32, 6.0].rand_like().floor().to_vec(), [0.0, 0.0]);")]
     #[track_caller]
     pub fn rand_like(&self) -> Self {
         Self::from_raw(or_panic(generate(self.shape(), &self.device(), uniform::<T>)))
     }
 
     /// As [`randn`](Tensor::randn), with this tensor's dtype, shape and device.
+    #[doc = example!("assert_eq!(tensor![5.0f32, 6.0].randn_like().shape(), [2]);")]
     #[track_caller]
     pub fn randn_like(&self) -> Self {
         Self::from_raw(or_panic(generate(self.shape(), &self.device(), normal::<T>)))
@@ -189,6 +190,7 @@ impl<T: Integer> Tensor<T> {
     }
 
     /// As [`randint`](Self::randint), in place on a device.
+    #[doc = example!("assert_eq!(Tensor::randint_on(3, 4, [2], &Device::best())?.to_vec(), [3, 3]);")]
     pub fn randint_on<S: IntoShape, D: Placement>(
         low: T,
         high: T,
@@ -225,6 +227,7 @@ impl<T: Integer> Tensor<T> {
     }
 
     /// As [`permutation`](Self::permutation), on a device. The shuffle itself runs on the host.
+    #[doc = example!("assert_eq!(Tensor::<u8>::permutation_on(4, &Cpu)?.sum().item(), 6);")]
     pub fn permutation_on<D: Placement>(len: usize, device: &D) -> Result<Tensor<T, (Dyn,), D>> {
         if !Number::Int(len.saturating_sub(1) as i128).fits(T::DTYPE) {
             let message = format!(

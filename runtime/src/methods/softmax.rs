@@ -50,6 +50,7 @@ impl<T: Float, S: Shape, D: Placement> Tensor<T, S, D> {
     }
 
     /// The logarithm of [`softmax`](Self::softmax), also where that rounds to 0.
+    #[doc = example!("assert_eq!(tensor![0.0f32, -1e3].log_softmax(0).to_vec(), [0.0, -1e3]);")]
     #[track_caller]
     pub fn log_softmax(&self, axis: impl AxisOf<S>) -> Self {
         Self::from_raw(or_panic(normalise(

@@ -22,6 +22,7 @@ impl<T: Element> Tensor<T> {
     }
 
     /// As [`arange`](Self::arange), in place on a device.
+    #[doc = example!("assert_eq!(Tensor::arange_on(0, 3, 1, &Device::best())?.to_vec(), [0, 1, 2]);")]
     pub fn arange_on<D: Placement>(
         start: T,
         stop: T,
@@ -73,12 +74,14 @@ fn count<T: Element>(start: T, stop: T, step: T) -> Option<usize> {
 
 impl<T: Float> Tensor<T> {
     /// `len` evenly spaced values, from exactly `start` to exactly `stop`.
+    #[doc = example!("assert_eq!(Tensor::linspace(0.0, 1.0, 3).to_vec(), [0.0, 0.5, 1.0]);")]
     #[track_caller]
     pub fn linspace(start: T, stop: T, len: usize) -> Tensor<T, (Dyn,)> {
         or_panic(Self::linspace_on(start, stop, len, &Device::cpu()))
     }
 
     /// As [`linspace`](Self::linspace), in place on a device.
+    #[doc = example!("assert_eq!(Tensor::linspace_on(0.0, 1.0, 3, &Device::best())?.at([1]), 0.5);")]
     pub fn linspace_on<D: Placement>(
         start: T,
         stop: T,

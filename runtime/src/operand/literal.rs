@@ -13,6 +13,7 @@ use crate::{Element, Shape, Tensor};
 /// let x: Tensor<f32, shape![2, 3]> = tensor![[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]];
 /// let column: Tensor<i32, shape![2, 1]> = tensor![[1], [2]];
 /// let flags: Tensor<bool, shape![2, 4]> = tensor![[false; 4]; 2];
+/// assert_eq!((x.at([1, 2]), column.at([1, 0]), flags.len()), (6.0, 2, 8));
 /// ```
 #[macro_export]
 macro_rules! tensor {

@@ -1,7 +1,6 @@
 //! Adam.
 
-use super::{Parameter, Rule, State, States, below};
-use crate::error::or_panic;
+use super::{Formula, State, States, below};
 use crate::{Float, Result, Tensor, try_tensor_fn};
 
 /// Adam, by PyTorch's formulas and with its defaults. With a weight decay it is AdamW.
@@ -23,6 +22,7 @@ struct Options {
 
 impl Adam {
     /// An optimiser with this learning rate.
+    #[doc = one_step!("Adam", "", "0.5")]
     #[track_caller]
     pub fn new(lr: impl Into<f64>) -> Self {
         let options = Options { lr: 0.0, betas: (0.9, 0.999), eps: 1e-8, weight_decay: 0.0 };
@@ -32,6 +32,7 @@ impl Adam {
     }
 
     /// How slowly the averages of the gradient and of its square forget: 0.9 and 0.999 by default.
+    #[doc = one_step!("Adam", ".betas(0.5, 0.9)", "0.5")]
     #[must_use]
     #[track_caller]
     pub fn betas(mut self, first: impl Into<f64>, second: impl Into<f64>) -> Self {
@@ -41,6 +42,7 @@ impl Adam {
     }
 
     /// What is added to the denominator: 1e-8 by default.
+    #[doc = one_step!("Adam", ".eps(1.0)", "0.75")]
     #[must_use]
     #[track_caller]
     pub fn eps(mut self, eps: impl Into<f64>) -> Self {
@@ -49,6 +51,7 @@ impl Adam {
     }
 
     /// Each step first scales a parameter by `1 - lr * weight_decay`. The default is 0.
+    #[doc = one_step!("Adam", ".weight_decay(0.5)", "0.25")]
     #[must_use]
     #[track_caller]
     pub fn weight_decay(mut self, weight_decay: impl Into<f64>) -> Self {
@@ -56,34 +59,10 @@ impl Adam {
         self
     }
 
-    /// The learning rate.
-    pub fn lr(&self) -> f64 {
-        self.options.lr
-    }
-
-    /// Changes the learning rate for the steps to come.
-    #[track_caller]
-    pub fn set_lr(&mut self, lr: impl Into<f64>) {
-        self.options.lr = below(f64::INFINITY, "the learning rate", lr.into());
-    }
-
-    /// Applies each parameter's gradient, if it has one, and clears it.
-    ///
-    /// # Panics
-    /// Where [`try_step`](Self::try_step) fails.
-    #[track_caller]
-    pub fn step(&mut self, parameters: &mut [&mut dyn Parameter]) {
-        or_panic(self.try_step(parameters));
-    }
-
-    /// As [`step`](Self::step). If any parameter is no leaf, it fails and changes nothing. If memory
-    /// runs out, those not yet updated keep their gradients.
-    pub fn try_step(&mut self, parameters: &mut [&mut dyn Parameter]) -> Result<()> {
-        self.states.step(&self.options, parameters)
-    }
+    super::step_methods!("Adam");
 }
 
-impl Rule for Options {
+impl Formula for Options {
     fn update<T: Float, C: Float>(
         &self,
         p: &mut Tensor<T>,

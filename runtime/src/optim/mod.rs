@@ -14,6 +14,17 @@
 //! assert!((w.at([1]) + 2.0).abs() < 1e-3);
 //! ```
 
+/// An example of one step from 1, down a slope of 1.
+macro_rules! one_step {
+    ($name:literal, $options:literal, $result:literal) => {
+        example!(
+            "let mut w = tensor![1.0f32].with_grad();\nw.sum().backward();",
+            concat!("tensor_fn::optim::", $name, "::new(0.5)", $options, ".step(&mut [&mut w]);"),
+            concat!("assert!((w.item() - ", $result, ").abs() < 1e-6);")
+        )
+    };
+}
+
 mod adam;
 mod sgd;
 
@@ -48,8 +59,46 @@ mod sealed {
     }
 }
 
+/// The methods that all optimisers share.
+macro_rules! step_methods {
+    ($name:literal) => {
+        /// The learning rate.
+        #[doc = example!(concat!("assert_eq!(tensor_fn::optim::", $name, "::new(0.5).lr(), 0.5);"))]
+        pub fn lr(&self) -> f64 {
+            self.options.lr
+        }
+
+        /// Changes the learning rate for the steps to come.
+        #[doc = example!(concat!("let mut optimiser = tensor_fn::optim::", $name, "::new(0.5);"),
+                    "optimiser.set_lr(0.25);", "assert_eq!(optimiser.lr(), 0.25);")]
+        #[track_caller]
+        pub fn set_lr(&mut self, lr: impl Into<f64>) {
+            self.options.lr = below(f64::INFINITY, "the learning rate", lr.into());
+        }
+
+        /// Applies each parameter's gradient, if it has one, and clears it.
+        #[doc = one_step!($name, "", "0.5")]
+        /// # Panics
+        /// Where [`try_step`](Self::try_step) fails.
+        #[track_caller]
+        pub fn step(&mut self, parameters: &mut [&mut dyn super::Parameter]) {
+            crate::error::or_panic(self.try_step(parameters));
+        }
+
+        /// As [`step`](Self::step). If any parameter is no leaf, it fails and changes nothing. If
+        /// memory runs out, those not yet updated keep their gradients.
+        #[doc = example!(concat!("let mut optimiser = tensor_fn::optim::", $name, "::new(0.5);"),
+                    "assert!(optimiser.try_step(&mut [&mut tensor![1.0f32]]).is_err());")]
+        pub fn try_step(&mut self, parameters: &mut [&mut dyn super::Parameter]) -> Result<()> {
+            self.states.step(&self.options, parameters)
+        }
+    };
+}
+
+use step_methods;
+
 /// One optimiser's formula.
-trait Rule {
+trait Formula {
     /// `C` is the type that `T` computes in. Moments are kept in it, as a half's would underflow.
     fn update<T: Float, C: Float>(
         &self,
@@ -96,7 +145,7 @@ impl std::fmt::Debug for States {
 }
 
 impl States {
-    fn step(&mut self, rule: &impl Rule, parameters: &mut [&mut dyn Parameter]) -> Result<()> {
+    fn step(&mut self, rule: &impl Formula, parameters: &mut [&mut dyn Parameter]) -> Result<()> {
         let mut leaves = Vec::with_capacity(parameters.len());
         for (at, parameter) in parameters.iter_mut().enumerate() {
             leaves.push(parameter.__raw().leaf().cloned().ok_or_else(|| no_leaf(at))?);
@@ -126,7 +175,7 @@ impl States {
 }
 
 fn update<T: Float, C: Float>(
-    rule: &impl Rule,
+    rule: &impl Formula,
     parameter: &mut RawTensor,
     gradient: Array,
     state: &mut State,

@@ -1,7 +1,6 @@
 //! Gradient descent.
 
-use super::{Parameter, Rule, State, States, below};
-use crate::error::or_panic;
+use super::{Formula, State, States, below};
 use crate::{Float, Result, Tensor, try_tensor_fn};
 
 /// Stochastic gradient descent, with PyTorch's formula for momentum.
@@ -22,6 +21,7 @@ struct Options {
 
 impl Sgd {
     /// An optimiser with this learning rate.
+    #[doc = one_step!("Sgd", "", "0.5")]
     #[track_caller]
     pub fn new(lr: impl Into<f64>) -> Self {
         let mut sgd = Self { options: Options::default(), states: States::default() };
@@ -30,6 +30,7 @@ impl Sgd {
     }
 
     /// How much of the last step's velocity the next keeps. The default is 0.
+    #[doc = one_step!("Sgd", ".momentum(0.9)", "0.5")]
     #[must_use]
     #[track_caller]
     pub fn momentum(mut self, momentum: impl Into<f64>) -> Self {
@@ -39,6 +40,7 @@ impl Sgd {
 
     /// Each step first scales a parameter by `1 - lr * weight_decay`. Unlike PyTorch's, this decay
     /// does not enter the momentum. The default is 0.
+    #[doc = one_step!("Sgd", ".weight_decay(0.5)", "0.25")]
     #[must_use]
     #[track_caller]
     pub fn weight_decay(mut self, weight_decay: impl Into<f64>) -> Self {
@@ -46,34 +48,10 @@ impl Sgd {
         self
     }
 
-    /// The learning rate.
-    pub fn lr(&self) -> f64 {
-        self.options.lr
-    }
-
-    /// Changes the learning rate for the steps to come.
-    #[track_caller]
-    pub fn set_lr(&mut self, lr: impl Into<f64>) {
-        self.options.lr = below(f64::INFINITY, "the learning rate", lr.into());
-    }
-
-    /// Applies each parameter's gradient, if it has one, and clears it.
-    ///
-    /// # Panics
-    /// Where [`try_step`](Self::try_step) fails.
-    #[track_caller]
-    pub fn step(&mut self, parameters: &mut [&mut dyn Parameter]) {
-        or_panic(self.try_step(parameters));
-    }
-
-    /// As [`step`](Self::step). If any parameter is no leaf, it fails and changes nothing. If memory
-    /// runs out, those not yet updated keep their gradients.
-    pub fn try_step(&mut self, parameters: &mut [&mut dyn Parameter]) -> Result<()> {
-        self.states.step(&self.options, parameters)
-    }
+    super::step_methods!("Sgd");
 }
 
-impl Rule for Options {
+impl Formula for Options {
     fn update<T: Float, C: Float>(
         &self,
         p: &mut Tensor<T>,

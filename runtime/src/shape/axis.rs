@@ -1,6 +1,6 @@
 //! Axes as arguments, and the shapes that methods on them give.
 
-use super::{AnyShape, Const, Dim, Dyn, Integer, Integers, One, Rank, SameDim, Shape};
+use super::{AnyShape, Const, Dim, Dyn, Integers, One, PrimitiveInt, Rank, SameDim, Shape};
 use tensor_fn_kernels::Dims;
 
 /// An axis that is known at compile time, which keeps a result's shape static. A negative one
@@ -12,6 +12,7 @@ use tensor_fn_kernels::Dims;
 /// let x = Tensor::<f32>::ones(shape![2, 3]);
 /// let rows: Tensor<f32, shape![2]> = x.sum_axis(Axis::<-1>);
 /// let same: Tensor<f32, AnyShape> = x.sum_axis(-1);
+/// assert_eq!(rows, same);
 /// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Axis<const I: isize>;
@@ -22,7 +23,7 @@ pub trait AxisNumber: Copy {
     fn axis_number(self) -> isize;
 }
 
-impl<I: Integer> AxisNumber for I {
+impl<I: PrimitiveInt> AxisNumber for I {
     fn axis_number(self) -> isize {
         self.to_isize()
     }
@@ -77,7 +78,7 @@ macro_rules! at_run_time {
 }
 
 at_run_time! {
-    [I: Integer, S: Shape] I: S;
+    [I: PrimitiveInt, S: Shape] I: S;
     [const I: isize] Axis<I>: AnyShape;
 }
 

@@ -3,14 +3,17 @@
 use std::fmt::Debug;
 
 /// An axis of size `N`. It never stretches, even if `N` is 1.
+#[doc = example!("assert_eq!(Tensor::<f32>::zeros((Const::<3>,)).shape(), [3]);")]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Const<const N: usize>;
 
 /// An axis of size 1, which stretches to meet any other. In [`shape!`](crate::shape!) it is `1`.
+#[doc = example!("assert_eq!((Tensor::<f32>::ones((One,)) + tensor![1.0, 2.0]).shape(), [2]);")]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct One;
 
 /// An axis whose size is known only at run time. In [`shape!`](crate::shape!) it is `dyn`.
+#[doc = example!("assert_eq!(Tensor::<f32>::zeros((Dyn(5), Const::<3>)).shape(), [5, 3]);")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Dyn(pub usize);
 

@@ -4,14 +4,14 @@ use crate::{Error, ErrorKind, Result};
 use tensor_fn_kernels::Dims;
 
 /// Any primitive integer. One blanket impl over this lets a bare `-1` resolve at once.
-pub trait Integer: Copy {
+pub trait PrimitiveInt: Copy {
     /// Saturating, which keeps a value that is out of range so.
     fn to_isize(self) -> isize;
 }
 
 macro_rules! integers {
     ($($type:ty)*) => {$(
-        impl Integer for $type {
+        impl PrimitiveInt for $type {
             #[inline]
             fn to_isize(self) -> isize {
                 (self as i128).clamp(isize::MIN as i128, isize::MAX as i128) as isize
@@ -45,7 +45,7 @@ macro_rules! lists {
     };
     (@types $($list:ty),*) => {$(
         #[diagnostic::do_not_recommend]
-        impl<I: Integer> Integers for $list {
+        impl<I: PrimitiveInt> Integers for $list {
             fn to_list(&self) -> Dims<isize> {
                 self.iter().map(|value| value.to_isize()).collect()
             }

@@ -10,7 +10,7 @@ mod value;
 
 pub use axis::{Axis, AxisNumber, AxisOf, MayBeOne, NewAxisOf, Permutation, SameShape, Swapped};
 pub use dim::{Const, Dim, Dyn, One, SameDim};
-pub use integer::{Integer, Integers};
+pub use integer::{Integers, PrimitiveInt};
 pub(crate) use integer::{find_axis, find_position};
 pub use product::MatMul;
 pub use relations::{Accepts, Broadcast, BroadcastTo, Rank, RankAtLeast};
@@ -66,10 +66,14 @@ macro_rules! __shape_axes {
 }
 
 /// The shape of a tensor whose sizes and rank, up to 32, are known only at run time.
+#[doc = example!("let x: Tensor<f32, AnyShape> = Tensor::zeros(vec![2; 7]);",
+    "assert_eq!(x.ndim(), 7);")]
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct AnyShape(Dims);
 
 /// The shape in a tensor's type: a [`shape!`](crate::shape!), or [`AnyShape`].
+#[doc = example!("fn total<S: Shape>(x: &Tensor<f32, S>) -> f32 { tensor_fn!(sum(x)).item() }",
+    "assert_eq!(total(&tensor![[1.0], [2.0]]), 3.0);")]
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a shape",
     note = "a shape is `AnyShape`, or has up to six axes, as in `shape![3, dyn]`"

@@ -15,6 +15,7 @@ use super::{AnyShape, Dim, Lacking, Shape};
 ///     tensor_fn!(a * b)
 /// }
 /// let table: Tensor<f32, shape![2, 3]> = scaled(&tensor![[1.0], [2.0]], &tensor![1.0, 2.0, 3.0]);
+/// assert_eq!(table.at([1, 2]), 6.0);
 /// ```
 #[diagnostic::on_unimplemented(
     message = "shapes `{Self}` and `{S}` do not broadcast",

@@ -1,6 +1,6 @@
 //! The arguments of `slice`, and the shapes that they give.
 
-use super::{AnyShape, Dim, Dyn, Integer, Shape};
+use super::{AnyShape, Dim, Dyn, PrimitiveInt, Shape};
 use smallvec::{SmallVec, smallvec};
 use std::ops::{
     Bound, Range, RangeBounds, RangeFrom, RangeFull, RangeInclusive, RangeTo, RangeToInclusive,
@@ -44,7 +44,7 @@ pub trait AxisSelection {
     fn selector(&self) -> Selector;
 }
 
-impl<I: Integer> AxisSelection for I {
+impl<I: PrimitiveInt> AxisSelection for I {
     type Out<D: Dim, Rest: Shape> = Rest;
 
     fn selector(&self) -> Selector {
@@ -52,7 +52,7 @@ impl<I: Integer> AxisSelection for I {
     }
 }
 
-fn range<I: Integer>(range: &impl RangeBounds<I>, step: isize) -> Selector {
+fn range<I: PrimitiveInt>(range: &impl RangeBounds<I>, step: isize) -> Selector {
     let start = match range.start_bound() {
         Bound::Included(start) | Bound::Excluded(start) => start.to_isize(),
         Bound::Unbounded => 0,
@@ -70,7 +70,7 @@ macro_rules! ranges {
             }
         }
 
-        impl<K: Integer, $($generics)*> AxisSelection for Step<$range, K> {
+        impl<K: PrimitiveInt, $($generics)*> AxisSelection for Step<$range, K> {
             type Out<D: Dim, Rest: Shape> = Rest::Prepend<Dyn>;
 
             fn selector(&self) -> Selector {
@@ -82,11 +82,11 @@ macro_rules! ranges {
 
 ranges! {
     [] RangeFull: isize => D;
-    [I: Integer] Range<I>: I => Dyn;
-    [I: Integer] RangeFrom<I>: I => Dyn;
-    [I: Integer] RangeTo<I>: I => Dyn;
-    [I: Integer] RangeInclusive<I>: I => Dyn;
-    [I: Integer] RangeToInclusive<I>: I => Dyn;
+    [I: PrimitiveInt] Range<I>: I => Dyn;
+    [I: PrimitiveInt] RangeFrom<I>: I => Dyn;
+    [I: PrimitiveInt] RangeTo<I>: I => Dyn;
+    [I: PrimitiveInt] RangeInclusive<I>: I => Dyn;
+    [I: PrimitiveInt] RangeToInclusive<I>: I => Dyn;
 }
 
 /// A shape that can have an axis.

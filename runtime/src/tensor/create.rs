@@ -13,30 +13,35 @@ use tensor_fn_kernels::Number;
 /// and panic if the memory cannot be allocated.
 impl<T: Element> Tensor<T> {
     /// A tensor with no axes and one element.
+    #[doc = example!("assert_eq!(Tensor::scalar(7).item(), 7);")]
     #[track_caller]
     pub fn scalar(value: T) -> Tensor<T, ()> {
         Self::full((), value)
     }
 
     /// A tensor of zeros, or of `false`.
+    #[doc = example!("assert_eq!(Tensor::<i32>::zeros([2]).to_vec(), [0, 0]);")]
     #[track_caller]
     pub fn zeros<S: IntoShape>(shape: S) -> Tensor<T, S::Shape> {
         or_panic(Self::zeros_on(shape, &Device::cpu()))
     }
 
     /// A tensor of ones, or of `true`.
+    #[doc = example!("assert_eq!(Tensor::<bool>::ones(shape![2]).to_vec(), [true, true]);")]
     #[track_caller]
     pub fn ones<S: IntoShape>(shape: S) -> Tensor<T, S::Shape> {
         or_panic(Self::ones_on(shape, &Device::cpu()))
     }
 
     /// A tensor whose every element is `value`.
+    #[doc = example!("assert_eq!(Tensor::full([1, 2], 7).to_vec(), [7, 7]);")]
     #[track_caller]
     pub fn full<S: IntoShape>(shape: S, value: T) -> Tensor<T, S::Shape> {
         or_panic(Self::full_on(shape, value, &Device::cpu()))
     }
 
     /// As [`zeros`](Self::zeros), in place on a device.
+    #[doc = example!("assert_eq!(Tensor::<i32>::zeros_on([2], &Device::best())?.to_vec(), [0, 0]);")]
     pub fn zeros_on<S: IntoShape, D: Placement>(
         shape: S,
         device: &D,
@@ -45,6 +50,7 @@ impl<T: Element> Tensor<T> {
     }
 
     /// As [`ones`](Self::ones), in place on a device.
+    #[doc = example!("assert_eq!(Tensor::<i32>::ones_on([2], &Device::best())?.to_vec(), [1, 1]);")]
     pub fn ones_on<S: IntoShape, D: Placement>(
         shape: S,
         device: &D,
@@ -53,6 +59,7 @@ impl<T: Element> Tensor<T> {
     }
 
     /// As [`full`](Self::full), in place on a device.
+    #[doc = example!("assert_eq!(Tensor::full_on([2], 7, &Device::best())?.to_vec(), [7, 7]);")]
     pub fn full_on<S: IntoShape, D: Placement>(
         shape: S,
         value: T,
@@ -62,6 +69,7 @@ impl<T: Element> Tensor<T> {
     }
 
     /// Takes over `values`, in row-major order, with no copy. The shape must have as many elements.
+    #[doc = example!("assert_eq!(Tensor::from_vec([2, 2], vec![1, 2, 3, 4])?.at([1, 0]), 3);")]
     pub fn from_vec<S: IntoShape>(shape: S, values: Vec<T>) -> Result<Tensor<T, S::Shape>> {
         let layout = layout_for(&shape.into_sizes(), T::DTYPE, values.len())?;
         Ok(Tensor::from_raw(Array::from_vec(values, layout)))
@@ -92,18 +100,21 @@ impl<T: Element> Tensor<T> {
 
 impl<T: Element, S, D> Tensor<T, S, D> {
     /// Zeros with this tensor's dtype, shape and device.
+    #[doc = example!("assert_eq!(tensor![4, 5].zeros_like(), tensor![0, 0]);")]
     #[track_caller]
     pub fn zeros_like(&self) -> Self {
         Self::from_raw(or_panic(Array::zeros(T::DTYPE, self.shape(), &self.device())))
     }
 
     /// Ones with this tensor's dtype, shape and device.
+    #[doc = example!("assert_eq!(tensor![4, 5].ones_like(), tensor![1, 1]);")]
     #[track_caller]
     pub fn ones_like(&self) -> Self {
         self.full_like(T::from_number(Number::Int(1)))
     }
 
     /// `value` throughout, with this tensor's shape and device.
+    #[doc = example!("assert_eq!(tensor![4, 5].full_like(7), tensor![7, 7]);")]
     #[track_caller]
     pub fn full_like(&self, value: T) -> Self {
         Self::from_raw(or_panic(Array::full(self.shape(), value, &self.device())))

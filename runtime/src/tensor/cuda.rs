@@ -13,7 +13,8 @@ impl<T: Element, S, D: Placement> Tensor<T, S, D> {
     ///
     /// Work that the application queues on [`Cuda::raw_stream`] sees all that was written before,
     /// with no host wait.
-    ///
+    #[doc = example!("if let Ok(gpu) = Cuda::new(0) {",
+        "    assert_ne!(tensor![1.0f32].to(&gpu)?.device_ptr(), 0);", "}")]
     /// # Panics
     /// If the tensor is on the host.
     #[track_caller]
@@ -51,7 +52,10 @@ unsafe fn foreign<'a>(
 impl<'a, T: Element> View<'a, T> {
     /// Reads the application's memory on a GPU as a row-major tensor, with no copy. Formulas on it
     /// keep their order with the application's work on [`Cuda::raw_stream`].
-    ///
+    #[doc = example!("if let Ok(gpu) = Cuda::new(0) {",
+        "    let owner = tensor![1.0f32, 2.0].to(&gpu)?;",
+        "    let x = unsafe { View::<f32>::from_device_ptr([2], owner.device_ptr(), &gpu) };",
+        "    assert_eq!(tensor_fn!(sum(x)).item(), 3.0);", "}")]
     /// # Safety
     /// `pointer` must address that many valid elements on `cuda`'s GPU. They must stay allocated,
     /// and be written only in order on that stream, until it has passed the formulas that use them.

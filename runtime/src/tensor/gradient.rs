@@ -10,11 +10,13 @@ use std::sync::Arc;
 
 impl<T: Element, S, D> Tensor<T, S, D> {
     /// Whether it is a leaf, or was computed from one outside [`no_grad`](crate::no_grad).
+    #[doc = example!("assert!(tensor![1.0f32].with_grad().exp().requires_grad());")]
     pub fn requires_grad(&self) -> bool {
         self.raw.requires_grad()
     }
 
     /// The same elements, through which no gradient flows. Nothing is copied.
+    #[doc = example!("assert!(!tensor![1.0f32].with_grad().detach().requires_grad());")]
     pub fn detach(&self) -> Self {
         Self::from_raw(self.raw.array.clone())
     }
@@ -38,12 +40,14 @@ impl<T: Float, S, D> Tensor<T, S, D> {
     }
 
     /// The gradient that has collected in this leaf. Other tensors have none.
+    #[doc = example!(after_backward!(), "assert_eq!(w.grad(), Some(tensor![2.0, 4.0]));")]
     #[track_caller]
     pub fn grad(&self) -> Option<Self> {
         or_panic(self.raw.gradient()).map(Self::from_raw)
     }
 
     /// Clears this leaf's gradient, so that [`grad`](Self::grad) gives `None`.
+    #[doc = example!(after_backward!(), "w.zero_grad();", "assert_eq!(w.grad(), None);")]
     pub fn zero_grad(&self) {
         if let Some(leaf) = self.raw.leaf() {
             *leaf.gradient() = None;
@@ -51,7 +55,8 @@ impl<T: Float, S, D> Tensor<T, S, D> {
     }
 
     /// Replaces this leaf's gradient, for instance by a clipped one.
-    ///
+    #[doc = example!(after_backward!(), "w.set_grad(w.grad().unwrap().clamp(-3.0, 3.0));",
+        "assert_eq!(w.grad(), Some(tensor![2.0, 3.0]));")]
     /// # Panics
     /// If the tensor is no leaf, or the shapes differ.
     #[track_caller]
@@ -61,7 +66,8 @@ impl<T: Float, S, D> Tensor<T, S, D> {
 
     /// Adds the gradient of this one number into each leaf that it was computed from, and frees
     /// the tape.
-    ///
+    #[doc = example!(after_backward!(), "w.sum().backward();",
+        "assert_eq!(w.grad(), Some(tensor![3.0, 5.0]));")]
     /// # Panics
     /// Where [`try_backward`](Self::try_backward) fails.
     #[track_caller]
@@ -71,6 +77,7 @@ impl<T: Float, S, D> Tensor<T, S, D> {
 
     /// As [`backward`](Self::backward). It fails if the tensor requires no gradient or is not one
     /// number, or if an earlier pass has spent its tape. No gradient is changed then.
+    #[doc = example!(after_backward!(), "assert!(loss.try_backward().is_err());")]
     pub fn try_backward(&self) -> Result<()> {
         let history = self.raw.history_for_backward()?;
         if self.len() != 1 {
@@ -88,7 +95,9 @@ impl<T: Float, S, D> Tensor<T, S, D> {
     }
 
     /// As [`backward`](Self::backward) on `sum(self * seed)`, for a seed of this tensor's shape.
-    ///
+    #[doc = example!("let w = tensor![1.0f32, 2.0].with_grad();",
+        "(&w * 3.0).backward_with(&tensor![1.0, 10.0]);",
+        "assert_eq!(w.grad(), Some(tensor![3.0, 30.0]));")]
     /// # Panics
     /// Where [`try_backward_with`](Self::try_backward_with) fails.
     #[track_caller]
@@ -101,6 +110,8 @@ impl<T: Float, S, D> Tensor<T, S, D> {
 
     /// As [`backward_with`](Self::backward_with). It fails if the tensor requires no gradient, the
     /// shapes differ, or an earlier pass has spent its tape.
+    #[doc = example!("let w = tensor![1.0f32, 2.0].with_grad();",
+        "assert!(w.exp().try_backward_with(&Tensor::ones([3])).is_err());")]
     pub fn try_backward_with<Seed: Shape, E>(&self, seed: &Tensor<T, Seed, E>) -> Result<()>
     where
         S: Broadcast<Seed>,

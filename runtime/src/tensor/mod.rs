@@ -20,8 +20,54 @@ pub use view::{View, ViewMut};
 pub(crate) use crate::autograd::RawTensor;
 use crate::backend::Device;
 use crate::shape::{AnyShape, check_sizes};
-use crate::{DType, Element, Result, Shape};
+use crate::{Element, Result, Shape};
 use std::marker::PhantomData;
+
+/// The methods that tensors, views and files share. `$x` makes one of 2 by 3 `f32`s.
+macro_rules! shape_methods {
+    ($x:expr) => {
+        /// The size of each axis.
+        #[doc = example!($x, "assert_eq!(x.shape(), [2, 3]);")]
+        pub fn shape(&self) -> &[usize] {
+            &self.raw.layout.shape
+        }
+
+        /// The number of axes.
+        #[doc = example!($x, "assert_eq!(x.ndim(), 2);")]
+        pub fn ndim(&self) -> usize {
+            self.shape().len()
+        }
+
+        /// The number of elements.
+        #[doc = example!($x, "assert_eq!(x.len(), 6);")]
+        pub fn len(&self) -> usize {
+            self.raw.layout.len()
+        }
+
+        /// Whether some axis has size 0.
+        #[doc = example!($x, "assert!(!x.is_empty());")]
+        pub fn is_empty(&self) -> bool {
+            self.len() == 0
+        }
+    };
+    ($x:expr, in memory) => {
+        $crate::tensor::shape_methods!($x);
+
+        /// The element type, as a value.
+        #[doc = example!($x, "assert_eq!(x.dtype(), DType::F32);")]
+        pub fn dtype(&self) -> $crate::DType {
+            T::DTYPE
+        }
+
+        /// Where the elements are.
+        #[doc = example!($x, "assert_eq!(x.device(), Device::cpu());")]
+        pub fn device(&self) -> Device {
+            self.raw.device()
+        }
+    };
+}
+
+pub(crate) use shape_methods;
 
 /// An array of numbers, with its dtype `T`, its shape `S` and its device `D` in its type.
 ///
@@ -68,44 +114,18 @@ impl<T: Element, S, D> Tensor<T, S, D> {
         unsafe { &mut *std::ptr::from_mut(raw).cast() }
     }
 
-    /// The size of each axis.
-    pub fn shape(&self) -> &[usize] {
-        self.raw.shape()
-    }
-
-    /// The number of axes.
-    pub fn ndim(&self) -> usize {
-        self.shape().len()
-    }
-
-    /// The number of elements.
-    pub fn len(&self) -> usize {
-        self.raw.len()
-    }
-
-    /// Whether some axis has size 0.
-    pub fn is_empty(&self) -> bool {
-        self.len() == 0
-    }
+    shape_methods!("let x = Tensor::<f32>::zeros([2, 3]);", in memory);
 
     /// The distance in memory between neighbours along each axis, in elements.
+    #[doc = example!("assert_eq!(Tensor::<f32>::zeros([2, 3]).t().strides(), [1, 3]);")]
     pub fn strides(&self) -> &[isize] {
         &self.raw.layout.strides
     }
 
     /// Whether the elements follow each other in memory, in row-major order.
+    #[doc = example!("assert!(!Tensor::<f32>::zeros([2, 3]).t().is_contiguous());")]
     pub fn is_contiguous(&self) -> bool {
         self.raw.layout.is_contiguous()
-    }
-
-    /// The element type, as a value.
-    pub fn dtype(&self) -> DType {
-        T::DTYPE
-    }
-
-    /// Where the elements are.
-    pub fn device(&self) -> Device {
-        self.raw.device()
     }
 
     /// Gives the tensor the shape type `New`, if its sizes agree. Nothing is copied.
@@ -124,11 +144,15 @@ impl<T: Element, S, D> Tensor<T, S, D> {
     }
 
     /// Forgets the shape type. Nothing is copied.
+    #[doc = example!("let x: Tensor<i32> = tensor![1, 2].into_any_shape();",
+        "assert_eq!(x.shape(), [2]);")]
     pub fn into_any_shape(self) -> Tensor<T, AnyShape, D> {
         Tensor::from_raw(self.raw)
     }
 
     /// Forgets the device type. Nothing is copied.
+    #[doc = example!("let x: Tensor<i32, shape![1]> = tensor![1].to(&Cpu)?.into_any_device();",
+        "assert_eq!(x.device(), Device::cpu());")]
     pub fn into_any_device(self) -> Tensor<T, S> {
         Tensor::from_raw(self.raw)
     }

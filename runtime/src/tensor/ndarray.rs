@@ -29,6 +29,7 @@ impl<T: Element, R: Dimension> From<ArrayView<'_, T, R>> for Tensor<T> {
 
 impl<T: Element, S, D> Tensor<T, S, D> {
     /// A copy of the elements, as a row-major array.
+    #[doc = example!("assert_eq!(tensor![[1, 2], [3, 4]].to_ndarray()[[1, 0]], 3);")]
     #[track_caller]
     pub fn to_ndarray(&self) -> ArrayD<T> {
         self.clone().into_ndarray()
@@ -36,6 +37,7 @@ impl<T: Element, S, D> Tensor<T, S, D> {
 
     /// The elements as an array, with no copy where [`into_vec`](Self::into_vec) needs none, in any
     /// order of the axes.
+    #[doc = example!("assert_eq!(tensor![[1, 2], [3, 4]].t().into_ndarray()[[1, 0]], 2);")]
     #[track_caller]
     pub fn into_ndarray(mut self) -> ArrayD<T> {
         let mut order: Vec<usize> = (0..self.ndim()).collect();
@@ -50,6 +52,7 @@ impl<T: Element, S, D> Tensor<T, S, D> {
     }
 
     /// The elements as an array view, with no copy, if they are on the host.
+    #[doc = example!("assert_eq!(tensor![1, 2].as_ndarray().unwrap().sum(), 3);")]
     pub fn as_ndarray(&self) -> Option<ArrayViewD<'_, T>> {
         if !self.raw.is_on_host() {
             return None;

@@ -32,12 +32,14 @@ impl RawTensor {
 /// Reading from a GPU waits for the work that writes the tensor.
 impl<T: Element, S, D> Tensor<T, S, D> {
     /// A copy of the elements, in row-major order.
+    #[doc = example!("assert_eq!(tensor![[1, 2], [3, 4]].t().to_vec(), [1, 3, 2, 4]);")]
     #[track_caller]
     pub fn to_vec(&self) -> Vec<T> {
         or_panic(self.try_to_vec())
     }
 
     /// As [`to_vec`](Self::to_vec), with a failed allocation or device as an error.
+    #[doc = example!("assert_eq!(tensor![1, 2].try_to_vec()?, [1, 2]);")]
     pub fn try_to_vec(&self) -> Result<Vec<T>> {
         self.raw.as_view().to_vec()
     }
@@ -45,6 +47,7 @@ impl<T: Element, S, D> Tensor<T, S, D> {
     /// The elements, in row-major order. A contiguous host tensor that shares its storage with no
     /// other hands it over, so a vector passes through [`from_vec`](Tensor::from_vec) and back
     /// untouched.
+    #[doc = example!("assert_eq!(Tensor::from_vec([2], vec![1, 2])?.into_vec(), [1, 2]);")]
     #[track_caller]
     pub fn into_vec(mut self) -> Vec<T> {
         let (layout, len) = (self.raw.layout.clone(), self.len());
@@ -60,6 +63,7 @@ impl<T: Element, S, D> Tensor<T, S, D> {
     }
 
     /// The elements with no copy, if they are on the host and [contiguous](Self::is_contiguous).
+    #[doc = example!("assert_eq!(tensor![[1, 2], [3, 4]].as_slice(), Some(&[1, 2, 3, 4][..]));")]
     pub fn as_slice(&self) -> Option<&[T]> {
         // SAFETY: these are the tensor's elements, and no one writes while we borrow it.
         (self.raw.is_on_host() && self.is_contiguous())
@@ -67,6 +71,7 @@ impl<T: Element, S, D> Tensor<T, S, D> {
     }
 
     /// The element of a tensor that has exactly one.
+    #[doc = example!("assert_eq!(tensor![[7]].item(), 7);")]
     #[track_caller]
     pub fn item(&self) -> T {
         assert!(
@@ -78,6 +83,7 @@ impl<T: Element, S, D> Tensor<T, S, D> {
     }
 
     /// The element at these positions, one for each axis. A negative one counts from the end.
+    #[doc = example!("assert_eq!(tensor![[1, 2], [3, 4]].at([0, -1]), 2);")]
     #[track_caller]
     pub fn at(&self, positions: impl Integers) -> T {
         or_panic(self.raw.at(&positions.to_list()))

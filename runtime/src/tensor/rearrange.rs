@@ -118,11 +118,13 @@ impl<T: Element, S: Shape, D> Tensor<T, S, D> {
     }
 
     /// As [`reshape`](Self::reshape), with a wrong number of elements at run time as an error.
+    #[doc = example!("assert!(tensor![1, 2, 3].try_reshape([2, -1]).is_err());")]
     pub fn try_reshape<New: NewShape>(&self, shape: New) -> Result<Tensor<T, New::Shape, D>> {
         self.raw.reshaped_to_fit(&shape.signed_sizes()).map(Tensor::from_raw)
     }
 
     /// Exchanges two axes.
+    #[doc = example!("assert_eq!(Tensor::<u8>::zeros([2, 3, 4]).transpose(0, 1).shape(), [3, 2, 4]);")]
     #[track_caller]
     pub fn transpose<A, B>(&self, a: A, b: B) -> Tensor<T, Swapped<S, A, B>, D>
     where
@@ -137,6 +139,7 @@ impl<T: Element, S: Shape, D> Tensor<T, S, D> {
     }
 
     /// Reverses the order of the axes, which transposes a matrix.
+    #[doc = example!("assert_eq!(tensor![[1, 2], [3, 4]].t(), tensor![[1, 3], [2, 4]]);")]
     pub fn t(&self) -> Tensor<T, S::Reversed, D> {
         Tensor::from_raw(self.raw.permuted(&(0..self.ndim()).rev().collect::<Dims>()))
     }
@@ -157,6 +160,7 @@ impl<T: Element, S: Shape, D> Tensor<T, S, D> {
     }
 
     /// Drops an axis, which must have size 1.
+    #[doc = example!("assert_eq!(tensor![[1, 2]].squeeze(0).shape(), [2]);")]
     #[track_caller]
     pub fn squeeze<A: AxisOf<S, Dim: MayBeOne>>(&self, axis: A) -> Tensor<T, A::Removed, D> {
         let axis = or_panic(self.raw.axis("squeeze", axis.axis_number()));
@@ -164,6 +168,7 @@ impl<T: Element, S: Shape, D> Tensor<T, S, D> {
     }
 
     /// Adds an axis of size 1, at this place in the result.
+    #[doc = example!("assert_eq!(tensor![1, 2].unsqueeze(-1).shape(), [2, 1]);")]
     #[track_caller]
     pub fn unsqueeze<A: NewAxisOf<S>>(&self, axis: A) -> Tensor<T, A::Inserted<One>, D> {
         let axis =
@@ -172,6 +177,7 @@ impl<T: Element, S: Shape, D> Tensor<T, S, D> {
     }
 
     /// The same tensor with its elements in row-major order, copied only if they are not.
+    #[doc = example!("assert_eq!(tensor![[1, 2], [3, 4]].t().contiguous().strides(), [2, 1]);")]
     #[track_caller]
     pub fn contiguous(&self) -> Self {
         if self.is_contiguous() {

@@ -28,6 +28,7 @@ impl<T: Element, S, D> Tensor<T, S, D> {
     }
 
     /// As [`slice`](Self::slice), with a position out of range as an error.
+    #[doc = example!("assert!(tensor![1, 2, 3].try_slice(1..5).is_err());")]
     pub fn try_slice<P: Selection<S>>(&self, part: P) -> Result<Tensor<T, P::Out, D>> {
         let selectors = part.selectors();
         self.raw.view(|layout| layout.select(&selectors)).map(Tensor::from_raw)
@@ -57,6 +58,7 @@ impl<T: Element, S, D> Tensor<T, S, D> {
 
 impl<'a, T: Element, S, D> View<'a, T, S, D> {
     /// A part of the view, as [`Tensor::slice`] selects it.
+    #[doc = example!("assert_eq!(View::new([2, 2], &[1, 2, 3, 4])?.slice((.., 0)).to_vec(), [1, 3]);")]
     #[track_caller]
     pub fn slice<P: Selection<S>>(&self, part: P) -> View<'a, T, P::Out, D> {
         View::from_raw(or_panic(self.raw.select(&part.selectors())))
@@ -65,6 +67,9 @@ impl<'a, T: Element, S, D> View<'a, T, S, D> {
 
 impl<'a, T: Element, S, D> ViewMut<'a, T, S, D> {
     /// A part of the view, as [`Tensor::slice`] selects it, to update in a formula.
+    #[doc = example!("let mut data = [1, 2, 3, 4];",
+        "let mut view = ViewMut::new([2, 2], &mut data)?;", "let mut row = view.slice_mut(1);",
+        "row *= 10;", "assert_eq!(data, [1, 2, 30, 40]);")]
     #[track_caller]
     pub fn slice_mut<P: Selection<S>>(&mut self, part: P) -> ViewMut<'_, T, P::Out, D> {
         let whole = self.whole.as_mut().map(|(history, part)| (&mut **history, &*part));

@@ -37,6 +37,7 @@ impl<T: Element, S, D: Placement> Tensor<T, S, D> {
     ///
     /// let x = tensor![1.0f32, 2.0].to(&Device::best())?;
     /// let home: Tensor<f32, shape![2], Cpu> = tensor_fn!(x * x).to(&Cpu)?;
+    /// assert_eq!(home.as_slice(), Some(&[1.0, 4.0][..]));
     /// # tensor_fn::Result::Ok(())
     /// ```
     pub fn to<New: Placement>(&self, device: &New) -> Result<Tensor<T, S, New>> {
@@ -44,11 +45,14 @@ impl<T: Element, S, D: Placement> Tensor<T, S, D> {
     }
 
     /// As [`to`](Self::to), but it may return before an upload ends. Later use waits by itself.
+    #[doc = example!("assert_eq!(tensor![1, 2].to_async(&Device::best())?.sum().item(), 3);")]
     pub fn to_async<New: Placement>(&self, device: &New) -> Result<Tensor<T, S, New>> {
         self.raw.to_device(&device.device()).map(Tensor::from_raw)
     }
 
     /// Moves the tensor to `device`, which its type must allow. A leaf stays a leaf.
+    #[doc = example!("let mut w = tensor![1.0f32].with_grad();", "w.move_to(&Device::best())?;",
+        "assert!(w.requires_grad() && w.device() == Device::best());")]
     pub fn move_to<New: Placement>(&mut self, device: &New) -> Result<()>
     where
         D: Join<New>,

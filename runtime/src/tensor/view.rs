@@ -57,6 +57,7 @@ pub(crate) fn layout_for(shape: &[usize], dtype: DType, len: usize) -> Result<La
 
 impl<'a, T: Element> View<'a, T> {
     /// Reads `data` as a row-major tensor of this shape, which must have as many elements.
+    #[doc = example!("assert!(View::new([2, 2], &[1, 2, 3]).is_err());")]
     pub fn new<S: IntoShape>(shape: S, data: &'a [T]) -> Result<View<'a, T, S::Shape>> {
         let layout = layout_for(&shape.into_sizes(), T::DTYPE, data.len())?;
         // SAFETY: the layout covers the slice, which the view borrows.
@@ -66,6 +67,7 @@ impl<'a, T: Element> View<'a, T> {
 
 impl<'a, T: Element> ViewMut<'a, T> {
     /// Treats `data` as a row-major tensor of this shape, which must have as many elements.
+    #[doc = example!("assert_eq!(ViewMut::new([2, 2], &mut [1, 2, 3, 4])?.shape(), [2, 2]);")]
     pub fn new<S: IntoShape>(shape: S, data: &'a mut [T]) -> Result<ViewMut<'a, T, S::Shape>> {
         let layout = layout_for(&shape.into_sizes(), T::DTYPE, data.len())?;
         // SAFETY: the layout covers the slice, which the view borrows.
@@ -92,39 +94,12 @@ impl<T: Element, S, D> Clone for View<'_, T, S, D> {
 }
 
 macro_rules! views {
-    ($($view:ident)*) => {$(
+    ($($view:ident: $x:literal;)*) => {$(
         impl<T: Element, S, D> $view<'_, T, S, D> {
-            /// The size of each axis.
-            pub fn shape(&self) -> &[usize] {
-                &self.raw.layout.shape
-            }
-
-            /// The number of axes.
-            pub fn ndim(&self) -> usize {
-                self.shape().len()
-            }
-
-            /// The number of elements.
-            pub fn len(&self) -> usize {
-                self.raw.layout.len()
-            }
-
-            /// Whether some axis has size 0.
-            pub fn is_empty(&self) -> bool {
-                self.len() == 0
-            }
-
-            /// The element type, as a value.
-            pub fn dtype(&self) -> DType {
-                T::DTYPE
-            }
-
-            /// Where the elements are.
-            pub fn device(&self) -> Device {
-                self.raw.device()
-            }
+            super::shape_methods!($x, in memory);
 
             /// A copy of the elements, in row-major order.
+            #[doc = example!($x, "assert_eq!(x.to_vec(), [1.0; 6]);")]
             #[track_caller]
             pub fn to_vec(&self) -> Vec<T> {
                 or_panic(self.raw.to_vec())
@@ -133,4 +108,7 @@ macro_rules! views {
     )*};
 }
 
-views!(View ViewMut);
+views! {
+    View: "let x = View::new([2, 3], &[1.0f32; 6])?;";
+    ViewMut: "let mut data = [1.0f32; 6];\nlet x = ViewMut::new([2, 3], &mut data)?;";
+}

@@ -1,20 +1,16 @@
 //! CUDA as a [`Backend`].
 
 use super::Cuda;
-use super::memory::DeviceMemory as CudaMemory;
+use super::memory::CudaMemory;
 use super::pinned::PinnedMemory;
 use crate::Result;
-use crate::backend::{
-    Backend, Bindings, Capabilities, Contents, Device, DeviceMemory, Handle, Memory, Staging, Task,
-};
-use std::any::Any;
-use std::mem::MaybeUninit;
+use crate::backend::{Backend, Bindings, Capabilities, Contents, Handle, Memory, Staging, Task};
 use std::sync::Arc;
 use tensor_fn_kernels::kernel::{Buffer, Kernel};
 use tensor_fn_kernels::plan::Thresholds;
 
 fn own(handle: &Handle) -> &CudaMemory {
-    (&**handle as &dyn Any).downcast_ref().expect("a device is given only its own memory")
+    CudaMemory::of(&**handle)
 }
 
 impl Cuda {
@@ -84,55 +80,5 @@ impl Backend for Cuda {
 
     fn synchronize(&self) -> Result<()> {
         self.synchronize()
-    }
-}
-
-impl DeviceMemory for CudaMemory {
-    fn device(&self) -> Device {
-        self.cuda().clone().into()
-    }
-
-    fn address(&self) -> u64 {
-        self.address()
-    }
-
-    fn download(&self, offset: usize, target: &mut [MaybeUninit<u8>]) -> Result<()> {
-        self.download(offset, target)
-    }
-
-    fn copy_from(&self, to: usize, source: &Handle, from: usize, bytes: usize) -> Result<()> {
-        self.copy_from(to, own(source), from, bytes)
-    }
-
-    fn wait(&self) -> Result<()> {
-        self.wait()
-    }
-
-    unsafe fn part(&self, offset: usize, len: usize) -> Handle {
-        // SAFETY: passed on to the caller.
-        Arc::new(unsafe { self.part(offset, len) })
-    }
-}
-
-impl Staging for PinnedMemory {
-    fn len(&self) -> usize {
-        self.len()
-    }
-
-    fn bytes(&mut self) -> Result<&mut [u8]> {
-        self.bytes()
-    }
-
-    fn send(&mut self, target: &Handle, bytes: usize) -> Result<()> {
-        self.send(own(target), 0, bytes)
-    }
-
-    fn fetch(&mut self, source: &Handle, bytes: usize) -> Result<()> {
-        self.fetch(own(source), 0, bytes)
-    }
-
-    unsafe fn part(&self, offset: usize, len: usize) -> Box<dyn Staging> {
-        // SAFETY: passed on to the caller.
-        Box::new(unsafe { self.part(offset, len) })
     }
 }

@@ -6,7 +6,7 @@ use super::driver::{self, Card, Current, Pool, Stream};
 use super::lock;
 use super::nvrtc::Nvrtc;
 use super::order::{Lane, Mark, Streams};
-use super::pinned::Staging;
+use super::pinned::IdleBlocks;
 use crate::Result;
 use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, Weak};
@@ -18,7 +18,7 @@ pub struct Context {
     pub raw: driver::Context,
     pub card: Card,
     pub pool: Option<Pool>,
-    pub staging: Staging,
+    pub staging: IdleBlocks,
     pub compiler: Compiler,
     cublas: OnceLock<Option<Cublas>>,
     streams: Mutex<Streams>,

@@ -3,13 +3,15 @@
 use super::order::{Lane, Uses};
 use super::pinned::PIECE;
 use super::{Cuda, PinnedMemory, driver};
+use crate::backend::{Device, DeviceMemory, Handle, Staging};
 use crate::{Error, ErrorKind, Result};
-use std::fmt;
+use std::any::Any;
 use std::mem::MaybeUninit;
+use std::sync::Arc;
 
 /// Bytes on a GPU. Work on them happens in the order in which it was queued, from whichever thread
 /// and on whichever stream, and they are freed after the last of it.
-pub(crate) struct DeviceMemory {
+pub(crate) struct CudaMemory {
     cuda: Cuda,
     address: u64,
     len: usize,
@@ -25,7 +27,11 @@ enum Owner {
     Other,
 }
 
-impl DeviceMemory {
+impl CudaMemory {
+    pub fn of(memory: &dyn DeviceMemory) -> &Self {
+        (memory as &dyn Any).downcast_ref().expect("a device is given only its own memory")
+    }
+
     /// Allocates `bytes` with unspecified contents.
     pub fn allocate(cuda: &Cuda, bytes: usize) -> Result<Self> {
         Self::allocate_on(cuda, cuda.home, bytes)
@@ -60,16 +66,6 @@ impl DeviceMemory {
         Self { cuda: cuda.clone(), address, len: bytes, owner: Owner::Other, uses }
     }
 
-    /// A range with an order of its own, so that work on other parts does not wait for it. Dropping
-    /// it waits for its work.
-    ///
-    /// # Safety
-    /// While the part lives, `self` does too, and nothing else uses the range.
-    pub unsafe fn part(&self, offset: usize, len: usize) -> Self {
-        let (address, uses) = (self.address_of(offset, len), self.uses.inherited());
-        Self { cuda: self.cuda.clone(), address, len, owner: Owner::Whole, uses }
-    }
-
     fn allocate_on(cuda: &Cuda, lane: Lane, len: usize) -> Result<Self> {
         let context = &cuda.context;
         let attempt = || {
@@ -101,11 +97,6 @@ impl DeviceMemory {
         &self.cuda
     }
 
-    /// The address of its first byte.
-    pub fn address(&self) -> u64 {
-        self.address
-    }
-
     /// Its size in bytes.
     pub fn len(&self) -> usize {
         self.len
@@ -130,42 +121,6 @@ impl DeviceMemory {
         Ok(())
     }
 
-    /// Fills `target` from `offset`, after all queued writes.
-    pub fn download(&self, offset: usize, target: &mut [MaybeUninit<u8>]) -> Result<()> {
-        let deliver = |(mut pinned, piece): (PinnedMemory, &mut [MaybeUninit<u8>])| {
-            let (from, len) = (pinned.bytes()?.as_ptr(), piece.len());
-            // SAFETY: `fetch` checked that the pinned block holds `len` bytes.
-            unsafe { piece.as_mut_ptr().cast::<u8>().copy_from_nonoverlapping(from, len) };
-            Ok(())
-        };
-        // One piece crosses the bus while the one before it is copied out.
-        let mut in_flight = None;
-        for (index, piece) in target.chunks_mut(PIECE).enumerate() {
-            let mut pinned = PinnedMemory::staging(&self.cuda, piece.len())?;
-            pinned.fetch(self, offset + index * PIECE, piece.len())?;
-            in_flight.replace((pinned, piece)).map_or(Ok(()), deliver)?;
-        }
-        in_flight.map_or(Ok(()), deliver)
-    }
-
-    /// Starts to copy `bytes` from `from` of `source`, on the same GPU, to `to`.
-    pub fn copy_from(&self, to: usize, source: &Self, from: usize, bytes: usize) -> Result<()> {
-        assert!(self.cuda == source.cuda, "a copy between GPUs goes through the host");
-        let (to, from) = (self.address_of(to, bytes), source.address_of(from, bytes));
-        if bytes == 0 {
-            return Ok(());
-        }
-        self.cuda.context.enter()?.queue(self.cuda.home, &[&source.uses], &[&self.uses], |stream| {
-            // SAFETY: both ranges were checked, and the noted uses keep them allocated.
-            unsafe { stream.copy(to, from, bytes) }
-        })
-    }
-
-    /// Waits for the queued work on this memory.
-    pub fn wait(&self) -> Result<()> {
-        self.cuda.context.wait(&self.uses.marks())
-    }
-
     pub(super) fn uses(&self) -> &Uses {
         &self.uses
     }
@@ -185,7 +140,57 @@ impl DeviceMemory {
     }
 }
 
-impl Drop for DeviceMemory {
+impl DeviceMemory for CudaMemory {
+    fn device(&self) -> Device {
+        self.cuda.clone().into()
+    }
+
+    fn address(&self) -> u64 {
+        self.address
+    }
+
+    fn download(&self, offset: usize, target: &mut [MaybeUninit<u8>]) -> Result<()> {
+        let deliver = |(mut pinned, piece): (PinnedMemory, &mut [MaybeUninit<u8>])| {
+            let (from, len) = (pinned.bytes()?.as_ptr(), piece.len());
+            // SAFETY: `fetch` checked that the pinned block holds `len` bytes.
+            unsafe { piece.as_mut_ptr().cast::<u8>().copy_from_nonoverlapping(from, len) };
+            Ok(())
+        };
+        // One piece crosses the bus while the one before it is copied out.
+        let mut in_flight = None;
+        for (index, piece) in target.chunks_mut(PIECE).enumerate() {
+            let mut pinned = PinnedMemory::staging(&self.cuda, piece.len())?;
+            pinned.fetch(self, offset + index * PIECE, piece.len())?;
+            in_flight.replace((pinned, piece)).map_or(Ok(()), deliver)?;
+        }
+        in_flight.map_or(Ok(()), deliver)
+    }
+
+    fn copy_from(&self, to: usize, source: &Handle, from: usize, bytes: usize) -> Result<()> {
+        let source = Self::of(&**source);
+        assert!(self.cuda == source.cuda, "a copy between GPUs goes through the host");
+        let (to, from) = (self.address_of(to, bytes), source.address_of(from, bytes));
+        if bytes == 0 {
+            return Ok(());
+        }
+        self.cuda.context.enter()?.queue(self.cuda.home, &[&source.uses], &[&self.uses], |stream| {
+            // SAFETY: both ranges were checked, and the noted uses keep them allocated.
+            unsafe { stream.copy(to, from, bytes) }
+        })
+    }
+
+    fn wait(&self) -> Result<()> {
+        self.cuda.context.wait(&self.uses.marks())
+    }
+
+    /// Dropping the part waits for its work.
+    unsafe fn part(&self, offset: usize, len: usize) -> Handle {
+        let (address, uses) = (self.address_of(offset, len), self.uses.inherited());
+        Arc::new(Self { cuda: self.cuda.clone(), address, len, owner: Owner::Whole, uses })
+    }
+}
+
+impl Drop for CudaMemory {
     fn drop(&mut self) {
         let released = match self.owner {
             Owner::This => self.free(),
@@ -195,12 +200,6 @@ impl Drop for DeviceMemory {
         if let Err(error) = released {
             log::warn!("{} bytes on {} were not freed: {error}", self.len, self.cuda);
         }
-    }
-}
-
-impl fmt::Debug for DeviceMemory {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} bytes at {:#x} on {}", self.len, self.address, self.cuda)
     }
 }
 

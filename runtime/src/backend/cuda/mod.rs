@@ -16,7 +16,7 @@ mod run;
 
 use crate::Result;
 use context::Context;
-use memory::DeviceMemory;
+use memory::CudaMemory;
 use order::Lane;
 use pinned::PinnedMemory;
 use std::ffi::c_void;

@@ -1,7 +1,8 @@
 //! Page-locked host memory, which the GPU copies to and from while it computes.
 
 use super::order::{Lane, Uses};
-use super::{Cuda, DeviceMemory, driver, lock};
+use super::{Cuda, CudaMemory, driver, lock};
+use crate::backend::{DeviceMemory, Staging};
 use crate::{Error, ErrorKind, Result};
 use std::mem::ManuallyDrop;
 use std::sync::Mutex;
@@ -26,9 +27,9 @@ unsafe impl Sync for Block {}
 
 /// The blocks that are kept between copies, oldest first. Pinning is slow.
 #[derive(Default)]
-pub struct Staging(Mutex<Vec<Block>>);
+pub struct IdleBlocks(Mutex<Vec<Block>>);
 
-impl Staging {
+impl IdleBlocks {
     /// Frees every block. No copy may be in flight, and the context must be current.
     pub fn free(&mut self) {
         for block in lock(&self.0).drain(..) {
@@ -88,32 +89,29 @@ impl PinnedMemory {
         pinned.owner = Owner::Context;
         Ok(pinned)
     }
+}
 
-    /// A range with an order of its own. Dropping it waits for its copies.
-    ///
-    /// # Safety
-    /// While the part lives, `self` does too, and nothing else uses the range.
-    pub unsafe fn part(&self, offset: usize, len: usize) -> Self {
+impl Staging for PinnedMemory {
+    /// Dropping the part waits for its copies.
+    unsafe fn part(&self, offset: usize, len: usize) -> Box<dyn Staging> {
         assert!(offset + len <= self.block.len);
         let (start, uses) = (self.block.start.wrapping_add(offset), self.block.uses.inherited());
         let block = ManuallyDrop::new(Block { start, len, uses });
-        Self { cuda: self.cuda.clone(), block, owner: Owner::Whole }
+        Box::new(Self { cuda: self.cuda.clone(), block, owner: Owner::Whole })
     }
 
-    /// Its size in bytes.
-    pub fn len(&self) -> usize {
+    fn len(&self) -> usize {
         self.block.len
     }
 
-    /// The bytes, once the copies that use them have ended.
-    pub fn bytes(&mut self) -> Result<&mut [u8]> {
+    fn bytes(&mut self) -> Result<&mut [u8]> {
         self.cuda.context.wait(&self.block.uses.marks())?;
         // SAFETY: the block is initialised and idle, and queueing a copy needs `&mut self`.
         Ok(unsafe { std::slice::from_raw_parts_mut(self.block.start, self.block.len) })
     }
 
-    /// Starts to copy the first `bytes` to `offset` of `target`.
-    pub fn send(&mut self, target: &DeviceMemory, offset: usize, bytes: usize) -> Result<()> {
+    fn send(&mut self, target: &dyn DeviceMemory, offset: usize, bytes: usize) -> Result<()> {
+        let target = CudaMemory::of(target);
         assert!(bytes <= self.block.len && self.cuda == *target.cuda());
         let (to, from) = (target.address_of(offset, bytes), self.block.start);
         let (reads, writes) = ([&self.block.uses], [target.uses()]);
@@ -123,8 +121,8 @@ impl PinnedMemory {
         })
     }
 
-    /// Starts to copy `bytes` from `offset` of `source` to the start.
-    pub fn fetch(&mut self, source: &DeviceMemory, offset: usize, bytes: usize) -> Result<()> {
+    fn fetch(&mut self, source: &dyn DeviceMemory, offset: usize, bytes: usize) -> Result<()> {
+        let source = CudaMemory::of(source);
         assert!(bytes <= self.block.len && self.cuda == *source.cuda());
         let (to, from) = (self.block.start, source.address_of(offset, bytes));
         let (reads, writes) = ([source.uses()], [&self.block.uses]);

@@ -4,7 +4,7 @@ use super::compile::Source;
 use super::driver::{Function, Stream};
 use super::gemm::{self, Gemm};
 use super::order::{Lane, Uses};
-use super::{Cuda, DeviceMemory, cublas};
+use super::{Cuda, CudaMemory, cublas};
 use crate::Result;
 use smallvec::SmallVec;
 use std::ffi::c_void;
@@ -43,7 +43,7 @@ impl Cuda {
         &self,
         kernels: &[&Kernel],
         buffers: &[Buffer],
-        memories: &[Option<&DeviceMemory>],
+        memories: &[Option<&CudaMemory>],
     ) -> Result<usize> {
         let mut ready: Vec<(Work, Job, Lane)> = Vec::with_capacity(kernels.len());
         let mut scratch = Vec::with_capacity(kernels.len());
@@ -56,7 +56,7 @@ impl Cuda {
                 (_, Some(earlier)) => earlier.2,
                 (_, None) => self.lane(lanes.next().unwrap_or(Lane::MAIN)),
             };
-            scratch.push(DeviceMemory::allocate(self, work.scratch_bytes())?);
+            scratch.push(CudaMemory::allocate(self, work.scratch_bytes())?);
             ready.push((work, job, lane));
         }
 
@@ -70,7 +70,7 @@ impl Cuda {
             // SAFETY: the caller vouches for the buffers.
             unsafe { self.queue(&work, &job, scratch, lane) }?;
         }
-        Ok(scratch.iter().map(DeviceMemory::len).sum())
+        Ok(scratch.iter().map(CudaMemory::len).sum())
     }
 
     /// Queues one kernel, which makes do with `scratch`, of 16 bytes or more. Only one whose
@@ -82,8 +82,8 @@ impl Cuda {
         &self,
         kernel: &Kernel,
         buffers: &[Buffer],
-        memories: &[Option<&DeviceMemory>],
-        scratch: &DeviceMemory,
+        memories: &[Option<&CudaMemory>],
+        scratch: &CudaMemory,
     ) -> Result<()> {
         let work = self.prepare(kernel, buffers, scratch.len())?;
         // SAFETY: the caller vouches for the buffers.
@@ -122,15 +122,9 @@ impl Cuda {
 
     /// # Safety
     /// `job` holds every memory that the work's buffers lie in.
-    unsafe fn queue(
-        &self,
-        work: &Work,
-        job: &Job,
-        scratch: &DeviceMemory,
-        lane: Lane,
-    ) -> Result<()> {
+    unsafe fn queue(&self, work: &Work, job: &Job, scratch: &CudaMemory, lane: Lane) -> Result<()> {
         let larger = (work.scratch_bytes() > scratch.len())
-            .then(|| DeviceMemory::allocate(self, work.scratch_bytes()))
+            .then(|| CudaMemory::allocate(self, work.scratch_bytes()))
             .transpose()?;
         let scratch = larger.as_ref().unwrap_or(scratch);
         let mut writes = SmallVec::<[&Uses; 8]>::from_slice(&job.writes);
@@ -187,12 +181,8 @@ unsafe fn launch(
 }
 
 impl<'a> Job<'a> {
-    fn new(
-        kernel: &'a Kernel,
-        buffers: &'a [Buffer],
-        memories: &'a [Option<&DeviceMemory>],
-    ) -> Self {
-        let uses = |buffer: BufferId| memories[buffer].map(DeviceMemory::uses);
+    fn new(kernel: &'a Kernel, buffers: &'a [Buffer], memories: &'a [Option<&CudaMemory>]) -> Self {
+        let uses = |buffer: BufferId| memories[buffer].map(CudaMemory::uses);
         Self {
             kernel,
             buffers,

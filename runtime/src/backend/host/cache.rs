@@ -87,6 +87,8 @@ fn shrink(mut cache: MutexGuard<'_, Cache>, bytes: usize) {
 /// Up to 256 MiB of host buffers are otherwise kept for the next results of about their size, and
 /// more while a loop reuses them. For a GPU, see
 /// [`Cuda::release_unused_memory`](crate::Cuda::release_unused_memory).
+#[doc = example!("let kept = Tensor::<f32>::ones([1 << 20]) + 1.0;", "tensor_fn::empty_cache();",
+    "assert_eq!(kept.at([0]), 2.0);")]
 pub fn empty_cache() {
     let mut cache = cache();
     (cache.extra_room, cache.dropped) = (0, Vec::new());

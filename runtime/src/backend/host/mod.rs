@@ -20,6 +20,8 @@ use tensor_fn_kernels::plan::Thresholds;
 pub(crate) const HOST_BUDGET: usize = 256 << 20;
 
 /// The CPU, as a type. Formulas on it run on rayon's current pool.
+#[doc = example!("let x: Tensor<i32, shape![1], Cpu> = tensor![7].to(&Cpu)?;",
+    "assert_eq!(x.device(), Device::cpu());")]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Cpu;
 

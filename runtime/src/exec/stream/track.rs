@@ -98,7 +98,7 @@ impl<'a, 'scope, 'env> Track<'a, 'scope, 'env> {
             && self.window.reads
             && bytes > 0
         {
-            staging.send(handle, bytes)?;
+            staging.send(&**handle, 0, bytes)?;
             self.movers.traffic.borrow_mut().uploaded += bytes;
         }
         Ok(())
@@ -128,7 +128,7 @@ impl<'a, 'scope, 'env> Track<'a, 'scope, 'env> {
             let slot = &mut self.slots[index];
             slot.progress = Progress::Full(number);
             if let Share { staging: Some(staging), handle: Some(handle), .. } = &mut slot.share {
-                staging.fetch(handle, bytes)?;
+                staging.fetch(&**handle, 0, bytes)?;
                 self.movers.traffic.borrow_mut().downloaded += bytes;
             }
         }

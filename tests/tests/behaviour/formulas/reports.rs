@@ -14,7 +14,7 @@ fn stored_temporaries_have_the_user_s_names() {
             let rows[i] = sum(|j| x[i, j]);
             let columns[j] = sum(|i| x[i, j]);
             let spread[j] = sum(|i| x[i, j] * x[i, j]) - sum(|i| abs(x[i, j]));
-            y[i in 0..19, j in 0..29] = rows[i + 1] * columns[j + 1] / spread[j + 1];
+            let y[i in 0..19, j in 0..29] = rows[i + 1] * columns[j + 1] / spread[j + 1];
             y
         }
     });
@@ -31,7 +31,7 @@ fn fused_temporaries_have_names_of_their_own() {
     let (_, report) = explain(|| {
         tensor_fn! {
             let top[i] = max(|j| t0[i, j]);
-            y[i, j] = (t0[i, j] - top[i]) * top[i] + sum(|k| t0[i, k] * top[i]);
+            let y[i, j] = (t0[i, j] - top[i]) * top[i] + sum(|k| t0[i, k] * top[i]);
             y
         }
     });

@@ -57,7 +57,7 @@ fn a_temporary_is_freed_after_its_last_reader() {
             let c[i in 0..LEN - 3] = b[i] + b[i + 1];
             let d[i in 0..LEN - 4] = c[i] + c[i + 1];
             let e[i in 0..LEN - 5] = d[i] + d[i + 1];
-            y[i in 0..LEN - 6] = e[i] + e[i + 1];
+            let y[i in 0..LEN - 6] = e[i] + e[i + 1];
             y
         }
     };

@@ -123,6 +123,12 @@ impl DType {
         if self.is_half() { Self::F32 } else { self }
     }
 
+    /// The unsigned integer of the same size, as which elements are moved unchanged.
+    #[doc(hidden)]
+    pub const fn bits(self) -> Self {
+        [Self::U8, Self::U16, Self::U32, Self::U64][self.size().ilog2() as usize]
+    }
+
     /// The least and greatest value of an integer type or `bool`.
     pub const fn integer_range(self) -> Option<(i128, i128)> {
         let bits = 8 * self.size();

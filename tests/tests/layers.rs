@@ -73,7 +73,9 @@ fn no_module_uses_a_later_one() {
     assert_eq!(layer_of("Tensor", &lib), layer("tensor"));
     for (file, own, code) in sources() {
         let depth = file.matches('/').count() + usize::from(!file.ends_with("mod.rs"));
-        assert!(!code.contains(&"super::".repeat(depth)), "{file} reaches the root by `super`");
+        // An indented path may be in an inner module, whose `super` is the file.
+        let climb = format!("\nuse {}", "super::".repeat(depth));
+        assert!(!code.contains(&climb), "{file} reaches the root by `super`");
         for name in imports(&code) {
             let later = layer_of(name, &lib).filter(|&used| used > own);
             assert_eq!(later.map(|used| LAYERS[used]), None, "{file} uses `{name}`");

@@ -1,6 +1,6 @@
 //! Rewrites that turn one kernel into several, joined by temporaries.
 
-use super::task::{bits, has_lookup, is_bare_gather};
+use super::task::{has_lookup, is_bare_gather};
 use super::{Budget, Planner};
 use crate::DType;
 use crate::cpu::library;
@@ -80,7 +80,7 @@ impl Planner {
         let mut rest = kernel.clone();
         let mut first = rest.store_ahead(nodes, &order, first_table);
         if let Some(stored) = copied {
-            first.nodes[first.sinks[0].value].dtype = bits(stored);
+            first.nodes[first.sinks[0].value].dtype = stored.bits();
         }
         rest.prune();
         [first].into_iter().chain(rest.without_rows().unwrap_or(vec![rest])).collect()

@@ -146,19 +146,8 @@ pub(super) fn is_bare_gather(kernel: &Kernel) -> bool {
         && !sink.adds
         && !has_lookup(&sink.place)
         && node.axes == kernel.axes
-        && node.dtype == bits(node.dtype)
+        && node.dtype == node.dtype.bits()
         && kernel.passes().is_empty()
-}
-
-/// The unsigned integer of the same size.
-pub(super) fn bits(dtype: DType) -> DType {
-    match dtype.size() {
-        1 => DType::U8,
-        2 => DType::U16,
-        4 => DType::U32,
-        8 => DType::U64,
-        size => unreachable!("no element has {size} bytes"),
-    }
 }
 
 fn footprints(kernel: &Kernel, buffers: &[Buffer]) -> Vec<Footprint> {

@@ -8,6 +8,7 @@ use crate::program::{
     ValueId, WriteKind,
 };
 use crate::{DType, Dims, Number, Op};
+use std::iter::successors;
 
 /// The most axes that a tensor has.
 const MAX_RANK: usize = 32;
@@ -134,8 +135,12 @@ impl<'a> Shapes<'a> {
             (&Source::Write(WriteKind::Spread, like, _), _) if like < self.operands.len() => {
                 self.unpadded(like)
             }
-            (&Source::Write(WriteKind::Add, base, _), _) if base >= self.program.forward_len => {
-                self.unpadded(base)
+            (Source::Write(WriteKind::Add, ..), _) => {
+                let earlier = |&sum: &TensorId| self.program.tensors[sum].source.base();
+                self.program.gradients.iter().find_map(|&(operand, gradient)| {
+                    let shape = self.unpadded(operand)?;
+                    successors(Some(gradient), earlier).any(|sum| sum == tensor).then_some(shape)
+                })
             }
             _ => None,
         }

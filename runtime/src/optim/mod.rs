@@ -70,7 +70,7 @@ macro_rules! step_methods {
 
         /// Changes the learning rate for the steps to come.
         #[doc = example!(concat!("let mut optimiser = tensor_fn::optim::", $name, "::new(0.5);"),
-                    "optimiser.set_lr(0.25);", "assert_eq!(optimiser.lr(), 0.25);")]
+                            "optimiser.set_lr(0.25);", "assert_eq!(optimiser.lr(), 0.25);")]
         #[track_caller]
         pub fn set_lr(&mut self, lr: impl Into<f64>) {
             self.options.lr = below(f64::INFINITY, "the learning rate", lr.into());
@@ -88,7 +88,7 @@ macro_rules! step_methods {
         /// As [`step`](Self::step). If any parameter is no leaf, it fails and changes nothing. If
         /// memory runs out, those not yet updated keep their gradients.
         #[doc = example!(concat!("let mut optimiser = tensor_fn::optim::", $name, "::new(0.5);"),
-                    "assert!(optimiser.try_step(&mut [&mut tensor![1.0f32]]).is_err());")]
+                            "assert!(optimiser.try_step(&mut [&mut tensor![1.0f32]]).is_err());")]
         pub fn try_step(&mut self, parameters: &mut [&mut dyn super::Parameter]) -> Result<()> {
             self.states.step(&self.options, parameters)
         }

@@ -8,9 +8,7 @@ use crate::{DType, Element, Result, explain};
 use std::mem::MaybeUninit;
 use std::ops::Add;
 use tensor_fn_kernels::cpu::library;
-use tensor_fn_kernels::kernel::{
-    Access, Affine, AxisSet, Buffer, Input, Kernel, Node, NodeKind, Sink,
-};
+use tensor_fn_kernels::kernel::{AxisSet, Buffer, Input, Kernel, Node, NodeKind};
 use tensor_fn_kernels::{Number, Op};
 
 /// What to store in each element of a view. Other views have its shape and device.
@@ -19,7 +17,7 @@ pub(super) enum Value<'a> {
     /// An element, as the unsigned integer of its size.
     Bits(u64),
     CopyOf(&'a RawView<'a>),
-    /// Floats of the view's compute type. One may be the view itself.
+    /// One or two terms of the view's compute type. The first of two may be the view itself.
     SumOf(&'a [&'a RawView<'a>]),
 }
 
@@ -136,45 +134,37 @@ impl RawView<'_> {
     }
 
     fn kernel(&self, value: Value<'_>) -> (Kernel, Vec<Buffer>, Vec<Location>) {
-        let axes: AxisSet = (0..self.layout.shape.len()).collect();
-        let (mut buffers, mut locations) = (Vec::<Buffer>::new(), Vec::new());
+        let (sources, is_sum) = match &value {
+            Value::Bits(_) => (&[][..], false),
+            Value::CopyOf(source) => (std::slice::from_ref(source), false),
+            Value::SumOf(terms) => (*terms, true),
+        };
         // Only a sum computes. The rest moves integers, so that no NaN loses its payload.
-        let integers = [DType::U8, DType::U16, DType::U32, DType::U64];
-        let bits = integers[self.dtype.size().ilog2() as usize];
-        let is_sum = matches!(value, Value::SumOf(_));
-        let mut place = |view: &RawView<'_>, name| {
+        let dtype = if is_sum { self.dtype.compute() } else { self.dtype.bits() };
+        let others = sources.iter().copied().filter(|&source| !std::ptr::eq(source, self));
+        let views = [self].into_iter().chain(others).zip(["target", "source", "term"]);
+        let buffers = views.map(|(view, name)| {
             assert!(view.location.file().is_none() && view.device() == self.device());
             assert!(view.layout.shape == self.layout.shape);
-            let is_target = !buffers.is_empty() && std::ptr::eq(view, self);
-            if !is_target {
-                let (buffer, location) = view.clone().into_buffer(name);
-                buffers.push(if is_sum { buffer } else { Buffer { dtype: bits, ..buffer } });
-                locations.push(location);
-            }
-            let positions = axes.iter().map(|axis| Affine::axis(axis).into()).collect();
-            Access { buffer: if is_target { 0 } else { buffers.len() - 1 }, positions }
-        };
-        let target = place(self, "target");
-        let dtype = if is_sum { self.dtype.compute() } else { bits };
-        let mut load = |view, name| Node { dtype, axes, kind: NodeKind::Load(place(view, name)) };
-        let mut nodes = match value {
-            Value::Bits(bits) => {
-                let kind = NodeKind::Number(Number::Int(bits.into()), None);
-                vec![Node { dtype, axes: AxisSet::EMPTY, kind }]
-            }
-            Value::CopyOf(source) => vec![load(source, "source")],
-            Value::SumOf(terms) => {
-                assert!(terms.len() <= 2 && terms.iter().all(|at| at.dtype.compute() == dtype));
-                terms.iter().zip(["total", "term"]).map(|(term, name)| load(term, name)).collect()
-            }
-        };
-        if nodes.len() == 2 {
-            let inputs = (0..2).map(|node| Input { node, uniform: false }).collect();
+            let (buffer, location) = view.clone().into_buffer(name);
+            let stored = if is_sum { buffer.dtype } else { buffer.dtype.bits() };
+            assert!(stored.compute() == dtype);
+            (Buffer { dtype: stored, ..buffer }, location)
+        });
+        let (buffers, locations): (Vec<_>, Vec<_>) = buffers.unzip();
+
+        let copy = |from: usize| Kernel::copy(from, 0, &self.layout.shape, dtype);
+        let mut kernel: Kernel = copy(buffers.len() - 1);
+        if let Value::Bits(bits) = value {
+            let kind = NodeKind::Number(Number::Int(bits.into()), None);
+            kernel.nodes[0] = Node { dtype, axes: AxisSet::EMPTY, kind };
+        } else if sources.len() == 2 {
+            let inputs = [1, 0].map(|node| Input { node, uniform: false }).into_iter().collect();
             let kind = NodeKind::Apply(library::function(Op::Add, dtype), inputs);
-            nodes.push(Node { dtype, axes, kind });
+            kernel.nodes.append(&mut copy(buffers.len() - 2).nodes);
+            kernel.nodes.push(Node { dtype, axes: kernel.axes, kind });
+            kernel.sinks[0].value = 2;
         }
-        let sinks = vec![Sink { axes, place: target, value: nodes.len() - 1, adds: false }];
-        let sizes = self.layout.shape.to_vec();
-        (Kernel { sizes, axes, rows: axes, nodes, sinks }, buffers, locations)
+        (kernel, buffers, locations)
     }
 }

@@ -52,16 +52,18 @@ fn a_temporary_is_freed_after_its_last_reader() {
     let x = wave(&[LEN], 1);
     let smooth = || {
         tensor_fn! {
-            let a[i in 0..LEN - 1] = x[i] + x[i + 1];
-            let b[i in 0..LEN - 2] = a[i] + a[i + 1];
-            let c[i in 0..LEN - 3] = b[i] + b[i + 1];
-            let d[i in 0..LEN - 4] = c[i] + c[i + 1];
-            let e[i in 0..LEN - 5] = d[i] + d[i + 1];
-            let y[i in 0..LEN - 6] = e[i] + e[i + 1];
+            let a[i in 0..LEN - 2] = x[i + 1] + x[i + 2];
+            let b[i in 0..LEN - 4] = a[i + 1] + a[i + 2];
+            let c[i in 0..LEN - 6] = b[i + 1] + b[i + 2];
+            let d[i in 0..LEN - 8] = c[i + 1] + c[i + 2];
+            let e[i in 0..LEN - 10] = d[i + 1] + d[i + 2];
+            let f[i in 0..LEN - 12] = e[i + 1] + e[i + 2];
+            let g[i in 0..LEN - 14] = f[i + 1] + f[i + 2];
+            let y[i in 0..LEN - 16] = g[i + 1] + g[i + 2];
             y
         }
     };
     let (y, report) = explain(|| executor(BUDGET).install(smooth));
-    assert_eq!(y.to_vec(), (0..6).fold(x.to_vec(), |values, _| smoothed(&values)));
+    assert_eq!(y.to_vec(), (0..8).fold(x.to_vec(), |values, _| smoothed(&values[1..])));
     assert!(report.kernels().len() > 3 && report.temporary_bytes() <= 2 * 4 * LEN, "{report}");
 }

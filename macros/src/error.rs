@@ -1,37 +1,20 @@
-//! A mistake in the input, and where it is.
+//! A mistake in the input, and where it is. Compiling stops at the first.
 
-use proc_macro2::{Span, TokenStream};
-use quote::quote_spanned;
-
-/// Compiling stops at the first mistake, so that one mistake gives one message.
-#[derive(Debug)]
-pub struct Error {
-    pub span: Span,
-    pub message: String,
-}
-
-// Boxed, because the recursive passes hold many results on the stack.
-pub type Result<T> = std::result::Result<T, Box<Error>>;
-
-impl Error {
-    pub fn new(span: Span, message: impl Into<String>) -> Box<Self> {
-        Box::new(Self { span, message: message.into() })
-    }
-
-    pub fn to_compile_error(&self) -> TokenStream {
-        let message = &self.message;
-        quote_spanned!(self.span=> ::core::compile_error! { #message })
-    }
-}
+pub use syn::{Error, Result};
 
 /// Returns an error at a span, with a formatted message.
 macro_rules! bail {
     ($span:expr, $($message:tt)*) => {
-        return Err($crate::error::Error::new($span, format!($($message)*)))
+        return Err($crate::error::formatted($span, format_args!($($message)*)))
     };
 }
 
 pub(crate) use bail;
+
+/// Not generic, and given no `String`, so that it adds little to its callers' stack frames.
+pub fn formatted(span: proc_macro2::Span, message: std::fmt::Arguments<'_>) -> Error {
+    Error::new(span, message)
+}
 
 /// `1 index`, `2 indices`.
 pub fn count(n: usize, one: &str, many: &str) -> String {

@@ -1,23 +1,47 @@
 //! The pipeline: parse, check, differentiate, optimise, fuse, emit.
 
+mod functions;
+mod hygiene;
+
+pub use hygiene::answers;
+
 use crate::check::{self, Checked};
-use crate::emit::{self, Front};
-use crate::error::{Error, Result};
+use crate::emit::{self, Invocation};
+use crate::error::Result;
 use crate::fuse::{self, Fused};
-use crate::syntax::{self, Definition, Input};
+use crate::syntax::{self, Content};
 use crate::{autodiff, optimize};
 use proc_macro2::TokenStream;
 use quote::quote;
 
-pub fn expand(front: &Front, tokens: TokenStream) -> TokenStream {
-    let expansion = syntax::parse(tokens.clone()).and_then(|input| match input {
-        Input::Formula(block) => {
-            let (checked, fused) = compile(check::formula(&block)?)?;
-            Ok(emit::formula(front, checked, &fused))
+pub fn expand(invocation: &Invocation, tokens: &TokenStream) -> TokenStream {
+    try_expand(invocation, tokens).unwrap_or_else(|error| {
+        // The names that the formula would have bound are bound, so their uses add no errors.
+        let (error, names) = (error.to_compile_error(), syntax::output_names(tokens));
+        match invocation.fallible || names.is_empty() {
+            true => error,
+            false => quote!(#[allow(unused)] let (#(mut #names,)*) = #error;),
         }
-        Input::Functions(definitions) => Ok(functions(front, &definitions)),
-    });
-    expansion.unwrap_or_else(|error| stub(front, tokens, &error))
+    })
+}
+
+fn try_expand(invocation: &Invocation, tokens: &TokenStream) -> Result<TokenStream> {
+    let (content, spans) = syntax::parse(tokens, &invocation.contexts)?;
+    let ask = || hygiene::ask(invocation, &spans, tokens);
+    Ok(match (content, invocation.function) {
+        (Content::Functions(all), None) => functions::signatures(invocation, &all),
+        (Content::Functions(all), Some(own)) => functions::branch_on_cfg(invocation, &all, own)
+            .or_else(|| ask().map(|statements| quote!({ #statements })))
+            .unwrap_or_else(|| functions::body(invocation, &all, own)),
+        (Content::Formula(block), _) => match ask() {
+            Some(statements) if block.has_outputs() && !invocation.fallible => statements,
+            Some(statements) => quote!({ #statements }),
+            None => {
+                let (checked, fused) = compile(check::formula(&block)?)?;
+                emit::formula(invocation, checked, &fused)
+            }
+        },
+    })
 }
 
 pub fn compile(mut checked: Checked) -> Result<(Checked, Fused)> {
@@ -25,33 +49,6 @@ pub fn compile(mut checked: Checked) -> Result<(Checked, Fused)> {
     optimize::optimize(&mut checked.graph);
     let fused = fuse::fuse(&checked.graph);
     Ok((checked, fused))
-}
-
-/// Only the first mistake is reported: the functions that inline its own would repeat it.
-fn functions(front: &Front, definitions: &[Definition]) -> TokenStream {
-    let mut failed = false;
-    let functions = definitions.iter().map(|definition| {
-        match check::function(definition, definitions).and_then(compile) {
-            Ok(compiled) => emit::function(front, definition, Ok(compiled)),
-            Err(error) => {
-                let first = !std::mem::replace(&mut failed, true);
-                emit::function(front, definition, Err(first.then_some(&*error)))
-            }
-        }
-    });
-    functions.collect()
-}
-
-/// The error, and the names that the formula would have bound, so that their uses add no more.
-fn stub(front: &Front, tokens: TokenStream, error: &Error) -> TokenStream {
-    let error = error.to_compile_error();
-    if front.fallible || syntax::holds_functions(tokens.clone()) {
-        return error;
-    }
-    match &syntax::output_names(tokens)[..] {
-        [] => error,
-        names => quote!(#[allow(unused)] let (#(mut #names,)*) = #error;),
-    }
 }
 
 #[cfg(test)]

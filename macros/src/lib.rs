@@ -16,10 +16,12 @@ mod syntax;
 #[cfg(test)]
 mod testing;
 
-use proc_macro::{TokenStream, TokenTree};
+use proc_macro::TokenStream;
+use proc_macro2::{Delimiter, TokenTree};
 use quote::quote;
 
-/// `formula!($crate; tokens)` is `tensor_fn!(tokens)`.
+/// `formula!($crate; tokens)` is `tensor_fn!(tokens)`. A call that an expansion makes has more
+/// before the `;`: see `Invocation::again`.
 #[proc_macro]
 pub fn formula(input: TokenStream) -> TokenStream {
     expand(input, false)
@@ -47,19 +49,30 @@ pub fn primitive_table(callback: TokenStream) -> TokenStream {
 /// that another macro has passed on as an expression.
 #[proc_macro]
 pub fn literal_axis(input: TokenStream) -> TokenStream {
-    let (krate, size) = split_off_crate(input);
+    let (krate, size) = split_at_semicolon(input);
     let is_one = matches!(size.to_string().replace('_', "").as_str(), "1" | "1usize");
     if is_one { quote!(#krate::One) } else { quote!(#krate::Const::<{ #size }>) }.into()
 }
 
 fn expand(input: TokenStream, fallible: bool) -> TokenStream {
-    let (krate, tokens) = split_off_crate(input);
-    expand::expand(&emit::Front { krate, fallible }, tokens).into()
+    let (header, mut tokens) = split_at_semicolon(input);
+    let mut invocation = emit::Invocation { fallible, ..Default::default() };
+    for token in header {
+        match token {
+            TokenTree::Literal(place) => invocation.function = place.to_string().parse().ok(),
+            TokenTree::Group(formula) if formula.delimiter() == Delimiter::Brace => {
+                tokens = formula.stream()
+            }
+            TokenTree::Group(list) => invocation.contexts = expand::answers(list.stream()),
+            path => invocation.krate.extend([path]),
+        }
+    }
+    expand::expand(&invocation, &tokens).into()
 }
 
-fn split_off_crate(input: TokenStream) -> (proc_macro2::TokenStream, proc_macro2::TokenStream) {
+fn split_at_semicolon(input: TokenStream) -> (proc_macro2::TokenStream, proc_macro2::TokenStream) {
     let mut tokens = input.into_iter();
-    let in_path = |token: &TokenTree| !matches!(token, TokenTree::Punct(punct) if *punct == ';');
-    let krate = tokens.by_ref().take_while(in_path).collect::<TokenStream>();
-    (krate.into(), tokens.collect::<TokenStream>().into())
+    let is_before = |at: &_| !matches!(at, proc_macro::TokenTree::Punct(punct) if *punct == ';');
+    let before = tokens.by_ref().take_while(is_before).collect::<TokenStream>();
+    (before.into(), tokens.collect::<TokenStream>().into())
 }

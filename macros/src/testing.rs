@@ -5,13 +5,13 @@ use crate::error::Result;
 use crate::expand::compile;
 use crate::fuse::Fused;
 use crate::ir::Graph;
-use crate::syntax::{self, Input};
+use crate::syntax::{self, Content};
 
 /// Of a block of functions, it checks the last.
 pub fn try_check(text: &str) -> Result<Checked> {
-    match syntax::parse(text.parse().unwrap())? {
-        Input::Formula(block) => check::formula(&block),
-        Input::Functions(all) => check::function(all.last().unwrap(), &all),
+    match syntax::parse(&text.parse().unwrap(), &[])?.0 {
+        Content::Formula(block) => check::formula(&block),
+        Content::Functions(all) => check::function(all.last().unwrap(), &all),
     }
 }
 
@@ -31,6 +31,6 @@ pub fn output(graph: &Graph) -> String {
 
 #[track_caller]
 pub fn assert_refused(text: &str, part: &str) {
-    let message = try_check(text).and_then(compile).err().expect(text).message;
+    let message = try_check(text).and_then(compile).err().expect(text).to_string();
     assert!(message.contains(part), "{text}: {message}");
 }

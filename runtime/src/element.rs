@@ -27,6 +27,9 @@ pub trait Element:
     /// This type if it has 64 bits, else `Other`. Plain numbers of two types meet by it.
     #[doc(hidden)]
     type WideOr<Other: Element>: Element;
+    /// The type that it computes in: `f32` for a half, else itself.
+    #[doc(hidden)]
+    type Unrounded: Element;
 
     #[doc(hidden)]
     fn to_number(self) -> Number;
@@ -112,6 +115,7 @@ macro_rules! floats {
             type Family = Floats;
             type Sum = Self;
             type Mean = Self;
+            type Unrounded = <$type as Stored>::Compute;
             type WideOr<Other: Element> = wide_or!($type, Other);
 
             #[inline]
@@ -156,6 +160,7 @@ macro_rules! integers {
             type Family = Integers;
             type Sum = $sum;
             type Mean = f64;
+            type Unrounded = Self;
             type WideOr<Other: Element> = wide_or!($type, Other);
 
             #[inline]
@@ -183,6 +188,7 @@ impl Element for bool {
     type Family = Bools;
     type Sum = i64;
     type Mean = f64;
+    type Unrounded = Self;
     type WideOr<Other: Element> = Other;
 
     #[inline]

@@ -3,12 +3,22 @@
 use super::Checker;
 use super::class::{TermId, TermKind};
 use super::names::Names;
-use super::shapes::{Axis, Front, Shape};
+use super::shapes::{Axis, Leading, Shape};
 use super::variables::Variable;
 use crate::error::{Result, bail};
-use crate::ir::{self, Bound, Index, Node, Place, Position, Read, Rule, Source};
+use crate::ir::{self, Bound, Index, Node, Place, Position, Read, Rule, Source, TensorId};
 use crate::syntax::{Expr, Subscripts};
 use proc_macro2::Span;
+
+/// One axis of a tensor, where a formula gives a position on it.
+#[derive(Clone)]
+pub struct TensorAxis {
+    name: String,
+    tensor: TensorId,
+    from_last: usize,
+    size: Axis,
+    span: Span,
+}
 
 impl<'a> Checker<'a> {
     /// `x`
@@ -68,7 +78,7 @@ impl<'a> Checker<'a> {
         span: Span,
     ) -> Result<(Shape, Vec<Axis>)> {
         // Where the rank is known, a rule or a definition has fixed it already.
-        if variable.shape.front != Front::None && (!leading || n > variable.shape.axes.len()) {
+        if variable.shape.front != Leading::None && (!leading || n > variable.shape.axes.len()) {
             let tensor = self.graph.shape_source(variable.tensor);
             let rule = if leading { Rule::RankAtLeast(tensor, n) } else { Rule::Rank(tensor, n) };
             self.graph.rules.intern(rule);
@@ -76,8 +86,7 @@ impl<'a> Checker<'a> {
         self.obligations.split(&variable.shape, (n, leading), &variable.name, span)
     }
 
-    /// The positions in square brackets, and the shape of the axes before them. Each either gives
-    /// an index its size, or gets a bound.
+    /// The positions in square brackets, and the shape of the axes before them.
     pub(super) fn place(
         &mut self,
         variable: &Variable,
@@ -91,16 +100,39 @@ impl<'a> Checker<'a> {
         }
         let (front, axes) = self.axes_of(variable, (n, subscripts.leading.is_some()), span)?;
         let mut place = Vec::new();
-        for (at, (subscript, axis)) in subscripts.positions.iter().zip(&axes).enumerate() {
-            let position = self.position(&subscript.position, names)?;
-            let (from_last, span) = (n - 1 - at, subscript.position.span);
-            match self.sizing_index(&position) {
-                Some(index) => self.give_size(index, variable, (from_last, axis), span)?,
-                None => self.bound(&position, variable, (from_last, axis), span)?,
-            }
-            place.push(position);
+        for (subscript, size) in subscripts.positions.iter().zip(&axes) {
+            let position = self.position(&subscript.position, &names.positional(true))?;
+            let axis = TensorAxis {
+                name: variable.name.clone(),
+                tensor: variable.tensor,
+                from_last: n - 1 - place.len(),
+                size: size.clone(),
+                span: subscript.position.span,
+            };
+            place.push(self.size_or_bound(position, axis)?);
         }
         Ok((place, front))
+    }
+
+    /// A position either gives an index its size, or gets a bound.
+    fn size_or_bound(
+        &mut self,
+        (mut position, is_sum): (Position, bool),
+        axis: TensorAxis,
+    ) -> Result<Position> {
+        match self.sizing_index(&position) {
+            Some(index) if !is_sum => return self.give_size(index, &axis).map(|()| position),
+            Some(index) => {
+                // `i + 1 - 1` stays a sum, or later passes would take it to cover its axis.
+                position.push(ir::Term::constant(0));
+                self.frame
+                    .open_index(index)
+                    .into_iter()
+                    .for_each(|open| open.fallbacks.push(axis.clone()));
+            }
+            None => {}
+        }
+        self.bound(&position, &axis).map(|()| position)
     }
 
     pub(super) fn learn_not_plain(&mut self, variable: &Variable) {
@@ -116,55 +148,40 @@ impl<'a> Checker<'a> {
         self.graph.sizes[open.size].range.is_none().then_some(index)
     }
 
-    fn give_size(
-        &mut self,
-        index: Index,
-        variable: &Variable,
-        (from_last, axis): (usize, &Axis),
-        span: Span,
-    ) -> Result<()> {
+    pub(super) fn give_size(&mut self, index: Index, axis: &TensorAxis) -> Result<()> {
         let Some(open) = self.frame.open_index(index) else { return Ok(()) };
-        let size = &mut self.graph.sizes[open.size];
-        if open.axis.contradicts(axis) {
-            let (index, first, name) = (&size.name, &open.origin, &variable.name);
+        let TensorAxis { name, size, span, .. } = axis;
+        if open.axis.contradicts(size) {
+            let (index, own, first) = (&open.name, &open.axis, &open.origin);
             bail!(
-                span,
-                "the index `{index}` has size `{}` in `{first}`, but size `{axis}` in `{name}`",
-                open.axis
+                *span,
+                "the index `{index}` has size `{own}` in `{first}`, but size `{size}` in `{name}`"
             );
         }
-        let source = (variable.tensor, from_last);
-        if !size.axes.contains(&source) {
-            size.axes.push(source);
+        let sources = &mut self.graph.sizes[open.size].axes;
+        if !sources.contains(&(axis.tensor, axis.from_last)) {
+            sources.push((axis.tensor, axis.from_last));
             if open.axis == Axis::Dyn {
-                open.origin.clone_from(&variable.name);
+                open.origin.clone_from(name);
             }
-            open.axis = self.obligations.same_axis(&open.axis, axis, span);
+            open.axis = self.obligations.same_axis(&open.axis, size, *span);
         }
         Ok(())
     }
 
-    fn bound(
-        &mut self,
-        position: &Position,
-        variable: &Variable,
-        (from_last, axis): (usize, &Axis),
-        span: Span,
-    ) -> Result<()> {
-        let name = &variable.name;
-        match (ir::constant(position), axis, self.frame.taken) {
-            (Some(at), &Axis::Fixed(size), taken) if at >= 0 => match at.unsigned_abs() < size {
-                true => return Ok(()),
-                false if taken.is_some() => {}
-                false => {
-                    bail!(span, "this axis of `{name}` has size {size}, so it has no position {at}")
-                }
-            },
-            _ => {}
+    /// Has the launch check a position, unless the macro can.
+    fn bound(&mut self, position: &Position, axis: &TensorAxis) -> Result<()> {
+        if let (Some(at @ 0..), Axis::Fixed(size)) = (ir::constant(position), &axis.size) {
+            let TensorAxis { name, span, .. } = axis;
+            if at.unsigned_abs() < *size {
+                return Ok(());
+            } else if self.frame.taken.is_none() {
+                bail!(*span, "this axis of `{name}` has size {size}, so it has no position {at}");
+            }
         }
-        let (tensor, position) = (self.graph.shape_source(variable.tensor), position.clone());
+        let (tensor, position) = (self.graph.shape_source(axis.tensor), position.clone());
         let (scope, taken) = (self.frame.scope(), self.frame.taken);
-        let bound = Bound { tensor, axis: from_last, position, scope, taken };
+        let bound = Bound { tensor, axis: axis.from_last, position, scope, taken };
         self.frame.positions += 1;
         if !self.frame.bounds.contains(&bound) {
             self.frame.bounds.push(bound);

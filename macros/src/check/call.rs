@@ -93,40 +93,47 @@ impl<'a> Checker<'a> {
     }
 
     fn len(&mut self, name: &Name, arguments: &'a [Expr], names: &Names<'a>) -> Result<TermId> {
-        let index = match arguments {
-            [argument] => index_of(argument, names),
-            _ => None,
-        };
-        let Some((index_name, index)) = index else {
-            bail!(name.span(), "`len` takes an index; a Rust call goes in braces: `{{x.len()}}`");
-        };
+        let [argument] = arguments else { bail!(name.span(), "`len` takes one index") };
+        let (index_name, index) = index_of(argument, names)?;
         let index = self.visible(index, index_name)?;
         let indices = Vec::from_iter(self.frame.open_index(index).map(|open| (index, open.size)));
         let node = self.graph.add(Node::Len(Scope { leading: None, indices }));
         Ok(self.value_term(node, name.span()))
     }
 
-    fn unknown_function(&self, name: &Name, names: &Names<'a>) -> Box<Error> {
+    fn unknown_function(&self, name: &Name, names: &Names<'a>) -> Error {
         let public = Function::ALL.iter().filter(|function| function.is_public());
         let helpers = names.iter().filter(|(_, binding)| matches!(binding, Binding::Helper(_)));
         let known = (public.flat_map(|function| function.row().names).copied())
             .chain(REDUCTIONS.iter().map(|row| row.name))
             .chain(self.functions.iter().map(|function| function.name.text.as_str()))
             .chain(helpers.map(|(name, _)| name.text.as_str()));
-        let hint = match nearest(&name.text, known) {
-            Some(meant) => format!("did you mean `{meant}`?"),
-            None => "a call to Rust code goes in braces, as in `{f(x)}` or `{x.t()}`".to_owned(),
-        };
-        Error::new(name.span(), format!("formulas have no function `{name}`: {hint}"))
+        // Any name of three letters is near some other.
+        let guess = nearest(&name.text, known).filter(|meant| meant.len().max(name.text.len()) > 3);
+        let guess = guess.map_or(".".to_owned(), |meant| format!(": did you mean `{meant}`?"));
+        let message = format!(
+            "formulas have no function `{name}`{guess} Only the named functions of the same block \
+             are inlined; call any other in braces, as in `{{{name}(&x)}}` or `{{x.{name}()}}`"
+        );
+        Error::new(name.span(), message)
     }
 }
 
-fn index_of<'a>(expr: &'a Expr, names: &Names<'a>) -> Option<(&'a Name, usize)> {
-    let ExprKind::Name(name) = &*expr.kind else { return None };
-    match names.positional(true).value(name)? {
-        Binding::Index(index) => Some((name, *index)),
-        Binding::Argument(argument) => index_of(argument.expr, &argument.names),
-        _ => None,
+/// The index that the argument of `len` names.
+fn index_of<'a>(expr: &'a Expr, names: &Names<'a>) -> Result<(&'a Name, usize)> {
+    const RUST: &str = "A Rust call goes in braces";
+    let ExprKind::Name(name) = &*expr.kind else {
+        bail!(expr.span, "`len` takes an index. {RUST}: `{{x.len()}}`")
+    };
+    match names.positional(true).value(name) {
+        Some(Binding::Index(index)) => Ok((name, *index)),
+        Some(Binding::Argument(argument)) => index_of(argument.expr, &argument.names),
+        Some(_) => bail!(expr.span, "`len` takes an index, and `{name}` is none"),
+        None => bail!(
+            expr.span,
+            "the index `{name}` is out of scope here: `len({name})` works only inside the reduction \
+             or statement that binds it. {RUST}: `{{{name}.len()}}`"
+        ),
     }
 }
 
@@ -141,7 +148,7 @@ pub fn check_arity(name: &Name, wanted: usize, given: usize) -> Result<()> {
     Ok(())
 }
 
-fn not_by_axis(name: &Name) -> Box<Error> {
+fn not_by_axis(name: &Name) -> Error {
     let message = format!(
         "`{name}` takes one argument; to reduce one axis, use indices: `y[i] = {name}(|j| x[i, j])`"
     );

@@ -4,7 +4,7 @@
 //! Literals and plain numbers convert straight to it. So an expression is first built as untyped
 //! [`Term`]s, and becomes nodes when something that ends the class, such as a comparison, closes it.
 
-use super::{Checker, Step, Token, TokenId};
+use super::{Checker, Witness, WitnessId};
 use crate::error::{Result, bail};
 use crate::ir::{
     DType, Domain, Family, Function, Node, NodeId, Number, Plain, Read, Rule, Source, TensorId,
@@ -36,6 +36,15 @@ pub enum Input {
     Node(NodeId),
 }
 
+impl Input {
+    fn node(self, built: &HashMap<TermId, NodeId>) -> NodeId {
+        match self {
+            Self::Term(term) => built[&term],
+            Self::Node(node) => node,
+        }
+    }
+}
+
 /// A number that each class it flows into must be able to hold.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Fit {
@@ -51,6 +60,8 @@ pub struct Demand {
     pub domain: Option<(Domain, Span)>,
     /// Whether plain numbers compute as `i64`.
     pub position: bool,
+    /// Whether it is the product of an Einstein sum, whose factors multiply in the sum's type.
+    pub widens: bool,
 }
 
 impl Demand {
@@ -75,8 +86,8 @@ pub struct Class {
     pub literal: bool,
 }
 
-/// A check on a class's family.
-type Need = (Step, Span);
+/// A family that a class must have, the function in `private/needs.rs` that checks it, and the blame.
+type Need = (Family, &'static str, Span);
 
 impl Checker<'_> {
     pub(super) fn term(&mut self, kind: TermKind, span: Span) -> TermId {
@@ -93,16 +104,18 @@ impl Checker<'_> {
     }
 
     pub(super) fn close(&mut self, roots: &[TermId], demand: Demand) -> Result<Class> {
-        let members = self.members(roots);
+        let members = self.members(roots, |_| true);
         let (mut leaves, mut needs, mut fits) = (Vec::new(), Vec::new(), Vec::new());
-        needs.extend(demand.domain.and_then(|(domain, span)| Some((need(domain)?, span))));
+        needs.extend(demand.domain.and_then(|(domain, span)| need(domain, span)));
         let mut arithmetic = None;
         for &id in &members {
             let Term { kind, span } = &self.terms[id];
             match kind {
-                TermKind::Literal(Number::Float(_)) => needs.push((Step::NeedFloatLiteral, *span)),
+                TermKind::Literal(Number::Float(_)) => {
+                    needs.push((Family::Float, "need_float_literal", *span))
+                }
                 TermKind::Literal(Number::Int(value)) => {
-                    needs.push((Step::NeedIntegerLiteral, *span));
+                    needs.push((Family::Integer, "need_integer_literal", *span));
                     fits.push((Fit::Literal(*value), *span));
                 }
                 TermKind::Operand(read) => {
@@ -114,7 +127,7 @@ impl Checker<'_> {
                     fits.extend(carried.iter().map(|&fit| (fit, *span)));
                 }
                 TermKind::Apply(_, Domain::Number, _) => arithmetic = arithmetic.or(Some(*span)),
-                TermKind::Apply(_, domain, _) => needs.extend(need(*domain).map(|n| (n, *span))),
+                TermKind::Apply(_, domain, _) => needs.extend(need(*domain, *span)),
             }
         }
         let literal = leaves.is_empty() && demand.meets.is_none();
@@ -133,20 +146,26 @@ impl Checker<'_> {
         self.check_needs(ty, &needs);
         if demand.position {
             ty = self.graph.types.positioned(ty);
-        } else if needs.iter().any(|need| need.0 == Step::NeedBool) {
+        } else if needs.iter().any(|need| need.0 == Family::Bool) {
             ty = self.graph.types.fixed(DType::Bool);
         } else if let Some(met) = demand.meets.filter(|&met| self.graph.types.is_strong(met)) {
             ty = met;
         }
         let fits = self.check_fits(ty, &fits)?;
-        Ok(Class { nodes: self.build(&members, roots, ty), ty, fits, literal })
+        let mut nodes = self.build(&members, ty);
+        if demand.widens {
+            self.widen_product(roots[0], &mut nodes, ty);
+        }
+        Ok(Class { nodes: roots.iter().map(|root| nodes[root]).collect(), ty, fits, literal })
     }
 
-    /// The terms of one class, in the order written.
-    fn members(&self, roots: &[TermId]) -> BTreeSet<TermId> {
+    /// The terms of one class, in the order written. It looks into the functions that `enter` takes.
+    fn members(&self, roots: &[TermId], enter: fn(Function) -> bool) -> BTreeSet<TermId> {
         let (mut members, mut waiting) = (BTreeSet::new(), roots.to_vec());
         while let Some(id) = waiting.pop() {
-            if let (true, TermKind::Apply(.., inputs)) = (members.insert(id), &self.terms[id].kind)
+            if members.insert(id)
+                && let TermKind::Apply(function, _, inputs) = &self.terms[id].kind
+                && enter(*function)
             {
                 waiting.extend(inputs.iter().filter_map(|input| match input {
                     Input::Term(term) => Some(*term),
@@ -157,7 +176,7 @@ impl Checker<'_> {
         members
     }
 
-    fn build(&mut self, members: &BTreeSet<TermId>, roots: &[TermId], ty: TypeId) -> Vec<NodeId> {
+    fn build(&mut self, members: &BTreeSet<TermId>, ty: TypeId) -> HashMap<TermId, NodeId> {
         let mut nodes = HashMap::new();
         for &id in members {
             let node = match &self.terms[id].kind {
@@ -165,16 +184,29 @@ impl Checker<'_> {
                 TermKind::Operand(read) => self.graph.add(Node::Read(Read { ty, ..read.clone() })),
                 TermKind::Value(node, _) => self.graph.convert(*node, ty),
                 TermKind::Apply(function, _, inputs) => {
-                    let node_of = |input: &Input| match *input {
-                        Input::Term(term) => nodes[&term],
-                        Input::Node(node) => node,
-                    };
-                    self.graph.apply(*function, &inputs.iter().map(node_of).collect::<Vec<_>>())
+                    let arguments: Vec<_> = inputs.iter().map(|at| at.node(&nodes)).collect();
+                    self.graph.apply(*function, &arguments)
                 }
             };
             nodes.insert(id, node);
         }
-        roots.iter().map(|root| nodes[root]).collect()
+        nodes
+    }
+
+    /// Redoes the product's multiplications in the type of its sum, where integers do not wrap.
+    fn widen_product(&mut self, root: TermId, nodes: &mut HashMap<TermId, NodeId>, ty: TypeId) {
+        let wide = self.graph.types.summed(ty);
+        let is_product = |function| matches!(function, Function::Mul | Function::Neg);
+        for id in self.members(&[root], is_product) {
+            let node = match &self.terms[id].kind {
+                TermKind::Apply(function, _, inputs) if is_product(*function) => {
+                    let factors: Vec<_> = inputs.iter().map(|at| at.node(nodes)).collect();
+                    self.graph.apply(*function, &factors)
+                }
+                _ => self.graph.convert(nodes[&id], wide),
+            };
+            nodes.insert(id, node);
+        }
     }
 
     /// Rust's default, or a wider integer for a literal that needs it.
@@ -182,7 +214,7 @@ impl Checker<'_> {
         let holds = |dtype: &DType| {
             fits.iter().all(|(fit, _)| !matches!(fit, Fit::Literal(value) if !dtype.holds(*value)))
         };
-        let dtype = if needs.iter().any(|need| need.0 == Step::NeedFloatLiteral) {
+        let dtype = if needs.iter().any(|need| need.1 == "need_float_literal") {
             DType::F64
         } else {
             let candidates = [DType::I32, DType::I64, DType::U64].into_iter();
@@ -202,35 +234,29 @@ impl Checker<'_> {
                 continue;
             }
             met.append(&mut new);
-            let arguments = [self.type_token(ty), self.type_token(leaf)];
+            let arguments = [self.type_witness(ty), self.type_witness(leaf)];
             let types = &mut self.graph.types;
             let is_plain = |ty| matches!(types.get(ty), Type::Plain(_));
             let evident = (is_plain(ty) || is_plain(leaf))
                 && types.family(ty).is_some_and(|family| types.family(leaf) == Some(family));
             ty = types.join(ty, leaf);
             if !evident || matches!(types.get(ty), Type::Class(_)) {
-                let token = self.obligations.step(Step::Join, &arguments, span);
+                let witness = self.obligations.check("join", &arguments, span);
                 if matches!(types.get(ty), Type::Class(_)) {
-                    self.type_tokens.entry(ty).or_insert(token);
+                    self.type_witnesses.entry(ty).or_insert(witness);
                 }
             }
         }
         ty
     }
 
-    /// Asks for each family once, at the first token that needs it.
+    /// Asks for each family once, at the first place that needs it.
     fn check_needs(&mut self, ty: TypeId, needs: &[Need]) {
         let mut asked = Vec::from_iter(self.graph.types.family(ty));
-        for &(step, span) in needs {
-            let family = match step {
-                Step::NeedFloat | Step::NeedFloatLiteral => Family::Float,
-                Step::NeedInteger | Step::NeedIntegerLiteral => Family::Integer,
-                Step::NeedBool => Family::Bool,
-                _ => continue,
-            };
+        for &(family, check, span) in needs {
             if !asked.contains(&family) {
                 asked.push(family);
-                self.require(step, ty, span);
+                self.require(check, ty, span);
             }
         }
         if let Some(&family) = asked.first() {
@@ -238,9 +264,9 @@ impl Checker<'_> {
         }
     }
 
-    pub(super) fn require(&mut self, step: Step, ty: TypeId, span: Span) {
-        let token = self.type_token(ty);
-        self.obligations.step(step, &[token], span);
+    pub(super) fn require(&mut self, check: &'static str, ty: TypeId, span: Span) {
+        let witness = self.type_witness(ty);
+        self.obligations.check(check, &[witness], span);
     }
 
     /// Returns the numbers that a later class must hold too.
@@ -280,31 +306,36 @@ impl Checker<'_> {
         Ok(carried)
     }
 
-    pub(super) fn type_token(&mut self, ty: TypeId) -> TokenId {
-        if let Some(&token) = self.type_tokens.get(&ty) {
-            return token;
+    pub(super) fn type_witness(&mut self, ty: TypeId) -> WitnessId {
+        if let Some(&witness) = self.type_witnesses.get(&ty) {
+            return witness;
         }
-        let token = match self.graph.types.get(ty).clone() {
-            Type::Fixed(dtype) => Token::Fixed(dtype),
-            Type::Named(name) => Token::Named(name),
-            Type::Operand(operand) => Token::Kind(operand),
-            Type::Plain(of) => Token::Step(Step::Plain, vec![self.type_token(of)]),
-            Type::Sum(of) => Token::Step(Step::Sum, vec![self.type_token(of)]),
-            Type::Mean(of) => Token::Step(Step::Mean, vec![self.type_token(of)]),
-            Type::Position(of) => Token::Step(Step::Position, vec![self.type_token(of)]),
-            Type::Class(_) => unreachable!("a class gets its token when it is joined"),
+        let description = self.graph.types.get(ty).clone();
+        let mut call = |function, of: &[TypeId]| {
+            Witness::Call(function, None, of.iter().map(|&of| self.type_witness(of)).collect())
         };
-        let token = self.obligations.add(token, Span::call_site());
-        self.type_tokens.insert(ty, token);
-        token
+        let witness = match description {
+            Type::Fixed(dtype) => Witness::Fixed(dtype),
+            Type::Named(name) => Witness::Named(name),
+            Type::Operand(operand) => Witness::OfOperand("kind", operand),
+            Type::Plain(of) => call("plain", &[of]),
+            Type::Sum(of) => call("sum", &[of]),
+            Type::Mean(of) => call("mean", &[of]),
+            Type::Position(of) => call("position", &[of]),
+            Type::Rounding(input, of) => call("rounding", &[input, of]),
+            Type::Class(_) => unreachable!("a class gets its witness when it is joined"),
+        };
+        let witness = self.obligations.add(witness, Span::call_site());
+        self.type_witnesses.insert(ty, witness);
+        witness
     }
 }
 
-fn need(domain: Domain) -> Option<Step> {
+fn need(domain: Domain, span: Span) -> Option<Need> {
     match domain {
         Domain::Any | Domain::Number => None,
-        Domain::Float => Some(Step::NeedFloat),
-        Domain::Integer => Some(Step::NeedInteger),
-        Domain::Bool => Some(Step::NeedBool),
+        Domain::Float => Some((Family::Float, "need_float", span)),
+        Domain::Integer => Some((Family::Integer, "need_integer", span)),
+        Domain::Bool => Some((Family::Bool, "need_bool", span)),
     }
 }

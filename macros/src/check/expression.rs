@@ -78,6 +78,14 @@ impl<'a> Checker<'a> {
 
     pub(super) fn variable(&mut self, expr: &'a Expr, names: &Names<'a>) -> Result<TermId> {
         let variable = self.tensor_of(expr, names, None)?;
+        match &*expr.kind {
+            _ if !self.frame.in_position_or_range => {}
+            ExprKind::Rust(rust) => self.frame.rust_integers.extend_from_slice(&rust.numbers),
+            ExprKind::Name(name) if names.tensor(name).is_none() => {
+                self.frame.rust_integers.push(name.clone())
+            }
+            _ => {}
+        }
         self.whole(&variable, expr.span)
     }
 
@@ -121,7 +129,11 @@ impl<'a> Checker<'a> {
     ) -> Result<TermId> {
         let row = function.row();
         if row.gives_bool {
-            let arguments = self.close(terms, Demand::domain(row.domain, span))?.nodes;
+            let class = self.close(terms, Demand::domain(row.domain, span))?;
+            let arguments = match class.nodes[..] {
+                [left, right] => self.round_compared([left, right], class.ty),
+                _ => class.nodes,
+            };
             let node = self.graph.apply(function, &arguments);
             return Ok(self.value_term(node, span));
         }
@@ -200,7 +212,7 @@ impl<'a> Checker<'a> {
     }
 }
 
-fn unbound(name: &Name) -> Box<Error> {
+fn unbound(name: &Name) -> Error {
     let message = format!(
         "nothing binds the index `{name}`: reduce over it with `sum(|{name}| ..)`, put it on the \
          left side, or write `{{{name}}}` for a Rust variable"

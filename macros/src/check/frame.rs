@@ -3,6 +3,7 @@
 //! The argument of `sum(x)` or of a named function is a statement of its own in this sense.
 
 use super::Checker;
+use super::access::TensorAxis;
 use super::names::{Binding, Names};
 use super::per_element::is_element_wise;
 use super::shapes::{Axis, Shape};
@@ -12,7 +13,7 @@ use crate::ir::{
     Rule, Scope, Size, SizeId,
 };
 use crate::limits;
-use crate::syntax::{Expr, ExprKind, Name, Range};
+use crate::syntax::{Expr, ExprKind, Name, Range, mentions};
 use proc_macro2::Span;
 
 #[derive(Default)]
@@ -35,6 +36,9 @@ pub struct Frame {
     pub bounds: Vec<Bound>,
     /// How many times a position has needed a bound, here or in a statement inside.
     pub positions: usize,
+    /// Whether a position or a range is being checked, and the Rust variables that those have used.
+    pub in_position_or_range: bool,
+    pub rust_integers: Vec<Name>,
 }
 
 #[derive(Clone)]
@@ -44,7 +48,11 @@ pub struct OpenIndex {
     pub axis: Axis,
     /// The tensor that `axis` comes from.
     pub origin: String,
-    pub span: Span,
+    pub name: Name,
+    /// Whether nothing declares it: it is summed by Einstein's rule, or an update runs over it.
+    pub implied: bool,
+    /// The axes where its offsets cancel, as in `u[i + 1 - 1]`. They give a size if no other does.
+    pub fallbacks: Vec<TensorAxis>,
 }
 
 impl Frame {
@@ -129,14 +137,15 @@ impl<'a> Checker<'a> {
     pub(super) fn open_indices(
         &mut self,
         indices: &[(&'a Name, Option<&'a Range>)],
+        implied: bool,
         names: &Names<'a>,
     ) -> Result<Names<'a>> {
         let (first, mut names) = (self.frame.open.len(), names.clone());
         for (place, &(name, range)) in indices.iter().enumerate() {
-            if indices[..place].iter().any(|(earlier, _)| earlier.text == name.text) {
+            if indices[..place].iter().any(|(earlier, _)| earlier.is(name)) {
                 bail!(name.span(), "the index `{name}` is introduced twice");
             }
-            let shadowed = |open: &&OpenIndex| self.index_names[open.index].0 == name.text;
+            let shadowed = |open: &&OpenIndex| open.name.text == name.text;
             let key = (name.text.clone(), self.frame.open.iter().filter(shadowed).count());
             let index = self.index_names.intern(key);
             if index >= limits::INDEX_NAMES || self.frame.open.len() >= limits::RANK {
@@ -147,13 +156,14 @@ impl<'a> Checker<'a> {
                 );
             }
             self.graph.sizes.push(Size { name: name.text.clone(), ..Size::default() });
-            let (size, span) = (self.graph.sizes.len() - 1, name.span());
             self.frame.open.push(OpenIndex {
                 index,
-                size,
+                size: self.graph.sizes.len() - 1,
                 axis: Axis::Dyn,
                 origin: String::new(),
-                span,
+                name: name.clone(),
+                implied: implied && range.is_none(),
+                fallbacks: Vec::new(),
             });
             if range.is_none() {
                 names = names.with(name, Binding::Index(index));
@@ -176,15 +186,10 @@ impl<'a> Checker<'a> {
     /// Ends the indices from the `first` on, each of which must have found its size.
     pub(super) fn close_indices(&mut self, first: usize) -> Result<(Scope, Vec<Axis>)> {
         let (mut scope, mut axes) = (Scope::default(), Vec::new());
+        for at in first..self.frame.open.len() {
+            self.check_size(at)?;
+        }
         for open in self.frame.open.split_off(first) {
-            let Size { name, range, axes: sources, .. } = &self.graph.sizes[open.size];
-            if range.is_none() && sources.is_empty() {
-                bail!(
-                    open.span,
-                    "the index `{name}` has no size: let it stand alone in some tensor's brackets, \
-                     or give it a range, as in `{name} in 0..{{n}}`"
-                );
-            }
             if let Axis::Fixed(len) = open.axis {
                 self.graph.sizes[open.size].fixed = Some(len);
             }
@@ -196,13 +201,36 @@ impl<'a> Checker<'a> {
         Ok((scope, axes))
     }
 
-    /// Whether a call's arguments are statements of their own.
-    pub(super) fn takes_whole_tensors(
-        &self,
-        name: &Name,
-        arguments: &[Expr],
-        names: &Names<'a>,
-    ) -> bool {
+    /// Makes sure that an open index has a size, and was not meant to be a Rust variable.
+    fn check_size(&mut self, at: usize) -> Result<()> {
+        let OpenIndex { index, size, name, implied, fallbacks, .. } = self.frame.open[at].clone();
+        if implied && self.frame.rust_integers.iter().any(|variable| variable.is(&name)) {
+            bail!(
+                name.span(),
+                "`{name}` is an index here, but a Rust variable elsewhere in this statement: write \
+                 `{{{name}}}` for the variable inside square brackets, or rename the index"
+            );
+        }
+        if self.graph.sizes[size].range.is_some() || !self.graph.sizes[size].axes.is_empty() {
+            return Ok(());
+        } else if !fallbacks.is_empty() {
+            return fallbacks.iter().try_for_each(|axis| self.give_size(index, axis));
+        }
+        let hint = match self.operands.iter().any(|at| mentions(&at.tokens, &name.text)) {
+            _ if implied => format!(". If `{name}` is a Rust value, write `{{{name}}}`"),
+            true => format!(". Braces that stand as a value hold Rust, which cannot see `{name}`"),
+            false => String::new(),
+        };
+        bail!(
+            name.span(),
+            "the index `{name}` has no size: let it stand alone in some tensor's brackets, or give \
+             it a range, as in `{name} in 0..{{n}}`{hint}"
+        )
+    }
+
+    /// Whether it is a call whose arguments are statements of their own.
+    pub(super) fn takes_whole_tensors(&self, expr: &Expr, names: &Names<'a>) -> bool {
+        let ExprKind::Call(name, arguments) = &*expr.kind else { return false };
         names.helper(name).is_none()
             && match self.definition(name) {
                 Some(callee) => !is_element_wise(callee),
@@ -212,29 +240,15 @@ impl<'a> Checker<'a> {
 
     /// Whether an expression has indices, outside the parts that are statements of their own.
     pub(super) fn has_indices(&self, expr: &'a Expr, names: &Names<'a>) -> bool {
-        let mut waiting = vec![expr];
-        while let Some(expr) = waiting.pop() {
-            let found = match &*expr.kind {
-                ExprKind::Element(..) | ExprKind::Reduce(..) => true,
-                ExprKind::Name(name) => match names.value(name) {
-                    Some(Binding::Argument(argument)) => argument.has_indices,
-                    binding => matches!(binding, Some(Binding::Index(_) | Binding::Element(_))),
-                },
-                ExprKind::Call(name, arguments)
-                    if self.takes_whole_tensors(name, arguments, names) =>
-                {
-                    continue;
-                }
-                ExprKind::Call(name, _) => {
-                    names.helper(name).is_some_and(|helper| helper.has_indices)
-                }
-                _ => false,
-            };
-            if found {
-                return true;
-            }
-            waiting.extend(expr.kind.children());
-        }
-        false
+        let mut parts = expr.descendants(|part| !self.takes_whole_tensors(part, names));
+        parts.any(|part| match &*part.kind {
+            ExprKind::Element(..) | ExprKind::Reduce(..) => true,
+            ExprKind::Name(name) => match names.value(name) {
+                Some(Binding::Argument(argument)) => argument.has_indices,
+                binding => matches!(binding, Some(Binding::Index(_) | Binding::Element(_))),
+            },
+            ExprKind::Call(name, _) => names.helper(name).is_some_and(|helper| helper.has_indices),
+            _ => false,
+        })
     }
 }

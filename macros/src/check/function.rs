@@ -1,17 +1,17 @@
 //! Named functions: the one being compiled, and those that it inlines.
 
+use super::Checker;
 use super::call::check_arity;
 use super::names::{Binding, Names};
 use super::shapes::Shape;
 use super::signature::{Sizes, declared_shape};
 use super::statement::tuple_items;
 use super::variables::{SlotId, Variable};
-use super::{Checker, Step};
 use crate::error::{Error, Result, bail, count};
 use crate::ir::{Family, Number, Plain, Rule, Source, TensorId, Type, TypeId};
 use crate::limits;
 use crate::syntax::{
-    Block, Definition, Expr, ExprKind, Generic, Name, Parameter, ParameterKind, TypeName,
+    Block, Expr, ExprKind, Name, NamedFunction, Parameter, ParameterKind, TypeName,
 };
 use proc_macro2::{Literal, Span, TokenStream};
 use quote::{ToTokens, quote};
@@ -20,18 +20,18 @@ use quote::{ToTokens, quote};
 type Results = (Vec<Variable>, bool);
 
 impl<'a> Checker<'a> {
-    pub(super) fn definition(&self, name: &Name) -> Option<&'a Definition> {
+    pub(super) fn definition(&self, name: &Name) -> Option<&'a NamedFunction> {
         self.functions.iter().find(|function| function.name.text == name.text)
     }
 
-    pub(super) fn root_function(&mut self, definition: &'a Definition) -> Result<()> {
+    pub(super) fn root_function(&mut self, definition: &'a NamedFunction) -> Result<()> {
         self.calls.push(definition);
         let mut names = Names::default();
-        for generic in definition.generics.iter().filter(|generic| generic.float) {
-            let name = &generic.name;
+        for generic in definition.generics.type_params().filter(|at| definition.is_float(at)) {
+            let name = &generic.ident;
             let written = TypeName {
-                tokens: name.ident.to_token_stream(),
-                text: name.text.clone(),
+                tokens: name.to_token_stream(),
+                text: name.to_string(),
                 span: name.span(),
             };
             let ty = self.named_type(&written, &names);
@@ -82,7 +82,7 @@ impl<'a> Checker<'a> {
     /// Checks the arguments' shapes, the body, and the results.
     fn body(
         &mut self,
-        definition: &'a Definition,
+        definition: &'a NamedFunction,
         arguments: &[(SlotId, Span)],
         mut names: Names<'a>,
     ) -> Result<Vec<Variable>> {
@@ -174,7 +174,7 @@ impl<'a> Checker<'a> {
         &self,
         expr: &'a Expr,
         names: &Names<'a>,
-    ) -> Option<(&'a Name, &'a Definition, &'a [Expr])> {
+    ) -> Option<(&'a Name, &'a NamedFunction, &'a [Expr])> {
         match &*expr.kind {
             ExprKind::Call(name, arguments) if names.helper(name).is_none() => {
                 Some((name, self.definition(name)?, arguments))
@@ -186,7 +186,7 @@ impl<'a> Checker<'a> {
     pub(super) fn check_call(
         &self,
         name: &Name,
-        definition: &Definition,
+        definition: &NamedFunction,
         arguments: &[Expr],
     ) -> Result<()> {
         if self.calls.iter().any(|&active| std::ptr::eq(active, definition)) {
@@ -201,7 +201,7 @@ impl<'a> Checker<'a> {
     /// The slot that a parameter names. It also binds the generic type that the argument settles.
     pub(super) fn pass(
         &mut self,
-        definition: &'a Definition,
+        definition: &'a NamedFunction,
         parameter: &'a Parameter,
         argument: &'a Expr,
         names: &Names<'a>,
@@ -247,7 +247,7 @@ impl<'a> Checker<'a> {
     /// The dtype that a signature asks for; none if it is a generic that no argument has settled yet.
     pub(super) fn wanted_type(
         &mut self,
-        definition: &Definition,
+        definition: &NamedFunction,
         ty: &TypeName,
         inner: &Names<'a>,
     ) -> Option<TypeId> {
@@ -257,17 +257,18 @@ impl<'a> Checker<'a> {
     /// Binds the generic that `ty` names to an argument's dtype, unless it is bound already.
     pub(super) fn settle(
         &mut self,
-        definition: &'a Definition,
+        definition: &'a NamedFunction,
         ty: &TypeName,
         dtype: TypeId,
         span: Span,
         inner: &mut Names<'a>,
     ) {
         if let Some(generic) = unsettled(definition, ty, inner) {
-            if generic.float && self.graph.types.family(dtype) != Some(Family::Float) {
-                self.require(Step::NeedFloat, dtype, span);
+            if definition.is_float(generic) && self.graph.types.family(dtype) != Some(Family::Float)
+            {
+                self.require("need_float", dtype, span);
             }
-            *inner = inner.with(&generic.name, Binding::Type(dtype));
+            *inner = inner.with_type(&ty.text, dtype);
         }
     }
 
@@ -321,7 +322,7 @@ impl<'a> Checker<'a> {
 
 /// Each parameter with its place and argument. Numbers come last, since tensors settle generics.
 pub fn tensors_first<'a>(
-    definition: &'a Definition,
+    definition: &'a NamedFunction,
     arguments: &'a [Expr],
 ) -> Vec<(usize, &'a Parameter, &'a Expr)> {
     let pairs = definition.parameters.iter().zip(arguments).enumerate();
@@ -332,15 +333,15 @@ pub fn tensors_first<'a>(
 }
 
 fn unsettled<'a>(
-    definition: &'a Definition,
+    definition: &'a NamedFunction,
     ty: &TypeName,
     inner: &Names<'_>,
-) -> Option<&'a Generic> {
-    let generic = definition.generics.iter().find(|generic| generic.name.text == ty.text);
+) -> Option<&'a syn::TypeParam> {
+    let generic = definition.generics.type_params().find(|generic| generic.ident == ty.text);
     generic.filter(|_| inner.ty(&ty.text).is_none())
 }
 
 /// The body, or the mistake in it.
-pub fn block_of(definition: &Definition) -> Result<&Block> {
-    definition.body.as_ref().map_err(|error| Error::new(error.span, &error.message))
+pub fn block_of(definition: &NamedFunction) -> Result<&Block> {
+    definition.body.as_ref().map_err(Error::clone)
 }

@@ -4,6 +4,7 @@
 mod access;
 mod call;
 mod class;
+mod comparison;
 mod expression;
 mod frame;
 mod function;
@@ -19,38 +20,40 @@ mod suggest;
 mod update;
 mod variables;
 
-pub use obligations::{Obligations, Step, Token, TokenId};
+pub use obligations::{Obligations, Witness, WitnessId};
+pub use suggest::nearest;
 pub use variables::Operand;
 
 use crate::error::{Result, bail};
 use crate::ir::{Graph, Interner, TypeId};
 use crate::limits;
-use crate::syntax::{Block, Definition, Name};
+use crate::syntax::{Block, Name, NamedFunction};
 use class::Term;
 use frame::Frame;
 use names::Names;
-use proc_macro2::{Ident, Span};
+use proc_macro2::Span;
 use std::collections::HashMap;
 use variables::Variable;
 
 /// A formula that has passed the macro's own checks.
+#[derive(Default)]
 pub struct Checked {
     pub graph: Graph,
     pub obligations: Obligations,
-    /// The token that carries each type.
-    pub type_tokens: HashMap<TypeId, TokenId>,
+    /// The witness that carries each type.
+    pub type_witnesses: HashMap<TypeId, WitnessId>,
     /// The launch's arguments.
     pub operands: Vec<Operand>,
     /// The kind, shape and device of each result. A named function has its signature instead.
-    pub result_tokens: Vec<[TokenId; 3]>,
+    pub result_witnesses: Vec<[WitnessId; 3]>,
     /// The new outputs with their `mut`; none if the results come from a last expression.
-    pub outputs: Vec<(Name, Option<Ident>)>,
+    pub outputs: Vec<(Name, Option<Span>)>,
     /// Whether the last expression is a tuple.
     pub tuple: bool,
 }
 
 pub fn formula(block: &Block) -> Result<Checked> {
-    let mut checker = Checker::new(&[]);
+    let mut checker = Checker::default();
     let (names, outputs) = checker.statements(&block.statements, Names::default())?;
     let mut results: Vec<_> =
         outputs.iter().map(|output| checker.slots[output.slot].clone()).collect();
@@ -58,28 +61,32 @@ pub fn formula(block: &Block) -> Result<Checked> {
     if let Some(last) = checker.last_expression(block, &outputs)? {
         (results, tuple) = checker.last_values(last, &names)?;
     }
-    let device = checker.device_token();
-    let mut result_tokens = Vec::new();
+    let device = checker.device_witness();
+    let mut result_witnesses = Vec::new();
     for result in &results {
         checker.add_result(result)?;
-        let shape = checker.obligations.shape_token(&result.shape);
-        result_tokens.push([checker.type_token(result.ty), shape, device]);
+        let shape = checker.obligations.shape_witness(&result.shape);
+        result_witnesses.push([checker.type_witness(result.ty), shape, device]);
     }
     let outputs = outputs.into_iter().map(|output| (output.name, output.mutable)).collect();
-    Ok(Checked { result_tokens, outputs, tuple, ..checker.finish() })
+    Ok(Checked { result_witnesses, outputs, tuple, ..checker.finish() })
 }
 
 /// Checks one of `functions`, which may call the others.
-pub fn function<'a>(definition: &'a Definition, functions: &'a [Definition]) -> Result<Checked> {
-    let mut checker = Checker::new(functions);
+pub fn function<'a>(
+    definition: &'a NamedFunction,
+    functions: &'a [NamedFunction],
+) -> Result<Checked> {
+    let mut checker = Checker { functions, ..Checker::default() };
     checker.root_function(definition)?;
     Ok(checker.finish())
 }
 
+#[derive(Default)]
 struct Checker<'a> {
     graph: Graph,
     obligations: Obligations,
-    type_tokens: HashMap<TypeId, TokenId>,
+    type_witnesses: HashMap<TypeId, WitnessId>,
     operands: Vec<Operand>,
     /// The current value of each operand, temporary and output.
     slots: Vec<Variable>,
@@ -90,9 +97,9 @@ struct Checker<'a> {
     /// The statement being checked.
     frame: Frame,
     /// The block's functions; none outside such a block.
-    functions: &'a [Definition],
+    functions: &'a [NamedFunction],
     /// The functions being checked, outermost first.
-    calls: Vec<&'a Definition>,
+    calls: Vec<&'a NamedFunction>,
     budget: Budget,
 }
 
@@ -136,31 +143,14 @@ impl Budget {
 }
 
 impl<'a> Checker<'a> {
-    fn new(functions: &'a [Definition]) -> Self {
-        Self {
-            graph: Graph::default(),
-            obligations: Obligations::default(),
-            type_tokens: HashMap::new(),
-            operands: Vec::new(),
-            slots: Vec::new(),
-            terms: Vec::new(),
-            index_names: Interner::default(),
-            frame: Frame::default(),
-            functions,
-            calls: Vec::new(),
-            budget: Budget::default(),
+    /// The device type in which all operands meet.
+    fn device_witness(&mut self) -> WitnessId {
+        let (obligations, mut device) = (&mut self.obligations, None);
+        for (id, &Operand { span, .. }) in self.operands.iter().enumerate() {
+            let next = obligations.add(Witness::OfOperand("device", id), span);
+            device = Some(device.map_or(next, |met| obligations.check("meet", &[met, next], span)));
         }
-    }
-
-    fn device_token(&mut self) -> TokenId {
-        let mut device = None;
-        for (id, operand) in self.operands.iter().enumerate() {
-            let next = self.obligations.add(Token::Device(id), operand.span);
-            device = Some(device.map_or(next, |device| {
-                self.obligations.step(Step::Meet, &[device, next], operand.span)
-            }));
-        }
-        device.unwrap_or_else(|| self.obligations.step(Step::Anywhere, &[], Span::call_site()))
+        device.unwrap_or_else(|| obligations.derive("anywhere", &[]))
     }
 
     fn finish(mut self) -> Checked {
@@ -171,17 +161,10 @@ impl<'a> Checker<'a> {
             }
         }
         for ty in 0..self.graph.types.len() {
-            self.type_token(ty);
+            self.type_witness(ty);
         }
-        Checked {
-            graph: self.graph,
-            obligations: self.obligations,
-            type_tokens: self.type_tokens,
-            operands: self.operands,
-            result_tokens: Vec::new(),
-            outputs: Vec::new(),
-            tuple: false,
-        }
+        let Self { graph, obligations, type_witnesses, operands, .. } = self;
+        Checked { graph, obligations, type_witnesses, operands, ..Checked::default() }
     }
 }
 

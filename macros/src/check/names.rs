@@ -18,6 +18,8 @@ pub struct Names<'a> {
     pub in_position: bool,
     /// Tells apart the copies of an inlined function.
     pub call: usize,
+    /// The type that each generic parameter of an inlined function stands for.
+    pub types: Rc<[(String, TypeId)]>,
 }
 
 struct Link<'a> {
@@ -36,7 +38,6 @@ pub enum Binding<'a> {
     Element(TermId),
     /// An axis of a signature, which as a value is its size.
     Axis(SizeId),
-    Type(TypeId),
     Helper(Rc<Helper<'a>>),
     /// A helper's parameter.
     Argument(Rc<Argument<'a>>),
@@ -77,6 +78,11 @@ impl<'a> Names<'a> {
         Self { bindings: Some(Rc::new(link)), ..self.clone() }
     }
 
+    pub fn with_type(&self, name: &str, ty: TypeId) -> Self {
+        let types = self.types.iter().cloned().chain([(name.to_owned(), ty)]).collect();
+        Self { types, ..self.clone() }
+    }
+
     pub fn positional(&self, in_position: bool) -> Self {
         Self { in_position, ..self.clone() }
     }
@@ -92,18 +98,27 @@ impl<'a> Names<'a> {
     }
 
     fn find(&self, name: &Name, wanted: impl Fn(&Binding<'a>) -> bool) -> Option<&Binding<'a>> {
-        // Only variables are hygienic: a macro's indices are meant for the tokens passed to it.
-        let matches = |own: &Name, binding: &Binding<'a>| match binding {
-            Binding::Index(_) | Binding::Axis(_) | Binding::Type(_) => own.text == name.text,
-            _ => own.is(name),
+        let found = |matches: &dyn Fn(&Name, &Binding<'a>) -> bool| {
+            let mut namesakes = self.iter().filter(|at| at.0.text == name.text && wanted(at.1));
+            namesakes.find(|(own, binding)| matches(own, binding)).map(|(_, binding)| binding)
         };
-        let mut found = self.iter().filter(|(own, binding)| matches(own, binding));
-        found.find(|(_, binding)| wanted(binding)).map(|(_, binding)| binding)
+        // An axis is not hygienic, like a generic parameter.
+        found(&|own, binding| own.is(name) || matches!(binding, Binding::Axis(_))).or_else(|| {
+            found(&|own, at| matches!(at, Binding::Index(_)) && self.reaches(own, name))
+        })
+    }
+
+    /// Whether an index serves a namesake from another author, which has no binding of its own.
+    ///
+    /// A macro's `y[i] = $value` is meant for a `$value` such as `x[i]`. But `y[$i]` does not bind the
+    /// macro's own `i`, and in `x[i] * $factor` a `$factor` that is just `i` is a Rust variable.
+    fn reaches(&self, index: &Name, name: &Name) -> bool {
+        !index.is_passed_to(name) && (self.in_position || !name.is_passed_alone())
     }
 
     /// What a name that stands alone means.
     pub fn value(&self, name: &Name) -> Option<&Binding<'a>> {
-        self.find(name, |binding| !matches!(binding, Binding::Type(_))).or_else(|| {
+        self.find(name, |_| true).or_else(|| {
             let callers = std::iter::successors(self.caller.as_deref(), |at| at.caller.as_deref());
             let is_index = |binding: &Binding<'a>| matches!(binding, Binding::Index(_));
             callers.filter(|_| self.in_position).find_map(|caller| caller.find(name, is_index))
@@ -112,7 +127,7 @@ impl<'a> Names<'a> {
 
     /// What a name in front of square brackets means, so that `k[i, k]` is allowed.
     pub fn tensor(&self, name: &Name) -> Option<&Binding<'a>> {
-        self.find(name, |b| !matches!(b, Binding::Index(_) | Binding::Axis(_) | Binding::Type(_)))
+        self.find(name, |b| !matches!(b, Binding::Index(_) | Binding::Axis(_)))
     }
 
     pub fn helper(&self, name: &Name) -> Option<Rc<Helper<'a>>> {
@@ -127,9 +142,6 @@ impl<'a> Names<'a> {
     }
 
     pub fn ty(&self, text: &str) -> Option<TypeId> {
-        self.iter().find_map(|(name, binding)| match binding {
-            Binding::Type(ty) if name.text == text => Some(*ty),
-            _ => None,
-        })
+        self.types.iter().find(|(name, _)| name == text).map(|&(_, ty)| ty)
     }
 }

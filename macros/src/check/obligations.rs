@@ -1,99 +1,63 @@
-//! What Rust must work out and check: dtypes, static shapes and devices.
+//! What rustc must work out and check, since the macro sees no types: dtypes, shapes and devices.
 //!
-//! Each type is carried by a zero-sized token, and each step is a call that takes tokens and gives
-//! one. A call has the span of the token at fault, so that is where Rust reports its failure.
+//! A *witness* is a zero-sized value whose type carries a dtype, shape or device. The functions in
+//! the runtime's `private` module take witnesses and give others:
+//!
+//! ```text
+//! let shape = broadcast(shape_of_a, shape_of_b);   // compiles only if the two broadcast
+//! ```
+//!
+//! Such a call has the span of the part of the formula that needs it, so rustc's error points there.
 
 use crate::ir::{DType, Interner, OperandId};
 use proc_macro2::{Span, TokenStream};
 use std::collections::HashMap;
 
-pub type TokenId = usize;
+pub type WitnessId = usize;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Token {
-    Kind(OperandId),
-    Shape(OperandId),
-    Device(OperandId),
+pub enum Witness {
+    /// The `"kind"`, `"shape"` or `"device"` of an operand. A kind is a dtype, and whether it
+    /// belongs to a tensor or to a plain number.
+    OfOperand(&'static str, OperandId),
+    /// The kind of a tensor of this dtype, or of a type in [`Obligations::named`].
     Fixed(DType),
     Named(String),
-    Step(Step, Vec<TokenId>),
+    /// A function of the `private` module, with any const argument, and its arguments.
+    Call(&'static str, Option<u64>, Vec<WitnessId>),
 }
 
-/// A function in the runtime's `private` module, where each is documented.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Step {
-    Join,
-    Plain,
-    Sum,
-    Mean,
-    Position,
-    NeedFloat,
-    NeedInteger,
-    NeedBool,
-
-    NeedPlain,
-    NeedFloatLiteral,
-    NeedIntegerLiteral,
-
-    Broadcast,
-    Accepts,
-    Visible,
-    Rank(usize),
-    RankAtLeast(usize),
-    Init,
-    Last,
-    SameAxis,
-    Scalar,
-    Append,
-    Dyn,
-    One,
-    Const(u64),
-
-    Meet,
-    Anywhere,
-}
-
-impl Step {
-    /// Whether it can fail, and so must be emitted even if nothing uses its result.
-    pub fn can_fail(self) -> bool {
-        use Step::*;
-        matches!(
-            self,
-            Join | NeedFloat
-                | NeedInteger
-                | NeedBool
-                | NeedPlain
-                | NeedFloatLiteral
-                | NeedIntegerLiteral
-                | Broadcast
-                | Accepts
-                | Rank(_)
-                | RankAtLeast(_)
-                | SameAxis
-                | Meet
-        )
-    }
-}
-
-/// Equal steps are made once, at the first place that needs them.
+/// Equal calls are made once, at the first place that needs them.
 #[derive(Default)]
 pub struct Obligations {
-    pub tokens: Interner<Token>,
+    pub witnesses: Interner<Witness>,
     pub spans: Vec<Span>,
-    /// Each [`Token::Named`] as the user wrote it.
+    /// The calls that can fail, and so are emitted even if nothing uses their results.
+    pub checks: Vec<WitnessId>,
+    /// Each [`Witness::Named`] as the user wrote it.
     pub named: HashMap<String, TokenStream>,
 }
 
 impl Obligations {
-    pub fn add(&mut self, token: Token, span: Span) -> TokenId {
-        let id = self.tokens.intern(token);
-        if id == self.spans.len() {
-            self.spans.push(span);
-        }
+    pub fn add(&mut self, witness: Witness, span: Span) -> WitnessId {
+        let id = self.witnesses.intern(witness);
+        self.spans.resize(self.witnesses.len(), span);
         id
     }
 
-    pub fn step(&mut self, step: Step, arguments: &[TokenId], span: Span) -> TokenId {
-        self.add(Token::Step(step, arguments.to_vec()), span)
+    /// A call that cannot fail.
+    pub fn derive(&mut self, function: &'static str, arguments: &[WitnessId]) -> WitnessId {
+        self.add(Witness::Call(function, None, arguments.to_vec()), Span::call_site())
+    }
+
+    /// A call that can fail, at `span`.
+    pub fn check(&mut self, function: &'static str, of: &[WitnessId], span: Span) -> WitnessId {
+        self.add_check(Witness::Call(function, None, of.to_vec()), span)
+    }
+
+    pub fn add_check(&mut self, call: Witness, span: Span) -> WitnessId {
+        let id = self.add(call, span);
+        self.checks.push(id);
+        id
     }
 }

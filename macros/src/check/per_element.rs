@@ -8,9 +8,9 @@ use super::function::{block_of, tensors_first};
 use super::names::{Binding, Names};
 use crate::error::{Result, bail};
 use crate::ir::TypeId;
-use crate::syntax::{Assignment, Definition, Expr, Name, ParameterKind, Statement};
+use crate::syntax::{Assignment, Expr, Name, NamedFunction, ParameterKind, Statement};
 
-pub fn is_element_wise(definition: &Definition) -> bool {
+pub fn is_element_wise(definition: &NamedFunction) -> bool {
     let parameters = definition.parameters.iter().all(|parameter| match &parameter.kind {
         ParameterKind::Number(_) => true,
         ParameterKind::Tensor(ty) => ty.axes.is_empty(),
@@ -25,7 +25,7 @@ impl<'a> Checker<'a> {
     pub(super) fn call_per_element(
         &mut self,
         name: &Name,
-        definition: &'a Definition,
+        definition: &'a NamedFunction,
         arguments: &'a [Expr],
         names: &Names<'a>,
     ) -> Result<TermId> {
@@ -57,7 +57,7 @@ impl<'a> Checker<'a> {
 
     fn pass_elements(
         &mut self,
-        definition: &'a Definition,
+        definition: &'a NamedFunction,
         arguments: &'a [Expr],
         names: &Names<'a>,
     ) -> Result<Names<'a>> {

@@ -1,17 +1,24 @@
 //! Positions and ranges, as sums of terms. The planner can bound a sum of indices before the launch.
 
+use super::Checker;
 use super::class::{Demand, Input, TermId, TermKind};
 use super::names::{Binding, Names};
-use super::{Checker, Step};
 use crate::error::{Error, Result, bail};
 use crate::ir::{Conversion, Function, Node, NodeId, Number, Plain, Position, Source, Term};
 use crate::syntax::{Expr, ExprKind, Name, Range};
 use proc_macro2::Span;
 
 impl<'a> Checker<'a> {
-    pub(super) fn position(&mut self, expr: &'a Expr, names: &Names<'a>) -> Result<Position> {
-        let term = self.expression(expr, &names.positional(true))?;
-        self.sum_of_terms(term)
+    /// Also tells whether it is written as arithmetic, which may have cancelled.
+    pub(super) fn position(
+        &mut self,
+        expr: &'a Expr,
+        names: &Names<'a>,
+    ) -> Result<(Position, bool)> {
+        let outer = std::mem::replace(&mut self.frame.in_position_or_range, true);
+        let term = self.expression(expr, names)?;
+        self.frame.in_position_or_range = outer;
+        Ok((self.sum_of_terms(term)?, matches!(self.terms[term].kind, TermKind::Apply(..))))
     }
 
     /// The names in a position that could only be new indices, once for each time that they appear.
@@ -29,8 +36,7 @@ impl<'a> Checker<'a> {
             match &*expr.kind {
                 ExprKind::Name(name) if is_free(name) => found.push(name),
                 ExprKind::Reduce(..) | ExprKind::Let(..) => {}
-                ExprKind::Call(name, arguments)
-                    if self.takes_whole_tensors(name, arguments, &names) => {}
+                _ if self.takes_whole_tensors(expr, &names) => {}
                 // The first child is the tensor.
                 kind @ ExprKind::Element(..) => waiting.extend(kind.children().drain(1..).rev()),
                 kind => waiting.extend(kind.children().into_iter().rev()),
@@ -54,13 +60,15 @@ impl<'a> Checker<'a> {
     fn range_end(&mut self, expr: &'a Expr, names: &Names<'a>, last: bool) -> Result<Position> {
         // Its operands are plain numbers, which have no axes to broadcast or to check.
         let has_indices = std::mem::replace(&mut self.frame.has_indices, true);
-        let term = self.expression(expr, &names.positional(false))?;
+        let (position, _) = self.position(expr, &names.positional(false))?;
         self.frame.has_indices = has_indices;
-        let position = self.sum_of_terms(term)?;
-        if self.graph.place_indices(std::slice::from_ref(&position)) != 0 {
+        let indices = self.graph.place_indices(std::slice::from_ref(&position));
+        if let Some(open) = self.frame.open.iter().find(|open| indices & 1 << open.index != 0) {
+            let hint = format!(". For a Rust variable, write `{{{}}}` throughout", open.name);
             bail!(
                 expr.span,
-                "a range cannot depend on an index: cover the whole axis, and use `if`"
+                "a range cannot depend on an index: cover the whole axis, and use `if`{}",
+                if open.implied { &hint } else { "" }
             );
         }
         let values: Vec<_> = position.iter().filter_map(|term| term.value).collect();
@@ -109,7 +117,7 @@ impl<'a> Checker<'a> {
 
     fn require_plain(&mut self, value: NodeId, span: Span) {
         if let (true, Node::Read(read)) = (self.may_be_plain(value), self.graph.node(value)) {
-            self.require(Step::NeedPlain, self.graph.tensors[read.tensor].ty, span);
+            self.require("need_plain", self.graph.tensors[read.tensor].ty, span);
         }
     }
 
@@ -203,6 +211,6 @@ fn merged(mut terms: Position, span: Span) -> Result<Position> {
     Ok(sum)
 }
 
-fn overflow(span: Span) -> Box<Error> {
+fn overflow(span: Span) -> Error {
     Error::new(span, "this position overflows `i64`")
 }

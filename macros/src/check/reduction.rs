@@ -20,18 +20,14 @@ impl<'a> Checker<'a> {
     ) -> Result<TermId> {
         let Some(row) = ReductionRow::named(&name.text) else {
             let known = REDUCTIONS.iter().map(|row| row.name);
-            match nearest(&name.text, known.clone()) {
-                Some(meant) => {
-                    bail!(name.span(), "`{name}` is no reduction: did you mean `{meant}`?")
-                }
-                None => {
-                    let known = known.collect::<Vec<_>>().join(", ");
-                    bail!(name.span(), "`{name}` is no reduction; the reductions are {known}")
-                }
+            if let Some(meant) = nearest(&name.text, known.clone()) {
+                bail!(name.span(), "`{name}` is no reduction: did you mean `{meant}`?");
             }
+            let known = known.collect::<Vec<_>>().join(", ");
+            bail!(name.span(), "`{name}` is no reduction; the reductions are {known}")
         };
         let indices: Vec<_> = binders.iter().map(|at| (&at.name, at.range.as_ref())).collect();
-        self.reduce_over(row, name.span(), &indices, body, names)
+        self.reduce_over(row, name.span(), &indices, false, body, names)
     }
 
     fn reduce_over(
@@ -39,13 +35,15 @@ impl<'a> Checker<'a> {
         row: &'static ReductionRow,
         span: Span,
         indices: &[(&'a Name, Option<&'a Range>)],
+        implied: bool,
         body: &'a Expr,
         names: &Names<'a>,
     ) -> Result<TermId> {
         let first = self.frame.open.len();
-        let inner = self.open_indices(indices, names)?;
+        let inner = self.open_indices(indices, implied, names)?;
         let term = self.expression(body, &inner)?;
-        let value = self.close_one(term, Demand::domain(row.domain, span))?;
+        let demand = Demand { widens: implied, ..Demand::domain(row.domain, span) };
+        let value = self.close_one(term, demand)?;
         let (over, _) = self.close_indices(first)?;
         Ok(self.reduce(row, span, &over, value))
     }
@@ -96,7 +94,7 @@ impl<'a> Checker<'a> {
             self.repeated_indices(expr, names).into_iter().map(|at| (at, None)).collect();
         match ReductionRow::named("sum") {
             Some(sum) if !indices.is_empty() => {
-                self.reduce_over(sum, expr.span, &indices, expr, names)
+                self.reduce_over(sum, expr.span, &indices, true, expr, names)
             }
             _ => self.expression(expr, names),
         }
@@ -117,19 +115,15 @@ impl<'a> Checker<'a> {
                     waiting.extend(kind.children().into_iter().filter(is_lone));
                 }
                 ExprKind::Element(_, subscripts) => {
-                    unbound.extend(
-                        subscripts
-                            .positions
-                            .iter()
-                            .flat_map(|at| self.unbound(&at.position, names)),
-                    );
+                    let positions = subscripts.positions.iter();
+                    unbound.extend(positions.flat_map(|at| self.unbound(&at.position, names)));
                 }
                 _ => {}
             }
         }
         let mut repeated: Vec<&Name> = Vec::new();
         for (place, name) in unbound.iter().enumerate() {
-            let same = |other: &&Name| other.text == name.text;
+            let same = |other: &&Name| other.is_same_index(name);
             if unbound[place + 1..].iter().any(same) && !repeated.iter().any(same) {
                 repeated.push(name);
             }

@@ -3,7 +3,7 @@
 //! In a named function the macro knows them from the signature, and reports mistakes itself.
 //! Elsewhere they are in the operands' types, and each question becomes an obligation for Rust.
 
-use super::{Obligations, Step, TokenId};
+use super::{Obligations, Witness, WitnessId};
 use crate::error::{Result, bail, count};
 use proc_macro2::Span;
 use std::fmt;
@@ -17,38 +17,38 @@ pub enum Axis {
     Named(String),
     /// A constant in a signature, whose value the macro cannot see.
     Const(String),
-    Typed(TokenId),
+    Typed(WitnessId),
 }
 
 /// The axes in front of those that the macro knows one by one.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub enum Front {
+pub enum Leading {
     #[default]
     None,
     /// Known only at run time.
     Unknown,
-    /// The shape in a token, and the tokens that it is the broadcast of. Generic code cannot prove
+    /// The shape in a witness, and the witnesses that it is the broadcast of. Generic code cannot prove
     /// that a broadcast with one of those changes nothing, so it is not asked to.
-    Typed(TokenId, Vec<TokenId>),
+    Typed(WitnessId, Vec<WitnessId>),
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Shape {
-    pub front: Front,
+    pub front: Leading,
     pub axes: Vec<Axis>,
 }
 
 impl Shape {
-    pub fn typed(token: TokenId) -> Self {
-        Self { front: Front::Typed(token, vec![token]), axes: Vec::new() }
+    pub fn typed(witness: WitnessId) -> Self {
+        Self { front: Leading::Typed(witness, vec![witness]), axes: Vec::new() }
     }
 
     pub fn is_scalar(&self) -> bool {
-        self.front == Front::None && self.axes.is_empty()
+        self.front == Leading::None && self.axes.is_empty()
     }
 
     fn is_typed(&self) -> bool {
-        matches!(self.front, Front::Typed(..))
+        matches!(self.front, Leading::Typed(..))
             || self.axes.iter().any(|axis| matches!(axis, Axis::Typed(_)))
     }
 
@@ -83,7 +83,7 @@ impl fmt::Display for Axis {
 
 impl fmt::Display for Shape {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let front = (self.front != Front::None).then(|| "..".to_owned());
+        let front = (self.front != Leading::None).then(|| "..".to_owned());
         let parts: Vec<_> =
             front.into_iter().chain(self.axes.iter().map(Axis::to_string)).collect();
         write!(f, "[{}]", parts.join(", "))
@@ -91,27 +91,27 @@ impl fmt::Display for Shape {
 }
 
 impl Obligations {
-    pub(super) fn shape_token(&mut self, shape: &Shape) -> TokenId {
-        let span = Span::call_site();
-        let mut token = match shape.front {
-            Front::Typed(token, _) => token,
-            Front::None | Front::Unknown => self.step(Step::Scalar, &[], span),
+    pub(super) fn shape_witness(&mut self, shape: &Shape) -> WitnessId {
+        let mut witness = match shape.front {
+            Leading::Typed(witness, _) => witness,
+            Leading::None | Leading::Unknown => self.derive("scalar", &[]),
         };
         for axis in &shape.axes {
-            let axis = self.axis_token(axis);
-            token = self.step(Step::Append, &[token, axis], span);
+            let axis = self.axis_witness(axis);
+            witness = self.derive("append", &[witness, axis]);
         }
-        token
+        witness
     }
 
-    fn axis_token(&mut self, axis: &Axis) -> TokenId {
-        let step = match *axis {
-            Axis::Typed(token) => return token,
-            Axis::Fixed(1) => Step::One,
-            Axis::Fixed(size) => Step::Const(size),
-            Axis::Dyn | Axis::Named(_) | Axis::Const(_) => Step::Dyn,
-        };
-        self.step(step, &[], Span::call_site())
+    fn axis_witness(&mut self, axis: &Axis) -> WitnessId {
+        match *axis {
+            Axis::Typed(witness) => witness,
+            Axis::Fixed(1) => self.derive("one", &[]),
+            Axis::Fixed(size) => {
+                self.add(Witness::Call("constant", Some(size), Vec::new()), Span::call_site())
+            }
+            Axis::Dyn | Axis::Named(_) | Axis::Const(_) => self.derive("dynamic", &[]),
+        }
     }
 
     /// The more exact of two axes that do not contradict each other, and must have one size.
@@ -119,8 +119,8 @@ impl Obligations {
         match (a, b) {
             (Axis::Dyn, axis) | (axis, Axis::Dyn) => axis.clone(),
             (Axis::Typed(_), _) | (_, Axis::Typed(_)) if a != b => {
-                let arguments = [self.axis_token(a), self.axis_token(b)];
-                Axis::Typed(self.step(Step::SameAxis, &arguments, span))
+                let arguments = [self.axis_witness(a), self.axis_witness(b)];
+                Axis::Typed(self.check("same_axis", &arguments, span))
             }
             _ => a.clone(),
         }
@@ -137,28 +137,27 @@ impl Obligations {
         let mut rest = shape.clone();
         let mut axes = rest.axes.split_off(shape.axes.len().saturating_sub(n));
         let missing = n - axes.len();
-        if (missing > 0 && shape.front == Front::None) || (!leading && !rest.axes.is_empty()) {
-            let least = if shape.front == Front::None { "" } else { "at least " };
+        if (missing > 0 && shape.front == Leading::None) || (!leading && !rest.axes.is_empty()) {
+            let least = if shape.front == Leading::None { "" } else { "at least " };
             let (has, given) = (count(shape.axes.len(), "axis", "axes"), count(n, "axis", "axes"));
             bail!(span, "`{name}` has {least}{has}, but is used here with {given}");
         }
         let mut taken = vec![Axis::Dyn; missing];
-        if let Front::Typed(mut token, _) = shape.front
+        if let Leading::Typed(mut witness, _) = shape.front
             && (missing > 0 || !leading)
         {
             // Generic code gives no rank to check, so it counts as `AnyShape` here. With `..` its
             // own shape is split all the same, so that the result can have that shape again.
-            let visible = self.step(Step::Visible, &[token], span);
-            if !leading {
-                token = self.step(Step::Rank(missing), &[visible], span);
-            } else {
-                self.step(Step::RankAtLeast(missing), &[visible], span);
-            }
+            let visible = self.add(Witness::Call("__visible", None, vec![witness]), span);
+            let rank = if leading { "rank_at_least" } else { "rank" };
+            let ranked = Witness::Call(rank, Some(missing as u64), vec![visible]);
+            let ranked = self.add_check(ranked, span);
+            witness = if leading { witness } else { ranked };
             for axis in taken.iter_mut().rev() {
-                *axis = Axis::Typed(self.step(Step::Last, &[token], span));
-                token = self.step(Step::Init, &[token], span);
+                *axis = Axis::Typed(self.derive("last", &[witness]));
+                witness = self.derive("init", &[witness]);
             }
-            rest = Shape::typed(token);
+            rest = Shape::typed(witness);
         }
         taken.append(&mut axes);
         Ok((if leading { rest } else { Shape::default() }, taken))
@@ -185,7 +184,7 @@ impl Obligations {
         for place in (0..a.axes.len().max(b.axes.len())).rev() {
             let axis_of = |shape: &Shape| match (shape.axis_from_last(place), &shape.front) {
                 (Some(axis), _) => axis.clone(),
-                (None, Front::None) => Axis::Fixed(1),
+                (None, Leading::None) => Axis::Fixed(1),
                 (None, _) => Axis::Dyn,
             };
             axes.push(match (axis_of(a), axis_of(b)) {
@@ -197,14 +196,14 @@ impl Obligations {
                 (x, y) => self.same_axis(&x, &y, span),
             });
         }
-        let front = if a.front == Front::None { &b.front } else { &a.front };
+        let front = if a.front == Leading::None { &b.front } else { &a.front };
         Ok(Shape { front: front.clone(), axes })
     }
 
     fn broadcast_typed(&mut self, a: &Shape, b: &Shape, span: Span) -> Shape {
         let [(left, mut parts), (right, mut more)] = [a, b].map(|shape| match &shape.front {
-            Front::Typed(token, parts) if shape.axes.is_empty() => (*token, parts.clone()),
-            _ => (self.shape_token(shape), vec![self.shape_token(shape)]),
+            Leading::Typed(witness, parts) if shape.axes.is_empty() => (*witness, parts.clone()),
+            _ => (self.shape_witness(shape), vec![self.shape_witness(shape)]),
         });
         if parts.iter().all(|part| more.contains(part)) {
             return b.clone();
@@ -214,8 +213,8 @@ impl Obligations {
             return a.clone();
         }
         parts.append(&mut more);
-        let token = self.step(Step::Broadcast, &[left, right], span);
-        Shape { front: Front::Typed(token, parts), axes: Vec::new() }
+        let witness = self.check("broadcast", &[left, right], span);
+        Shape { front: Leading::Typed(witness, parts), axes: Vec::new() }
     }
 
     /// Checks that `value` broadcasts to exactly the shape of the target called `name`.
@@ -230,11 +229,11 @@ impl Obligations {
             return Ok(());
         }
         if target.is_typed() || value.is_typed() {
-            let arguments = [self.shape_token(target), self.shape_token(value)];
-            self.step(Step::Accepts, &arguments, span);
+            let arguments = [self.shape_witness(target), self.shape_witness(value)];
+            self.check("accepts", &arguments, span);
             return Ok(());
         }
-        let too_many = target.front == Front::None && value.axes.len() > target.axes.len();
+        let too_many = target.front == Leading::None && value.axes.len() > target.axes.len();
         let mut pairs = target.axes.iter().rev().zip(value.axes.iter().rev());
         if too_many || pairs.any(|(own, given)| *given != Axis::Fixed(1) && own.contradicts(given))
         {

@@ -2,7 +2,7 @@
 
 use super::Checker;
 use super::names::{Binding, Names};
-use super::shapes::{Axis, Front, Shape};
+use super::shapes::{Axis, Leading, Shape};
 use super::variables::Variable;
 use crate::error::{Result, bail};
 use crate::ir::{
@@ -24,7 +24,7 @@ pub struct Sizes {
 
 /// The shape that a signature declares.
 pub fn declared_shape(ty: &TensorType) -> Shape {
-    let front = if ty.leading { Front::Unknown } else { Front::None };
+    let front = if ty.leading { Leading::Unknown } else { Leading::None };
     let axes = ty.axes.iter().map(|axis| match axis {
         AxisName::Named(name) => Axis::Named(name.text.clone()),
         AxisName::Fixed(size) => Axis::Fixed(*size),
@@ -159,8 +159,11 @@ impl<'a> Checker<'a> {
             }));
             result.tensor = self.graph.define(&result.name, Source::Map(scope, read));
             let axes = result.shape.axes.split_off(result.shape.axes.len().saturating_sub(n));
-            result =
-                Variable { shape: Shape { front: Front::Unknown, axes }, untyped: None, ..result };
+            result = Variable {
+                shape: Shape { front: Leading::Unknown, axes },
+                untyped: None,
+                ..result
+            };
         }
         Ok(result)
     }

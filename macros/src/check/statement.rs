@@ -8,12 +8,12 @@ use crate::error::{Result, bail};
 use crate::ir::{self, Source, TypeId};
 use crate::limits;
 use crate::syntax::{Assignment, Block, Expr, ExprKind, Name, Range, Statement, Subscripts};
-use proc_macro2::{Ident, Span};
+use proc_macro2::Span;
 
 /// A new output, bound in the caller's scope.
 pub struct Output {
     pub name: Name,
-    pub mutable: Option<Ident>,
+    pub mutable: Option<Span>,
     pub slot: SlotId,
 }
 
@@ -38,11 +38,7 @@ impl<'a> Checker<'a> {
                 Statement::Output(assignment, mutable) => {
                     let slot = self.output(assignment, &outputs, &names)?;
                     names = names.with(&assignment.name, Binding::Variable(slot));
-                    outputs.push(Output {
-                        name: assignment.name.clone(),
-                        mutable: mutable.clone(),
-                        slot,
-                    });
+                    outputs.push(Output { name: assignment.name.clone(), mutable: *mutable, slot });
                 }
                 Statement::Let(assignment) => {
                     let variable = self.assigned(assignment, &names)?;
@@ -214,7 +210,7 @@ impl<'a> Checker<'a> {
     ) -> Result<Variable> {
         let outer = self.enter(subscripts.is_some() || self.has_indices(value, names), false);
         let indices = subscripts.map_or(Ok(Vec::new()), new_indices)?;
-        let inner = self.open_indices(&indices, &names.positional(false))?;
+        let inner = self.open_indices(&indices, false, &names.positional(false))?;
         for (open, (_, range)) in self.frame.open.iter().zip(&indices) {
             if let (Some(range), Some((start, _))) = (range, &self.graph.sizes[open.size].range)
                 && !start.is_empty()

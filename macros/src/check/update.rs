@@ -34,7 +34,7 @@ impl<'a> Checker<'a> {
         let outer = self.enter(subscripts.is_some() || self.has_indices(value, names), false);
         let indices =
             subscripts.as_ref().map_or(Ok(Vec::new()), |left| self.left_indices(left, names))?;
-        let inner = self.open_indices(&indices, names)?;
+        let inner = self.open_indices(&indices, true, names)?;
         let left = self.left_side(&variable, subscripts.as_ref(), target.span, &inner)?;
         let right = self.right_side(value, &inner)?;
         if !left.scatters_leading {
@@ -102,7 +102,7 @@ impl<'a> Checker<'a> {
                 (_, None) => self.unbound(&subscript.position, names),
             };
             for name in found {
-                match indices.iter_mut().find(|(known, _)| known.text == name.text) {
+                match indices.iter_mut().find(|(known, _)| known.is_same_index(name)) {
                     Some((_, Some(_))) if range.is_some() => {
                         bail!(name.span(), "`{name}` has a range already")
                     }

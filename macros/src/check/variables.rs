@@ -2,12 +2,12 @@
 
 use super::class::{Fit, TermId};
 use super::names::{Binding, Names};
-use super::shapes::{Front, Shape};
-use super::{Checker, Token};
+use super::shapes::{Leading, Shape};
+use super::{Checker, Witness};
 use crate::error::{Result, bail};
 use crate::ir::{DType, Plain, TensorId, Type, TypeId};
 use crate::limits;
-use crate::syntax::{self, Expr, ExprKind, Name, Rust, TypeName};
+use crate::syntax::{self, Context, Expr, ExprKind, Name, RustExpr, TypeName};
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote};
 
@@ -26,14 +26,16 @@ pub struct Operand {
 }
 
 /// What makes two mentions one operand.
+#[derive(PartialEq)]
 enum Identity {
-    Path(Name, String),
+    /// A name or a path, and the context of its first name.
+    Path(String, Context),
     /// A place in the syntax tree, in one copy of an inlined function.
-    Braces(*const Rust, usize),
+    Braces(*const RustExpr, usize),
 }
 
 /// A tensor that a formula has a name or a value for.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Variable {
     pub name: String,
     /// Its current version.
@@ -51,23 +53,13 @@ pub struct Variable {
 
 impl Variable {
     pub fn new(name: &str, tensor: TensorId, ty: TypeId, shape: Shape) -> Self {
-        let name = name.to_owned();
-        Self {
-            name,
-            tensor,
-            ty,
-            shape,
-            rounds: false,
-            writable: true,
-            fits: Vec::new(),
-            untyped: None,
-        }
+        Self { name: name.to_owned(), tensor, ty, shape, writable: true, ..Self::default() }
     }
 }
 
 impl Operand {
     pub(super) fn is_named(&self, name: &Name) -> bool {
-        matches!(&self.identity, Identity::Path(root, text) if root.is(name) && *text == name.text)
+        self.identity == Identity::Path(name.text.clone(), name.context)
     }
 }
 
@@ -103,16 +95,13 @@ impl<'a> Checker<'a> {
         name: &Name,
         declared: Option<(Plain, TypeId, Shape)>,
     ) -> Result<SlotId> {
-        if let Some(operand) = self.operands.iter().find(|operand| operand.is_named(name)) {
-            return Ok(operand.slot);
-        }
-        let identity = Identity::Path(name.clone(), name.text.clone());
+        let identity = Identity::Path(name.text.clone(), name.context);
         self.add_operand(identity, &name.text, name.ident.to_token_stream(), name.span(), declared)
     }
 
     pub(super) fn rust_operand(
         &mut self,
-        rust: &'a Rust,
+        rust: &'a RustExpr,
         span: Span,
         names: &Names<'a>,
     ) -> Result<SlotId> {
@@ -126,30 +115,22 @@ impl<'a> Checker<'a> {
         }
         let inlined = self.calls.len() > 1;
         let identity = match &rust.root {
-            Some(root) if !inlined => Identity::Path(root.clone(), rust.text.clone()),
+            Some(root) if !inlined => Identity::Path(rust.text.clone(), root.context),
             _ => Identity::Braces(rust, names.call),
         };
-        let same = |operand: &&Operand| match (&operand.identity, &identity) {
-            (Identity::Path(a, a_text), Identity::Path(b, b_text)) => a.is(b) && a_text == b_text,
-            (Identity::Braces(a, a_call), Identity::Braces(b, b_call)) => {
-                a == b && a_call == b_call
-            }
-            _ => false,
-        };
-        if let Some(operand) = self.operands.iter().find(same) {
-            return Ok(operand.slot);
-        }
         let tokens = if inlined { self.in_caller(rust, span, names)? } else { rust.tokens.clone() };
         self.add_operand(identity, &rust.text, tokens, span, None)
     }
 
     /// An inlined function's Rust expression, with the parameters that it uses bound around it.
-    fn in_caller(&self, rust: &Rust, span: Span, names: &Names<'a>) -> Result<TokenStream> {
+    fn in_caller(&self, rust: &RustExpr, span: Span, names: &Names<'a>) -> Result<TokenStream> {
         let (mut patterns, mut types, mut values) = (Vec::new(), Vec::new(), Vec::new());
-        let mut tokens = rust.tokens.clone();
+        let replace =
+            |tokens, (name, ty): &(String, _)| syntax::replace(tokens, name, &self.spelled(*ty));
+        let tokens = names.types.iter().fold(rust.tokens.clone(), replace);
         for (name, binding) in names.iter() {
             match binding {
-                _ if !syntax::mentions(rust.tokens.clone(), &name.text) => {}
+                _ if !syntax::mentions(&rust.tokens, &name.text) => {}
                 Binding::Parameter(_, Some((ty, value))) => {
                     patterns.push(&name.ident);
                     types.push(ty);
@@ -160,9 +141,6 @@ impl<'a> Checker<'a> {
                     "these braces use `{name}`, so a function that calls this one must pass a \
                      literal, a plain number, or an expression in braces for it"
                 ),
-                Binding::Type(ty) => {
-                    tokens = syntax::replace(tokens, &name.text, &self.spelled(*ty))
-                }
                 _ => {}
             }
         }
@@ -189,6 +167,9 @@ impl<'a> Checker<'a> {
         span: Span,
         declared: Option<(Plain, TypeId, Shape)>,
     ) -> Result<SlotId> {
+        if let Some(operand) = self.operands.iter().find(|operand| operand.identity == identity) {
+            return Ok(operand.slot);
+        }
         let id = self.operands.len();
         if id == limits::OPERANDS {
             bail!(span, "a formula has at most {id} operands: split this one up");
@@ -196,8 +177,8 @@ impl<'a> Checker<'a> {
         let (plain, ty, shape) = declared.unwrap_or_else(|| {
             // A function's parameters have generic shapes, with which Rust could check nothing.
             let shape = match self.calls[..] {
-                [] => Shape::typed(self.obligations.add(Token::Shape(id), span)),
-                _ => Shape { front: Front::Unknown, axes: Vec::new() },
+                [] => Shape::typed(self.obligations.add(Witness::OfOperand("shape", id), span)),
+                _ => Shape { front: Leading::Unknown, axes: Vec::new() },
             };
             (Plain::Perhaps, self.graph.types.intern(Type::Operand(id)), shape)
         });
@@ -216,8 +197,8 @@ impl<'a> Checker<'a> {
         } else {
             self.obligations.named.entry(name.text.clone()).or_insert_with(|| name.tokens.clone());
             let ty = self.graph.types.intern(Type::Named(name.text.clone()));
-            let token = self.obligations.add(Token::Named(name.text.clone()), name.span);
-            self.type_tokens.insert(ty, token);
+            let witness = self.obligations.add(Witness::Named(name.text.clone()), name.span);
+            self.type_witnesses.insert(ty, witness);
             ty
         }
     }

@@ -1,7 +1,7 @@
 //! The items of one formula: its program, and the function that gives its bodies their types.
 
 use super::{Numbering, bodies, commas, program, slice};
-use crate::check::{Checked, Token, TokenId};
+use crate::check::{Checked, Witness, WitnessId};
 use crate::fuse::Fused;
 use crate::ir::{DType, OperandId, TypeId, codec};
 use proc_macro2::{Span, TokenStream};
@@ -10,7 +10,7 @@ use proc_macro2::{Span, TokenStream};
 pub struct Generics<'a> {
     checked: &'a Checked,
     tokens: Numbering,
-    kinds: Vec<TokenId>,
+    kinds: Vec<WitnessId>,
 }
 
 impl Generics<'_> {
@@ -19,7 +19,7 @@ impl Generics<'_> {
     }
 
     fn kind(&mut self, ty: TypeId) -> String {
-        format!("K{}", self.tokens.of(self.checked.type_tokens[&ty]))
+        format!("K{}", self.tokens.of(self.checked.type_witnesses[&ty]))
     }
 
     pub fn operand_kind(&mut self, operand: OperandId) -> String {
@@ -46,10 +46,11 @@ impl Generics<'_> {
 }
 
 /// Items that define `PROGRAM` and `instance`, and the tokens that `instance` takes.
-pub fn items(checked: &mut Checked, fused: &Fused) -> (TokenStream, Vec<TokenId>) {
+pub fn items(checked: &mut Checked, fused: &Fused) -> (TokenStream, Vec<WitnessId>) {
     let operands = 0..checked.operands.len();
-    let kinds =
-        operands.map(|id| checked.obligations.add(Token::Kind(id), Span::call_site())).collect();
+    let kinds = operands
+        .map(|id| checked.obligations.add(Witness::OfOperand("kind", id), Span::call_site()))
+        .collect();
     let mut generics = Generics { checked, tokens: Numbering::default(), kinds };
 
     let (program, types) = program::program(&checked.graph, fused);

@@ -1,28 +1,29 @@
 //! The expression that evaluates a formula's operands, checks their types, and launches it.
 
-use super::{Front, hidden, instance, local, obligations, private};
-use crate::check::{Checked, Operand, TokenId};
+use super::{Invocation, hidden, instance, local, obligations, private};
+use crate::check::{Checked, Operand, WitnessId};
 use crate::fuse::Fused;
+use crate::syntax::NamedFunction;
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
 
 /// The expansion of a call that holds statements or an expression.
-pub fn formula(front: &Front, mut checked: Checked, fused: &Fused) -> TokenStream {
+pub fn formula(invocation: &Invocation, mut checked: Checked, fused: &Fused) -> TokenStream {
     let span = Span::call_site();
     let private = private(span);
-    let results = checked.result_tokens.iter().enumerate().map(|(id, tokens)| {
+    let results = checked.result_witnesses.iter().enumerate().map(|(id, witnesses)| {
         let raw = local("result", id, span);
-        let tokens = tokens.map(|token| obligations::variable(&checked.obligations, token, span));
-        quote!(#private::result(#raw, #(#tokens),*))
+        let witnesses = witnesses.map(|id| obligations::variable(&checked.obligations, id, span));
+        quote!(#private::result(#raw, #(#witnesses),*))
     });
     let value = tuple(results.collect(), checked.tuple);
-    let wanted = checked.result_tokens.concat();
-    let expression = launch(front, &mut checked, fused, &wanted, value);
-    if front.fallible || checked.outputs.is_empty() {
+    let wanted = checked.result_witnesses.concat();
+    let expression = launch(invocation, &mut checked, fused, &wanted, value);
+    if invocation.fallible || checked.outputs.is_empty() {
         return expression;
     }
     let patterns = checked.outputs.iter().map(|(name, mutable)| {
-        let name = &name.ident;
+        let (name, mutable) = (&name.ident, mutable.map(syn::Token![mut]));
         quote!(#mutable #name)
     });
     let pattern = tuple(patterns.collect(), false);
@@ -32,27 +33,39 @@ pub fn formula(front: &Front, mut checked: Checked, fused: &Fused) -> TokenStrea
     quote!(#allow let #pattern = #expression;)
 }
 
+/// The body of a named function, whose results have the types of its signature.
+pub fn function_body(
+    invocation: &Invocation,
+    function: &NamedFunction,
+    mut checked: Checked,
+    fused: &Fused,
+) -> TokenStream {
+    let private = private(Span::call_site());
+    let raws = (0..function.results.len()).map(|id| local("result", id, Span::call_site()));
+    let value = tuple(raws.map(|raw| quote!(#private::declared(#raw))).collect(), function.tuple);
+    launch(invocation, &mut checked, fused, &[], value)
+}
+
 /// One item stands alone, unless `always`.
 pub fn tuple(items: Vec<TokenStream>, always: bool) -> TokenStream {
     if items.len() == 1 && !always { quote!(#(#items)*) } else { quote!((#(#items,)*)) }
 }
 
-/// A block whose value is `value`, which may use the results and the `wanted` tokens.
-pub fn launch(
-    front: &Front,
+/// A block whose value is `value`, which may use the results and the `wanted` witnesses.
+fn launch(
+    invocation: &Invocation,
     checked: &mut Checked,
     fused: &Fused,
-    wanted: &[TokenId],
+    wanted: &[WitnessId],
     value: TokenStream,
 ) -> TokenStream {
-    let (span, krate) = (Span::call_site(), &front.krate);
+    let (span, krate) = (Span::call_site(), &invocation.krate);
     let private = private(span);
-    let (items, instance_tokens) = instance::items(checked, fused);
+    let (items, instance_witnesses) = instance::items(checked, fused);
     let checks =
-        obligations::statements(&checked.obligations, &[wanted, &instance_tokens].concat());
-    let instance_tokens = instance_tokens
-        .iter()
-        .map(|&token| obligations::variable(&checked.obligations, token, span));
+        obligations::statements(&checked.obligations, &[wanted, &instance_witnesses].concat());
+    let instance_witnesses =
+        instance_witnesses.iter().map(|&id| obligations::variable(&checked.obligations, id, span));
 
     // Targets are borrowed last, so that other operands may be computed from them: `{y.len()}`.
     let mut order: Vec<_> = checked.operands.iter().enumerate().collect();
@@ -68,15 +81,15 @@ pub fn launch(
     let launch = quote!({
         use #krate::__private::items::*;
         #items
-        unsafe { launch(PROGRAM.program(), instance((#(#instance_tokens,)*)), &mut [#(#arguments),*]) }
+        unsafe { launch(PROGRAM.program(), instance((#(#instance_witnesses,)*)), &mut [#(#arguments),*]) }
     });
     let (output, error) = (local("output", 0, span), local("error", 0, span));
-    let finish = match front.fallible {
+    let finish = match invocation.fallible {
         true => quote!(match #launch {
             #private::Ok([#(#results),*]) => #private::Ok(#value),
             #private::Err(#error) => #private::Err(#error),
         }),
-        // The `let` keeps an expected type from reaching the tokens, whose names would be in its error.
+        // The `let` keeps an expected type from reaching the witnesses, whose names would be in its error.
         false => {
             quote!(let [#(#results),*] = #private::or_panic(#launch); let #output = #value; #output)
         }
@@ -90,7 +103,7 @@ pub fn launch(
     })
 }
 
-/// The call that gives an operand's argument and tokens.
+/// The call that gives an operand's argument and witnesses.
 fn borrow(checked: &Checked, operand: &Operand) -> TokenStream {
     let (tokens, span) = (&operand.tokens, hidden(operand.span));
     let text = |operand: &Operand| checked.graph.tensors[operand.tensor].name.replace(' ', "");

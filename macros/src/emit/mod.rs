@@ -12,19 +12,35 @@ mod program;
 mod signature;
 mod table;
 
-pub use launch::formula;
+pub use launch::{formula, function_body};
 pub use signature::function;
 pub use table::{function_table, primitive_table};
 
-use proc_macro2::{Ident, Span, TokenStream};
+use crate::syntax::Context;
+use proc_macro2::{Ident, Literal, Span, TokenStream};
+use quote::quote;
 use std::fmt::Display;
 
 /// How the macro was called.
-pub struct Front {
+#[derive(Clone, Default)]
+pub struct Invocation {
     /// The path of the `tensor-fn` crate.
     pub krate: TokenStream,
     /// Whether it is `try_tensor_fn!`.
     pub fallible: bool,
+    /// Which of the call's named functions it is the body of.
+    pub function: Option<usize>,
+    /// What rustc has told of the hygiene of the call's names.
+    pub contexts: Vec<Option<Context>>,
+}
+
+impl Invocation {
+    /// Another call of the same macro. `more` is the place of a function, or `[contexts] {tokens}`.
+    pub fn again(&self, more: TokenStream, tokens: TokenStream) -> TokenStream {
+        let (krate, function) = (&self.krate, self.function.map(Literal::usize_unsuffixed));
+        let name = if self.fallible { quote!(try_formula) } else { quote!(formula) };
+        quote!(#krate::__private::#name! { #krate #function #more; #tokens })
+    }
 }
 
 /// A span that points at `span`, but whose names the user's cannot clash with.

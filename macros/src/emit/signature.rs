@@ -4,69 +4,54 @@
 //! results' types are projections of the parameters'. The body needs none of that: the macro has
 //! checked it against the signature, and the launch checks the arguments.
 
-use super::launch::{launch, tuple};
-use super::{Front, local, private};
-use crate::check::Checked;
-use crate::error::Error;
-use crate::fuse::Fused;
+use super::Invocation;
+use super::launch::tuple;
 use crate::ir::DType;
-use crate::syntax::{AxisName, Definition, ParameterKind, TensorType, TypeName};
+use crate::syntax::{AxisName, NamedFunction, ParameterKind, TensorType, TypeName};
 use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::quote;
 
-/// The function. With an error for a body it can still be called, so nothing else is reported.
+const MAX_STATIC_RANK: usize = 6;
+
 pub fn function(
-    front: &Front,
-    definition: &Definition,
-    body: Result<(Checked, Fused), Option<&Error>>,
+    invocation: &Invocation,
+    definition: &NamedFunction,
+    body: &TokenStream,
 ) -> TokenStream {
-    let Definition { attributes, visibility, predicates, .. } = definition;
-    let krate = &front.krate;
-    let mut signature = Signature::new(krate, definition);
+    let NamedFunction { attributes, visibility, generics, .. } = definition;
+    let krate = &invocation.krate;
+    let (operands, bounds, axes) = Default::default();
+    let mut signature =
+        Signature { krate, definition, operands, bounds, axes, leading: None, device: None };
     let parameters: Vec<_> =
         (0..definition.parameters.len()).map(|at| signature.parameter(at)).collect();
     let results = definition.results.iter().map(|result| signature.result(result)).collect();
     let result = tuple(results, definition.tuple);
-    let result = match (front.fallible, definition.results.is_empty()) {
+    let result = match (invocation.fallible, definition.results.is_empty()) {
         (true, _) => quote!(-> #krate::Result<#result>),
         (false, false) => quote!(-> #result),
         (false, true) => TokenStream::new(),
     };
-    let body = match body {
-        Ok((mut checked, fused)) => {
-            let private = private(Span::call_site());
-            let raws =
-                (0..definition.results.len()).map(|id| local("result", id, Span::call_site()));
-            let value =
-                tuple(raws.map(|raw| quote!(#private::declared(#raw))).collect(), definition.tuple);
-            launch(front, &mut checked, &fused, &[], value)
-        }
-        Err(error) => {
-            let error = error.map(Error::to_compile_error);
-            let names = definition.parameters.iter().map(|parameter| &parameter.name.ident);
-            quote!({ #error #(let _ = #names;)* ::core::unreachable!() })
-        }
-    };
-    let (name, generics) =
-        (&definition.name.ident, definition.generics.iter().map(|at| &at.tokens));
+    let (name, own) = (&definition.name.ident, generics.params.iter());
+    let predicates = generics.where_clause.as_ref().map(|clause| &clause.predicates);
     let Signature { operands, bounds, .. } = signature;
-    let track_caller = (!front.fallible).then(|| quote!(#[track_caller]));
+    let track_caller = (!invocation.fallible).then(|| quote!(#[track_caller]));
     let operand = quote!(#krate::__private::Operand + ?::core::marker::Sized);
     quote! {
-        #attributes
+        #(#attributes)*
         #track_caller
         #[allow(clippy::type_complexity, clippy::too_many_arguments, clippy::multiple_bound_locations)]
-        #visibility fn #name<#(#generics,)* #(#operands: #operand,)*>(
+        #visibility fn #name<#(#own,)* #(#operands: #operand,)*>(
             #(#parameters),*
         ) #result
         where #(#bounds,)* #predicates
-        #body
+        { #body }
     }
 }
 
 struct Signature<'a> {
     krate: &'a TokenStream,
-    definition: &'a Definition,
+    definition: &'a NamedFunction,
     /// The type parameter of each tensor parameter.
     operands: Vec<Ident>,
     bounds: Vec<TokenStream>,
@@ -78,11 +63,6 @@ struct Signature<'a> {
 }
 
 impl<'a> Signature<'a> {
-    fn new(krate: &'a TokenStream, definition: &'a Definition) -> Self {
-        let (operands, bounds, axes) = (Vec::new(), Vec::new(), Vec::new());
-        Self { krate, definition, operands, bounds, axes, leading: None, device: None }
-    }
-
     fn dtype(&self, name: &TypeName) -> TokenStream {
         let (krate, tokens) = (self.krate, &name.tokens);
         // Without the prelude, `f16` would name Rust's unstable type.
@@ -118,13 +98,9 @@ impl<'a> Signature<'a> {
 
     /// `learning_rate` has the type `LearningRateOperand`.
     fn operand_type(&self, name: &str, at: usize) -> Ident {
-        let capitalised = |word: &str| {
-            let mut letters = word.chars();
-            String::from_iter(
-                letters.next().map(|first| first.to_ascii_uppercase()).into_iter().chain(letters),
-            )
-        };
-        let mut text = name.split('_').map(capitalised).collect::<String>() + "Operand";
+        let words = name.split('_').filter_map(|word| word.split_at_checked(1));
+        let capitalised = words.map(|(first, rest)| first.to_ascii_uppercase() + rest);
+        let mut text = capitalised.collect::<String>() + "Operand";
         if !text.starts_with(char::is_alphabetic)
             || self.operands.iter().any(|other| *other == text)
         {
@@ -148,7 +124,7 @@ impl<'a> Signature<'a> {
     fn shape(&mut self, ty: &'a TensorType, mut shape: TokenStream) {
         let (krate, rank) = (self.krate, Literal::usize_unsuffixed(ty.axes.len()));
         if !ty.leading {
-            shape = self.ranked(shape, &rank);
+            shape = self.joined(Some(shape), quote!(#krate::__private::Rank), quote!(#rank));
         } else if ty.axes.len() > 1 {
             self.bounds.push(quote!(#shape: #krate::__private::RankAtLeast<#rank>));
         }
@@ -166,12 +142,6 @@ impl<'a> Signature<'a> {
             let leading = self.leading.take();
             self.leading = Some(self.joined(leading, quote!(#krate::Broadcast), shape));
         }
-    }
-
-    fn ranked(&mut self, shape: TokenStream, rank: &Literal) -> TokenStream {
-        let krate = self.krate;
-        self.bounds.push(quote!(#shape: #krate::__private::Rank<#rank>));
-        quote!(<#shape as #krate::__private::Rank<#rank>>::Out)
     }
 
     /// An axis's type, unless it is a name that no parameter has had yet.
@@ -209,5 +179,3 @@ impl<'a> Signature<'a> {
         quote!(#krate::Tensor<#dtype, #shape, #device>)
     }
 }
-
-const MAX_STATIC_RANK: usize = 6;

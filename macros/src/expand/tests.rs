@@ -1,11 +1,13 @@
 //! The whole pipeline on hostile and on large input: it must neither panic nor hang.
 
 use super::expand;
-use crate::emit::Front;
+use crate::emit::Invocation;
 use crate::limits;
+use crate::syntax::Content;
 use crate::testing::{assert_refused, compiled};
 use proc_macro2::TokenStream;
 use quote::quote;
+use std::panic::AssertUnwindSafe;
 
 const VALID: [&str; 14] = [
     "out = a * b / c + { n - 1 } as f32 - self . k",
@@ -52,13 +54,23 @@ fn balanced(words: &[&str]) -> TokenStream {
 /// Whether the tokens compile.
 fn run(tokens: TokenStream) -> bool {
     let text = tokens.to_string();
-    let front = Front { krate: quote!(tensor_fn), fallible: false };
-    let expansion =
-        std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| expand(&front, tokens)));
-    !expansion
-        .unwrap_or_else(|_| panic!("the macro panicked on `{text}`"))
-        .to_string()
-        .contains("compile_error")
+    // The later calls that rustc would make: with one context for all names, and for each function.
+    let (contexts, functions) = match crate::syntax::parse(&tokens, &[]) {
+        Ok((Content::Functions(all), spans)) => (vec![Some(0); spans.len()], all.len()),
+        Ok((Content::Formula(_), spans)) => (vec![Some(0); spans.len()], 0),
+        Err(_) => (Vec::new(), 0),
+    };
+    let first = Invocation { krate: quote!(tensor_fn), ..Invocation::default() };
+    let later = (0..functions.max(1)).map(|own| Invocation {
+        function: Some(own),
+        contexts: contexts.clone(),
+        ..first.clone()
+    });
+    later.chain([first.clone()]).all(|invocation| {
+        let expansion = std::panic::catch_unwind(AssertUnwindSafe(|| expand(&invocation, &tokens)));
+        let expansion = expansion.unwrap_or_else(|_| panic!("the macro panicked on `{text}`"));
+        !expansion.to_string().contains("compile_error")
+    })
 }
 
 fn vocabulary() -> Vec<&'static str> {

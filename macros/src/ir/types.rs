@@ -22,6 +22,8 @@ pub enum Type {
     Mean(TypeId),
     /// That type, but `i64` for a plain number, so that `{n} - 1` can be negative.
     Position(TypeId),
+    /// The second type if the first is a plain number's, else the type that the second computes in.
+    Rounding(TypeId, TypeId),
 }
 
 #[derive(Clone, Copy, Default)]
@@ -52,7 +54,9 @@ impl Types {
             Type::Fixed(dtype) => {
                 Knowledge { dtype: Some(dtype), family: Some(dtype.family()), strong: true }
             }
-            Type::Named(_) => Knowledge { strong: true, ..Knowledge::default() },
+            Type::Named(_) | Type::Rounding(..) => {
+                Knowledge { strong: true, ..Knowledge::default() }
+            }
             Type::Operand(_) | Type::Class(_) => Knowledge::default(),
             Type::Plain(of) => Knowledge { strong: false, ..self.knowledge[of] },
             Type::Sum(of) => Knowledge { strong: self.is_strong(of), ..Knowledge::default() },

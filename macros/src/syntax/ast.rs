@@ -3,32 +3,47 @@
 use crate::error::Result;
 use crate::ir::{DType, Function, Number};
 use proc_macro2::{Ident, Span, TokenStream};
+use std::cell::OnceCell;
+
+/// Who wrote a token: the user, or one expansion of a `macro_rules!` macro. Only equality means
+/// anything. `expand/hygiene.rs` finds them.
+pub type Context = usize;
 
 /// An identifier.
 #[derive(Clone)]
 pub struct Name {
     pub ident: Ident,
     pub text: String,
-    /// Tells a `macro_rules!` macro's own `x` from an `x` that was passed to it.
-    hygiene: String,
+    pub context: Context,
+    /// The context of the operator, call or brackets directly around it.
+    pub(super) around: OnceCell<Context>,
 }
 
 impl Name {
-    pub fn new(ident: Ident) -> Self {
-        // Stable Rust shows a span's syntax context only here, as `#7 bytes(..)`.
-        let mut hygiene = format!("{:?}", ident.span());
-        hygiene.truncate(if hygiene.starts_with('#') { hygiene.find(' ').unwrap_or(0) } else { 0 });
-        let text = ident.to_string().trim_start_matches("r#").to_owned();
-        Self { ident, text, hygiene }
-    }
-
     pub fn span(&self) -> Span {
         self.ident.span()
     }
 
     /// Whether Rust would take the two for one variable.
     pub fn is(&self, other: &Self) -> bool {
-        self.text == other.text && self.hygiene == other.hygiene
+        self.text == other.text && self.context == other.context
+    }
+
+    /// Whether it was passed to a macro by itself, as `$i` is in `x[$i]` and in `2.0 * $i`.
+    pub fn is_passed_alone(&self) -> bool {
+        self.around.get().is_some_and(|&around| around != self.context)
+    }
+
+    /// Whether the two are one index, where nothing declares either. A macro's `a[k] * $factor` shares
+    /// its `k` with a `$factor` such as `b[k]`, but its `a[k, $i]` does not with an `$i` that is `k`.
+    pub fn is_same_index(&self, other: &Self) -> bool {
+        self.is(other)
+            || (self.text == other.text && !self.is_passed_alone() && !other.is_passed_alone())
+    }
+
+    /// Whether it was passed to the macro that wrote `other`.
+    pub fn is_passed_to(&self, other: &Self) -> bool {
+        self.is_passed_alone() && self.around.get() == Some(&other.context)
     }
 }
 
@@ -50,7 +65,7 @@ pub enum ExprKind {
     /// A number and its suffix. `true` and `false` have the suffix `bool`.
     Literal(Number, Option<DType>),
     Name(Name),
-    Rust(Rust),
+    Rust(RustExpr),
     /// `x[i, j]`
     Element(Expr, Subscripts),
     /// A unary or binary operator.
@@ -93,13 +108,30 @@ impl ExprKind {
     }
 }
 
+impl Expr {
+    /// This expression and those inside it, in the order written, without entering any that `enter`
+    /// refuses.
+    pub fn descendants(&self, enter: impl Fn(&Self) -> bool) -> impl Iterator<Item = &Self> {
+        let mut waiting = vec![self];
+        std::iter::from_fn(move || {
+            let expr = waiting.pop()?;
+            if enter(expr) {
+                waiting.extend(expr.kind.children().into_iter().rev());
+            }
+            Some(expr)
+        })
+    }
+}
+
 /// An operand that Rust evaluates: a path, a field, or an expression in braces.
-pub struct Rust {
+pub struct RustExpr {
     pub tokens: TokenStream,
     /// As messages show it.
     pub text: String,
     /// The first name of a path or field. Equal ones are one operand; other expressions never are.
     pub root: Option<Name>,
+    /// The names in it that may be numbers: `k` in `{k + x.len()}`.
+    pub numbers: Vec<Name>,
 }
 
 /// What stands in square brackets.
@@ -141,9 +173,16 @@ pub struct Block {
     pub last: Option<Expr>,
 }
 
+impl Block {
+    /// Whether it binds names in the caller's scope, and so cannot expand to an expression.
+    pub fn has_outputs(&self) -> bool {
+        self.last.is_none() && self.statements.iter().any(|at| matches!(at, Statement::Output(..)))
+    }
+}
+
 pub enum Statement {
-    /// `y[i] = ..`, with its `mut`
-    Output(Assignment, Option<Ident>),
+    /// `y[i] = ..`, with the span of its `mut`
+    Output(Assignment, Option<Span>),
     /// `let t[i] = ..`
     Let(Assignment),
     /// `let (a, b) = f(x)`
@@ -182,27 +221,22 @@ pub struct Update {
     pub value: Expr,
 }
 
-/// A named function.
-pub struct Definition {
-    pub attributes: TokenStream,
-    pub visibility: TokenStream,
+pub struct NamedFunction {
+    pub attributes: Vec<syn::Attribute>,
+    /// The `cfg` predicates under which it exists.
+    pub cfg: Vec<TokenStream>,
+    pub visibility: syn::Visibility,
+    /// All from `fn` on, and the names that it calls.
+    pub tokens: TokenStream,
+    pub calls: Vec<String>,
     pub name: Name,
-    pub generics: Vec<Generic>,
+    pub generics: syn::Generics,
     pub parameters: Vec<Parameter>,
     pub results: Vec<TensorType>,
     /// Whether the results are written as a tuple, even of one.
     pub tuple: bool,
-    /// The predicates after `where`.
-    pub predicates: TokenStream,
     /// A mistake in the body leaves the signature usable.
     pub body: Result<Block>,
-}
-
-pub struct Generic {
-    pub name: Name,
-    pub tokens: TokenStream,
-    /// Whether `Float` is among its bounds.
-    pub float: bool,
 }
 
 pub struct Parameter {
@@ -236,5 +270,5 @@ pub struct TensorType {
 pub enum AxisName {
     Named(Name),
     Fixed(u64),
-    Const(Rust, Span),
+    Const(RustExpr, Span),
 }

@@ -1,183 +1,155 @@
 //! Named functions.
 
-use super::cursor::Cursor;
-use super::expression::{rust, type_name};
-use super::tokens::mentions;
-use super::{AxisName, Definition, Generic, Parameter, ParameterKind, TensorType, TypeName};
-use super::{literal, statement};
+use super::leaf::{brace_group, number, type_name};
+use super::{AxisName, NamedFunction, Parameter, ParameterKind, Parser, TensorType, TypeName};
+use super::{braces, eat, finish, parentheses};
 use crate::error::{Result, bail};
 use crate::ir::Number;
-use crate::limits;
-use proc_macro2::{Delimiter, TokenStream, TokenTree};
+use proc_macro2::{TokenStream, TokenTree};
+use quote::quote;
+use syn::parse::{ParseStream, Parser as _};
+use syn::punctuated::Punctuated;
+use syn::{Attribute, Generics, Meta, Token, Type, TypeParamBound, WherePredicate, token};
 
 /// Whether a function starts here.
-pub fn starts(cursor: &mut Cursor) -> bool {
-    cursor.operator() == "#" || !visibility(cursor).is_empty() || cursor.at_word("fn")
+pub fn starts(input: ParseStream) -> bool {
+    input.peek(Token![#]) || input.peek(Token![pub]) || input.peek(Token![fn])
 }
 
-pub fn definitions(cursor: &mut Cursor) -> Result<Vec<Definition>> {
-    let mut definitions = Vec::new();
-    while !cursor.is_empty() {
-        definitions.push(definition(cursor)?);
+impl Parser<'_> {
+    pub(super) fn functions(&mut self, input: ParseStream) -> Result<Vec<NamedFunction>> {
+        std::iter::from_fn(|| (!input.is_empty()).then(|| self.function(input))).collect()
     }
-    Ok(definitions)
-}
 
-fn definition(cursor: &mut Cursor) -> Result<Definition> {
-    let mark = cursor.mark();
-    while cursor.eat("#").is_some() {
-        cursor.eat_group(Delimiter::Bracket).ok_or_else(|| cursor.expected("`[`"))?;
+    fn function(&mut self, input: ParseStream) -> Result<NamedFunction> {
+        let attributes = Attribute::parse_outer(input)?;
+        let visibility = input.parse()?;
+        let rest = input.fork();
+        input.parse::<Token![fn]>()?;
+        let name = self.name(input, "the function's name")?;
+        let mut generics: Generics = input.parse()?;
+        let parameters = self.parenthesised_list(input, Self::parameter)?;
+        let result =
+            |parser: &mut Self, input: ParseStream| parser.tensor_type(type_name(input)?, input);
+        let (results, tuple) = match eat::<Token![->]>(input) {
+            None => (Vec::new(), true),
+            Some(_) if input.peek(token::Paren) => (self.parenthesised_list(input, result)?, true),
+            Some(_) => (vec![result(self, input)?], false),
+        };
+        generics.where_clause = input.parse()?;
+        // A parse of its own, so that its mistake does not end the block's.
+        let body = |body: ParseStream| self.block(&braces(body)?);
+        let body = body.parse2(TokenTree::from(brace_group(input)?).into());
+        self.depth = 0;
+
+        let mut tokens = TokenStream::new();
+        while rest.cursor() < input.cursor() {
+            tokens.extend([rest.parse::<TokenTree>()?]);
+        }
+        let cfg = attributes.iter().filter_map(|attribute| cfg(&attribute.meta)).collect();
+        Ok(NamedFunction {
+            attributes,
+            cfg,
+            visibility,
+            tokens,
+            calls: std::mem::take(&mut self.calls),
+            name,
+            generics,
+            parameters,
+            results,
+            tuple,
+            body,
+        })
     }
-    let attributes = cursor.since(mark);
-    let visibility = visibility(cursor);
-    cursor.eat_word("fn").ok_or_else(|| cursor.expected("`fn`"))?;
-    let name = cursor.name("the function's name")?;
-    let mut generics = generics(cursor)?;
 
-    let group = cursor.eat_group(Delimiter::Parenthesis).ok_or_else(|| cursor.expected("`(`"))?;
-    let mut inside = cursor.enter(&group);
-    let parameters = inside.list(parameter)?;
-    inside.end("`,` or `)`")?;
-    for (place, Parameter { name, .. }) in parameters.iter().enumerate() {
-        if parameters[..place].iter().any(|earlier| earlier.name.is(name)) {
-            bail!(name.span(), "two parameters are named `{name}`");
+    pub(super) fn parenthesised_list<T>(
+        &mut self,
+        input: ParseStream,
+        item: impl Fn(&mut Self, ParseStream) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let inside = parentheses(input)?;
+        let items = self.list(&inside, item)?;
+        finish(&inside, "`,` or `)`").map(|()| items)
+    }
+
+    fn parameter(&mut self, input: ParseStream) -> Result<Parameter> {
+        let name = self.name(input, "a parameter, such as `x: f32[N]`")?;
+        if name.text == "self" {
+            bail!(name.span(), "a named function takes no `self`: call `tensor_fn!` in a method");
+        }
+        input.parse::<Token![:]>()?;
+        let borrowed = eat::<Token![&]>(input).is_some();
+        let target = borrowed && eat::<Token![mut]>(input).is_some();
+        let dtype = type_name(input)?;
+        let kind = if target {
+            ParameterKind::Target(self.tensor_type(dtype, input)?)
+        } else if borrowed || input.peek(token::Bracket) {
+            ParameterKind::Tensor(self.tensor_type(dtype, input)?)
+        } else {
+            ParameterKind::Number(dtype)
+        };
+        Ok(Parameter { name, kind })
+    }
+
+    fn tensor_type(&mut self, dtype: TypeName, input: ParseStream) -> Result<TensorType> {
+        if !input.peek(token::Bracket) {
+            bail!(
+                dtype.span,
+                "expected a dtype with axes, such as `f32[N, 3]`, or `f32[]` for rank 0"
+            );
+        }
+        let (leading, axes) = self.axes(input, Self::axis)?;
+        Ok(TensorType { dtype, leading: leading.is_some(), axes })
+    }
+
+    fn axis(&mut self, input: ParseStream) -> Result<AxisName> {
+        const WHAT: &str = "an axis: a name, a size, or a constant in braces";
+        let span = input.cursor().span();
+        if input.peek(token::Brace) {
+            return Ok(AxisName::Const(self.rust_expression(&brace_group(input)?)?, span));
+        } else if !input.peek(syn::LitInt) {
+            return self.name(input, WHAT).map(AxisName::Named);
+        }
+        match number(&input.parse()?)?.0 {
+            Number::Int(size @ 0..=0x7fff_ffff_ffff_ffff) => Ok(AxisName::Fixed(size as u64)),
+            _ => bail!(span, "expected {WHAT}"),
         }
     }
-    let (results, tuple) = results(cursor)?;
-
-    let predicates = predicates(cursor);
-    if let [generic] = &mut generics[..] {
-        generic.float |= mentions(predicates.clone(), "Float");
-    }
-    let group = cursor.eat_group(Delimiter::Brace).ok_or_else(|| cursor.expected("`{`"))?;
-    let body = statement::block(&mut cursor.enter(&group));
-    Ok(Definition {
-        attributes,
-        visibility,
-        name,
-        generics,
-        parameters,
-        results,
-        tuple,
-        predicates,
-        body,
-    })
 }
 
-fn visibility(cursor: &mut Cursor) -> TokenStream {
-    let mark = cursor.mark();
-    if cursor.eat_word("pub").is_some() {
-        cursor.eat_group(Delimiter::Parenthesis);
-    } else if let Some(TokenTree::Group(group)) = cursor.peek()
-        && group.delimiter() == Delimiter::None
-        && cursor.enter(group).at_word("pub")
-    {
-        cursor.next();
+/// The predicate under which an attribute lets its item exist, if it is or holds a `cfg`.
+fn cfg(attribute: &Meta) -> Option<TokenStream> {
+    let Meta::List(list) = attribute else { return None };
+    let arguments = &list.tokens;
+    if list.path.is_ident("cfg") {
+        return Some(quote!(all(#arguments)));
+    } else if !list.path.is_ident("cfg_attr") {
+        return None;
     }
-    cursor.since(mark)
+    // The predicate may be `true` or `false`, which are no `Meta`s.
+    let mut tokens = arguments.clone().into_iter();
+    let is_comma = |token: &TokenTree| matches!(token, TokenTree::Punct(p) if p.as_char() == ',');
+    let predicate: TokenStream = tokens.by_ref().take_while(|token| !is_comma(token)).collect();
+    let inner = Punctuated::<Meta, Token![,]>::parse_terminated.parse2(tokens.collect()).ok()?;
+    let inner: Vec<_> = inner.iter().filter_map(cfg).collect();
+    (!inner.is_empty()).then(|| quote!(any(not(#predicate), all(#(#inner),*))))
 }
 
-fn generics(cursor: &mut Cursor) -> Result<Vec<Generic>> {
-    if cursor.eat("<").is_none() {
-        return Ok(Vec::new());
-    }
-    let mut generics = Vec::new();
-    while cursor.eat(">").is_none() {
-        let mark = cursor.mark();
-        cursor.eat_word("const");
-        let name = cursor.name("a generic parameter, such as `T: Float`")?;
-        let (mut depth, mut float) = (0, false);
-        loop {
-            match cursor.operator().as_str() {
-                "," | ">" if depth == 0 => break,
-                "<" => depth += 1,
-                ">" => depth -= 1,
-                _ => float |= cursor.at_word("Float"),
+impl NamedFunction {
+    /// Whether this type parameter has the bound `Float`, in the angle brackets or after `where`.
+    pub fn is_float(&self, parameter: &syn::TypeParam) -> bool {
+        let predicates = self.generics.where_clause.iter().flat_map(|clause| &clause.predicates);
+        let more = predicates.filter_map(|predicate| match predicate {
+            WherePredicate::Type(syn::PredicateType {
+                bounded_ty: Type::Path(ty), bounds, ..
+            }) => ty.path.is_ident(&parameter.ident).then_some(bounds),
+            _ => None,
+        });
+        parameter.bounds.iter().chain(more.flatten()).any(|bound| match bound {
+            TypeParamBound::Trait(bound) => {
+                bound.path.segments.last().is_some_and(|last| last.ident == "Float")
             }
-            cursor.next().ok_or_else(|| cursor.expected("`>`"))?;
-        }
-        generics.push(Generic { name, tokens: cursor.since(mark), float });
-        cursor.eat(",");
-    }
-    Ok(generics)
-}
-
-fn predicates(cursor: &mut Cursor) -> TokenStream {
-    if cursor.eat_word("where").is_none() {
-        return TokenStream::new();
-    }
-    let mark = cursor.mark();
-    while let Some(token) = cursor.peek()
-        && !matches!(token, TokenTree::Group(group) if group.delimiter() == Delimiter::Brace)
-    {
-        cursor.next();
-    }
-    cursor.since(mark)
-}
-
-fn parameter(cursor: &mut Cursor) -> Result<Parameter> {
-    let name = cursor.name("a parameter, such as `x: f32[N]`")?;
-    if name.text == "self" {
-        bail!(name.span(), "a named function takes no `self`: call `tensor_fn!` in a method");
-    }
-    cursor.expect(":")?;
-    let borrowed = cursor.eat("&").is_some();
-    let target = borrowed && cursor.eat_word("mut").is_some();
-    let dtype = type_name(cursor)?;
-    let kind = if target {
-        ParameterKind::Target(tensor_type(dtype, cursor)?)
-    } else if borrowed || matches!(cursor.peek(), Some(TokenTree::Group(_))) {
-        ParameterKind::Tensor(tensor_type(dtype, cursor)?)
-    } else {
-        ParameterKind::Number(dtype)
-    };
-    Ok(Parameter { name, kind })
-}
-
-fn results(cursor: &mut Cursor) -> Result<(Vec<TensorType>, bool)> {
-    let result = |cursor: &mut Cursor| tensor_type(type_name(cursor)?, cursor);
-    if cursor.eat("->").is_none() {
-        return Ok((Vec::new(), true));
-    }
-    let Some(group) = cursor.eat_group(Delimiter::Parenthesis) else {
-        return Ok((vec![result(cursor)?], false));
-    };
-    let mut inside = cursor.enter(&group);
-    let results = inside.list(result)?;
-    inside.end("`,` or `)`")?;
-    Ok((results, true))
-}
-
-fn tensor_type(dtype: TypeName, cursor: &mut Cursor) -> Result<TensorType> {
-    let Some(group) = cursor.eat_group(Delimiter::Bracket) else {
-        bail!(dtype.span, "expected a dtype with axes, such as `f32[N, 3]`, or `f32[]` for rank 0");
-    };
-    let mut inside = cursor.enter(&group);
-    let leading = inside.eat("..").is_some();
-    if leading && !inside.is_empty() {
-        inside.expect(",")?;
-    }
-    let axes = inside.list(axis)?;
-    inside.end("`,` or `]`")?;
-    if axes.len() > limits::RANK {
-        bail!(group.span(), "a tensor has at most {} axes", limits::RANK);
-    }
-    Ok(TensorType { dtype, leading, axes })
-}
-
-fn axis(cursor: &mut Cursor) -> Result<AxisName> {
-    const WHAT: &str = "an axis: a name, a size, or a constant in braces";
-    if let Some(group) = cursor.eat_group(Delimiter::Brace) {
-        return Ok(AxisName::Const(rust(&group)?, group.span()));
-    }
-    let Some(TokenTree::Literal(token)) = cursor.peek() else {
-        return cursor.name(WHAT).map(AxisName::Named);
-    };
-    match literal::number(token)?.0 {
-        Number::Int(size) if (0..=i128::from(i64::MAX)).contains(&size) => {
-            cursor.next();
-            Ok(AxisName::Fixed(size as u64))
-        }
-        _ => Err(cursor.expected(WHAT)),
+            _ => false,
+        })
     }
 }

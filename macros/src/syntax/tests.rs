@@ -10,8 +10,8 @@ fn assert_parses(text: &str, tree: &str) {
 fn operators_bind_as_in_rust() {
     assert_parses("a - b - c * d / e", "sub(sub(a, b), div(mul(c, d), e))");
     assert_parses("-a.abs() as f32 * b", "mul(cast(neg(abs(a))), b)");
-    assert_parses("!m || a < b && c >= d", "either(negate(m), both(lt(a, b), ge(c, d)))");
-    assert_parses("a*-b<-c", "lt(mul(a, neg(b)), neg(c))");
+    assert_parses("!m || a < 1 && c >= 2", "either(negate(m), both(lt(a, 1), ge(c, 2)))");
+    assert_parses("a*-b<-1", "lt(mul(a, neg(b)), -1)");
     assert_parses(
         "a - if m { b } else if n { c } else { d } * e",
         "sub(a, mul(select(m, b, select(n, c, d)), e))",
@@ -61,6 +61,6 @@ fn habits_from_elsewhere_get_a_hint() {
 #[test]
 fn outputs_are_found_in_a_formula_that_does_not_parse() {
     let tokens = "mut y[i] = a +; let t = ?; *u = 1; v += 2; z = b == c".parse().unwrap();
-    assert_eq!(output_names(tokens), ["y", "z"]);
-    assert!(output_names("y = a; y == b".parse().unwrap()).is_empty());
+    assert_eq!(output_names(&tokens), ["y", "z"]);
+    assert!(output_names(&"y = a; y == b".parse().unwrap()).is_empty());
 }

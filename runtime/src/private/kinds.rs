@@ -18,6 +18,8 @@ pub trait Kind {
     type With<T: Element>: Kind;
     /// The kind that a position computes in.
     type Position: Kind;
+    /// What a value of this kind is rounded to where it is compared with stored `T`s.
+    type Rounding<T: Element>: Element;
 
     /// Whether it is a plain number's.
     const PLAIN: bool;
@@ -32,6 +34,7 @@ impl<T: Element> Kind for Strong<T> {
     type Lane = T::Compute;
     type With<U: Element> = Strong<U>;
     type Position = Self;
+    type Rounding<U: Element> = U::Unrounded;
     const PLAIN: bool = false;
 }
 
@@ -40,6 +43,7 @@ impl<T: Element> Kind for Plain<T> {
     type Lane = T::Compute;
     type With<U: Element> = Plain<U>;
     type Position = Plain<i64>;
+    type Rounding<U: Element> = U;
     const PLAIN: bool = true;
 }
 
@@ -137,6 +141,15 @@ pub fn sum<K: Kind>(_: Is<K>) -> Is<K::With<<K::Element as Element>::Sum>> {
 /// The kind of a mean.
 #[inline(always)]
 pub fn mean<K: Kind>(_: Is<K>) -> Is<K::With<<K::Element as Element>::Mean>> {
+    Is::TOKEN
+}
+
+/// The kind to cast a side of a comparison to, if `Input` is among its inputs.
+#[inline(always)]
+pub fn rounding<Input: Kind, K: Kind>(
+    _: Is<Input>,
+    _: Is<K>,
+) -> Is<Strong<Input::Rounding<K::Element>>> {
     Is::TOKEN
 }
 

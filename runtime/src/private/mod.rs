@@ -14,7 +14,7 @@ pub use crate::error::or_panic;
 pub use crate::operand::{Operand, Target};
 pub use crate::shape::{Rank, RankAtLeast, SameDim};
 pub use core::result::Result::{Err, Ok};
-pub use kinds::{Holds, join, mean, plain, position, strong, sum};
+pub use kinds::{Holds, join, mean, plain, position, rounding, strong, sum};
 pub use needs::*;
 pub use shapes::*;
 pub use tensor_fn_macros::{formula, function_table, literal_axis, try_formula};

@@ -4,8 +4,12 @@
 #![forbid(unsafe_code)]
 #![deny(warnings)]
 
+mod conditional_functions;
 mod forms;
 mod habits;
+mod hygiene;
+mod index_sizes;
+mod narrow_dtypes;
 mod operands;
 mod signatures;
 mod types;

@@ -185,33 +185,33 @@ impl<'a> Printer<'a> {
 
     fn body(&mut self, function: &Function, inputs: &[Printed], axes: AxisSet) -> Printed {
         let mut uses = vec![0; function.body.len()];
-        for step in function.body {
-            if let Instruction::Op(_, arguments, _) = step {
+        for instruction in function.body {
+            if let Instruction::Op(_, arguments, _) = instruction {
                 arguments.iter().for_each(|&argument| uses[function.origin(argument)] += 1);
             }
         }
-        let mut steps: Vec<Printed> = Vec::with_capacity(function.body.len());
-        for (at, step) in function.body.iter().enumerate() {
-            let dtype = function.dtypes[step.ty()];
+        let mut printed: Vec<Printed> = Vec::with_capacity(function.body.len());
+        for (at, instruction) in function.body.iter().enumerate() {
+            let dtype = function.dtypes[instruction.ty()];
             let cast = |from: &Printed, to| {
                 Printed(format!("{} as {to}", from.binding_at_least(CAST)), CAST)
             };
-            let mut text = match *step {
-                _ if function.origin(at) != at => steps[function.origin(at)].clone(),
+            let mut text = match *instruction {
+                _ if function.origin(at) != at => printed[function.origin(at)].clone(),
                 Instruction::Input(input, ..) => inputs[input].clone(),
                 Instruction::Literal(number, _) => literal(number, dtype),
                 Instruction::Op(op, arguments, _) => {
-                    operation(op, &arguments.iter().map(|&at| &steps[at]).collect::<Vec<_>>())
+                    operation(op, &arguments.iter().map(|&at| &printed[at]).collect::<Vec<_>>())
                 }
-                Instruction::Convert(Conversion::Cast, from, _) => cast(&steps[from], dtype),
-                Instruction::Convert(_, from, _) => cast(&steps[from], dtype.compute()),
+                Instruction::Convert(Conversion::Cast, from, _) => cast(&printed[from], dtype),
+                Instruction::Convert(_, from, _) => cast(&printed[from], dtype.compute()),
             };
             if uses[at] > 1 && text.0.contains(['(', '*', '/', '+', '-', '%', '{', '<', '>', '=']) {
                 text = self.temporary(None, text, axes);
             }
-            steps.push(text);
+            printed.push(text);
         }
-        steps.pop().expect("a body has a result")
+        printed.pop().expect("a body has a result")
     }
 
     fn access(&self, access: &Access) -> String {

@@ -45,7 +45,7 @@ enum FunctionKey {
 impl FunctionKey {
     fn of(function: &Function) -> Self {
         if let [inputs @ .., Instruction::Op(op, arguments, _)] = function.body {
-            let is_input = |(at, step): (usize, &Instruction)| matches!(step, Instruction::Input(k, ..) if *k == at);
+            let is_input = |(at, instruction): (usize, &Instruction)| matches!(instruction, Instruction::Input(k, ..) if *k == at);
             if arguments.iter().copied().eq(0..inputs.len())
                 && inputs.iter().enumerate().all(is_input)
             {

@@ -18,19 +18,19 @@ pub fn loops(body: &Body, wanted: &str, generics: &mut Generics<'_>) -> String {
         );
     }
     let mut types: Vec<String> = Vec::new();
-    for step in body {
-        types.push(type_of(step, body, &types, generics));
+    for instruction in body {
+        types.push(type_of(instruction, body, &types, generics));
     }
     format!("loops::<{},{}>({wanted})", generics.lane(result.ty()), types[types.len() - 1])
 }
 
 fn type_of(
-    step: &Instruction,
+    instruction: &Instruction,
     body: &Body,
     earlier: &[String],
     generics: &mut Generics<'_>,
 ) -> String {
-    match *step {
+    match *instruction {
         Instruction::Input(place, uniform, _) => {
             let kind = match uniform {
                 Uniform::No if place < NAMED_INPUTS => return format!("In{place}"),

@@ -1,10 +1,10 @@
 //! Chooses the nodes whose values are kept for a tile, and not computed inside their users' loops.
 
 use super::{is_leaf, is_library};
-use crate::ir::{Graph, Node, NodeId, Op};
+use crate::ir::{Graph, Node, NodeId};
 
-/// Longer bodies spill registers, and are slow to compile. A step counts each time that it is used.
-const MAX_STEPS: u32 = 200;
+/// Longer bodies spill registers, and are slow to compile. An instruction counts each time that it is used.
+const MAX_INSTRUCTIONS: u32 = 200;
 /// A body is a type, whose depth counts against the `recursion_limit` of the user's crate.
 const MAX_DEPTH: u32 = 32;
 
@@ -12,7 +12,9 @@ const MAX_DEPTH: u32 = 32;
 #[derive(Clone, Copy, Default)]
 struct Weight {
     cost: u32,
-    steps: u32,
+    /// Whether it has a primitive as costly as `exp`.
+    is_costly: bool,
+    instructions: u32,
     depth: u32,
     /// The tensors under it, cut or not, as bits. Some share a bit, which only costs a cut.
     tensors: u128,
@@ -74,25 +76,36 @@ impl Cuts<'_> {
             let inputs = node.inputs();
             let own = if let Node::Read(read) = node { 1 << (read.tensor % 128) } else { 0 };
             let tensors = inputs.iter().fold(own, |all, &input| all | self.weights[input].tensors);
-            let mut weight =
-                Weight { cost: cost(node), steps: 1 + inputs.len() as u32, depth: 1, tensors };
+            let (cost, is_costly) = match node {
+                Node::Op(op, _) => (op.row().cost, op.is_costly()),
+                _ => (0, false),
+            };
+            let mut weight = Weight {
+                cost,
+                is_costly,
+                instructions: 1 + inputs.len() as u32,
+                depth: 1,
+                tensors,
+            };
             let is_open = self.nodes.binary_search_by(|other| id.cmp(other)).is_ok();
             for input in inputs.into_iter().filter(|_| is_open) {
                 let inner = self.under_conversions(input);
                 let (below, indices) = (self.weights[inner], graph.indices(inner));
                 // A compiler hoists work on plain numbers by itself.
                 let narrower = indices != graph.indices(id) && indices != 0 && below.cost > 0;
-                let costly = below.cost >= Op::Exp.row().cost && below.tensors != tensors;
+                let costly = below.is_costly && below.tensors != tensors;
                 self.cut[inner] |= narrower || costly;
                 if !self.cut[inner] {
                     weight.cost = weight.cost.saturating_add(below.cost);
+                    weight.is_costly |= below.is_costly;
                 }
                 if !self.cut[input] {
-                    weight.steps += self.weights[input].steps - 1;
+                    weight.instructions += self.weights[input].instructions - 1;
                     weight.depth = weight.depth.max(self.weights[input].depth + 1);
                 }
             }
-            self.cut[id] |= is_open && (weight.steps > MAX_STEPS || weight.depth >= MAX_DEPTH);
+            self.cut[id] |=
+                is_open && (weight.instructions > MAX_INSTRUCTIONS || weight.depth >= MAX_DEPTH);
             self.weights[id] = weight;
         }
     }
@@ -119,8 +132,4 @@ impl Cuts<'_> {
             }
         }
     }
-}
-
-fn cost(node: &Node) -> u32 {
-    if let Node::Op(op, _) = node { op.row().cost } else { 0 }
 }

@@ -107,13 +107,14 @@ impl Fused {
     }
 
     fn body(&mut self, graph: &Graph, root: NodeId) -> (BodyId, Vec<ValueId>) {
-        let (mut steps, mut inputs, mut step_of) = (Vec::new(), Vec::new(), HashMap::new());
-        // Depth first, so that bodies of the same form have the same steps, and values live briefly.
+        let (mut instructions, mut inputs, mut instruction_of) =
+            (Vec::new(), Vec::new(), HashMap::new());
+        // Depth first, so that bodies of the same form have the same instructions, and values live briefly.
         let mut waiting = vec![root];
         while let Some(&id) = waiting.last() {
             let ty = graph.ty(id);
-            let step = match (graph.node(id), self.value_of.get(&id)) {
-                _ if step_of.contains_key(&id) => {
+            let instruction = match (graph.node(id), self.value_of.get(&id)) {
+                _ if instruction_of.contains_key(&id) => {
                     waiting.pop();
                     continue;
                 }
@@ -121,8 +122,8 @@ impl Fused {
                 (Node::Parameter(place, _), _) => Instruction::Input(*place, Uniform::No, ty),
                 // Only a rebase still holds these, as no pass goes through its body.
                 (Node::Defined(.., value), _) => {
-                    match step_of.get(value) {
-                        Some(&step) => drop(step_of.insert(id, step)),
+                    match instruction_of.get(value) {
+                        Some(&instruction) => drop(instruction_of.insert(id, instruction)),
                         None => waiting.push(*value),
                     }
                     continue;
@@ -133,11 +134,14 @@ impl Fused {
                 }
                 (node, None) => {
                     let arguments = node.inputs();
-                    if let Some(&missing) = arguments.iter().find(|at| !step_of.contains_key(*at)) {
+                    if let Some(&missing) =
+                        arguments.iter().find(|at| !instruction_of.contains_key(*at))
+                    {
                         waiting.push(missing);
                         continue;
                     }
-                    let arguments: Vec<usize> = arguments.iter().map(|at| step_of[at]).collect();
+                    let arguments: Vec<usize> =
+                        arguments.iter().map(|at| instruction_of[at]).collect();
                     match *node {
                         Node::Op(function, _) => {
                             Instruction::Op(function, Arguments::new(&arguments), ty)
@@ -149,10 +153,10 @@ impl Fused {
                     }
                 }
             };
-            step_of.insert(id, steps.len());
-            steps.push(step);
+            instruction_of.insert(id, instructions.len());
+            instructions.push(instruction);
         }
-        (self.bodies.intern(steps), inputs)
+        (self.bodies.intern(instructions), inputs)
     }
 
     /// The library's loops take every argument as an input, and none as uniform.
@@ -163,14 +167,14 @@ impl Fused {
         arguments: &[NodeId],
         ty: TypeId,
     ) -> Value {
-        let (mut steps, mut inputs) = (Vec::new(), Vec::new());
+        let (mut instructions, mut inputs) = (Vec::new(), Vec::new());
         for (place, &argument) in arguments.iter().enumerate() {
-            steps.push(Instruction::Input(place, Uniform::No, graph.ty(argument)));
+            instructions.push(Instruction::Input(place, Uniform::No, graph.ty(argument)));
             inputs.push(self.value_of[&argument]);
         }
         let places: Vec<_> = (0..arguments.len()).collect();
-        steps.push(Instruction::Op(function, Arguments::new(&places), ty));
-        Value::Apply(self.bodies.intern(steps), inputs)
+        instructions.push(Instruction::Op(function, Arguments::new(&places), ty));
+        Value::Apply(self.bodies.intern(instructions), inputs)
     }
 
     /// Notes which gradients use each body from the `first` on.

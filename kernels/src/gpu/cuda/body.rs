@@ -23,20 +23,21 @@ pub fn define(name: &str, function: Function, inputs: &[(&str, DType)], adds: bo
     body.iter().flat_map(Instruction::arguments).for_each(|&at| uses[at] += 1);
 
     let mut lines = String::new();
-    let mut steps: Vec<(String, DType)> = Vec::with_capacity(body.len());
-    for (at, step) in body.iter().enumerate() {
-        let (mut text, dtype) = expression(step, dtypes, &params, &steps);
-        let is_inner = !step.arguments().is_empty() && at + 1 < body.len();
+    let mut instructions: Vec<(String, DType)> = Vec::with_capacity(body.len());
+    for (at, instruction) in body.iter().enumerate() {
+        let (mut text, dtype) = expression(instruction, dtypes, &params, &instructions);
+        let is_inner = !instruction.arguments().is_empty() && at + 1 < body.len();
         if is_inner && (uses[at] > 1 || text.len() > LONGEST_EXPRESSION) {
             let local = names.fresh(&format!("t{at}"));
             lines += &format!("    const {} {local} = {text};\n", type_name(dtype));
             text = local;
         }
-        steps.push((text, dtype));
+        instructions.push((text, dtype));
     }
-    let (mut result, dtype) = steps.pop().expect("a body has a step");
-    if let (true, &[a, b], Some(sum)) = (adds, body[steps.len()].arguments(), params.last()) {
-        result = format!("tf::fma({}, {}, {sum})", steps[a].0, steps[b].0);
+    let (mut result, dtype) = instructions.pop().expect("a body has an instruction");
+    if let (true, &[a, b], Some(sum)) = (adds, body[instructions.len()].arguments(), params.last())
+    {
+        result = format!("tf::fma({}, {}, {sum})", instructions[a].0, instructions[b].0);
     }
     let params =
         params.iter().zip(inputs).map(|(param, at)| format!("{} {param}", type_name(at.1)));
@@ -44,31 +45,32 @@ pub fn define(name: &str, function: Function, inputs: &[(&str, DType)], adds: bo
     format!("TF_INLINE {} {name}({params}) {{\n{lines}    return {result};\n}}\n", type_name(dtype))
 }
 
-/// A step's text and compute type, given those of the steps before it.
+/// An instruction's text and compute type, given those of the instructions before it.
 fn expression(
-    step: &Instruction,
+    instruction: &Instruction,
     dtypes: &[DType],
     params: &[String],
-    steps: &[(String, DType)],
+    instructions: &[(String, DType)],
 ) -> (String, DType) {
-    let ty = step.ty();
+    let ty = instruction.ty();
     let dtype = dtypes[ty].compute();
-    let cast = |at: usize, to: DType| match &steps[at] {
+    let cast = |at: usize, to: DType| match &instructions[at] {
         (text, from) if *from == to => text.clone(),
         (text, _) => format!("tf::cast<{}>({text})", type_name(to)),
     };
-    let text = match *step {
+    let text = match *instruction {
         Instruction::Input(at, ..) => params[at].clone(),
         Instruction::Literal(number, _) => literal(number, dtype),
         Instruction::Op(op, arguments, _) => {
-            let arguments: Vec<&str> = arguments.iter().map(|&at| steps[at].0.as_str()).collect();
+            let arguments: Vec<&str> =
+                arguments.iter().map(|&at| instructions[at].0.as_str()).collect();
             format!("tf::{}({})", op.name(), arguments.join(", "))
         }
         Instruction::Convert(Conversion::Cast, at, _) if dtypes[ty] != dtype => {
             format!("tf::widen({})", cast(at, dtypes[ty]))
         }
         Instruction::Convert(Conversion::ConvertGradient, at, _)
-            if !(dtype.is_float() && steps[at].1.is_float()) =>
+            if !(dtype.is_float() && instructions[at].1.is_float()) =>
         {
             literal(Number::Int(0), dtype)
         }

@@ -2,7 +2,8 @@
 //! methods and the tests read it, so a new activation is one row.
 //!
 //! Formulas here are in the macro's own language. Their literals fit any dtype, they may call any
-//! row by its name, and in a slope `y` is the operation's result.
+//! row by its name, and in a slope `y` is the operation's result. A slope must keep its digits
+//! wherever it is in range, so `1 - y` will not do for a `y` near 1, nor `x * x` for a huge `x`.
 
 /// The dtypes that an operation takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -118,6 +119,19 @@ operations! {
     Gap = gap(a, b): Float, Formula("if a == b { 0 } else { a - b }"), ["1", "-1"];
     // The standard normal distribution function.
     NormalCdf = normal_cdf(x): Float, Polynomial(40), ["exp(-0.5 * (x * x)) * 0.3989422804014327"];
+    // `normal_cdf(x)` plus `x` times the density. Far below 0, that needs digits which `normal_cdf` lacks.
+    GeluSlope = gelu_slope(x): Float, Polynomial(60),
+        ["masked_mul(exp(-0.5 * (x * x)) * 0.3989422804014327, 2 - x * x)"];
+    // `1 - tanh(x)^2`, with no cancellation.
+    TanhSlope = tanh_slope(x): Float, Polynomial(40), ["-2 * tanh(x) * y"];
+    // The slope of `pow` by `x`. With a `step` of 0 it divides by `x`, in place of lowering the exponent.
+    PowSlope = pow_slope(x, exponent, step): Float,
+        Formula("exponent * pow(x, exponent - step) / (if step == 0 { x } else { 1 })");
+    // `a / (a * a + b * b)`, given the greater magnitude; 0 at the origin and at infinity.
+    AngleSlope = angle_slope(a, b, scale): Float, Formula(
+        "if scale == 0 || 1 / scale == 0 { 0 }
+         else { a / scale / ((a / scale) * (a / scale) + (b / scale) * (b / scale)) / scale }"
+    );
     // 64 random bits from a `u64` key and a `u64` counter.
     RandomBits = random_bits | __random_bits(key, counter): Integer, Library(100), [];
 
@@ -147,8 +161,12 @@ operations! {
     Ln1p = ln_1p | log1p(x): Float, Polynomial(40), ["1 / (1 + x)"];
     /// `x` to the power `exponent`.
     Pow = pow(x, exponent): Float, Library(100), [
-        "if exponent == 0 { 0 } else { exponent * pow(x, exponent - 1) }",
-        "if x == 0 && exponent >= 0 { 0 } else { y * ln(x) }"
+        // Subtracting 1 would round a small or a huge exponent.
+        "if exponent == 0 { 0 } else {
+            pow_slope(x, exponent, if (exponent < 0.5 || exponent - (exponent - 1) != 1)
+                && x != 0 && is_finite(x) { 0 } else { 1 })
+         }",
+        "if x == 0 && exponent >= 0 { 0 } else { masked_mul(y, ln(x)) }"
     ];
     /// `x` to the integer power `n`.
     Powi = powi(x, n): Float, Library(100);
@@ -163,18 +181,18 @@ operations! {
     /// The inverse cosine, in radians.
     Acos = acos(x): Float, Library(80), ["-(1 / sqrt((1 - x) * (1 + x)))"];
     /// The inverse tangent, in radians.
-    Atan = atan(x): Float, Library(80), ["1 / (1 + x * x)"];
+    Atan = atan(x): Float, Library(80), ["if abs(x) < 1e10 { 1 / (1 + x * x) } else { 1 / x / x }"];
     /// The angle of the point `(run, rise)`, in radians.
     Atan2 = atan2(rise, run): Float, Library(80), [
-        "run / (rise * rise + run * run)",
-        "-(rise / (rise * rise + run * run))"
+        "angle_slope(run, rise, max(abs(rise), abs(run)))",
+        "-angle_slope(rise, run, max(abs(rise), abs(run)))"
     ];
     /// The hyperbolic sine.
     Sinh = sinh(x): Float, Library(100), ["cosh(x)"];
     /// The hyperbolic cosine.
     Cosh = cosh(x): Float, Library(100), ["sinh(x)"];
     /// The hyperbolic tangent.
-    Tanh = tanh(x): Float, Polynomial(40), ["1 - y * y"];
+    Tanh = tanh(x): Float, Polynomial(40), ["tanh_slope(x)"];
     /// The error function.
     Erf = erf(x): Float, Polynomial(40), ["exp(-(x * x)) * 1.1283791670955126"];
     /// The nearest integer at or below `x`.
@@ -219,8 +237,7 @@ operations! {
     /// `elu` with the constants that make a network normalise itself.
     Selu = selu(x): Float, Formula("1.0507009873554805 * elu(x, 1.6732632423543772)");
     /// `x` times the standard normal distribution function of `x`.
-    Gelu = gelu(x): Float, Formula("masked_mul(normal_cdf(x), x)"),
-        ["normal_cdf(x) + masked_mul(exp(-0.5 * (x * x)) * 0.3989422804014327, x)"];
+    Gelu = gelu(x): Float, Formula("masked_mul(normal_cdf(x), x)"), ["gelu_slope(x)"];
     /// The approximation of `gelu` by `tanh`.
     GeluTanh = gelu_tanh(x): Float, Formula("masked_mul(gelu_gate(x), x)"), [
         "gelu_gate(x) + masked_mul(gelu_gate(x) * (1 - gelu_gate(x)),
@@ -230,7 +247,7 @@ operations! {
     GeluGate = gelu_gate(x): Float,
         Formula("sigmoid(x * (1.5957691216057308 + 0.07135481627260025 * (x * x)))");
     /// `1 / (1 + exp(-x))`.
-    Sigmoid = sigmoid(x): Float, Polynomial(32), ["y * (1 - y)"];
+    Sigmoid = sigmoid(x): Float, Polynomial(32), ["0.25 * tanh_slope(0.5 * x)"];
     /// `x * sigmoid(x)`.
     Silu = silu(x): Float, Formula("masked_mul(sigmoid(x), x)"),
         ["sigmoid(x) + masked_mul(sigmoid(x) * (1 - sigmoid(x)), x)"];

@@ -62,6 +62,9 @@ def fits(dtype: str) -> list[Fit]:
     def normal_root(x: Real) -> Real:
         return (2 * mp.ncdf(-x)) ** (-mp.one / 16)
 
+    def normal_tail(u: Real) -> Real:
+        return mp.ncdf(4 - 4 / u) * mp.exp((4 / u - 4) ** 2 / 2)
+
     epsilon = mp.ldexp(1, 1 - PRECISION[dtype])
     half_ln2 = mp.ln2 / 2 * 1.001
     ln_span = (0, (3 - 2 * mp.sqrt(2)) ** 2)
@@ -124,6 +127,14 @@ def fits(dtype: str) -> list[Fit]:
             lambda x: (normal_root(x) - 1) / x,
             lambda x: 16 * x * max(mp.ncdf(-x), epsilon / 4) / normal_root(x) * max(x, 1),
             rises=True,
+        ),
+        Fit(
+            "TAIL",
+            "`normal_cdf(-x) = exp(-x^2 / 2) P(4 / (4 + x))` for `x >= 0`, weighted for `gelu_slope`.",
+            pick(8, 20),
+            (pick(0.2, 0.09), 1),
+            normal_tail,
+            lambda u: 1 / (normal_tail(u) + (4 / u - 4) * mp.npdf(0)),
         ),
         odd(
             "SIN", "`sin(r) = r + r^3 P(r^2)` for `|r| <= pi / 4`.", pick(3, 6), eighth_turn, mp.sin

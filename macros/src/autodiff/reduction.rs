@@ -1,7 +1,7 @@
 //! The derivatives of the four merges.
 
 use super::{Backward, Cotangent};
-use crate::ir::{Merge, NodeId, Reducer, Scope};
+use crate::ir::{Function, Merge, Node, NodeId, Reducer, Scope};
 
 impl Backward<'_> {
     /// The cotangent of `value`, from that of `result`, its reduction.
@@ -28,17 +28,37 @@ impl Backward<'_> {
                     masked: true,
                 }
             }
-            // The product of the others, without dividing by a zero.
             Merge::Prod => {
-                let zero = reducer.graph.formula("if x == 0 { 1 } else { 0 }", &[("x", value)]);
-                let factor = reducer.graph.formula("if x == 0 { 1 } else { x }", &[("x", value)]);
-                let zeros = reducer.reduce(Merge::Sum, zero);
-                let rest = Reducer { name: "prod", ..reducer }.reduce(Merge::Prod, factor);
-                let named = [("zero", zero), ("zeros", zeros), ("rest", rest), ("factor", factor)];
-                let slope =
-                    self.graph.formula("if zeros == zero { rest / factor } else { 0 }", &named);
+                let slope = product_of_others(reducer, value);
                 self.scale(cotangent, slope)
             }
         }
     }
+}
+
+/// For each `x` of a product, the product of the others.
+fn product_of_others(mut reducer: Reducer<'_>, x: NodeId) -> NodeId {
+    let zero = reducer.graph.formula("if x == 0 { 1 } else { 0 }", &[("x", x)]);
+    let zeros = reducer.reduce(Merge::Sum, zero);
+    let factor = reducer.graph.formula("if x == 0 { 1 } else { x }", &[("x", x)]);
+    // The whole product of 1e-25 and 1e-25 underflows. That of their square roots does not.
+    let root = reducer.graph.formula("sign(x) * sqrt(abs(x))", &[("x", factor)]);
+    reducer.name = "prod";
+    let [direct, others_root] = [factor, root].map(|own| {
+        let all = reducer.reduce(Merge::Prod, own);
+        reducer.graph.apply(Function::Div, &[all, own])
+    });
+
+    let graph = reducer.graph;
+    let by_roots = graph.formula("root * abs(root)", &[("root", others_root)]);
+    let len = graph.add(Node::Len(reducer.over.clone()));
+    let len = graph.convert(len, graph.ty(x));
+    // The direct one is more accurate, and is taken if the two agree to a few roundings a factor.
+    let named = [("direct", direct), ("by_roots", by_roots), ("len", len)];
+    let others = graph.formula(
+        "if 1 + (direct / by_roots - 1) * (0.125 / len) == 1 { direct } else { by_roots }",
+        &named,
+    );
+    let named = [("others", others), ("zero", zero), ("zeros", zeros)];
+    graph.formula("if zeros == zero { others } else { 0 }", &named)
 }

@@ -39,14 +39,27 @@ impl<T: Element> Tensor<T> {
         })?;
         let mut values = Self::zeros_on((Dyn(len),), device)?;
         if const { T::DTYPE.is_float() } {
-            let [start, step] = [start, step].map(|value| f64::from_number(value.to_number()));
-            try_tensor_fn!(*values[i] = (start + i as f64 * step) as T)?;
+            let [start, stop, step] =
+                [start, stop, step].map(|at| f64::from_number(at.to_number()));
+            let unit = unit(start, stop).max(1.0);
+            let (start, step) = (start / unit, step / unit);
+            try_tensor_fn!(*values[i] = ((start + i as f64 * step) * unit) as T)?;
         } else {
             // Both wrap, as does the cast, so this is exact for `u64` too.
             let [start, step] = [start, step].map(|value| i64::from_number(value.to_number()));
             try_tensor_fn!(*values[i] = (start + i * step) as T)?;
         }
         Ok(values)
+    }
+}
+
+/// A power of two, in multiples of which the distance between these is finite, and a step along it
+/// is not subnormal.
+fn unit(start: f64, stop: f64) -> f64 {
+    match (stop - start).is_finite() {
+        false => 2.0,
+        true if start.abs().max(stop.abs()) < 1e-250 => 0.5f64.powi(200),
+        true => 1.0,
     }
 }
 
@@ -60,7 +73,10 @@ fn count<T: Element>(start: T, stop: T, step: T) -> Option<usize> {
         [Number::Float(start), Number::Float(end), Number::Float(step)]
             if step != 0.0 && [start, end, step].iter().all(|value| value.is_finite()) =>
         {
-            let steps = (end - start) / step;
+            let unit = unit(start, end).max(1.0);
+            let steps = (end / unit - start / unit) / step * unit;
+            // A quotient that underflows still leaves room for `start`.
+            let steps = if steps == 0.0 && end != start { 0.5f64.copysign(steps) } else { steps };
             // A narrow type rounds the arguments: 0.3 is then a hair more than three steps of 0.1.
             // A last value that is only so much short of `stop`, and rounds to it, is left out.
             let last = T::from_number(Number::Float(start + steps.floor() * step));
@@ -90,8 +106,11 @@ impl<T: Float> Tensor<T> {
     ) -> Result<Tensor<T, (Dyn,), D>> {
         let mut values = Self::zeros_on((Dyn(len),), device)?;
         let (start, stop, last) = (start.to_f64(), stop.to_f64(), len.max(2) - 1);
-        let step = (stop - start) / last as f64;
-        try_tensor_fn!(*values[i] = (if i == last { stop } else { start + i as f64 * step }) as T)?;
+        let unit = unit(start, stop);
+        let (first, step) = (start / unit, (stop / unit - start / unit) / last as f64);
+        try_tensor_fn! {
+            *values[i] = (if i == last { stop } else { (first + i as f64 * step) * unit }) as T
+        }?;
         Ok(values)
     }
 }

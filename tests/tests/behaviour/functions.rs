@@ -5,6 +5,7 @@ mod casts;
 mod floats;
 mod gradients;
 mod integers;
+mod slopes;
 
 use tensor_fn::prelude::*;
 use tensor_fn_tests::device;
@@ -24,6 +25,8 @@ fn every_row_of_the_table_has_a_reference() {
     {
         let calls = |formula: &str| formula.starts_with(&format!("{name}("));
         assert!(floats::CASES.iter().any(|case| calls(case.formula)), "`{name}` on floats");
+        let has_slopes = slopes::CASES.iter().any(|case| calls(case.formula));
+        assert!(has_slopes || slopes::PLAIN.split(' ').any(|at| at == *name), "`{name}`'s slopes");
         let on_integers = integers::CASES.iter().any(|(formula, _)| calls(formula));
         assert!(on_integers || domain == "Float", "`{name}` on integers");
     }

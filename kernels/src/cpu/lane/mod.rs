@@ -155,7 +155,7 @@ pub trait Lane: Stored<Compute = Self> + PartialOrd + std::fmt::Debug {
         if condition { then } else { otherwise }
     }
 
-    polynomials!(exp exp2 ln ln_1p tanh sigmoid erf normal_cdf);
+    polynomials!(exp exp2 ln ln_1p tanh sigmoid erf normal_cdf gelu_slope tanh_slope);
 }
 
 macro_rules! stored_as_computed {

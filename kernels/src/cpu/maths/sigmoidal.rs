@@ -1,8 +1,11 @@
 //! The S-shaped functions.
 
-use super::exponential::{exp_near_zero, expm1_damped, reduce};
+use super::exponential::{exp, exp_near_zero, expm1_damped, reduce};
 use super::real::{Real, horner};
-use std::f64::consts::{FRAC_1_SQRT_2, LN_2};
+use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, LN_2};
+
+/// Of the standard normal distribution.
+const DENSITY_AT_ZERO: f64 = 0.5 * FRAC_2_SQRT_PI * FRAC_1_SQRT_2;
 
 #[inline(always)]
 pub fn sigmoid<F: Real, const FMA: bool>(x: F) -> F {
@@ -16,6 +19,13 @@ pub fn tanh<F: Real, const FMA: bool>(x: F) -> F {
     let magnitude = F::abs(x).at_most(20.0);
     let t = expm1_damped::<F, FMA>(magnitude + magnitude);
     (t / (t + F::TWO)).copysign(x)
+}
+
+#[inline(always)]
+pub fn tanh_slope<F: Real, const FMA: bool>(x: F) -> F {
+    let decay = exp::<F, FMA>(-F::TWO * F::abs(x));
+    let mean = decay.times_plus::<FMA>(F::HALF, F::HALF);
+    decay / (mean * mean)
 }
 
 /// `-ln(erfc(x)) / x` is smooth enough for one polynomial to cover the whole domain.
@@ -42,4 +52,14 @@ pub fn normal_cdf<F: Real, const FMA: bool>(x: F) -> F {
     let eighth = fourth * fourth;
     let tail = F::HALF / (eighth * eighth);
     F::select(x > F::ZERO, F::ONE - tail, tail)
+}
+
+/// `normal_cdf(x)` plus `x` times the density, with the density as a factor of both terms.
+#[inline(always)]
+pub fn gelu_slope<F: Real, const FMA: bool>(x: F) -> F {
+    let magnitude = F::abs(x).at_most(50.0);
+    let u = F::of(4.0) / (F::of(4.0) + magnitude);
+    let terms = magnitude.times_plus::<FMA>(F::of(-DENSITY_AT_ZERO), u.polynomial::<FMA>(F::TAIL));
+    let below = exp::<F, FMA>(-F::HALF * (magnitude * magnitude)) * terms;
+    F::select(x > F::ZERO, F::ONE - below, below)
 }

@@ -55,7 +55,7 @@ template <class T> TF T select(bool condition, T a, T b) { return condition ? a 
 TF_1(abs, fabs) TF_1(sqrt, sqrt) TF_1(floor, floor) TF_1(ceil, ceil) TF_1(round, rint) TF_1(trunc, trunc)
 TF_1(exp, exp) TF_1(exp2, exp2) TF_1(expm1, expm1) TF_1(ln, log) TF_1(log2, log2) TF_1(log10, log10)
 TF_1(ln_1p, log1p) TF_1(sin, sin) TF_1(cos, cos) TF_1(tan, tan) TF_1(asin, asin) TF_1(acos, acos)
-TF_1(atan, atan) TF_1(sinh, sinh) TF_1(cosh, cosh) TF_1(tanh, tanh) TF_1(erf, erf)
+TF_1(atan, atan) TF_1(sinh, sinh) TF_1(cosh, cosh) TF_1(tanh, tanh) TF_1(erf, erf) TF_1(erfc, erfc)
 TF_2(rem, fmod) TF_2(pow, pow) TF_2(atan2, atan2)
 TF f32 div(f32 a, f32 b) { return a / b; }
 TF f64 div(f64 a, f64 b) { return a / b; }
@@ -63,6 +63,14 @@ TF f32 fma(f32 a, f32 b, f32 c) { return ::fmaf(a, b, c); }
 TF f64 fma(f64 a, f64 b, f64 c) { return ::fma(a, b, c); }
 template <class T> TF T sigmoid(T x) { return T(1) / (T(1) + exp(-x)); }
 template <class T> TF T normal_cdf(T x) { return fma(erf(x * T(0.7071067811865476)), T(0.5), T(0.5)); }
+template <class T> TF T tanh_slope(T x) {
+    T decay = exp(T(-2) * abs(x)), mean = fma(decay, T(0.5), T(0.5));
+    return decay / (mean * mean);
+}
+template <class T> TF T gelu_slope(T x) {
+    T density = exp(T(-0.5) * (x * x)) * T(0.3989422804014327);
+    return fma(erfc(x * T(-0.7071067811865476)), T(0.5), masked_mul(density, x));
+}
 
 // Squaring in f64 keeps an f32's accuracy for any exponent with a finite result.
 TF f32 powi(f32 x, i64 n) {

@@ -70,6 +70,31 @@ impl Function {
         }
     }
 
+    /// Whether it only multiplies this input by its other values, so that it commutes with a sum.
+    pub fn scales(&self, input: usize) -> bool {
+        let mut varies = Vec::new();
+        for instruction in self.body {
+            let is_it = matches!(*instruction, Instruction::Input(at, ..) if at == input);
+            varies.push(is_it || instruction.arguments().iter().any(|&at| varies[at]));
+        }
+        let is_zero = |at| matches!(self.body[at], Instruction::Literal(n, _) if n.to_f64() == 0.0);
+        let mut at = self.body.len() - 1;
+        while let Instruction::Op(op, arguments, _) = self.body[self.origin(at)] {
+            at = match (op, &arguments[..]) {
+                (Op::Neg, &[x]) => x,
+                (Op::Mul | Op::MaskedMul | Op::Div, &[x, scale]) if !varies[scale] => x,
+                (Op::Mul | Op::MaskedMul, &[scale, x]) if !varies[scale] => x,
+                (Op::Select, &[test, x, zero] | &[test, zero, x])
+                    if !varies[test] && is_zero(zero) =>
+                {
+                    x
+                }
+                _ => return false,
+            };
+        }
+        self.dtype().is_float() && self.as_input(at) == Some(input)
+    }
+
     fn as_input(&self, at: usize) -> Option<usize> {
         match self.body[self.origin(at)] {
             Instruction::Input(input, ..) => Some(input),

@@ -20,7 +20,7 @@ pub use buffer::{Buffer, BufferId};
 pub use edit::Locate;
 pub use function::{Function, Instance};
 pub use position::{Access, Address, Affine, Guarded, Position};
-pub use product::{Batch, Matrix, Product, as_product};
+pub use product::{Batch, Matrix, Product};
 pub use reduce::{Rebase, Reduce, Share, State};
 
 use crate::program::TensorId;

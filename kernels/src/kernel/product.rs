@@ -57,7 +57,7 @@ pub struct Batch {
 }
 
 /// The summed axes, the primitive and the two factors, if a node is a sum of products in any order.
-pub fn as_product<A>(nodes: &[Node<A>], id: NodeId) -> Option<(AxisSet, Op, [NodeId; 2])> {
+fn as_product<A>(nodes: &[Node<A>], id: NodeId) -> Option<(AxisSet, Op, [NodeId; 2])> {
     let NodeKind::Reduce(sum) = &nodes[id].kind else { return None };
     let NodeKind::Apply(function, inputs) = &nodes[sum.input].kind else { return None };
     let (op, factors) = function.as_multiplication()?;

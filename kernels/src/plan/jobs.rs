@@ -248,7 +248,7 @@ impl Lowering<'_> {
         let is_target = |tensor| self.request.program.updates.iter().any(|u| u.0 == tensor);
         let mut kind = JobKind::Shareable;
         if self.is_product(value, false) {
-            (value, kind) = (self.store_factors(value), JobKind::Alone);
+            (value, kind) = (self.store_product(value, true), JobKind::Alone);
         } else if let NodeKind::Load(source) = &self.pool.nodes[value].kind
             && source.positions == place.positions
             && self.slots[source.buffer].given.is_none_or(is_target)
@@ -289,8 +289,7 @@ impl Lowering<'_> {
         self.job.harmless = base.filter(|_| is_small || !is_scatter).map(|base| (base, own_place));
         let mut value = self.instantiate(&recipe, &kept, nesting.in_body());
         if self.is_product(value, false) && self.can_spill(value) {
-            let product = self.store_factors(value);
-            value = self.spill(product, "product", JobKind::Alone);
+            value = self.store_product(value, false);
         }
 
         let place = Access { buffer, positions };

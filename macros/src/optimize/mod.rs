@@ -19,7 +19,7 @@ pub fn optimize(graph: &mut Graph) {
         ("unroll", |graph| rewrite(graph, &[unroll::write_out])),
         ("simplify", |graph| rewrite(graph, &[definitions::expand, fold::fold, powers::multiply])),
         ("dead", dead::drop_unread_values),
-        ("products", products::regroup),
+        ("products", products::mark),
     ];
     debug_assert_eq!(graph.verify(), Ok(()), "after checking and autodiff");
     for (name, pass) in passes {

@@ -44,14 +44,14 @@ fn an_unused_temporary_keeps_only_its_shape() {
 }
 
 #[test]
-fn factors_are_regrouped_into_two_sides() {
+fn a_product_is_found_under_what_scales_all_its_terms() {
     assert_eq!(
-        products("c[i, j] = a[i, k] * b[k, j] * d[k] * e[j]")[0],
-        "mul(mul(a[i0, i2], d[i2]), mul(b[i2, i1], e[i1]))"
+        products("c[i, j] = a[i, k] * d[k] * b[k, j] * e[j]")[0],
+        "mul(mul(a[i0, i2], d[i2]), b[i2, i1])"
     );
     assert_eq!(
         products("c[.., j] = sum(|k| a[.., k] * b[k, j] / 8.0)")[0],
-        "mul(div(b[i1, i0], 8.0), a[i1])"
+        "mul(a[i1], b[i1, i0])"
     );
 }
 
@@ -65,6 +65,5 @@ fn other_sums_are_left_as_written() {
     for text in ["y[i] = a[i, k] * v[k]", "y[i, j] = sum(|k| a[i, k] + b[k, j])", "sum(a * b)"] {
         assert_eq!(products(text), [""; 0], "{text}");
     }
-    // Integers would round differently.
-    assert_eq!(products("c[i, j] = sum(|k| a[i, k] * b[k, j] / 2)"), [""; 0]);
+    assert_eq!(products("c[i, j] = sum(|k| detach(a[i, k] * b[k, j] * d[k]))"), [""; 0]);
 }

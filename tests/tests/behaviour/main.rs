@@ -8,6 +8,7 @@ mod language;
 mod methods;
 mod operators;
 mod random;
+mod range;
 mod reductions;
 mod streaming;
 mod tensors;

@@ -1,8 +1,9 @@
 //! Random programs, compiled by the real macro and compared with a plain evaluator.
 //!
-//! Each program runs at several sizes and layouts, on the test device and in chunks, forward and
-//! backward. `build.rs` tells how to pick other programs; `FUZZ_MOST=8` runs only the first 8.
+//! Each program runs at several sizes, layouts and magnitudes, on the test device and in chunks,
+//! forward and backward. `build.rs` tells how to pick other programs; `FUZZ_MOST=8` runs only 8.
 
+mod elements;
 mod tensors;
 mod trial;
 
@@ -23,18 +24,33 @@ const PROGRAMS: &[(u64, Compiled)] = include!(concat!(env!("OUT_DIR"), "/program
 
 const TRIALS: u64 = 6;
 
+/// A wild trial has the sizes and layouts of a tame one, so that a GPU compiles few more kernels.
+fn trials(program: &Program, seed: u64, is_chunked: bool) -> Vec<Trial<'_>> {
+    let trial = |number| Trial::new(program, seed * TRIALS + number, is_chunked);
+    let wild = |(number, draw)| trial(number).with_wild_elements(draw);
+    match program.is_numerical {
+        true => (0..10).map(|draw| (draw % 2, draw)).map(wild).collect(),
+        false => {
+            let short = (0..TRIALS).filter(|&number| trial(number).is_short());
+            (0..TRIALS).map(trial).chain(short.zip(0..2).map(wild)).collect()
+        }
+    }
+}
+
 fn try_every_program(is_chunked: bool) {
-    let (mut faults, mut compared) = (Vec::new(), 0);
     let most = std::env::var("FUZZ_MOST").map_or(usize::MAX, |most| most.parse().unwrap());
-    let programs = &PROGRAMS[..PROGRAMS.len().min(most)];
-    for &(seed, compiled) in programs {
+    let mut faults = Vec::new();
+    // Of the tame trials and of the wild ones, how many there were, and how many compared values.
+    let mut counts = [(0, 0); 2];
+    for &(seed, compiled) in PROGRAMS.iter().take(most) {
         let program = tensor_fn_model::generate(seed);
-        for number in 0..TRIALS {
-            let trial = Trial::new(&program, seed * TRIALS + number, is_chunked);
+        for trial in trials(&program, seed, is_chunked) {
+            let (tried, compared) = &mut counts[usize::from(trial.is_wild())];
+            *tried += 1;
             let outcome = std::panic::catch_unwind(|| trial.run(compiled));
             match outcome.unwrap_or_else(|_| Err("it panicked".into())) {
-                Ok(Outcome::Compared) => compared += 1,
-                Ok(Outcome::Refused | Outcome::NotFinite) => {}
+                Ok(Outcome::Compared) => *compared += 1,
+                Ok(Outcome::Refused | Outcome::Inconclusive) => {}
                 Err(fault) => {
                     faults.push(format!("program {seed}, {trial}: {fault}\n{program}"));
                     break;
@@ -43,8 +59,10 @@ fn try_every_program(is_chunked: bool) {
         }
     }
     assert!(faults.is_empty(), "{} programs failed:\n\n{}", faults.len(), faults.join("\n"));
-    let trials = programs.len() * TRIALS as usize;
-    assert!(compared > trials * 2 / 3, "only {compared} of {trials} trials compared values");
+    for ((tried, compared), share) in counts.into_iter().zip([2.0 / 3.0, 0.5]) {
+        let is_enough = f64::from(compared) >= f64::from(tried) * share;
+        assert!(is_enough, "only {compared} of {tried} trials compared values");
+    }
 }
 
 #[test]

@@ -46,6 +46,7 @@ pub fn operand(leaf: &Tensor<f64>, dtype: model::DType, layout: usize) -> Box<dy
     // A new tensor, since a leaf may not be updated and a shared one is never updated in place.
     match dtype {
         model::DType::F16 => arranged(tensor_fn!(leaf as f16), layout),
+        model::DType::BF16 => arranged(tensor_fn!(leaf as bf16), layout),
         model::DType::F32 => arranged(tensor_fn!(leaf as f32), layout),
         model::DType::F64 => arranged(tensor_fn!(leaf * 1.0), layout),
         model::DType::I32 => arranged(tensor_fn!(leaf as i32), layout),
@@ -56,6 +57,6 @@ pub fn operand(leaf: &Tensor<f64>, dtype: model::DType, layout: usize) -> Box<dy
 }
 
 pub fn from_array(array: &Array, device: &Device) -> Result<Tensor<f64>> {
-    let values = array.values.iter().map(|value| value.as_f64()).collect();
+    let values = array.values.iter().map(|value| value.real().value).collect();
     Tensor::from_vec(&array.shape[..], values)?.to(device)
 }

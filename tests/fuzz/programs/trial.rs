@@ -1,12 +1,14 @@
 //! One run of one program: random sizes, elements and layouts, and the comparison.
 
-use crate::Compiled;
 use crate::tensors::{Tensors, from_array, operand};
+use crate::{Compiled, elements};
 use fastrand::Rng;
 use std::fmt;
 use tensor_fn::ErrorKind;
 use tensor_fn::prelude::*;
-use tensor_fn_model::{self as model, Array, Program, Role, SIZES, Value, evaluate};
+use tensor_fn_model::{
+    self as model, Array, LONG, Program, ROUNDINGS_IN_A_SUM, Real, Role, SIZES, Scales, evaluate,
+};
 
 /// Small enough that most trials of some size are cut.
 const BUDGET: usize = 16 << 10;
@@ -16,21 +18,24 @@ pub struct Trial<'a> {
     seed: u64,
     sizes: [usize; SIZES],
     is_chunked: bool,
+    /// Which wild elements it has, if not tame ones.
+    draw: Option<u64>,
 }
 
 pub enum Outcome {
     Compared,
     /// Both sides refused it, and no operand changed.
     Refused,
-    /// A NaN or an infinity came up, which leaves no tolerance to compare within.
-    NotFinite,
+    /// A NaN, an infinity or a near tie came up, which leaves no tolerance to compare within.
+    Inconclusive,
 }
 
 type Fault = Box<dyn std::error::Error>;
 
 impl fmt::Display for Trial<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "trial {} at sizes {:?}", self.seed, self.sizes)
+        write!(f, "trial {} at sizes {:?}", self.seed, self.sizes)?;
+        self.draw.map_or(Ok(()), |draw| write!(f, " with wild elements {draw}"))
     }
 }
 
@@ -48,25 +53,51 @@ impl<'a> Trial<'a> {
             _ => rng.usize(33_000..40_000),
         };
         let mut sizes = [size(), size(), size()];
+        let mut shortenable = SIZES;
+        if program.is_numerical {
+            // Sums that outnumber the operands' elements are computed again for the gradient.
+            let (short, long) = ([24, 24, 36][rng.usize(..3)], rng.usize(48..400));
+            sizes = match seed.is_multiple_of(2) {
+                true => [short + rng.usize(1..4), short + rng.usize(1..4), short],
+                false => [rng.usize(2..12), rng.usize(2..12), long],
+            };
+            shortenable = LONG;
+        }
         while program.work(sizes) > most_work {
-            let at = rng.usize(..SIZES);
+            let at = rng.usize(..shortenable);
             sizes[at] = sizes[at].div_ceil(2);
         }
-        Self { program, seed, sizes, is_chunked }
+        Self { program, seed, sizes, is_chunked, draw: None }
+    }
+
+    pub fn with_wild_elements(self, draw: u64) -> Self {
+        Self { draw: Some(draw), ..self }
+    }
+
+    pub fn is_short(&self) -> bool {
+        self.program.work(self.sizes) < 5e3
+    }
+
+    pub fn is_wild(&self) -> bool {
+        self.draw.is_some()
     }
 
     pub fn run(&self, compiled: Compiled) -> Result<Outcome, Fault> {
         let mut rng = Rng::with_seed(!self.seed);
         let specs = &self.program.tensors;
         let device = if self.is_chunked { Device::cpu() } else { tensor_fn_tests::device() };
-        let wants_gradients = rng.bool();
-        let inputs: Vec<Array> =
-            (0..specs.len()).map(|at| self.array(at, wants_gradients, &mut rng)).collect();
+        let wants_gradients = rng.bool() || self.program.is_numerical;
+        let tame = |at| elements::tame(self.program, at, self.sizes, wants_gradients, &mut rng);
+        let mut inputs: Vec<Array> = (0..specs.len()).map(tame).collect();
+        if let Some(draw) = self.draw {
+            let mut rng = Rng::with_seed(self.seed << 8 | draw);
+            elements::make_wild(self.program, &mut inputs, &mut rng);
+        }
         let mut leaves = Vec::new();
         let mut tensors = Tensors::new();
         for (spec, array) in specs.iter().zip(&inputs) {
             let leaf = from_array(array, &device)?;
-            let is_tracked = array.values.iter().any(|value| value.slope() != 0.0);
+            let is_tracked = array.values.iter().any(|value| value.real().slope != 0.0);
             let leaf = if is_tracked { leaf.with_grad() } else { leaf };
             tensors
                 .push(spec.role.is_operand().then(|| operand(&leaf, spec.dtype, rng.usize(..6))));
@@ -75,13 +106,16 @@ impl<'a> Trial<'a> {
 
         let mut expected = inputs.clone();
         let verdict = evaluate(self.program, self.sizes, &mut expected);
+        if self.is_wild() && verdict.as_ref().is_ok_and(|scales| scales.largest.is_infinite()) {
+            return Ok(Outcome::Inconclusive);
+        }
         let mut call = || compiled(&mut tensors, self.sizes.map(|size| size as i64));
         let result = match self.is_chunked {
             true => Executor::new(&tensor_fn_tests::device()).memory_budget(BUDGET).install(call),
             false => call(),
         };
-        let largest = match (verdict, result) {
-            (Ok(largest), Ok(())) => largest,
+        let scales = match (verdict, result) {
+            (Ok(scales), Ok(())) => scales,
             (Err(_), Ok(())) => return Err("it should have been refused".into()),
             (Ok(_), Err(error)) if error.kind() != ErrorKind::Budget => return Err(error.into()),
             (_, Err(_)) => {
@@ -89,43 +123,23 @@ impl<'a> Trial<'a> {
                 return Ok(Outcome::Refused);
             }
         };
-        if !largest.is_finite() || (self.uses(model::DType::F16) && largest > 1e3) {
-            return Ok(Outcome::NotFinite);
+        if !scales.largest.is_finite() {
+            return Ok(Outcome::Inconclusive);
         }
-        let tolerance = self.precision() * largest;
-        self.compare(&tensors, &expected, tolerance)?;
-        self.compare_slopes(&tensors, &expected, &leaves, &inputs, tolerance, &mut rng)?;
+        self.compare(&tensors, &expected, self.tame_precision() * scales.largest)?;
+        self.compare_slopes(&tensors, &expected, &leaves, &inputs, &scales, &mut rng)?;
         Ok(Outcome::Compared)
-    }
-
-    /// Few distinct values, so that ties and zeros are common. Slopes are the direction in which
-    /// gradients are checked.
-    fn array(&self, tensor: usize, wants_gradients: bool, rng: &mut Rng) -> Array {
-        let spec = &self.program.tensors[tensor];
-        let shape = self.program.shape(tensor, self.sizes);
-        let is_tracked = wants_gradients && spec.role.is_operand() && rng.usize(..4) > 0;
-        let has_stray = rng.usize(..30) == 0;
-        let element = |_| match (spec.role, spec.dtype) {
-            (Role::Positions(size), _) => {
-                Value::Int(rng.i64(0..self.sizes[size].clamp(1, 250) as i64 + i64::from(has_stray)))
-            }
-            (_, model::DType::Bool) => Value::Int(rng.i64(0..2)),
-            (_, model::DType::U8) => Value::Int(rng.i64(0..7)),
-            (_, model::DType::I32 | model::DType::I64) => Value::Int(rng.i64(-6..7)),
-            _ => Value::Float(
-                f64::from(rng.i32(-12..13)) / 8.0,
-                if is_tracked { rng.f64() + 0.5 } else { 0.0 },
-            ),
-        };
-        Array { values: (0..shape.iter().product()).map(element).collect(), shape }
     }
 
     fn uses(&self, dtype: model::DType) -> bool {
         self.program.tensors.iter().any(|tensor| tensor.dtype == dtype)
     }
 
-    fn precision(&self) -> f64 {
+    /// Tame elements give errors that mostly cancel, and must keep this bound too, relative to the
+    /// largest value. It is the tighter one for sums of many thousands of terms.
+    fn tame_precision(&self) -> f64 {
         match () {
+            () if self.is_wild() => f64::INFINITY,
             () if self.uses(model::DType::F16) => 4e-3,
             () if self.uses(model::DType::F32) => 2e-5,
             () => 1e-11,
@@ -143,8 +157,11 @@ impl<'a> Trial<'a> {
             let tolerance = if self.program.tensors[at].is_exact { 0.0 } else { tolerance };
             let values = no_grad(|| tensor.widened()).to_vec();
             for (flat, (got, want)) in values.into_iter().zip(&expected.values).enumerate() {
-                if got.is_nan() || (got - want.as_f64()).abs() > tolerance {
-                    return Err(format!("element {flat} of x{at} is {got}, not {want:?}").into());
+                let want = want.real();
+                if got.is_nan() || (got - want.value).abs() > tolerance.min(want.error) {
+                    let Real { value, error, .. } = want;
+                    let fault = format!("is {got:e}, not within {error:e} of {value:e}");
+                    return Err(format!("element {flat} of x{at} {fault}").into());
                 }
             }
         }
@@ -159,10 +176,16 @@ impl<'a> Trial<'a> {
         expected: &[Array],
         leaves: &[Tensor<f64>],
         inputs: &[Array],
-        tolerance: f64,
+        scales: &Scales,
         rng: &mut Rng,
     ) -> Result<(), Fault> {
-        let (mut want, mut terms, mut loss) = (0.0, 1.0, None::<Tensor<f64, shape![]>>);
+        let narrowest = [model::DType::F16, model::DType::BF16, model::DType::F32];
+        let narrowest =
+            narrowest.into_iter().find(|&at| self.uses(at)).unwrap_or(model::DType::F64);
+        let compute = narrowest.compute();
+        let ulps = ROUNDINGS_IN_A_SUM * compute.epsilon();
+        let (mut want, mut error) = (0.0, compute.least() * scales.gross_slopes);
+        let (mut terms, mut gain, mut loss) = (1.0, 0.0, None::<Tensor<f64, shape![]>>);
         for ((tensor, expected), spec) in tensors.iter().zip(expected).zip(&self.program.tensors) {
             let is_written = matches!(spec.role, Role::Output | Role::Target);
             let Some(tensor) = tensor.as_ref().filter(|_| is_written && rng.usize(..5) > 0) else {
@@ -170,7 +193,11 @@ impl<'a> Trial<'a> {
             };
             let weights: Vec<f64> =
                 expected.values.iter().map(|_| f64::from(rng.i32(-8..9)) / 8.0).collect();
-            want += weights.iter().zip(&expected.values).map(|(w, v)| w * v.slope()).sum::<f64>();
+            for (weight, y) in weights.iter().zip(expected.values.iter().map(|y| y.real())) {
+                want += weight * y.slope;
+                error += weight.abs() * (y.slope_error + ulps * y.gross_slope);
+                gain += y.gain;
+            }
             terms += weights.len() as f64;
             let tensor = tensor.widened();
             let weights = Tensor::from_vec(&expected.shape[..], weights)?.to(&tensor.device())?;
@@ -181,16 +208,24 @@ impl<'a> Trial<'a> {
             Some(Err(error)) if error.kind() == ErrorKind::Budget => return Ok(()),
             result => result.transpose()?,
         };
-        let (mut got, mut spread) = (0.0, 0.0);
+        let (mut got, mut gross, mut spread) = (0.0, 0.0, 0.0);
         for (leaf, input) in leaves.iter().zip(inputs) {
-            for (gradient, value) in leaf.grad().iter().flat_map(Tensor::to_vec).zip(&input.values)
-            {
-                got += gradient * value.slope();
-                spread += gradient * gradient;
+            for (gradient, x) in leaf.grad().iter().flat_map(Tensor::to_vec).zip(&input.values) {
+                let term = gradient * x.real().slope;
+                (got, gross, spread) = (got + term, gross + term.abs(), term.hypot(spread));
+                error += narrowest.least() * x.real().gross_slope;
             }
         }
-        let is_close = (got - want).abs()
-            <= 2.0 * (tolerance * terms.sqrt() + self.precision() * spread.sqrt());
-        if is_close { Ok(()) } else { Err(format!("the slope is {got}, not {want}").into()) }
+        // Each gradient is rounded to its dtype. Wild slopes have random signs, so that cancels.
+        error += narrowest.epsilon() * if self.is_wild() { 3.0 * spread } else { gross };
+        let tame_error = 2.0 * self.tame_precision() * (scales.largest * terms.sqrt() + spread);
+        let is_right = match got.is_finite() {
+            true => (got - want).abs() <= error.min(tame_error),
+            false => self.is_wild() && (gain.is_nan() || gain > narrowest.greatest()),
+        };
+        if is_right {
+            return Ok(());
+        }
+        Err(format!("the slope is {got:e}, not within {error:e} of {want:e}").into())
     }
 }

@@ -1,8 +1,9 @@
 //! Evaluates a program one statement and one element at a time.
 
-use crate::number::{Value, call, reduce};
+use crate::number::{Value, call, is_close_call, reduce};
+use crate::real::Real;
 use crate::syntax::{Access, DType, Dim, Expr, Index, Position, Program, Role, SIZES, Statement};
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 /// Row-major elements.
 #[derive(Clone, Debug, Default)]
@@ -17,6 +18,14 @@ pub struct Array {
 #[derive(Debug)]
 pub struct Refused;
 
+/// What came up in a run.
+pub struct Scales {
+    /// The greatest magnitude, slopes included. It is infinite if there is no one right answer.
+    pub largest: f64,
+    /// The gross slopes of all values. If a gradient underflows, its error is weighted by one.
+    pub gross_slopes: f64,
+}
+
 struct Evaluator<'a> {
     sizes: [usize; SIZES],
     arrays: &'a mut [Array],
@@ -24,26 +33,26 @@ struct Evaluator<'a> {
     indices: Vec<(usize, i64)>,
     /// The reductions over every axis in this statement, which are the same at each point.
     totals: HashMap<*const Expr, Value>,
-    largest: f64,
+    scales: Scales,
 }
 
 /// Runs a program on an array for each of its tensors, of which only the operands' matter at the
-/// start. It gives the greatest magnitude that came up, slopes included.
+/// start.
 pub fn evaluate(
     program: &Program,
     sizes: [usize; SIZES],
     arrays: &mut [Array],
-) -> Result<f64, Refused> {
+) -> Result<Scales, Refused> {
     let mut evaluator = Evaluator {
         sizes,
         arrays,
         leading: vec![],
         indices: vec![],
         totals: HashMap::new(),
-        largest: 1.0,
+        scales: Scales { largest: 1.0, gross_slopes: 0.0 },
     };
     program.statements.iter().try_for_each(|statement| evaluator.statement(program, statement))?;
-    Ok(evaluator.largest)
+    Ok(evaluator.scales)
 }
 
 impl Program {
@@ -116,23 +125,35 @@ impl Evaluator<'_> {
             let values = vec![Value::Int(0); shape.iter().product()];
             self.arrays[left.tensor] = Array { shape, values };
         }
-        let mut writes = Vec::new();
+        let mut writes = BTreeMap::<usize, Vec<Value>>::new();
         for point in points(&leading) {
             self.leading = point;
-            writes.extend(self.over(indices, |this| Ok((this.offset(left)?, this.value(value)?)))?);
+            for (offset, value) in
+                self.over(indices, |this| Ok((this.offset(left)?, this.value(value)?)))?
+            {
+                let value = if *operator == '-' { call("neg", &[value], dtype) } else { value };
+                writes.entry(offset).or_default().push(value);
+            }
         }
-        let values = &mut self.arrays[left.tensor].values;
-        for (offset, value) in writes {
-            values[offset] = match operator {
-                '=' => value,
-                _ => call(&operator.to_string(), &[values[offset], value], dtype),
+        for (offset, mut values) in writes {
+            values.push(self.arrays[left.tensor].values[offset]);
+            let mut value = match operator {
+                '=' => values[0],
+                '*' => call("*", &values, dtype),
+                _ => reduce("sum", &values, dtype),
             };
-            self.largest = self.largest.max(magnitude(values[offset]));
-        }
-        if role != Role::Temporary {
-            values.iter_mut().for_each(|value| *value = value.cast(dtype));
+            if role != Role::Temporary {
+                value = value.cast(dtype);
+            }
+            self.note(value);
+            self.arrays[left.tensor].values[offset] = value;
         }
         Ok(())
+    }
+
+    fn note(&mut self, value: Value) {
+        self.scales.largest = self.scales.largest.max(magnitude(value));
+        self.scales.gross_slopes += value.real().gross_slope;
     }
 
     fn lens(&self, indices: &[Index]) -> Vec<usize> {
@@ -214,20 +235,21 @@ impl Evaluator<'_> {
         let value = match expr {
             Expr::Read(access) => self.arrays[access.tensor].values[self.offset(access)?],
             Expr::Literal(value, dtype) if dtype.is_float() => {
-                Value::Float(*value as f64 / 4.0, 0.0)
+                Value::Float(Real::constant(*value as f64 / 4.0))
             }
             Expr::Literal(value, _) => Value::Int(*value),
-            Expr::Plain(dtype) if dtype.is_float() => Value::Float(Program::SCALE, 0.0),
+            Expr::Plain(dtype) if dtype.is_float() => Value::Float(Real::constant(Program::SCALE)),
             Expr::Plain(_) => Value::Int(Program::COUNT),
             Expr::Index(index) => Value::Int(self.index(index)),
             Expr::Call(name @ ("&&" | "||"), sides, _) => match self.value(&sides[0])? {
                 first if first == Value::Int((*name == "||").into()) => first,
                 _ => self.value(&sides[1])?,
             },
-            Expr::Call(name, arguments, dtype) => {
-                let arguments = arguments.iter().map(|argument| self.value(argument));
-                call(name, &arguments.collect::<Result<Vec<_>, _>>()?, *dtype)
-            }
+            Expr::Call(name, arguments, dtype) => match &arguments[..] {
+                [x] => call(name, &[self.value(x)?], *dtype),
+                [a, b] => call(name, &[self.value(a)?, self.value(b)?], *dtype),
+                _ => unreachable!("no function has more arguments"),
+            },
             Expr::If(parts) => match self.value(&parts[0])? {
                 Value::Int(0) => self.value(&parts[2])?,
                 _ => self.value(&parts[1])?,
@@ -244,7 +266,7 @@ impl Evaluator<'_> {
                 self.reduce(name, &values, *dtype)
             }
         };
-        self.largest = self.largest.max(magnitude(value));
+        self.note(value);
         Ok(value)
     }
 
@@ -270,19 +292,25 @@ impl Evaluator<'_> {
         Ok(total)
     }
 
-    /// A sum's error follows the size of its terms, even where they cancel.
     fn reduce(&mut self, name: &str, values: &[Value], dtype: DType) -> Value {
-        let spread = values.iter().map(|&value| magnitude(value).powi(2)).sum::<f64>().sqrt();
-        self.largest = self.largest.max(if name == "sum" { spread } else { 0.0 });
+        let scale = match name {
+            // A sum's error follows the size of its terms, even where they cancel.
+            "sum" => values.iter().map(|&value| magnitude(value)).fold(0.0, f64::hypot),
+            "argmax" | "argmin" if is_close_call(name, values) => f64::INFINITY,
+            _ => 0.0,
+        };
+        self.scales.largest = self.scales.largest.max(scale);
         reduce(name, values, dtype)
     }
 }
 
-/// NaN counts as infinite.
+/// NaN counts as infinite, and so does a value that may overflow.
 fn magnitude(value: Value) -> f64 {
     match value {
-        Value::Float(value, slope) if value.is_nan() || slope.is_nan() => f64::INFINITY,
-        Value::Float(value, slope) => value.abs().max(slope.abs()),
+        Value::Float(x) if x.value.is_nan() || x.slope.is_nan() || !x.error.is_finite() => {
+            f64::INFINITY
+        }
+        Value::Float(x) => x.value.abs().max(x.slope.abs()),
         Value::Int(_) => 0.0,
     }
 }

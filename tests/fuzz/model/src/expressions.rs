@@ -41,7 +41,7 @@ impl Generator {
         Expr::Call(name, vec![value, anchor], dtype)
     }
 
-    fn new_read(&mut self, leading: Option<Vec<Dim>>, indices: &[Index], dtype: DType) -> Expr {
+    pub fn new_read(&mut self, leading: Option<Vec<Dim>>, indices: &[Index], dtype: DType) -> Expr {
         let has_leading = leading.is_some();
         let named = indices.iter().map(|index| Dim::Size(index.size));
         let dims = leading.into_iter().flatten().chain(named).collect();

@@ -25,12 +25,22 @@ pub(crate) struct Scope {
     pub needs_exact: bool,
 }
 
-/// The same seed gives the same program.
+/// The same seed gives the same program. Of each 250 seeds, the last 50 give numerical ones.
 pub fn generate(seed: u64) -> Program {
     let mut rng = Rng::with_seed(seed);
     let float = [DType::F32, DType::F32, DType::F64, DType::F64, DType::F16][rng.usize(..5)];
     let integer = [DType::I32, DType::I64, DType::U8][rng.usize(..3)];
     let mut generator = Generator { rng, program: Program::default(), float, integer, names: 0 };
+    if seed % 250 >= 200 {
+        generator.program.is_numerical = true;
+        generator.float = generator.pick(&[float, DType::F32, DType::F32, DType::F16, DType::BF16]);
+        if seed.is_multiple_of(4) {
+            generator.saturating()
+        } else {
+            generator.long_sum()
+        };
+        return generator.program;
+    }
     for left in (0..generator.rng.usize(1..=3)).rev() {
         let statement = match generator.rng.usize(..10) {
             0..4 if left > 0 => generator.definition(Role::Temporary),

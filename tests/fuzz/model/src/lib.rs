@@ -3,11 +3,14 @@
 mod evaluate;
 mod expressions;
 mod generate;
+mod long_sums;
 mod number;
 mod print;
+mod real;
 mod syntax;
 
-pub use evaluate::{Array, Refused, evaluate};
+pub use evaluate::{Array, Refused, Scales, evaluate};
 pub use generate::generate;
 pub use number::Value;
-pub use syntax::{DType, Dim, Program, Role, SIZES, Tensor};
+pub use real::{ROUNDINGS_IN_A_SUM, Real};
+pub use syntax::{DType, Dim, LONG, Program, Role, SIZES, Tensor};

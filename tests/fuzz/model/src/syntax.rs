@@ -2,12 +2,15 @@
 
 /// The number of sizes that a program is free of until it runs.
 pub const SIZES: usize = 3;
+/// The size that a long sum runs along.
+pub const LONG: usize = 2;
 
 /// The dtypes that programs use: one or two of each kind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[expect(missing_docs, reason = "each is the Rust type of its name")]
 pub enum DType {
     F16,
+    BF16,
     F32,
     F64,
     I32,
@@ -19,7 +22,12 @@ pub enum DType {
 impl DType {
     /// Whether it is a float.
     pub fn is_float(self) -> bool {
-        matches!(self, Self::F16 | Self::F32 | Self::F64)
+        matches!(self, Self::F16 | Self::BF16 | Self::F32 | Self::F64)
+    }
+
+    /// The dtype that its arithmetic is done in.
+    pub fn compute(self) -> Self {
+        if matches!(self, Self::F16 | Self::BF16) { Self::F32 } else { self }
     }
 }
 
@@ -37,6 +45,8 @@ pub enum Dim {
 pub struct Program {
     /// Operands, temporaries and outputs. Tensor `k` is named `xk`.
     pub tensors: Vec<Tensor>,
+    /// Whether it is written to strain rounding and range, rather than to cover the language.
+    pub is_numerical: bool,
     pub(crate) statements: Vec<Statement>,
 }
 

@@ -34,11 +34,11 @@ fn try_expand(invocation: &Invocation, tokens: &TokenStream) -> Result<TokenStre
             .or_else(|| ask().map(|statements| quote!({ #statements })))
             .unwrap_or_else(|| functions::body(invocation, &all, own)),
         (Content::Formula(block), _) => match ask() {
-            Some(statements) if block.has_outputs() && !invocation.fallible => statements,
+            Some(statements) if !block.outputs().is_empty() && !invocation.fallible => statements,
             Some(statements) => quote!({ #statements }),
             None => {
                 let (checked, fused) = compile(check::formula(&block)?)?;
-                emit::formula(invocation, checked, &fused)
+                emit::formula(invocation, &block, checked, &fused)
             }
         },
     })

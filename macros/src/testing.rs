@@ -11,7 +11,7 @@ use crate::syntax::{self, Content};
 pub fn try_check(text: &str) -> Result<Checked> {
     match syntax::parse(&text.parse().unwrap(), &[])?.0 {
         Content::Formula(block) => check::formula(&block),
-        Content::Functions(all) => check::function(all.last().unwrap(), &all),
+        Content::Functions(all) => check::function(all.len() - 1, &all),
     }
 }
 

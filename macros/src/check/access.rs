@@ -1,14 +1,7 @@
 //! Reads of tensors, with indices and without.
 
-use super::Checker;
-use super::class::{TermId, TermKind};
-use super::names::Names;
-use super::shapes::{Axis, Leading, Shape};
-use super::variables::Variable;
-use crate::error::{Result, bail};
-use crate::ir::{self, Bound, Index, Node, Place, Position, Read, Rule, Source, TensorId};
-use crate::syntax::{Expr, Subscripts};
-use proc_macro2::Span;
+use super::*;
+use crate::ir::{Bound, Place};
 
 /// One axis of a tensor, where a formula gives a position on it.
 #[derive(Clone)]
@@ -16,13 +9,13 @@ pub struct TensorAxis {
     name: String,
     tensor: TensorId,
     from_last: usize,
-    size: Axis,
+    size: AxisSize,
     span: Span,
 }
 
 impl<'a> Checker<'a> {
     /// `x`
-    pub(super) fn whole(&mut self, variable: &Variable, span: Span) -> Result<TermId> {
+    pub fn whole(&mut self, variable: &Variable, span: Span) -> Result<DraftId> {
         let leading = !self.frame.has_indices && !variable.shape.is_scalar();
         if leading {
             self.add_leading(variable, 0, &variable.shape, span)?;
@@ -36,12 +29,12 @@ impl<'a> Checker<'a> {
     }
 
     /// `x[i, j]`
-    pub(super) fn element(
+    pub fn element(
         &mut self,
         tensor: &'a Expr,
         subscripts: &'a Subscripts,
         names: &Names<'a>,
-    ) -> Result<TermId> {
+    ) -> Result<DraftId> {
         if let Some(ranged) = subscripts.positions.iter().find(|at| at.range.is_some()) {
             bail!(ranged.position.span, "a range goes where its index is introduced");
         }
@@ -71,14 +64,14 @@ impl<'a> Checker<'a> {
     }
 
     /// Checks that a tensor has `n` axes, or with `leading` at least that many, and splits them off.
-    pub(super) fn axes_of(
+    pub fn axes_of(
         &mut self,
         variable: &Variable,
         (n, leading): (usize, bool),
         span: Span,
-    ) -> Result<(Shape, Vec<Axis>)> {
+    ) -> Result<(Shape, Vec<AxisSize>)> {
         // Where the rank is known, a rule or a definition has fixed it already.
-        if variable.shape.front != Leading::None && (!leading || n > variable.shape.axes.len()) {
+        if variable.shape.front != FrontAxes::None && (!leading || n > variable.shape.axes.len()) {
             let tensor = self.graph.shape_source(variable.tensor);
             let rule = if leading { Rule::RankAtLeast(tensor, n) } else { Rule::Rank(tensor, n) };
             self.graph.rules.intern(rule);
@@ -87,7 +80,7 @@ impl<'a> Checker<'a> {
     }
 
     /// The positions in square brackets, and the shape of the axes before them.
-    pub(super) fn place(
+    pub fn place(
         &mut self,
         variable: &Variable,
         subscripts: &'a Subscripts,
@@ -135,20 +128,20 @@ impl<'a> Checker<'a> {
         self.bound(&position, &axis).map(|()| position)
     }
 
-    pub(super) fn learn_not_plain(&mut self, variable: &Variable) {
+    pub fn learn_not_plain(&mut self, variable: &Variable) {
         if matches!(self.graph.tensors[variable.tensor].source, Source::Operand(..)) {
             self.graph.types.learn_strong(variable.ty);
         }
     }
 
     /// The index that a position is, if it stands alone and has no range.
-    pub(super) fn sizing_index(&self, position: &Position) -> Option<Index> {
+    pub fn sizing_index(&self, position: &Position) -> Option<Index> {
         let index = ir::lone_index(position)?;
         let open = self.frame.open.iter().find(|open| open.index == index)?;
         self.graph.sizes[open.size].range.is_none().then_some(index)
     }
 
-    pub(super) fn give_size(&mut self, index: Index, axis: &TensorAxis) -> Result<()> {
+    pub fn give_size(&mut self, index: Index, axis: &TensorAxis) -> Result<()> {
         let Some(open) = self.frame.open_index(index) else { return Ok(()) };
         let TensorAxis { name, size, span, .. } = axis;
         if open.axis.contradicts(size) {
@@ -161,7 +154,7 @@ impl<'a> Checker<'a> {
         let sources = &mut self.graph.sizes[open.size].axes;
         if !sources.contains(&(axis.tensor, axis.from_last)) {
             sources.push((axis.tensor, axis.from_last));
-            if open.axis == Axis::Dyn {
+            if open.axis == AxisSize::Dyn {
                 open.origin.clone_from(name);
             }
             open.axis = self.obligations.same_axis(&open.axis, size, *span);
@@ -171,7 +164,7 @@ impl<'a> Checker<'a> {
 
     /// Has the launch check a position, unless the macro can.
     fn bound(&mut self, position: &Position, axis: &TensorAxis) -> Result<()> {
-        if let (Some(at @ 0..), Axis::Fixed(size)) = (ir::constant(position), &axis.size) {
+        if let (Some(at @ 0..), AxisSize::Fixed(size)) = (ir::constant(position), &axis.size) {
             let TensorAxis { name, span, .. } = axis;
             if at.unsigned_abs() < *size {
                 return Ok(());
@@ -190,25 +183,25 @@ impl<'a> Checker<'a> {
     }
 
     /// A map that is read at its own indices is replaced by its value. The planner inlines others.
-    pub(super) fn read(
+    pub fn read(
         &mut self,
         variable: &Variable,
         place: Place,
         leading: bool,
         span: Span,
-    ) -> TermId {
+    ) -> DraftId {
         let tensor = &self.graph.tensors[variable.tensor];
         let read = Read { tensor: variable.tensor, place, leading, ty: tensor.ty };
         let node = match &tensor.source {
-            Source::Operand(..) => return self.term(TermKind::Operand(read), span),
+            Source::Operand(..) => return self.draft(DraftKind::Operand(read), span),
             Source::Map(scope, value)
                 if (leading || scope.leading.is_none())
                     && !self.graph.is_chain_link(*value)
                     && (read.place.iter().map(|position| self.sizing_index(position)))
                         .eq(scope.indices.iter().map(|&(index, _)| Some(index))) =>
             {
-                if let Some(term) = variable.untyped {
-                    return term;
+                if let Some(draft) = variable.untyped {
+                    return draft;
                 }
                 *value
             }
@@ -216,6 +209,6 @@ impl<'a> Checker<'a> {
         };
         let node = self.graph.convert(node, variable.ty);
         let node = if variable.rounds { self.graph.cast(node, variable.ty) } else { node };
-        self.term(TermKind::Value(node, variable.fits.clone()), span)
+        self.draft(DraftKind::Value(node, variable.integers.clone()), span)
     }
 }

@@ -1,39 +1,32 @@
 //! Calls: of helpers, of the block's functions, and of the language's own.
 
-use super::Checker;
-use super::class::TermId;
-use super::names::{Argument, Binding, Helper, Names};
+use super::names::{Deferred, Helper};
 use super::per_element::is_element_wise;
-use super::suggest::nearest;
-use crate::error::{Error, Result, bail, count};
-use crate::ir::{Function, Node, REDUCTIONS, ReductionRow, Scope};
-use crate::syntax::{Expr, ExprKind, Name};
+use super::*;
+use crate::ir::REDUCTIONS;
 use std::cell::Cell;
 use std::rc::Rc;
 
 impl<'a> Checker<'a> {
-    pub(super) fn call(
+    pub fn call(
         &mut self,
         expr: &'a Expr,
         name: &'a Name,
         arguments: &'a [Expr],
         names: &Names<'a>,
-    ) -> Result<TermId> {
+    ) -> Result<DraftId> {
         if let Some(helper) = names.helper(name) {
             check_arity(name, helper.parameters.len(), arguments.len())?;
-            let inner = self.bind_arguments(&helper, arguments, names);
-            return self.expression(helper.body, &inner);
+            return self.expression(helper.body, &self.bind_arguments(&helper, arguments, names));
         }
-        if let Some(definition) = self.definition(name) {
-            let per_element = is_element_wise(definition)
-                && arguments.iter().any(|argument| self.has_indices(argument, names));
-            return if per_element {
-                self.call_per_element(name, definition, arguments, names)
-            } else {
-                self.variable(expr, names)
-            };
+        match self.as_call(expr, names) {
+            Some(call) if is_element_wise(call.function) && self.has_indices(expr, names) => {
+                return self.call_per_element(call, names);
+            }
+            Some(_) => return self.variable(expr, names),
+            None => {}
         }
-        match (Function::callable(&name.text), ReductionRow::named(&name.text), arguments) {
+        match (Op::callable(&name.text), ReductionRow::named(&name.text), arguments) {
             (_, Some(row), [body]) => self.whole_reduction(row, name.span(), body, names),
             (Some(function), ..) => {
                 check_arity(name, function.row().parameters.len(), arguments.len())?;
@@ -45,12 +38,7 @@ impl<'a> Checker<'a> {
         }
     }
 
-    pub(super) fn helper(
-        &self,
-        parameters: &'a [Name],
-        body: &'a Expr,
-        names: &Names<'a>,
-    ) -> Binding<'a> {
+    pub fn helper(&self, parameters: &'a [Name], body: &'a Expr, names: &Names<'a>) -> Binding<'a> {
         let has_indices = self.has_indices(body, names);
         Binding::Helper(Rc::new(Helper { parameters, body, names: names.clone(), has_indices }))
     }
@@ -68,41 +56,30 @@ impl<'a> Checker<'a> {
         inner
     }
 
-    /// A `let` inside braces binds its name as a helper binds a parameter.
-    pub(super) fn local_binding(
-        &mut self,
-        name: &'a Name,
-        value: &'a Expr,
-        rest: &'a Expr,
-        names: &Names<'a>,
-    ) -> Result<TermId> {
-        self.expression(rest, &names.with(name, self.deferred(value, names)))
-    }
-
-    /// Binds a name to an expression that is checked where the name is used.
-    fn deferred(&self, expr: &'a Expr, names: &Names<'a>) -> Binding<'a> {
+    /// Binds a helper's parameter, or a `let` inside braces.
+    pub fn deferred(&self, expr: &'a Expr, names: &Names<'a>) -> Binding<'a> {
         if let ExprKind::Name(name) = &*expr.kind
-            && let Some(binding @ Binding::Argument(_)) = names.value(name)
+            && let Some(binding @ Binding::Deferred(_)) = names.value(name)
         {
             return binding.clone();
         }
         let has_indices = self.has_indices(expr, names);
         let argument =
-            Argument { expr, names: names.clone(), has_indices, cached: Cell::new(None) };
-        Binding::Argument(Rc::new(argument))
+            Deferred { expr, names: names.clone(), has_indices, cached: Cell::new(None) };
+        Binding::Deferred(Rc::new(argument))
     }
 
-    fn len(&mut self, name: &Name, arguments: &'a [Expr], names: &Names<'a>) -> Result<TermId> {
+    fn len(&mut self, name: &Name, arguments: &'a [Expr], names: &Names<'a>) -> Result<DraftId> {
         let [argument] = arguments else { bail!(name.span(), "`len` takes one index") };
         let (index_name, index) = index_of(argument, names)?;
         let index = self.visible(index, index_name)?;
         let indices = Vec::from_iter(self.frame.open_index(index).map(|open| (index, open.size)));
         let node = self.graph.add(Node::Len(Scope { leading: None, indices }));
-        Ok(self.value_term(node, name.span()))
+        Ok(self.value_draft(node, name.span()))
     }
 
     fn unknown_function(&self, name: &Name, names: &Names<'a>) -> Error {
-        let public = Function::ALL.iter().filter(|function| function.is_public());
+        let public = Op::ALL.iter().filter(|function| function.is_public());
         let helpers = names.iter().filter(|(_, binding)| matches!(binding, Binding::Helper(_)));
         let known = (public.flat_map(|function| function.row().names).copied())
             .chain(REDUCTIONS.iter().map(|row| row.name))
@@ -127,7 +104,7 @@ fn index_of<'a>(expr: &'a Expr, names: &Names<'a>) -> Result<(&'a Name, usize)> 
     };
     match names.positional(true).value(name) {
         Some(Binding::Index(index)) => Ok((name, *index)),
-        Some(Binding::Argument(argument)) => index_of(argument.expr, &argument.names),
+        Some(Binding::Deferred(argument)) => index_of(argument.expr, &argument.names),
         Some(_) => bail!(expr.span, "`len` takes an index, and `{name}` is none"),
         None => bail!(
             expr.span,

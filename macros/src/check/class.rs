@@ -1,53 +1,49 @@
 //! Settles dtypes.
 //!
-//! An expression that arithmetic connects has one dtype, its *class*: that of the tensors in it.
-//! Literals and plain numbers convert straight to it. So an expression is first built as untyped
-//! [`Term`]s, and becomes nodes when something that ends the class, such as a comparison, closes it.
+//! The parts of an expression that arithmetic connects are one *class*, and have one dtype: that of
+//! the tensors among them. In `(2.0 * k) * x < y`, the dtype of `2.0` is known only once `x` is
+//! met. So expressions are first built as [`Draft`]s, which have no dtype. Something that ends the
+//! class, here the comparison, *closes* it: the dtype is settled, and the drafts become nodes.
 
-use super::{Checker, Witness, WitnessId};
-use crate::error::{Result, bail};
-use crate::ir::{
-    DType, Domain, Family, Function, Node, NodeId, Number, Plain, Read, Rule, Source, TensorId,
-    Type, TypeId,
-};
-use proc_macro2::Span;
-use std::collections::{BTreeSet, HashMap};
+use super::*;
+use crate::ir::{Domain, Plain, Type};
+use std::collections::BTreeSet;
 
-pub type TermId = usize;
+pub type DraftId = usize;
 
-pub struct Term {
-    pub kind: TermKind,
+pub struct Draft {
+    pub kind: DraftKind,
     pub span: Span,
 }
 
-pub enum TermKind {
+pub enum DraftKind {
     Literal(Number),
     /// An element of an operand, in the operand's own type.
     Operand(Read),
     /// A value that has its type, and the plain integers that it was made from.
-    Value(NodeId, Vec<Fit>),
-    Apply(Function, Domain, Vec<Input>),
+    Value(NodeId, Vec<PlainInteger>),
+    Apply(Op, Domain, Vec<DraftInput>),
 }
 
 #[derive(Clone, Copy)]
-pub enum Input {
-    Term(TermId),
+pub enum DraftInput {
+    Draft(DraftId),
     /// A value of another class, such as a condition.
     Node(NodeId),
 }
 
-impl Input {
-    fn node(self, built: &HashMap<TermId, NodeId>) -> NodeId {
+impl DraftInput {
+    fn node(self, built: &HashMap<DraftId, NodeId>) -> NodeId {
         match self {
-            Self::Term(term) => built[&term],
+            Self::Draft(draft) => built[&draft],
             Self::Node(node) => node,
         }
     }
 }
 
-/// A number that each class it flows into must be able to hold.
+/// An integer that is no tensor. Each class that it flows into must be able to hold it.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Fit {
+pub enum PlainInteger {
     Operand(TensorId),
     Literal(i128),
 }
@@ -81,7 +77,7 @@ impl Demand {
 pub struct Class {
     pub nodes: Vec<NodeId>,
     pub ty: TypeId,
-    pub fits: Vec<Fit>,
+    pub integers: Vec<PlainInteger>,
     /// Whether it holds only literals, and so took a default type.
     pub literal: bool,
 }
@@ -90,50 +86,50 @@ pub struct Class {
 type Need = (Family, &'static str, Span);
 
 impl Checker<'_> {
-    pub(super) fn term(&mut self, kind: TermKind, span: Span) -> TermId {
-        self.terms.push(Term { kind, span });
-        self.terms.len() - 1
+    pub fn draft(&mut self, kind: DraftKind, span: Span) -> DraftId {
+        self.drafts.push(Draft { kind, span });
+        self.drafts.len() - 1
     }
 
-    pub(super) fn value_term(&mut self, node: NodeId, span: Span) -> TermId {
-        self.term(TermKind::Value(node, Vec::new()), span)
+    pub fn value_draft(&mut self, node: NodeId, span: Span) -> DraftId {
+        self.draft(DraftKind::Value(node, Vec::new()), span)
     }
 
-    pub(super) fn close_one(&mut self, term: TermId, demand: Demand) -> Result<NodeId> {
-        Ok(self.close(&[term], demand)?.nodes[0])
+    pub fn close_one(&mut self, draft: DraftId, demand: Demand) -> Result<NodeId> {
+        Ok(self.close(&[draft], demand)?.nodes[0])
     }
 
-    pub(super) fn close(&mut self, roots: &[TermId], demand: Demand) -> Result<Class> {
+    pub fn close(&mut self, roots: &[DraftId], demand: Demand) -> Result<Class> {
         let members = self.members(roots, |_| true);
-        let (mut leaves, mut needs, mut fits) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut leaves, mut needs, mut integers) = (Vec::new(), Vec::new(), Vec::new());
         needs.extend(demand.domain.and_then(|(domain, span)| need(domain, span)));
         let mut arithmetic = None;
         for &id in &members {
-            let Term { kind, span } = &self.terms[id];
+            let Draft { kind, span } = &self.drafts[id];
             match kind {
-                TermKind::Literal(Number::Float(_)) => {
+                DraftKind::Literal(Number::Float(_)) => {
                     needs.push((Family::Float, "need_float_literal", *span))
                 }
-                TermKind::Literal(Number::Int(value)) => {
+                DraftKind::Literal(Number::Int(value)) => {
                     needs.push((Family::Integer, "need_integer_literal", *span));
-                    fits.push((Fit::Literal(*value), *span));
+                    integers.push((PlainInteger::Literal(*value), *span));
                 }
-                TermKind::Operand(read) => {
+                DraftKind::Operand(read) => {
                     leaves.push((read.ty, *span));
-                    fits.push((Fit::Operand(read.tensor), *span));
+                    integers.push((PlainInteger::Operand(read.tensor), *span));
                 }
-                TermKind::Value(node, carried) => {
+                DraftKind::Value(node, carried) => {
                     leaves.push((self.graph.ty(*node), *span));
-                    fits.extend(carried.iter().map(|&fit| (fit, *span)));
+                    integers.extend(carried.iter().map(|&integer| (integer, *span)));
                 }
-                TermKind::Apply(_, Domain::Number, _) => arithmetic = arithmetic.or(Some(*span)),
-                TermKind::Apply(_, domain, _) => needs.extend(need(*domain, *span)),
+                DraftKind::Apply(_, Domain::Number, _) => arithmetic = arithmetic.or(Some(*span)),
+                DraftKind::Apply(_, domain, _) => needs.extend(need(*domain, *span)),
             }
         }
         let literal = leaves.is_empty() && demand.meets.is_none();
         leaves.splice(..0, demand.meets.map(|ty| (ty, Span::call_site())));
         if literal {
-            leaves.push((self.default_type(&needs, &fits, demand.position), Span::call_site()));
+            leaves.push((self.default_type(&needs, &integers, demand.position), Span::call_site()));
         }
         let mut ty = self.join_all(&leaves);
         // Code that is generic over `Element` may do arithmetic, so Rust cannot be asked to rule out `bool`.
@@ -151,39 +147,39 @@ impl Checker<'_> {
         } else if let Some(met) = demand.meets.filter(|&met| self.graph.types.is_strong(met)) {
             ty = met;
         }
-        let fits = self.check_fits(ty, &fits)?;
+        let integers = self.check_integers(ty, &integers)?;
         let mut nodes = self.build(&members, ty);
         if demand.widens {
             self.widen_product(roots[0], &mut nodes, ty);
         }
-        Ok(Class { nodes: roots.iter().map(|root| nodes[root]).collect(), ty, fits, literal })
+        Ok(Class { nodes: roots.iter().map(|root| nodes[root]).collect(), ty, integers, literal })
     }
 
-    /// The terms of one class, in the order written. It looks into the functions that `enter` takes.
-    fn members(&self, roots: &[TermId], enter: fn(Function) -> bool) -> BTreeSet<TermId> {
+    /// The drafts of one class, in the order written. It looks into the functions that `enter` takes.
+    fn members(&self, roots: &[DraftId], enter: fn(Op) -> bool) -> BTreeSet<DraftId> {
         let (mut members, mut waiting) = (BTreeSet::new(), roots.to_vec());
         while let Some(id) = waiting.pop() {
             if members.insert(id)
-                && let TermKind::Apply(function, _, inputs) = &self.terms[id].kind
+                && let DraftKind::Apply(function, _, inputs) = &self.drafts[id].kind
                 && enter(*function)
             {
                 waiting.extend(inputs.iter().filter_map(|input| match input {
-                    Input::Term(term) => Some(*term),
-                    Input::Node(_) => None,
+                    DraftInput::Draft(draft) => Some(*draft),
+                    DraftInput::Node(_) => None,
                 }));
             }
         }
         members
     }
 
-    fn build(&mut self, members: &BTreeSet<TermId>, ty: TypeId) -> HashMap<TermId, NodeId> {
+    fn build(&mut self, members: &BTreeSet<DraftId>, ty: TypeId) -> HashMap<DraftId, NodeId> {
         let mut nodes = HashMap::new();
         for &id in members {
-            let node = match &self.terms[id].kind {
-                TermKind::Literal(number) => self.graph.add(Node::Literal(*number, ty)),
-                TermKind::Operand(read) => self.graph.add(Node::Read(Read { ty, ..read.clone() })),
-                TermKind::Value(node, _) => self.graph.convert(*node, ty),
-                TermKind::Apply(function, _, inputs) => {
+            let node = match &self.drafts[id].kind {
+                DraftKind::Literal(number) => self.graph.add(Node::Literal(*number, ty)),
+                DraftKind::Operand(read) => self.graph.add(Node::Read(Read { ty, ..read.clone() })),
+                DraftKind::Value(node, _) => self.graph.convert(*node, ty),
+                DraftKind::Apply(function, _, inputs) => {
                     let arguments: Vec<_> = inputs.iter().map(|at| at.node(&nodes)).collect();
                     self.graph.apply(*function, &arguments)
                 }
@@ -194,12 +190,12 @@ impl Checker<'_> {
     }
 
     /// Redoes the product's multiplications in the type of its sum, where integers do not wrap.
-    fn widen_product(&mut self, root: TermId, nodes: &mut HashMap<TermId, NodeId>, ty: TypeId) {
+    fn widen_product(&mut self, root: DraftId, nodes: &mut HashMap<DraftId, NodeId>, ty: TypeId) {
         let wide = self.graph.types.summed(ty);
-        let is_product = |function| matches!(function, Function::Mul | Function::Neg);
+        let is_product = |function| matches!(function, Op::Mul | Op::Neg);
         for id in self.members(&[root], is_product) {
-            let node = match &self.terms[id].kind {
-                TermKind::Apply(function, _, inputs) if is_product(*function) => {
+            let node = match &self.drafts[id].kind {
+                DraftKind::Apply(function, _, inputs) if is_product(*function) => {
                     let factors: Vec<_> = inputs.iter().map(|at| at.node(nodes)).collect();
                     self.graph.apply(*function, &factors)
                 }
@@ -210,9 +206,14 @@ impl Checker<'_> {
     }
 
     /// Rust's default, or a wider integer for a literal that needs it.
-    fn default_type(&mut self, needs: &[Need], fits: &[(Fit, Span)], position: bool) -> TypeId {
+    fn default_type(
+        &mut self,
+        needs: &[Need],
+        integers: &[(PlainInteger, Span)],
+        position: bool,
+    ) -> TypeId {
         let holds = |dtype: &DType| {
-            fits.iter().all(|(fit, _)| !matches!(fit, Fit::Literal(value) if !dtype.holds(*value)))
+            integers.iter().all(|(integer, _)| !matches!(integer, PlainInteger::Literal(value) if !dtype.holds(*value)))
         };
         let dtype = if needs.iter().any(|need| need.1 == "need_float_literal") {
             DType::F64
@@ -224,7 +225,7 @@ impl Checker<'_> {
     }
 
     /// The type in which all meet. A leaf that does not fit those before it gets the blame.
-    pub(super) fn join_all(&mut self, leaves: &[(TypeId, Span)]) -> TypeId {
+    pub fn join_all(&mut self, leaves: &[(TypeId, Span)]) -> TypeId {
         let mut ty = leaves[0].0;
         let mut met = self.graph.types.leaves(ty);
         for &(leaf, span) in &leaves[1..] {
@@ -237,6 +238,7 @@ impl Checker<'_> {
             let arguments = [self.type_witness(ty), self.type_witness(leaf)];
             let types = &mut self.graph.types;
             let is_plain = |ty| matches!(types.get(ty), Type::Plain(_));
+            // Then the macro can see that the two meet, and rustc need not be asked.
             let evident = (is_plain(ty) || is_plain(leaf))
                 && types.family(ty).is_some_and(|family| types.family(leaf) == Some(family));
             ty = types.join(ty, leaf);
@@ -264,29 +266,33 @@ impl Checker<'_> {
         }
     }
 
-    pub(super) fn require(&mut self, check: &'static str, ty: TypeId, span: Span) {
+    pub fn require(&mut self, check: &'static str, ty: TypeId, span: Span) {
         let witness = self.type_witness(ty);
         self.obligations.check(check, &[witness], span);
     }
 
     /// Returns the numbers that a later class must hold too.
-    fn check_fits(&mut self, ty: TypeId, fits: &[(Fit, Span)]) -> Result<Vec<Fit>> {
+    fn check_integers(
+        &mut self,
+        ty: TypeId,
+        integers: &[(PlainInteger, Span)],
+    ) -> Result<Vec<PlainInteger>> {
         let types = &self.graph.types;
         let mut carried = Vec::new();
         if types.family(ty).is_some_and(|family| family != Family::Integer) {
             return Ok(carried);
         }
-        for &(fit, span) in fits {
-            let rule = match fit {
-                Fit::Literal(0..=127) => continue,
-                Fit::Literal(value) => match types.dtype(ty) {
+        for &(integer, span) in integers {
+            let rule = match integer {
+                PlainInteger::Literal(0..=127) => continue,
+                PlainInteger::Literal(value) => match types.dtype(ty) {
                     Some(dtype) if dtype.holds(value) => None,
                     Some(dtype) => {
                         bail!(span, "the literal {value} does not fit `{}`", dtype.name())
                     }
                     None => Some(Rule::LiteralFits(value, ty)),
                 },
-                Fit::Operand(tensor) => {
+                PlainInteger::Operand(tensor) => {
                     let operand = &self.graph.tensors[tensor];
                     if matches!(operand.source, Source::Operand(_, Plain::Never))
                         || types.is_strong(operand.ty)
@@ -299,14 +305,14 @@ impl Checker<'_> {
             if let Some(rule) = rule {
                 self.graph.rules.intern(rule);
             }
-            if !types.is_strong(ty) && !carried.contains(&fit) {
-                carried.push(fit);
+            if !types.is_strong(ty) && !carried.contains(&integer) {
+                carried.push(integer);
             }
         }
         Ok(carried)
     }
 
-    pub(super) fn type_witness(&mut self, ty: TypeId) -> WitnessId {
+    pub fn type_witness(&mut self, ty: TypeId) -> WitnessId {
         if let Some(&witness) = self.type_witnesses.get(&ty) {
             return witness;
         }

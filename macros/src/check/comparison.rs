@@ -4,10 +4,8 @@
 //! rounded, so neither is a number that its result is compared with: `x * x < 1e5` would otherwise
 //! compare a finite square with an infinity.
 
-use super::Checker;
-use crate::ir::{
-    Component, Conversion, Function, Graph, Merge, Node, NodeId, Source, Type, TypeId, WriteKind,
-};
+use super::*;
+use crate::ir::{Component, Conversion, Merge, Type, WriteKind};
 use std::collections::HashSet;
 
 /// What one side of a comparison is made of.
@@ -23,7 +21,7 @@ struct Side {
 
 impl Checker<'_> {
     /// Takes and gives the two sides, which have the type `ty`.
-    pub(super) fn round_compared(&mut self, nodes: [NodeId; 2], ty: TypeId) -> Vec<NodeId> {
+    pub fn round_compared(&mut self, nodes: [NodeId; 2], ty: TypeId) -> Vec<NodeId> {
         let types = &self.graph.types;
         if !types.may_be_float(ty) || types.dtype(ty).is_some_and(|dtype| !dtype.is_half()) {
             return nodes.into();
@@ -56,7 +54,7 @@ impl Checker<'_> {
     }
 
     fn side(&self, root: NodeId) -> Side {
-        use Function::{Abs, Detach, Max, Min, Neg, Select};
+        use Op::{Abs, Detach, Max, Min, Neg, Select};
         let (mut side, mut waiting, mut seen) = (Side::default(), vec![root], HashSet::new());
         while let Some(id) = waiting.pop() {
             match self.graph.node(id) {

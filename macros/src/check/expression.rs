@@ -1,18 +1,15 @@
 //! Expressions. As in the parser, the functions that recurse are small.
 
-use super::Checker;
-use super::class::{Demand, Fit, Input, TermId, TermKind};
-use super::names::{Argument, Binding, Cached, Names};
-use crate::error::{Error, Result, bail};
-use crate::ir::{DType, Domain, Function, Index, Node, NodeId, Number, Scope};
-use crate::syntax::{Expr, ExprKind, Name, TypeName};
-use proc_macro2::Span;
+use super::names::{Cached, Deferred};
+use super::*;
+use crate::ir::Domain;
+use crate::syntax::TypeName;
 
 impl<'a> Checker<'a> {
-    pub(super) fn expression(&mut self, expr: &'a Expr, names: &Names<'a>) -> Result<TermId> {
-        self.budget.descend(expr.span)?;
+    pub fn expression(&mut self, expr: &'a Expr, names: &Names<'a>) -> Result<DraftId> {
+        self.usage.descend(expr.span)?;
         let span = expr.span;
-        let term = match &*expr.kind {
+        let draft = match &*expr.kind {
             ExprKind::Literal(number, suffix) => self.literal(*number, *suffix, span),
             ExprKind::Name(name) => self.name(expr, name, names),
             ExprKind::Rust(_) => self.variable(expr, names),
@@ -25,18 +22,20 @@ impl<'a> Checker<'a> {
                 self.bound_reduction(name, binders, body, names)
             }
             ExprKind::If(condition, a, b) => self.conditional(condition, [a, b], span, names),
-            ExprKind::Let(name, value, rest) => self.local_binding(name, value, rest, names),
+            ExprKind::Let(name, value, rest) => {
+                self.expression(rest, &names.with(name, self.deferred(value, names)))
+            }
             ExprKind::Cast(value, ty) => self.cast(value, ty, names),
             ExprKind::Tuple(_) => Err(Error::new(span, "only the last expression can be a tuple")),
         };
-        self.budget.depth -= 1;
-        term
+        self.usage.depth -= 1;
+        draft
     }
 
-    fn literal(&mut self, number: Number, suffix: Option<DType>, span: Span) -> Result<TermId> {
-        let Some(dtype) = suffix else { return Ok(self.term(TermKind::Literal(number), span)) };
-        let fits = match number {
-            Number::Int(value) if dtype.holds(value) => vec![Fit::Literal(value)],
+    fn literal(&mut self, number: Number, suffix: Option<DType>, span: Span) -> Result<DraftId> {
+        let Some(dtype) = suffix else { return Ok(self.draft(DraftKind::Literal(number), span)) };
+        let integers = match number {
+            Number::Int(value) if dtype.holds(value) => vec![PlainInteger::Literal(value)],
             Number::Int(value) => {
                 bail!(span, "the literal {value} does not fit `{}`", dtype.name())
             }
@@ -45,13 +44,13 @@ impl<'a> Checker<'a> {
         let types = &mut self.graph.types;
         let ty = if dtype == DType::Bool { types.fixed(dtype) } else { types.plain(dtype) };
         let node = self.graph.add(Node::Literal(number, ty));
-        Ok(self.term(TermKind::Value(node, fits), span))
+        Ok(self.draft(DraftKind::Value(node, integers), span))
     }
 
-    fn name(&mut self, expr: &'a Expr, name: &'a Name, names: &Names<'a>) -> Result<TermId> {
+    fn name(&mut self, expr: &'a Expr, name: &'a Name, names: &Names<'a>) -> Result<DraftId> {
         let node = match names.value(name) {
-            Some(Binding::Argument(argument)) => return self.argument(argument),
-            Some(&Binding::Element(term)) => return Ok(term),
+            Some(Binding::Deferred(argument)) => return self.argument(argument),
+            Some(&Binding::Element(draft)) => return Ok(draft),
             Some(&Binding::Index(index)) => Node::Index(self.visible(index, name)?),
             Some(&Binding::Axis(size)) => {
                 let index = self.axis_index(0, name.span())?;
@@ -61,11 +60,11 @@ impl<'a> Checker<'a> {
             _ => return self.variable(expr, names),
         };
         let node = self.graph.add(node);
-        Ok(self.value_term(node, expr.span))
+        Ok(self.value_draft(node, expr.span))
     }
 
     /// Fails if the index belongs to a statement that this one cannot see into.
-    pub(super) fn visible(&mut self, index: Index, name: &Name) -> Result<Index> {
+    pub fn visible(&mut self, index: Index, name: &Name) -> Result<Index> {
         if self.frame.open_index(index).is_none() {
             bail!(
                 name.span(),
@@ -76,7 +75,7 @@ impl<'a> Checker<'a> {
         Ok(index)
     }
 
-    pub(super) fn variable(&mut self, expr: &'a Expr, names: &Names<'a>) -> Result<TermId> {
+    pub fn variable(&mut self, expr: &'a Expr, names: &Names<'a>) -> Result<DraftId> {
         let variable = self.tensor_of(expr, names, None)?;
         match &*expr.kind {
             _ if !self.frame.in_position_or_range => {}
@@ -89,98 +88,100 @@ impl<'a> Checker<'a> {
         self.whole(&variable, expr.span)
     }
 
-    fn argument(&mut self, argument: &Argument<'a>) -> Result<TermId> {
+    fn argument(&mut self, argument: &Deferred<'a>) -> Result<DraftId> {
         let (frame, region, positions) = (self.frame.id, self.frame.region, self.frame.positions);
         if let Some(cached) = argument.cached.get()
             && cached.frame == frame
             && cached.region.is_none_or(|own| own == region)
         {
             self.frame.positions += usize::from(cached.region.is_some());
-            return Ok(cached.term);
+            return Ok(cached.draft);
         }
-        let term = self.expression(argument.expr, &argument.names)?;
+        let draft = self.expression(argument.expr, &argument.names)?;
         let region = (self.frame.positions > positions).then_some(region);
-        argument.cached.set(Some(Cached { term, frame, region }));
-        Ok(term)
+        argument.cached.set(Some(Cached { draft, frame, region }));
+        Ok(draft)
     }
 
-    pub(super) fn apply(
+    pub fn apply(
         &mut self,
-        function: Function,
+        function: Op,
         arguments: &'a [Expr],
         span: Span,
         names: &Names<'a>,
-    ) -> Result<TermId> {
-        if let (Function::And | Function::Or, [left, right]) = (function, arguments) {
+    ) -> Result<DraftId> {
+        if let (Op::And | Op::Or, [left, right]) = (function, arguments) {
             return self.short_circuit(function, [left, right], span, names);
         }
-        let mut terms = Vec::new();
+        let mut drafts = Vec::new();
         for argument in arguments {
-            terms.push(self.expression(argument, names)?);
+            drafts.push(self.expression(argument, names)?);
         }
-        self.apply_to_terms(function, &terms, span)
+        self.apply_to_drafts(function, &drafts, span)
     }
 
-    pub(super) fn apply_to_terms(
+    pub fn apply_to_drafts(
         &mut self,
-        function: Function,
-        terms: &[TermId],
+        function: Op,
+        drafts: &[DraftId],
         span: Span,
-    ) -> Result<TermId> {
+    ) -> Result<DraftId> {
         let row = function.row();
         if row.gives_bool {
-            let class = self.close(terms, Demand::domain(row.domain, span))?;
+            let class = self.close(drafts, Demand::domain(row.domain, span))?;
             let arguments = match class.nodes[..] {
                 [left, right] => self.round_compared([left, right], class.ty),
                 _ => class.nodes,
             };
             let node = self.graph.apply(function, &arguments);
-            return Ok(self.value_term(node, span));
+            return Ok(self.value_draft(node, span));
         }
-        let literal = match self.terms[terms[terms.len() - 1]].kind {
-            TermKind::Literal(Number::Int(value)) => Some(value),
+        let literal = match self.drafts[drafts[drafts.len() - 1]].kind {
+            DraftKind::Literal(Number::Int(value)) => Some(value),
             _ => None,
         };
         let kind = match (function, literal) {
-            (Function::Powi, _) | (Function::Pow, Some(_)) => {
+            (Op::Powi, _) | (Op::Pow, Some(_)) => {
                 let exponent =
-                    self.close_one(terms[1], Demand::position(self.terms[terms[1]].span))?;
+                    self.close_one(drafts[1], Demand::position(self.drafts[drafts[1]].span))?;
                 let i64 = self.graph.types.fixed(DType::I64);
-                let inputs =
-                    vec![Input::Term(terms[0]), Input::Node(self.graph.convert(exponent, i64))];
+                let inputs = vec![
+                    DraftInput::Draft(drafts[0]),
+                    DraftInput::Node(self.graph.convert(exponent, i64)),
+                ];
                 // These become multiplications, which integers have too.
                 let domain =
                     if matches!(literal, Some(0..=4)) { Domain::Number } else { row.domain };
-                TermKind::Apply(Function::Powi, domain, inputs)
+                DraftKind::Apply(Op::Powi, domain, inputs)
             }
-            _ => TermKind::Apply(
+            _ => DraftKind::Apply(
                 function,
                 row.domain,
-                terms.iter().map(|&t| Input::Term(t)).collect(),
+                drafts.iter().map(|&t| DraftInput::Draft(t)).collect(),
             ),
         };
-        Ok(self.term(kind, span))
+        Ok(self.draft(kind, span))
     }
 
     fn condition(&mut self, expr: &'a Expr, names: &Names<'a>) -> Result<NodeId> {
-        let term = self.expression(expr, names)?;
-        self.close_one(term, Demand::domain(Domain::Bool, expr.span))
+        let draft = self.expression(expr, names)?;
+        self.close_one(draft, Demand::domain(Domain::Bool, expr.span))
     }
 
     /// The right side is a branch: its positions count only where the left does not decide.
     fn short_circuit(
         &mut self,
-        function: Function,
+        function: Op,
         [left, right]: [&'a Expr; 2],
         span: Span,
         names: &Names<'a>,
-    ) -> Result<TermId> {
+    ) -> Result<DraftId> {
         let left = self.condition(left, names)?;
-        let before = self.begin_branch(left, function == Function::And);
+        let before = self.begin_branch(left, function == Op::And);
         let right = self.condition(right, names)?;
         self.end_branch(before);
         let node = self.graph.apply(function, &[left, right]);
-        Ok(self.value_term(node, span))
+        Ok(self.value_draft(node, span))
     }
 
     fn conditional(
@@ -189,26 +190,26 @@ impl<'a> Checker<'a> {
         branches: [&'a Expr; 2],
         span: Span,
         names: &Names<'a>,
-    ) -> Result<TermId> {
+    ) -> Result<DraftId> {
         let condition = self.condition(condition, names)?;
-        let mut inputs = vec![Input::Node(condition)];
+        let mut inputs = vec![DraftInput::Node(condition)];
         for (branch, holds) in [(branches[0], true), (branches[1], false)] {
             let before = self.begin_branch(condition, holds);
-            inputs.push(Input::Term(self.expression(branch, names)?));
+            inputs.push(DraftInput::Draft(self.expression(branch, names)?));
             self.end_branch(before);
         }
-        Ok(self.term(TermKind::Apply(Function::Select, Domain::Any, inputs), span))
+        Ok(self.draft(DraftKind::Apply(Op::Select, Domain::Any, inputs), span))
     }
 
-    fn cast(&mut self, value: &'a Expr, name: &TypeName, names: &Names<'a>) -> Result<TermId> {
-        let term = self.expression(value, names)?;
-        let node = self.close_one(term, Demand::default())?;
+    fn cast(&mut self, value: &'a Expr, name: &TypeName, names: &Names<'a>) -> Result<DraftId> {
+        let draft = self.expression(value, names)?;
+        let node = self.close_one(draft, Demand::default())?;
         let ty = self.named_type(name, names);
         if self.graph.types.dtype(ty) == Some(DType::Bool) {
             bail!(name.span, "nothing casts to `bool`: compare instead, as in `x != 0`");
         }
         let node = self.graph.cast(node, ty);
-        Ok(self.value_term(node, name.span))
+        Ok(self.value_draft(node, name.span))
     }
 }
 

@@ -1,25 +1,17 @@
 //! One statement's state: its indices, the shapes that it broadcasts, and its positions.
 //!
-//! The argument of `sum(x)` or of a named function is a statement of its own in this sense.
+//! The argument of `sum(x)` or of a named function counts as a statement, and gets a frame too.
 
-use super::Checker;
 use super::access::TensorAxis;
-use super::names::{Binding, Names};
 use super::per_element::is_element_wise;
-use super::shapes::{Axis, Shape};
-use crate::error::{Result, bail};
-use crate::ir::{
-    self, Bound, Function, Index, LEADING, LeadingAxes, LeadingId, Merge, NodeId, ReductionRow,
-    Rule, Scope, Size, SizeId,
-};
-use crate::limits;
-use crate::syntax::{Expr, ExprKind, Name, Range, mentions};
-use proc_macro2::Span;
+use super::*;
+use crate::ir::{Bound, LEADING, LeadingAxes, LeadingId, Merge, Size, SizeId};
+use crate::syntax::mentions;
 
 #[derive(Default)]
 pub struct Frame {
     pub id: usize,
-    /// Changes with `open` and `taken`.
+    /// A number that changes whenever `open` or `taken` does.
     pub region: usize,
     /// Whether it has indices, so that an operand without any must have rank 0.
     pub has_indices: bool,
@@ -45,7 +37,7 @@ pub struct Frame {
 pub struct OpenIndex {
     pub index: Index,
     pub size: SizeId,
-    pub axis: Axis,
+    pub axis: AxisSize,
     /// The tensor that `axis` comes from.
     pub origin: String,
     pub name: Name,
@@ -69,15 +61,16 @@ impl Frame {
 impl<'a> Checker<'a> {
     /// Starts a statement, and returns the one that it interrupts. It sees that one's indices only
     /// with `inherit`.
-    pub(super) fn enter(&mut self, has_indices: bool, inherit: bool) -> Frame {
+    pub fn enter(&mut self, has_indices: bool, inherit: bool) -> Frame {
         let taken = self.frame.taken.map(|taken| self.anywhere(taken, inherit));
         let open = if inherit { self.frame.open.clone() } else { Vec::new() };
-        let (id, region) = (self.budget.fresh(), self.budget.fresh());
+        let (id, region) = (self.usage.fresh(), self.usage.fresh());
         let frame = Frame { id, region, has_indices, open, taken, ..Frame::default() };
         std::mem::replace(&mut self.frame, frame)
     }
 
-    /// Whether a branch is taken at any of the points that an inner statement cannot see.
+    /// Reduces `taken` over what an inner statement cannot see. In `if m[i] { f(x) }`, the
+    /// positions inside `f` count if any `m[i]` holds.
     fn anywhere(&mut self, taken: NodeId, keep_indices: bool) -> NodeId {
         let (mut kept, mut over) = (self.frame.scope(), Scope::default());
         if !keep_indices {
@@ -92,7 +85,7 @@ impl<'a> Checker<'a> {
     }
 
     /// The axes that the statement's operands broadcast to.
-    pub(super) fn broadcast_leading(&mut self) -> Option<LeadingId> {
+    pub fn broadcast_leading(&mut self) -> Option<LeadingId> {
         let leading = self.graph.leading(self.frame.leading.clone())?;
         if self.graph.leadings[leading].len() > 1 {
             self.graph.rules.intern(Rule::Broadcast(leading));
@@ -101,7 +94,7 @@ impl<'a> Checker<'a> {
     }
 
     /// Ends a statement that runs over these leading axes, and goes back to `outer`.
-    pub(super) fn leave(&mut self, outer: Frame, leading: Option<LeadingId>) -> Frame {
+    pub fn leave(&mut self, outer: Frame, leading: Option<LeadingId>) -> Frame {
         let mut frame = std::mem::replace(&mut self.frame, outer);
         self.frame.positions += frame.positions;
         for mut bound in frame.bounds.drain(..) {
@@ -117,24 +110,20 @@ impl<'a> Checker<'a> {
     }
 
     /// Narrows the branch to where `condition` holds, and returns what [`Self::end_branch`] takes.
-    pub(super) fn begin_branch(
-        &mut self,
-        condition: NodeId,
-        holds: bool,
-    ) -> (Option<NodeId>, usize) {
+    pub fn begin_branch(&mut self, condition: NodeId, holds: bool) -> (Option<NodeId>, usize) {
         let before = (self.frame.taken, self.frame.region);
-        let own = if holds { condition } else { self.graph.apply(Function::Not, &[condition]) };
-        let taken = before.0.map_or(own, |outer| self.graph.apply(Function::And, &[outer, own]));
-        (self.frame.taken, self.frame.region) = (Some(taken), self.budget.fresh());
+        let own = if holds { condition } else { self.graph.apply(Op::Not, &[condition]) };
+        let taken = before.0.map_or(own, |outer| self.graph.apply(Op::And, &[outer, own]));
+        (self.frame.taken, self.frame.region) = (Some(taken), self.usage.fresh());
         before
     }
 
-    pub(super) fn end_branch(&mut self, before: (Option<NodeId>, usize)) {
+    pub fn end_branch(&mut self, before: (Option<NodeId>, usize)) {
         (self.frame.taken, self.frame.region) = before;
     }
 
     /// Brings indices into force. A range may use the `len` of any index before it, or without a range.
-    pub(super) fn open_indices(
+    pub fn open_indices(
         &mut self,
         indices: &[(&'a Name, Option<&'a Range>)],
         implied: bool,
@@ -159,7 +148,7 @@ impl<'a> Checker<'a> {
             self.frame.open.push(OpenIndex {
                 index,
                 size: self.graph.sizes.len() - 1,
-                axis: Axis::Dyn,
+                axis: AxisSize::Dyn,
                 origin: String::new(),
                 name: name.clone(),
                 implied: implied && range.is_none(),
@@ -174,30 +163,30 @@ impl<'a> Checker<'a> {
             let (start, end) = self.range(range, &names)?;
             let open = &mut self.frame.open[first + place];
             if let (Some(start), Some(end)) = (ir::constant(&start), ir::constant(&end)) {
-                open.axis = Axis::Fixed(if end > start { end.abs_diff(start) } else { 0 });
+                open.axis = AxisSize::Fixed(if end > start { end.abs_diff(start) } else { 0 });
             }
             self.graph.sizes[open.size].range = Some((start, end));
             names = names.with(name, Binding::Index(open.index));
         }
-        self.frame.region = self.budget.fresh();
+        self.frame.region = self.usage.fresh();
         Ok(names)
     }
 
     /// Ends the indices from the `first` on, each of which must have found its size.
-    pub(super) fn close_indices(&mut self, first: usize) -> Result<(Scope, Vec<Axis>)> {
+    pub fn close_indices(&mut self, first: usize) -> Result<(Scope, Vec<AxisSize>)> {
         let (mut scope, mut axes) = (Scope::default(), Vec::new());
         for at in first..self.frame.open.len() {
             self.check_size(at)?;
         }
         for open in self.frame.open.split_off(first) {
-            if let Axis::Fixed(len) = open.axis {
+            if let AxisSize::Fixed(len) = open.axis {
                 self.graph.sizes[open.size].fixed = Some(len);
             }
             self.graph.rules.intern(Rule::Size(open.size));
             scope.indices.push((open.index, open.size));
             axes.push(open.axis);
         }
-        self.frame.region = self.budget.fresh();
+        self.frame.region = self.usage.fresh();
         Ok((scope, axes))
     }
 
@@ -229,22 +218,22 @@ impl<'a> Checker<'a> {
     }
 
     /// Whether it is a call whose arguments are statements of their own.
-    pub(super) fn takes_whole_tensors(&self, expr: &Expr, names: &Names<'a>) -> bool {
+    pub fn takes_whole_tensors(&self, expr: &'a Expr, names: &Names<'a>) -> bool {
         let ExprKind::Call(name, arguments) = &*expr.kind else { return false };
-        names.helper(name).is_none()
-            && match self.definition(name) {
-                Some(callee) => !is_element_wise(callee),
-                None => arguments.len() == 1 && ReductionRow::named(&name.text).is_some(),
-            }
+        let is_reduction = arguments.len() == 1 && ReductionRow::named(&name.text).is_some();
+        match self.as_call(expr, names) {
+            Some(call) => !is_element_wise(call.function),
+            None => is_reduction && names.helper(name).is_none(),
+        }
     }
 
     /// Whether an expression has indices, outside the parts that are statements of their own.
-    pub(super) fn has_indices(&self, expr: &'a Expr, names: &Names<'a>) -> bool {
+    pub fn has_indices(&self, expr: &'a Expr, names: &Names<'a>) -> bool {
         let mut parts = expr.descendants(|part| !self.takes_whole_tensors(part, names));
         parts.any(|part| match &*part.kind {
             ExprKind::Element(..) | ExprKind::Reduce(..) => true,
             ExprKind::Name(name) => match names.value(name) {
-                Some(Binding::Argument(argument)) => argument.has_indices,
+                Some(Binding::Deferred(argument)) => argument.has_indices,
                 binding => matches!(binding, Some(Binding::Index(_) | Binding::Element(_))),
             },
             ExprKind::Call(name, _) => names.helper(name).is_some_and(|helper| helper.has_indices),

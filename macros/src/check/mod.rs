@@ -1,5 +1,7 @@
 //! Syntax tree to graph. It resolves names, inlines helpers and functions, and checks all that the
-//! macro can see. What only Rust can see, it leaves as [`Obligations`].
+//! macro can see. What only rustc can see, it leaves as [`Obligations`].
+//!
+//! Each file adds the methods for one part of the language to `Checker`, and shares the imports here.
 
 mod access;
 mod call;
@@ -22,18 +24,22 @@ mod variables;
 
 pub use obligations::{Obligations, Witness, WitnessId};
 pub use suggest::nearest;
-pub use variables::Operand;
+pub use variables::RustOperand;
 
-use crate::error::{Result, bail};
-use crate::ir::{Graph, Interner, TypeId};
+use crate::error::{Error, Result, bail, count};
+use crate::ir::{self, DType, Family, Graph, Index, Interner, Node, NodeId, Number, Op};
+use crate::ir::{Position, Read, ReductionRow, Rule, Scope, Source, TensorId, TypeId};
 use crate::limits;
-use crate::syntax::{Block, Name, NamedFunction};
-use class::Term;
-use frame::Frame;
-use names::Names;
+use crate::syntax::{Block, Expr, ExprKind, Name, NamedFunction, Range, Subscripts};
+use class::{Demand, Draft, DraftId, DraftInput, DraftKind, PlainInteger};
+use function::Call;
+use names::{Binding, Names, RustValue};
 use proc_macro2::Span;
+use shapes::{AxisSize, FrontAxes, Shape};
+use signature::SignatureAxes;
+use statement::Values;
 use std::collections::HashMap;
-use variables::Variable;
+use variables::{SlotId, Variable};
 
 /// A formula that has passed the macro's own checks.
 #[derive(Default)]
@@ -43,42 +49,30 @@ pub struct Checked {
     /// The witness that carries each type.
     pub type_witnesses: HashMap<TypeId, WitnessId>,
     /// The launch's arguments.
-    pub operands: Vec<Operand>,
+    pub operands: Vec<RustOperand>,
     /// The kind, shape and device of each result. A named function has its signature instead.
     pub result_witnesses: Vec<[WitnessId; 3]>,
-    /// The new outputs with their `mut`; none if the results come from a last expression.
-    pub outputs: Vec<(Name, Option<Span>)>,
     /// Whether the last expression is a tuple.
     pub tuple: bool,
 }
 
 pub fn formula(block: &Block) -> Result<Checked> {
     let mut checker = Checker::default();
-    let (names, outputs) = checker.statements(&block.statements, Names::default())?;
-    let mut results: Vec<_> =
-        outputs.iter().map(|output| checker.slots[output.slot].clone()).collect();
-    let mut tuple = false;
-    if let Some(last) = checker.last_expression(block, &outputs)? {
-        (results, tuple) = checker.last_values(last, &names)?;
-    }
+    let Values { items, tuple } = checker.block(block, Names::default(), &[])?;
     let device = checker.device_witness();
     let mut result_witnesses = Vec::new();
-    for result in &results {
+    for (result, _) in &items {
         checker.add_result(result)?;
         let shape = checker.obligations.shape_witness(&result.shape);
         result_witnesses.push([checker.type_witness(result.ty), shape, device]);
     }
-    let outputs = outputs.into_iter().map(|output| (output.name, output.mutable)).collect();
-    Ok(Checked { result_witnesses, outputs, tuple, ..checker.finish() })
+    Ok(Checked { result_witnesses, tuple, ..checker.finish() })
 }
 
 /// Checks one of `functions`, which may call the others.
-pub fn function<'a>(
-    definition: &'a NamedFunction,
-    functions: &'a [NamedFunction],
-) -> Result<Checked> {
+pub fn function(own: usize, functions: &[NamedFunction]) -> Result<Checked> {
     let mut checker = Checker { functions, ..Checker::default() };
-    checker.root_function(definition)?;
+    checker.root_function(&functions[own])?;
     Ok(checker.finish())
 }
 
@@ -87,55 +81,45 @@ struct Checker<'a> {
     graph: Graph,
     obligations: Obligations,
     type_witnesses: HashMap<TypeId, WitnessId>,
-    operands: Vec<Operand>,
+    operands: Vec<RustOperand>,
     /// The current value of each operand, temporary and output.
     slots: Vec<Variable>,
     /// Expressions whose dtype is not settled yet.
-    terms: Vec<Term>,
+    drafts: Vec<Draft>,
     /// Each index's name, and how many others of that name it shadows.
     index_names: Interner<(String, usize)>,
     /// The statement being checked.
-    frame: Frame,
+    frame: frame::Frame,
     /// The block's functions; none outside such a block.
     functions: &'a [NamedFunction],
     /// The functions being checked, outermost first.
     calls: Vec<&'a NamedFunction>,
-    budget: Budget,
+    usage: Usage,
 }
 
-/// What has been spent against the limits.
+/// How much of each limit has been used.
 #[derive(Default)]
-struct Budget {
+struct Usage {
     operations: usize,
     statements: usize,
     depth: usize,
-    /// The source of numbers that are used once.
     serial: usize,
 }
 
-impl Budget {
-    fn spend(&mut self, span: Span) -> Result<()> {
-        self.operations += 1;
-        if self.operations > limits::OPERATIONS {
-            let limit = limits::OPERATIONS;
-            bail!(span, "this formula has more than {limit} operations once inlined: split it up");
+impl Usage {
+    /// Counts an operation, and goes one level deeper. The caller takes one from `depth` afterwards.
+    fn descend(&mut self, span: Span) -> Result<()> {
+        use limits::{NESTING, OPERATIONS};
+        (self.depth, self.operations) = (self.depth + 1, self.operations + 1);
+        if self.depth > NESTING + 1 {
+            bail!(span, "once inlined, this is nested more than {NESTING} deep: use `let`");
+        } else if self.operations > OPERATIONS {
+            bail!(span, "this has more than {OPERATIONS} operations once inlined: split it up");
         }
         Ok(())
     }
 
-    /// Goes one level deeper. The caller takes one from `depth` when it is done.
-    fn descend(&mut self, span: Span) -> Result<()> {
-        self.depth += 1;
-        if self.depth > limits::NESTING + 1 {
-            let limit = limits::NESTING;
-            bail!(
-                span,
-                "this is nested more than {limit} deep once inlined: split it up with `let`"
-            );
-        }
-        self.spend(span)
-    }
-
+    /// A number that has not been given before.
     fn fresh(&mut self) -> usize {
         self.serial += 1;
         self.serial
@@ -146,7 +130,7 @@ impl<'a> Checker<'a> {
     /// The device type in which all operands meet.
     fn device_witness(&mut self) -> WitnessId {
         let (obligations, mut device) = (&mut self.obligations, None);
-        for (id, &Operand { span, .. }) in self.operands.iter().enumerate() {
+        for (id, &RustOperand { span, .. }) in self.operands.iter().enumerate() {
             let next = obligations.add(Witness::OfOperand("device", id), span);
             device = Some(device.map_or(next, |met| obligations.check("meet", &[met, next], span)));
         }

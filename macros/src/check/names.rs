@@ -1,9 +1,8 @@
 //! What names stand for.
 
-use super::class::TermId;
-use super::variables::SlotId;
-use crate::ir::{Index, SizeId, TypeId};
-use crate::syntax::{Expr, ExprKind, Name};
+use super::*;
+use crate::ir::SizeId;
+use crate::syntax::{Parameter, ParameterKind};
 use proc_macro2::TokenStream;
 use std::cell::Cell;
 use std::rc::Rc;
@@ -18,6 +17,7 @@ pub struct Names<'a> {
     pub in_position: bool,
     /// Tells apart the copies of an inlined function.
     pub call: usize,
+    pub function: Option<&'a NamedFunction>,
     /// The type that each generic parameter of an inlined function stands for.
     pub types: Rc<[(String, TypeId)]>,
 }
@@ -31,17 +31,20 @@ struct Link<'a> {
 #[derive(Clone)]
 pub enum Binding<'a> {
     Variable(SlotId),
-    /// A function's parameter. Braces can use it only if it has a Rust expression, here with its type.
-    Parameter(SlotId, Option<(TokenStream, TokenStream)>),
+    /// A function's parameter. Braces can use it only if it has a Rust expression.
+    Parameter(SlotId, Option<RustValue>),
     Index(Index),
     /// One element, in a function that is applied to each.
-    Element(TermId),
+    Element(DraftId),
     /// An axis of a signature, which as a value is its size.
     Axis(SizeId),
     Helper(Rc<Helper<'a>>),
     /// A helper's parameter.
-    Argument(Rc<Argument<'a>>),
+    Deferred(Rc<Deferred<'a>>),
 }
+
+/// A type and an expression, as Rust writes them.
+pub type RustValue = (TokenStream, TokenStream);
 
 pub struct Helper<'a> {
     pub parameters: &'a [Name],
@@ -51,7 +54,7 @@ pub struct Helper<'a> {
 }
 
 /// An expression that is checked wherever a helper uses it, so it may be an index or a whole tensor.
-pub struct Argument<'a> {
+pub struct Deferred<'a> {
     pub expr: &'a Expr,
     pub names: Names<'a>,
     pub has_indices: bool,
@@ -61,7 +64,7 @@ pub struct Argument<'a> {
 
 #[derive(Clone, Copy)]
 pub struct Cached {
-    pub term: TermId,
+    pub draft: DraftId,
     pub frame: usize,
     /// The only region in which it holds, if it has positions to check.
     pub region: Option<usize>,
@@ -69,8 +72,8 @@ pub struct Cached {
 
 impl<'a> Names<'a> {
     /// No names: those of an inlined function.
-    pub fn for_call(call: usize) -> Self {
-        Self { call, ..Self::default() }
+    pub fn for_call(function: &'a NamedFunction, call: usize) -> Self {
+        Self { call, function: Some(function), ..Self::default() }
     }
 
     pub fn with(&self, name: &'a Name, binding: Binding<'a>) -> Self {
@@ -131,14 +134,22 @@ impl<'a> Names<'a> {
     }
 
     pub fn helper(&self, name: &Name) -> Option<Rc<Helper<'a>>> {
-        match self.find(name, |b| matches!(b, Binding::Helper(_) | Binding::Argument(_)))? {
+        match self.find(name, |b| matches!(b, Binding::Helper(_) | Binding::Deferred(_)))? {
             Binding::Helper(helper) => Some(Rc::clone(helper)),
-            Binding::Argument(argument) => match &*argument.expr.kind {
+            Binding::Deferred(argument) => match &*argument.expr.kind {
                 ExprKind::Name(name) => argument.names.helper(name),
                 _ => None,
             },
             _ => None,
         }
+    }
+
+    /// Whether the parameter is a tensor of a generic type that no argument has given yet.
+    pub fn is_settled_by(&self, parameter: &Parameter) -> bool {
+        let ty = &parameter.ty.dtype.text;
+        let is_generic =
+            self.function.is_some_and(|function| function.type_parameter(ty).is_some());
+        is_generic && parameter.kind != ParameterKind::Number && self.ty(ty).is_none()
     }
 
     pub fn ty(&self, text: &str) -> Option<TypeId> {

@@ -2,37 +2,30 @@
 //!
 //! A function that names no axis treats each element alike, so it can be applied to one.
 
-use super::Checker;
-use super::class::{Demand, TermId, TermKind};
-use super::function::{block_of, tensors_first};
-use super::names::{Binding, Names};
-use crate::error::{Result, bail};
-use crate::ir::TypeId;
-use crate::syntax::{Assignment, Expr, Name, NamedFunction, ParameterKind, Statement};
+use super::*;
+use crate::syntax::{Assignment, Parameter, ParameterKind, Statement};
 
-pub fn is_element_wise(definition: &NamedFunction) -> bool {
-    let parameters = definition.parameters.iter().all(|parameter| match &parameter.kind {
-        ParameterKind::Number(_) => true,
-        ParameterKind::Tensor(ty) => ty.axes.is_empty(),
-        ParameterKind::Target(_) => false,
-    });
-    parameters
-        && !definition.tuple
-        && definition.results.iter().all(|result| result.axes.is_empty())
+pub fn is_element_wise(function: &NamedFunction) -> bool {
+    let takes_one = |at: &Parameter| at.kind != ParameterKind::Target && at.ty.axes.is_empty();
+    let gives_one = !function.tuple && function.results[0].axes.is_empty();
+    gives_one && function.parameters.iter().all(takes_one)
 }
 
 impl<'a> Checker<'a> {
-    pub(super) fn call_per_element(
-        &mut self,
-        name: &Name,
-        definition: &'a NamedFunction,
-        arguments: &'a [Expr],
-        names: &Names<'a>,
-    ) -> Result<TermId> {
-        self.check_call(name, definition, arguments)?;
-        let mut inner = self.pass_elements(definition, arguments, names)?;
-        self.calls.push(definition);
-        let block = block_of(definition)?;
+    pub fn call_per_element(&mut self, call: Call<'a>, names: &Names<'a>) -> Result<DraftId> {
+        let (Call { name, function, .. }, mut inner) = (call, self.names_for(call)?);
+        for (parameter, argument) in call.tensors_first() {
+            if self.has_indices(argument, names) {
+                let wanted = self.wanted_type(parameter, &inner);
+                let (draft, dtype) = self.one_element(argument, names, wanted)?;
+                self.settle(parameter, dtype, argument.span, &mut inner);
+                inner = inner.with(&parameter.name, Binding::Element(draft));
+            } else {
+                self.pass(parameter, argument, names, &mut inner)?;
+            }
+        }
+        self.calls.push(function);
+        let block = function.body.as_ref().map_err(Error::clone)?;
         let refusal =
             || bail!(name.span(), "`{name}` works on whole tensors, so pass it no indices");
         for statement in &block.statements {
@@ -47,41 +40,12 @@ impl<'a> Checker<'a> {
             };
         }
         let Some(last) = &block.last else { return refusal() };
-        let ty = self.named_type(&definition.results[0].dtype, &inner);
-        let term = self.expression(last, &inner)?;
-        let result = self.close_one(term, Demand::meeting(Some(ty)))?;
+        let ty = self.named_type(&function.results[0].dtype, &inner);
+        let draft = self.expression(last, &inner)?;
+        let result = self.close_one(draft, Demand::meeting(Some(ty)))?;
         self.calls.pop();
         let rounded = self.graph.cast(result, ty);
-        Ok(self.value_term(rounded, name.span()))
-    }
-
-    fn pass_elements(
-        &mut self,
-        definition: &'a NamedFunction,
-        arguments: &'a [Expr],
-        names: &Names<'a>,
-    ) -> Result<Names<'a>> {
-        let mut inner = Names::for_call(self.budget.fresh());
-        for (_, parameter, argument) in tensors_first(definition, arguments) {
-            let binding = match &parameter.kind {
-                _ if !self.has_indices(argument, names) => {
-                    let slot = self.pass(definition, parameter, argument, names, &mut inner)?;
-                    Binding::Parameter(slot, self.rust_argument(parameter, slot, &inner))
-                }
-                ParameterKind::Number(ty) => {
-                    let ty = self.plain_type(ty, &inner);
-                    Binding::Element(self.one_element(argument, names, Some(ty))?.0)
-                }
-                ParameterKind::Tensor(ty) | ParameterKind::Target(ty) => {
-                    let wanted = self.wanted_type(definition, &ty.dtype, &inner);
-                    let (term, dtype) = self.one_element(argument, names, wanted)?;
-                    self.settle(definition, &ty.dtype, dtype, argument.span, &mut inner);
-                    Binding::Element(term)
-                }
-            };
-            inner = inner.with(&parameter.name, binding);
-        }
-        Ok(inner)
+        Ok(self.value_draft(rounded, name.span()))
     }
 
     fn one_element(
@@ -89,10 +53,10 @@ impl<'a> Checker<'a> {
         expr: &'a Expr,
         names: &Names<'a>,
         meets: Option<TypeId>,
-    ) -> Result<(TermId, TypeId)> {
-        let term = self.expression(expr, names)?;
-        let class = self.close(&[term], Demand::meeting(meets))?;
-        let typed = self.term(TermKind::Value(class.nodes[0], class.fits), expr.span);
-        Ok((if class.literal { term } else { typed }, class.ty))
+    ) -> Result<(DraftId, TypeId)> {
+        let draft = self.expression(expr, names)?;
+        let class = self.close(&[draft], Demand::meeting(meets))?;
+        let typed = self.draft(DraftKind::Value(class.nodes[0], class.integers), expr.span);
+        Ok((if class.literal { draft } else { typed }, class.ty))
     }
 }

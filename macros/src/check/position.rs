@@ -1,28 +1,19 @@
 //! Positions and ranges, as sums of terms. The planner can bound a sum of indices before the launch.
 
-use super::Checker;
-use super::class::{Demand, Input, TermId, TermKind};
-use super::names::{Binding, Names};
-use crate::error::{Error, Result, bail};
-use crate::ir::{Conversion, Function, Node, NodeId, Number, Plain, Position, Source, Term};
-use crate::syntax::{Expr, ExprKind, Name, Range};
-use proc_macro2::Span;
+use super::*;
+use crate::ir::{Conversion, Plain, Term};
 
 impl<'a> Checker<'a> {
     /// Also tells whether it is written as arithmetic, which may have cancelled.
-    pub(super) fn position(
-        &mut self,
-        expr: &'a Expr,
-        names: &Names<'a>,
-    ) -> Result<(Position, bool)> {
+    pub fn position(&mut self, expr: &'a Expr, names: &Names<'a>) -> Result<(Position, bool)> {
         let outer = std::mem::replace(&mut self.frame.in_position_or_range, true);
-        let term = self.expression(expr, names)?;
+        let draft = self.expression(expr, names)?;
         self.frame.in_position_or_range = outer;
-        Ok((self.sum_of_terms(term)?, matches!(self.terms[term].kind, TermKind::Apply(..))))
+        Ok((self.sum_of_terms(draft)?, matches!(self.drafts[draft].kind, DraftKind::Apply(..))))
     }
 
     /// The names in a position that could only be new indices, once for each time that they appear.
-    pub(super) fn unbound(&self, position: &'a Expr, names: &Names<'a>) -> Vec<&'a Name> {
+    pub fn unbound(&self, position: &'a Expr, names: &Names<'a>) -> Vec<&'a Name> {
         let names = names.positional(true);
         // A tensor with axes is no position, so an index may share its name: `y[b] += b[0]`.
         let is_free = |name| match names.value(name) {
@@ -45,11 +36,7 @@ impl<'a> Checker<'a> {
         found
     }
 
-    pub(super) fn range(
-        &mut self,
-        range: &'a Range,
-        names: &Names<'a>,
-    ) -> Result<(Position, Position)> {
+    pub fn range(&mut self, range: &'a Range, names: &Names<'a>) -> Result<(Position, Position)> {
         let (start, end) =
             (self.range_end(&range.start, names, false)?, self.range_end(&range.end, names, true)?);
         let past = vec![Term::constant(range.inclusive.into())];
@@ -86,7 +73,7 @@ impl<'a> Checker<'a> {
     }
 
     fn is_arithmetic(&self, value: NodeId) -> bool {
-        use Function::{Add, Div, Max, Min, Mul, Neg, Rem, Sub};
+        use Op::{Add, Div, Max, Min, Mul, Neg, Rem, Sub};
         matches!(
             self.graph.node(value),
             Node::Op(Add | Sub | Mul | Div | Rem | Neg | Min | Max, _)
@@ -121,34 +108,34 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn sum_of_terms(&mut self, id: TermId) -> Result<Position> {
-        let span = self.terms[id].span;
-        self.budget.descend(span)?;
+    fn sum_of_terms(&mut self, id: DraftId) -> Result<Position> {
+        let span = self.drafts[id].span;
+        self.usage.descend(span)?;
         let position = match self.arithmetic(id, span)? {
             Some(position) => position,
-            None => self.opaque(id, span)?,
+            None => self.single_term(id, span)?,
         };
-        self.budget.depth -= 1;
+        self.usage.depth -= 1;
         merged(position, span)
     }
 
-    /// The sum, difference or product that a term is, unless that is no sum of terms.
-    fn arithmetic(&mut self, id: TermId, span: Span) -> Result<Option<Position>> {
-        let TermKind::Apply(function, _, inputs) = &self.terms[id].kind else { return Ok(None) };
+    /// The sum, difference or product that a draft is, unless that is no sum of terms.
+    fn arithmetic(&mut self, id: DraftId, span: Span) -> Result<Option<Position>> {
+        let DraftKind::Apply(function, _, inputs) = &self.drafts[id].kind else { return Ok(None) };
         let minus = [Term::constant(-1)];
         match (*function, &inputs[..]) {
-            (Function::Neg, &[Input::Term(a)]) => {
+            (Op::Neg, &[DraftInput::Draft(a)]) => {
                 let a = self.sum_of_terms(a)?;
                 self.product(&a, &minus, span)
             }
             (
-                function @ (Function::Add | Function::Sub | Function::Mul),
-                &[Input::Term(a), Input::Term(b)],
+                function @ (Op::Add | Op::Sub | Op::Mul),
+                &[DraftInput::Draft(a), DraftInput::Draft(b)],
             ) => {
                 let (a, b) = (self.sum_of_terms(a)?, self.sum_of_terms(b)?);
                 Ok(match function {
-                    Function::Add => Some([a, b].concat()),
-                    Function::Sub => self.product(&b, &minus, span)?.map(|b| [a, b].concat()),
+                    Op::Add => Some([a, b].concat()),
+                    Op::Sub => self.product(&b, &minus, span)?.map(|b| [a, b].concat()),
                     _ => self.product(&a, &b, span)?,
                 })
             }
@@ -173,11 +160,11 @@ impl<'a> Checker<'a> {
         Ok(Some(product))
     }
 
-    /// A term as one value, of its own integer type.
-    fn opaque(&mut self, id: TermId, span: Span) -> Result<Position> {
+    /// A draft that is no sum, such as `ids[i]` or `i / 2`, as a term of its own integer type.
+    fn single_term(&mut self, id: DraftId, span: Span) -> Result<Position> {
         let mut node = self.close_one(id, Demand::position(span))?;
-        if let (TermKind::Value(value, _), Node::Convert(..)) =
-            (&self.terms[id].kind, self.graph.node(node))
+        if let (DraftKind::Value(value, _), Node::Convert(..)) =
+            (&self.drafts[id].kind, self.graph.node(node))
         {
             node = *value;
         }

@@ -1,23 +1,18 @@
 //! Reductions, written and implied.
 
-use super::Checker;
-use super::class::{Demand, TermId};
-use super::names::Names;
-use super::suggest::nearest;
-use crate::error::{Result, bail};
-use crate::ir::{Function, LEADING, NodeId, REDUCTIONS, Reducer, ReductionRow, Rule, Scope};
-use crate::syntax::{Binder, Expr, ExprKind, Name, Range};
-use proc_macro2::Span;
+use super::*;
+use crate::ir::{LEADING, REDUCTIONS, Reducer};
+use crate::syntax::Binder;
 
 impl<'a> Checker<'a> {
     /// `sum(|j| ..)`
-    pub(super) fn bound_reduction(
+    pub fn bound_reduction(
         &mut self,
         name: &Name,
         binders: &'a [Binder],
         body: &'a Expr,
         names: &Names<'a>,
-    ) -> Result<TermId> {
+    ) -> Result<DraftId> {
         let Some(row) = ReductionRow::named(&name.text) else {
             let known = REDUCTIONS.iter().map(|row| row.name);
             if let Some(meant) = nearest(&name.text, known.clone()) {
@@ -38,27 +33,27 @@ impl<'a> Checker<'a> {
         implied: bool,
         body: &'a Expr,
         names: &Names<'a>,
-    ) -> Result<TermId> {
+    ) -> Result<DraftId> {
         let first = self.frame.open.len();
         let inner = self.open_indices(indices, implied, names)?;
-        let term = self.expression(body, &inner)?;
+        let draft = self.expression(body, &inner)?;
         let demand = Demand { widens: implied, ..Demand::domain(row.domain, span) };
-        let value = self.close_one(term, demand)?;
+        let value = self.close_one(draft, demand)?;
         let (over, _) = self.close_indices(first)?;
         Ok(self.reduce(row, span, &over, value))
     }
 
     /// `sum(x)`, which covers every axis that has no index.
-    pub(super) fn whole_reduction(
+    pub fn whole_reduction(
         &mut self,
         row: &'static ReductionRow,
         span: Span,
         body: &'a Expr,
         names: &Names<'a>,
-    ) -> Result<TermId> {
+    ) -> Result<DraftId> {
         let outer = self.enter(self.has_indices(body, names), true);
-        let term = self.expression(body, &names.positional(false))?;
-        let value = self.close_one(term, Demand::domain(row.domain, span))?;
+        let draft = self.expression(body, &names.positional(false))?;
+        let value = self.close_one(draft, Demand::domain(row.domain, span))?;
         let leading = self.broadcast_leading();
         let frame = self.leave(outer, leading);
         let outer_axes = self.graph.indices(value) & if leading.is_some() { !LEADING } else { !0 };
@@ -78,18 +73,18 @@ impl<'a> Checker<'a> {
         span: Span,
         over: &Scope,
         value: NodeId,
-    ) -> TermId {
+    ) -> DraftId {
         if row.needs_a_point {
             self.graph.rules.intern(Rule::NotEmpty(row.name, over.clone()));
         }
         let outer = &self.frame.scope();
         let node =
             Reducer { graph: &mut self.graph, name: row.name, outer, over }.apply(row, value);
-        self.value_term(node, span)
+        self.value_draft(node, span)
     }
 
     /// The right side of a statement, summed by Einstein's rule if that applies.
-    pub(super) fn right_side(&mut self, expr: &'a Expr, names: &Names<'a>) -> Result<TermId> {
+    pub fn right_side(&mut self, expr: &'a Expr, names: &Names<'a>) -> Result<DraftId> {
         let indices: Vec<_> =
             self.repeated_indices(expr, names).into_iter().map(|at| (at, None)).collect();
         match ReductionRow::named("sum") {
@@ -106,7 +101,7 @@ impl<'a> Checker<'a> {
         let (mut waiting, mut unbound) = (vec![expr], Vec::new());
         while let Some(factor) = waiting.pop() {
             match &*factor.kind {
-                kind @ ExprKind::Operator(Function::Mul | Function::Neg, _) => {
+                kind @ ExprKind::Operator(Op::Mul | Op::Neg, _) => {
                     waiting.extend(kind.children().into_iter().rev());
                 }
                 // A cast of a product could mean that of each term, or of the sum.

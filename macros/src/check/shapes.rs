@@ -3,13 +3,11 @@
 //! In a named function the macro knows them from the signature, and reports mistakes itself.
 //! Elsewhere they are in the operands' types, and each question becomes an obligation for Rust.
 
-use super::{Obligations, Witness, WitnessId};
-use crate::error::{Result, bail, count};
-use proc_macro2::Span;
+use super::*;
 use std::fmt;
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Axis {
+pub enum AxisSize {
     /// Known only at run time.
     Dyn,
     Fixed(u64),
@@ -22,42 +20,42 @@ pub enum Axis {
 
 /// The axes in front of those that the macro knows one by one.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub enum Leading {
+pub enum FrontAxes {
     #[default]
     None,
     /// Known only at run time.
     Unknown,
-    /// The shape in a witness, and the witnesses that it is the broadcast of. Generic code cannot prove
-    /// that a broadcast with one of those changes nothing, so it is not asked to.
+    /// A witness of the shape, and those that it is the broadcast of. So `a * b + a` need not ask
+    /// rustc whether `a` broadcasts with `a * b`, which generic code could not prove.
     Typed(WitnessId, Vec<WitnessId>),
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Shape {
-    pub front: Leading,
-    pub axes: Vec<Axis>,
+    pub front: FrontAxes,
+    pub axes: Vec<AxisSize>,
 }
 
 impl Shape {
     pub fn typed(witness: WitnessId) -> Self {
-        Self { front: Leading::Typed(witness, vec![witness]), axes: Vec::new() }
+        Self { front: FrontAxes::Typed(witness, vec![witness]), axes: Vec::new() }
     }
 
     pub fn is_scalar(&self) -> bool {
-        self.front == Leading::None && self.axes.is_empty()
+        self.front == FrontAxes::None && self.axes.is_empty()
     }
 
     fn is_typed(&self) -> bool {
-        matches!(self.front, Leading::Typed(..))
-            || self.axes.iter().any(|axis| matches!(axis, Axis::Typed(_)))
+        matches!(self.front, FrontAxes::Typed(..))
+            || self.axes.iter().any(|axis| matches!(axis, AxisSize::Typed(_)))
     }
 
-    fn axis_from_last(&self, place: usize) -> Option<&Axis> {
+    fn axis_from_last(&self, place: usize) -> Option<&AxisSize> {
         self.axes.iter().rev().nth(place)
     }
 }
 
-impl Axis {
+impl AxisSize {
     /// Whether the two are certainly, or by the signature's word, of different sizes.
     pub fn contradicts(&self, other: &Self) -> bool {
         match (self, other) {
@@ -70,7 +68,7 @@ impl Axis {
     }
 }
 
-impl fmt::Display for Axis {
+impl fmt::Display for AxisSize {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Dyn | Self::Typed(_) => f.write_str("_"),
@@ -83,18 +81,18 @@ impl fmt::Display for Axis {
 
 impl fmt::Display for Shape {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let front = (self.front != Leading::None).then(|| "..".to_owned());
+        let front = (self.front != FrontAxes::None).then(|| "..".to_owned());
         let parts: Vec<_> =
-            front.into_iter().chain(self.axes.iter().map(Axis::to_string)).collect();
+            front.into_iter().chain(self.axes.iter().map(AxisSize::to_string)).collect();
         write!(f, "[{}]", parts.join(", "))
     }
 }
 
 impl Obligations {
-    pub(super) fn shape_witness(&mut self, shape: &Shape) -> WitnessId {
+    pub fn shape_witness(&mut self, shape: &Shape) -> WitnessId {
         let mut witness = match shape.front {
-            Leading::Typed(witness, _) => witness,
-            Leading::None | Leading::Unknown => self.derive("scalar", &[]),
+            FrontAxes::Typed(witness, _) => witness,
+            FrontAxes::None | FrontAxes::Unknown => self.derive("scalar", &[]),
         };
         for axis in &shape.axes {
             let axis = self.axis_witness(axis);
@@ -103,47 +101,47 @@ impl Obligations {
         witness
     }
 
-    fn axis_witness(&mut self, axis: &Axis) -> WitnessId {
+    fn axis_witness(&mut self, axis: &AxisSize) -> WitnessId {
         match *axis {
-            Axis::Typed(witness) => witness,
-            Axis::Fixed(1) => self.derive("one", &[]),
-            Axis::Fixed(size) => {
+            AxisSize::Typed(witness) => witness,
+            AxisSize::Fixed(1) => self.derive("one", &[]),
+            AxisSize::Fixed(size) => {
                 self.add(Witness::Call("constant", Some(size), Vec::new()), Span::call_site())
             }
-            Axis::Dyn | Axis::Named(_) | Axis::Const(_) => self.derive("dynamic", &[]),
+            AxisSize::Dyn | AxisSize::Named(_) | AxisSize::Const(_) => self.derive("dynamic", &[]),
         }
     }
 
     /// The more exact of two axes that do not contradict each other, and must have one size.
-    pub(super) fn same_axis(&mut self, a: &Axis, b: &Axis, span: Span) -> Axis {
+    pub fn same_axis(&mut self, a: &AxisSize, b: &AxisSize, span: Span) -> AxisSize {
         match (a, b) {
-            (Axis::Dyn, axis) | (axis, Axis::Dyn) => axis.clone(),
-            (Axis::Typed(_), _) | (_, Axis::Typed(_)) if a != b => {
+            (AxisSize::Dyn, axis) | (axis, AxisSize::Dyn) => axis.clone(),
+            (AxisSize::Typed(_), _) | (_, AxisSize::Typed(_)) if a != b => {
                 let arguments = [self.axis_witness(a), self.axis_witness(b)];
-                Axis::Typed(self.check("same_axis", &arguments, span))
+                AxisSize::Typed(self.check("same_axis", &arguments, span))
             }
             _ => a.clone(),
         }
     }
 
     /// Splits off the last `n` axes of the tensor called `name`. Without `leading`, that is all.
-    pub(super) fn split(
+    pub fn split(
         &mut self,
         shape: &Shape,
         (n, leading): (usize, bool),
         name: &str,
         span: Span,
-    ) -> Result<(Shape, Vec<Axis>)> {
+    ) -> Result<(Shape, Vec<AxisSize>)> {
         let mut rest = shape.clone();
         let mut axes = rest.axes.split_off(shape.axes.len().saturating_sub(n));
         let missing = n - axes.len();
-        if (missing > 0 && shape.front == Leading::None) || (!leading && !rest.axes.is_empty()) {
-            let least = if shape.front == Leading::None { "" } else { "at least " };
+        if (missing > 0 && shape.front == FrontAxes::None) || (!leading && !rest.axes.is_empty()) {
+            let least = if shape.front == FrontAxes::None { "" } else { "at least " };
             let (has, given) = (count(shape.axes.len(), "axis", "axes"), count(n, "axis", "axes"));
             bail!(span, "`{name}` has {least}{has}, but is used here with {given}");
         }
-        let mut taken = vec![Axis::Dyn; missing];
-        if let Leading::Typed(mut witness, _) = shape.front
+        let mut taken = vec![AxisSize::Dyn; missing];
+        if let FrontAxes::Typed(mut witness, _) = shape.front
             && (missing > 0 || !leading)
         {
             // Generic code gives no rank to check, so it counts as `AnyShape` here. With `..` its
@@ -154,7 +152,7 @@ impl Obligations {
             let ranked = self.add_check(ranked, span);
             witness = if leading { witness } else { ranked };
             for axis in taken.iter_mut().rev() {
-                *axis = Axis::Typed(self.derive("last", &[witness]));
+                *axis = AxisSize::Typed(self.derive("last", &[witness]));
                 witness = self.derive("init", &[witness]);
             }
             rest = Shape::typed(witness);
@@ -164,13 +162,7 @@ impl Obligations {
     }
 
     /// NumPy's rule. `b` belongs to the tensor called `name`.
-    pub(super) fn broadcast(
-        &mut self,
-        a: &Shape,
-        b: &Shape,
-        name: &str,
-        span: Span,
-    ) -> Result<Shape> {
+    pub fn broadcast(&mut self, a: &Shape, b: &Shape, name: &str, span: Span) -> Result<Shape> {
         if a.is_scalar() || a == b {
             return Ok(b.clone());
         }
@@ -184,11 +176,11 @@ impl Obligations {
         for place in (0..a.axes.len().max(b.axes.len())).rev() {
             let axis_of = |shape: &Shape| match (shape.axis_from_last(place), &shape.front) {
                 (Some(axis), _) => axis.clone(),
-                (None, Leading::None) => Axis::Fixed(1),
-                (None, _) => Axis::Dyn,
+                (None, FrontAxes::None) => AxisSize::Fixed(1),
+                (None, _) => AxisSize::Dyn,
             };
             axes.push(match (axis_of(a), axis_of(b)) {
-                (Axis::Fixed(1), axis) | (axis, Axis::Fixed(1)) => axis,
+                (AxisSize::Fixed(1), axis) | (axis, AxisSize::Fixed(1)) => axis,
                 (x, y) if x.contradicts(&y) => bail!(
                     span,
                     "cannot broadcast {a} with `{name}` {b}: aligned from the right, `{x}` meets `{y}`"
@@ -196,13 +188,13 @@ impl Obligations {
                 (x, y) => self.same_axis(&x, &y, span),
             });
         }
-        let front = if a.front == Leading::None { &b.front } else { &a.front };
+        let front = if a.front == FrontAxes::None { &b.front } else { &a.front };
         Ok(Shape { front: front.clone(), axes })
     }
 
     fn broadcast_typed(&mut self, a: &Shape, b: &Shape, span: Span) -> Shape {
         let [(left, mut parts), (right, mut more)] = [a, b].map(|shape| match &shape.front {
-            Leading::Typed(witness, parts) if shape.axes.is_empty() => (*witness, parts.clone()),
+            FrontAxes::Typed(witness, parts) if shape.axes.is_empty() => (*witness, parts.clone()),
             _ => (self.shape_witness(shape), vec![self.shape_witness(shape)]),
         });
         if parts.iter().all(|part| more.contains(part)) {
@@ -214,17 +206,11 @@ impl Obligations {
         }
         parts.append(&mut more);
         let witness = self.check("broadcast", &[left, right], span);
-        Shape { front: Leading::Typed(witness, parts), axes: Vec::new() }
+        Shape { front: FrontAxes::Typed(witness, parts), axes: Vec::new() }
     }
 
     /// Checks that `value` broadcasts to exactly the shape of the target called `name`.
-    pub(super) fn accepts(
-        &mut self,
-        target: &Shape,
-        value: &Shape,
-        name: &str,
-        span: Span,
-    ) -> Result<()> {
+    pub fn accepts(&mut self, target: &Shape, value: &Shape, name: &str, span: Span) -> Result<()> {
         if value.is_scalar() || target == value {
             return Ok(());
         }
@@ -233,9 +219,10 @@ impl Obligations {
             self.check("accepts", &arguments, span);
             return Ok(());
         }
-        let too_many = target.front == Leading::None && value.axes.len() > target.axes.len();
+        let too_many = target.front == FrontAxes::None && value.axes.len() > target.axes.len();
         let mut pairs = target.axes.iter().rev().zip(value.axes.iter().rev());
-        if too_many || pairs.any(|(own, given)| *given != Axis::Fixed(1) && own.contradicts(given))
+        if too_many
+            || pairs.any(|(own, given)| *given != AxisSize::Fixed(1) && own.contradicts(given))
         {
             bail!(span, "`{name}` has shape {target}, and cannot take a value of shape {value}");
         }

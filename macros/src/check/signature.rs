@@ -1,49 +1,42 @@
 //! Signatures of named functions: what they ask of arguments, and what they promise of results.
 
-use super::Checker;
-use super::names::{Binding, Names};
-use super::shapes::{Axis, Leading, Shape};
-use super::variables::Variable;
-use crate::error::{Result, bail};
-use crate::ir::{
-    DType, Index, LeadingAxes, Node, Position, Read, Rule, Scope, Size, SizeId, Source, TensorId,
-    Term,
-};
-use crate::limits;
+use super::*;
+use crate::ir::{LeadingAxes, Size, SizeId, Term};
 use crate::syntax::{AxisName, TensorType};
-use proc_macro2::Span;
 
 /// What the arguments of one call have made of a signature's axes.
 #[derive(Default)]
-pub struct Sizes {
+pub struct SignatureAxes {
     /// Each named axis, its size, and what the macro knows of it.
-    named: Vec<(String, SizeId, Axis)>,
+    named: HashMap<String, (SizeId, AxisSize)>,
     /// The axes that each parameter's `..` stands for.
-    leading: Vec<(TensorId, usize)>,
+    pub leading: Vec<LeadingAxes>,
 }
 
-/// The shape that a signature declares.
-pub fn declared_shape(ty: &TensorType) -> Shape {
-    let front = if ty.leading { Leading::Unknown } else { Leading::None };
-    let axes = ty.axes.iter().map(|axis| match axis {
-        AxisName::Named(name) => Axis::Named(name.text.clone()),
-        AxisName::Fixed(size) => Axis::Fixed(*size),
-        AxisName::Const(rust, _) => Axis::Const(rust.text.clone()),
-    });
-    Shape { front, axes: axes.collect() }
+impl Shape {
+    /// The shape that a signature declares.
+    pub fn declared(ty: &TensorType) -> Self {
+        let front = if ty.leading { FrontAxes::Unknown } else { FrontAxes::None };
+        let axes = ty.axes.iter().map(|axis| match axis {
+            AxisName::Named(name) => AxisSize::Named(name.text.clone()),
+            AxisName::Fixed(size) => AxisSize::Fixed(*size),
+            AxisName::Const(rust, _) => AxisSize::Const(rust.text.clone()),
+        });
+        Self { front, axes: axes.collect() }
+    }
 }
 
 impl<'a> Checker<'a> {
     /// Checks that a tensor has the declared axes, and returns `names` with any that are new.
-    pub(super) fn match_axes(
+    pub fn match_axes(
         &mut self,
         variable: &Variable,
         ty: &'a TensorType,
-        sizes: &mut Sizes,
+        sizes: &mut SignatureAxes,
         span: Span,
-        names: &Names<'a>,
+        mut names: Names<'a>,
     ) -> Result<Names<'a>> {
-        let (declared, n) = (declared_shape(ty), ty.axes.len());
+        let (declared, n) = (Shape::declared(ty), ty.axes.len());
         let mismatch = |detail: String| {
             let found = &variable.shape;
             bail!(span, "this has shape {found}, but the signature says {declared}{detail}")
@@ -51,38 +44,25 @@ impl<'a> Checker<'a> {
         let Ok((_, axes)) = self.axes_of(variable, (n, ty.leading), span) else {
             return mismatch(String::new());
         };
-        let mut names = names.clone();
         for (at, (name, found)) in ty.axes.iter().zip(axes).enumerate() {
-            let mut size = Size {
-                name: declared.axes[at].to_string(),
-                range: None,
-                fixed: None,
-                axes: vec![(variable.tensor, n - 1 - at)],
-            };
-            let mut wanted = declared.axes[at].clone();
+            let (id, mut wanted) = (self.graph.sizes.len(), declared.axes[at].clone());
+            let axes = vec![(variable.tensor, n - 1 - at)];
+            let mut size = Size { name: wanted.to_string(), axes, ..Size::default() };
             match name {
                 AxisName::Fixed(end) => {
-                    size.range = Some((Vec::new(), vec![Term::constant(*end as i64)]))
+                    size.range = Some((vec![], vec![Term::constant(*end as i64)]))
                 }
                 AxisName::Const(rust, span) => {
                     let slot = self.rust_operand(rust, *span, &names)?;
-                    size.range = Some((Vec::new(), self.plain_position(self.slots[slot].tensor)));
+                    size.range = Some((vec![], self.plain_position(self.slots[slot].tensor)));
                 }
                 AxisName::Named(name) => {
-                    match sizes.named.iter().find(|known| known.0 == name.text) {
-                        Some((_, first, axis)) => {
-                            size.axes.insert(0, self.graph.sizes[*first].axes[0]);
-                            wanted = axis.clone();
-                        }
-                        None => {
-                            sizes.named.push((
-                                name.text.clone(),
-                                self.graph.sizes.len(),
-                                found.clone(),
-                            ));
-                            names = names.with(name, Binding::Axis(self.graph.sizes.len()));
-                            wanted = found.clone();
-                        }
+                    let (first, axis) =
+                        sizes.named.entry(name.text.clone()).or_insert((id, found.clone()));
+                    wanted = axis.clone();
+                    match self.graph.sizes.get(*first) {
+                        Some(first) => size.axes.insert(0, first.axes[0]),
+                        None => names = names.with(name, Binding::Axis(id)),
                     }
                 }
             }
@@ -90,7 +70,7 @@ impl<'a> Checker<'a> {
                 return mismatch(format!(": `{found}` stands where `{wanted}` is wanted"));
             }
             if size.range.is_some() || size.axes.len() > 1 {
-                self.graph.rules.intern(Rule::Size(self.graph.sizes.len()));
+                self.graph.rules.intern(Rule::Size(id));
             }
             self.graph.sizes.push(size);
         }
@@ -104,14 +84,8 @@ impl<'a> Checker<'a> {
         vec![Term { factor: 1, value: Some(value), index: None }]
     }
 
-    pub(super) fn note_leading(&self, variable: &Variable, ty: &TensorType, sizes: &mut Sizes) {
-        if ty.leading && !variable.shape.is_scalar() {
-            sizes.leading.push((self.graph.shape_source(variable.tensor), ty.axes.len()));
-        }
-    }
-
     /// An index that no formula can name.
-    pub(super) fn axis_index(&mut self, place: usize, span: Span) -> Result<Index> {
+    pub fn axis_index(&mut self, place: usize, span: Span) -> Result<Index> {
         let index = self.index_names.intern((String::new(), place));
         if index >= limits::INDEX_NAMES {
             bail!(span, "too many indices: the limit is {} names", limits::INDEX_NAMES);
@@ -120,13 +94,13 @@ impl<'a> Checker<'a> {
     }
 
     /// Gives a result with `..` exactly the broadcast of the parameters' leading axes.
-    pub(super) fn with_leading(
+    pub fn give_leading_axes(
         &mut self,
-        mut result: Variable,
+        result: &mut Variable,
         n: usize,
-        sizes: &Sizes,
+        sizes: &SignatureAxes,
         span: Span,
-    ) -> Result<Variable> {
+    ) -> Result<()> {
         let wanted =
             sizes.leading.iter().flat_map(|&(tensor, n)| self.graph.leading_axes(tensor, n));
         let wanted: Vec<_> = wanted.collect();
@@ -136,6 +110,7 @@ impl<'a> Checker<'a> {
             self.graph.rules.intern(Rule::Broadcast(leading));
         }
         if own.iter().any(|axes| !wanted.contains(axes)) {
+            // Axes that no parameter has must fit those that they have: a tensor of zeros stands for these.
             let zero = self.graph.integer(0, result.ty);
             let room = Source::Map(Scope { leading, indices: Vec::new() }, zero);
             let room = self.graph.define("the result's `..`", room);
@@ -151,21 +126,13 @@ impl<'a> Checker<'a> {
                 scope.indices.push((self.axis_index(at, span)?, self.graph.sizes.len() - 1));
             }
             let (place, ty) = (self.graph.place_of(&scope), self.graph.tensors[result.tensor].ty);
-            let read = self.graph.add(Node::Read(Read {
-                tensor: result.tensor,
-                place,
-                leading: true,
-                ty,
-            }));
+            let read = Read { tensor: result.tensor, place, leading: true, ty };
+            let read = self.graph.add(Node::Read(read));
             result.tensor = self.graph.define(&result.name, Source::Map(scope, read));
             let axes = result.shape.axes.split_off(result.shape.axes.len().saturating_sub(n));
-            result = Variable {
-                shape: Shape { front: Leading::Unknown, axes },
-                untyped: None,
-                ..result
-            };
+            (result.shape, result.untyped) = (Shape { front: FrontAxes::Unknown, axes }, None);
         }
-        Ok(result)
+        Ok(())
     }
 
     /// Axes whose broadcast is all but the last `n` of a tensor. Unlike `Graph::leading_axes`, it
@@ -176,9 +143,7 @@ impl<'a> Checker<'a> {
             Some(Scope { leading, indices }) if indices.len() <= n => {
                 let sources = leading.iter().flat_map(|&leading| &self.graph.leadings[leading]);
                 let further = n - indices.len();
-                sources
-                    .flat_map(|&(source, m)| self.graph.leading_axes(source, m + further))
-                    .collect()
+                sources.flat_map(|&(of, m)| self.graph.leading_axes(of, m + further)).collect()
             }
             _ => vec![(tensor, n)],
         }

@@ -1,144 +1,141 @@
 //! Statements that define tensors, and the results of a formula.
 
-use super::Checker;
-use super::class::{Demand, TermKind};
-use super::names::{Binding, Names};
-use super::variables::{SlotId, Variable};
-use crate::error::{Result, bail};
-use crate::ir::{self, Source, TypeId};
-use crate::limits;
-use crate::syntax::{Assignment, Block, Expr, ExprKind, Name, Range, Statement, Subscripts};
-use proc_macro2::Span;
+use super::*;
+use crate::syntax::{Assignment, Statement};
 
-/// A new output, bound in the caller's scope.
-pub struct Output {
-    pub name: Name,
-    pub mutable: Option<Span>,
-    pub slot: SlotId,
+/// What a block, a call or a last expression gives.
+pub struct Values {
+    /// Each with the span to blame for it.
+    pub items: Vec<(Variable, Span)>,
+    /// Whether they are written as a tuple, even of one.
+    pub tuple: bool,
 }
 
 impl<'a> Checker<'a> {
-    /// Returns the names in force after the statements, and the new outputs.
-    pub(super) fn statements(
+    /// Gives the last expression, whose items meet `dtypes`, or else the new outputs.
+    pub fn block(
         &mut self,
-        statements: &'a [Statement],
+        block: &'a Block,
         mut names: Names<'a>,
-    ) -> Result<(Names<'a>, Vec<Output>)> {
+        dtypes: &[TypeId],
+    ) -> Result<Values> {
         let mut outputs = Vec::new();
-        for statement in statements {
-            self.budget.statements += 1;
-            if self.budget.statements > limits::STATEMENTS {
-                let limit = limits::STATEMENTS;
-                bail!(
-                    statement.span(),
-                    "a formula has at most {limit} statements: split this one up"
-                );
-            }
-            match statement {
-                Statement::Output(assignment, mutable) => {
-                    let slot = self.output(assignment, &outputs, &names)?;
-                    names = names.with(&assignment.name, Binding::Variable(slot));
-                    outputs.push(Output { name: assignment.name.clone(), mutable: *mutable, slot });
-                }
-                Statement::Let(assignment) => {
-                    let variable = self.assigned(assignment, &names)?;
-                    names =
-                        names.with(&assignment.name, Binding::Variable(self.add_slot(variable)));
-                }
-                Statement::Unpack(patterns, value) => {
-                    let (values, _) = self.last_values(value, &names)?;
-                    if values.len() != patterns.len() {
-                        bail!(
-                            value.span,
-                            "this has {} values for {} names",
-                            values.len(),
-                            patterns.len()
-                        );
-                    }
-                    for (name, value) in patterns.iter().zip(values) {
-                        let variable =
-                            Variable { name: name.text.clone(), writable: true, ..value };
-                        names = names.with(name, Binding::Variable(self.add_slot(variable)));
-                    }
-                }
-                Statement::Helper(name, parameters, body) => {
-                    names = names.with(name, self.helper(parameters, body, &names));
-                }
-                Statement::Update(update) => self.update(update, &names)?,
-                Statement::Call(call) => {
-                    if self.function_results(call, &names)?.is_none() {
-                        bail!(
-                            call.span,
-                            "this value is not used: name it with `y = ..`, or remove the `;`"
-                        );
-                    }
-                }
+        for statement in &block.statements {
+            names = self.statement(statement, &mut outputs, names)?;
+        }
+        match (&block.last, &outputs[..]) {
+            (Some(last), []) => self.values(last, &names, dtypes),
+            (Some(last), [(name, _), ..]) => bail!(
+                last.span,
+                "new outputs and a last expression do not mix: write `let {name} = ..`, or name \
+                 this value too"
+            ),
+            (None, _) => {
+                let items = outputs.iter().map(|at| (self.slots[at.1].clone(), at.0.span()));
+                Ok(Values { items: items.collect(), tuple: false })
             }
         }
-        Ok((names, outputs))
     }
 
-    fn output(
+    /// Gives the names in force after the statement.
+    fn statement(
         &mut self,
-        assignment: &'a Assignment,
-        earlier: &[Output],
-        names: &Names<'a>,
-    ) -> Result<SlotId> {
-        let name = &assignment.name;
-        if earlier.iter().any(|output| output.name.is(name)) {
-            bail!(
-                name.span(),
-                "`{name}` is an output already: to overwrite it, write `*{name} = ..`"
-            );
+        statement: &'a Statement,
+        outputs: &mut Vec<(&'a Name, SlotId)>,
+        mut names: Names<'a>,
+    ) -> Result<Names<'a>> {
+        let (span, limit) = (statement.span(), limits::STATEMENTS);
+        self.usage.statements += 1;
+        if self.usage.statements > limit {
+            bail!(span, "a formula has at most {limit} statements: split this one up");
         }
-        let variable = self.assigned(assignment, names)?;
-        if self.operands.iter().any(|operand| operand.is_named(name)) && self.calls.len() < 2 {
-            bail!(
-                name.span(),
-                "`{name}` is an operand of this formula, so a new output cannot take its name: to \
-                 overwrite it, write `*{name} = ..`"
-            );
+        match statement {
+            Statement::Output(assignment @ Assignment { name, .. }, _) => {
+                let hint = format!("to overwrite it, write `*{name} = ..`");
+                if outputs.iter().any(|(earlier, _)| earlier.is(name)) {
+                    bail!(span, "`{name}` is an output already: {hint}");
+                }
+                let variable = self.assigned(assignment, &names)?;
+                if self.calls.len() < 2 && self.operands.iter().any(|at| at.is_named(name)) {
+                    bail!(
+                        span,
+                        "`{name}` is an operand of this formula, so a new output cannot take its \
+                         name: {hint}"
+                    );
+                }
+                outputs.push((name, self.slots.len()));
+                names =
+                    self.bind(name, Variable { rounds: true, untyped: None, ..variable }, names);
+            }
+            Statement::Let(assignment) => {
+                let variable = self.assigned(assignment, &names)?;
+                names = self.bind(&assignment.name, variable, names);
+            }
+            Statement::Unpack(patterns, value) => {
+                let Values { items, .. } = self.values(value, &names, &[])?;
+                if items.len() != patterns.len() {
+                    bail!(span, "this has {} values for {} names", items.len(), patterns.len());
+                }
+                for (name, (variable, _)) in patterns.iter().zip(items) {
+                    names = self.bind(name, variable, names);
+                }
+            }
+            Statement::Helper(name, parameters, body) => {
+                names = names.with(name, self.helper(parameters, body, &names));
+            }
+            Statement::Update(update) => self.update(update, &names)?,
+            Statement::Call(value) => match self.as_call(value, &names) {
+                Some(call) => drop(self.inline(call, &names)?),
+                None => {
+                    bail!(span, "this value is not used: name it with `y = ..`, or remove the `;`")
+                }
+            },
         }
-
-        Ok(self.add_slot(Variable { rounds: true, untyped: None, ..variable }))
+        Ok(names)
     }
 
-    fn is_operand(&self, variable: &Variable) -> bool {
-        matches!(self.graph.tensors[variable.tensor].source, Source::Operand(..))
+    fn bind(&mut self, name: &'a Name, value: Variable, names: Names<'a>) -> Names<'a> {
+        let slot = self.add_slot(Variable { name: name.text.clone(), writable: true, ..value });
+        names.with(name, Binding::Variable(slot))
     }
 
     fn assigned(&mut self, assignment: &'a Assignment, names: &Names<'a>) -> Result<Variable> {
-        let Assignment { name, subscripts, value } = assignment;
-        let defined = self.graph.tensors.len();
-        let variable = match subscripts {
-            Some(_) => self.define(subscripts.as_ref(), value, names, None)?,
-            None => match self.function_results(value, names)? {
-                Some((mut results, false)) => results.remove(0),
-                Some(_) => bail!(value.span, "this gives a tuple: write `let (a, b) = ..`"),
-                None => self.tensor_of(value, names, None)?,
-            },
+        let (Assignment { name, subscripts, value }, first) =
+            (assignment, self.graph.tensors.len());
+        let variable = match (subscripts, self.as_call(value, names)) {
+            (Some(_), _) => self.define(subscripts.as_ref(), value, names, None)?,
+            (None, Some(call)) if call.function.tuple => {
+                bail!(value.span, "this gives a tuple: write `let (a, b) = ..`")
+            }
+            (None, Some(call)) => self.inline(call, names)?.items.remove(0).0,
+            (None, None) => self.tensor_of(value, names, None)?,
         };
-        // The statement's reductions take its name: `top` in `let top = max(x)`, and else `top_max`.
-        let is_named = |tensor: &ir::Tensor| ir::ReductionRow::named(&tensor.name).is_none();
-        let value = self.graph.tensors[variable.tensor].source.values().pop();
+        self.name_tensors(first, variable.tensor, name);
+        Ok(variable)
+    }
+
+    /// Names a statement's tensors, from the `first` on, for messages and `explain`. Its reductions
+    /// are `top` in `let top = max(x)`, and `top_max` in `let top = max(x) + 1.0`.
+    fn name_tensors(&mut self, first: TensorId, result: TensorId, name: &Name) {
+        let value = self.graph.tensors[result].source.values().pop();
         let read = value.and_then(|value| match self.graph.node(value) {
-            ir::Node::Read(read) => Some(read.tensor),
+            Node::Read(read) => Some(read.tensor),
             _ => None,
         });
-        for (id, tensor) in self.graph.tensors.iter_mut().enumerate().skip(defined) {
-            if matches!(tensor.source, Source::Reduce(..)) && !is_named(tensor) {
-                let kind = if read == Some(id) { "" } else { &format!("_{}", tensor.name) };
-                tensor.name = format!("{name}{kind}");
-            }
+        for (id, tensor) in self.graph.tensors.iter_mut().enumerate().skip(first) {
+            let is_unnamed = ReductionRow::named(&tensor.name).is_some();
+            tensor.name = match tensor.source {
+                Source::Operand(..) => continue,
+                _ if id == result => name.text.clone(),
+                Source::Reduce(..) if is_unnamed && read == Some(id) => name.text.clone(),
+                Source::Reduce(..) if is_unnamed => format!("{name}_{}", tensor.name),
+                _ => continue,
+            };
         }
-        if variable.tensor >= defined && !self.is_operand(&variable) {
-            self.graph.tensors[variable.tensor].name.clone_from(&name.text);
-        }
-        Ok(Variable { name: name.text.clone(), writable: true, ..variable })
     }
 
     /// An expression as a whole tensor, which `meets` a type if one is given.
-    pub(super) fn tensor_of(
+    pub fn tensor_of(
         &mut self,
         expr: &'a Expr,
         names: &Names<'a>,
@@ -146,12 +143,11 @@ impl<'a> Checker<'a> {
     ) -> Result<Variable> {
         let is_size = matches!(&*expr.kind, ExprKind::Name(name)
             if names.tensor(name).is_none() && matches!(names.value(name), Some(Binding::Axis(_))));
-        let variable = match if is_size { None } else { self.slot(expr, names)? } {
-            Some(slot) => self.slots[slot].clone(),
-            None => match self.single_result(expr, names)? {
-                Some(variable) => variable,
-                None => return self.define(None, expr, names, meets),
-            },
+        let slot = if is_size { None } else { self.slot(expr, names)? };
+        let variable = match (slot, self.as_call(expr, names)) {
+            (Some(slot), _) => self.slots[slot].clone(),
+            (None, Some(call)) => self.inline_as_value(call, names)?,
+            (None, None) => return self.define(None, expr, names, meets),
         };
         match meets {
             Some(ty) => self.meeting(variable, ty, expr.span),
@@ -160,12 +156,7 @@ impl<'a> Checker<'a> {
     }
 
     /// The variable, converted if it is a plain number and `ty` is not.
-    pub(super) fn meeting(
-        &mut self,
-        variable: Variable,
-        ty: TypeId,
-        span: Span,
-    ) -> Result<Variable> {
+    pub fn meeting(&mut self, variable: Variable, ty: TypeId, span: Span) -> Result<Variable> {
         let types = &self.graph.types;
         if types.is_strong(ty) && !types.is_strong(variable.ty) {
             return self.copy(&variable, Some(ty), span);
@@ -175,29 +166,34 @@ impl<'a> Checker<'a> {
     }
 
     /// A new map with the variable's elements.
-    pub(super) fn copy(
+    pub fn copy(
         &mut self,
         variable: &Variable,
         meets: Option<TypeId>,
         span: Span,
     ) -> Result<Variable> {
-        let (scope, term) = match self.graph.tensors[variable.tensor].source.clone() {
+        let (scope, draft) = match self.graph.tensors[variable.tensor].source.clone() {
             Source::Map(scope, value) => {
-                let fits = variable.fits.clone();
-                let own = self.term(TermKind::Value(value, fits), span);
+                let own = self.draft(DraftKind::Value(value, variable.integers.clone()), span);
                 (scope, variable.untyped.unwrap_or(own))
             }
             _ => {
                 let outer = self.enter(false, false);
-                let term = self.whole(variable, span)?;
+                let draft = self.whole(variable, span)?;
                 let leading = self.broadcast_leading();
                 self.leave(outer, leading);
-                (ir::Scope { leading, indices: Vec::new() }, term)
+                (Scope { leading, indices: Vec::new() }, draft)
             }
         };
-        let class = self.close(&[term], Demand::meeting(meets))?;
+        let class = self.close(&[draft], Demand::meeting(meets))?;
         let tensor = self.graph.define(&variable.name, Source::Map(scope, class.nodes[0]));
-        Ok(Variable { tensor, ty: class.ty, fits: class.fits, untyped: None, ..variable.clone() })
+        Ok(Variable {
+            tensor,
+            ty: class.ty,
+            integers: class.integers,
+            untyped: None,
+            ..variable.clone()
+        })
     }
 
     /// Defines a map, over the indices on the left of its statement if it has any.
@@ -221,24 +217,20 @@ impl<'a> Checker<'a> {
                 );
             }
         }
-        let term = self.right_side(value, &inner)?;
-        let class = self.close(&[term], Demand::meeting(meets))?;
+        let draft = self.right_side(value, &inner)?;
+        let class = self.close(&[draft], Demand::meeting(meets))?;
         self.check_dots(subscripts)?;
         let (mut scope, mut axes) = self.close_indices(0)?;
         scope.leading = self.broadcast_leading();
         let mut shape = self.leave(outer, scope.leading).shape;
         shape.axes.append(&mut axes);
         let tensor = self.graph.define("result", Source::Map(scope, class.nodes[0]));
-        let untyped = class.literal.then_some(term);
-        Ok(Variable {
-            fits: class.fits,
-            untyped,
-            ..Variable::new("result", tensor, class.ty, shape)
-        })
+        let (integers, untyped) = (class.integers, class.literal.then_some(draft));
+        Ok(Variable { integers, untyped, ..Variable::new("result", tensor, class.ty, shape) })
     }
 
     /// Fails if the right side has leading axes and the left has no room for them.
-    pub(super) fn check_dots(&self, left: Option<&Subscripts>) -> Result<()> {
+    pub fn check_dots(&self, left: Option<&Subscripts>) -> Result<()> {
         match (left, self.frame.dots) {
             (Some(left), Some(dots)) if left.leading.is_none() => {
                 bail!(dots, "the left side needs `..` too, to hold these leading axes")
@@ -247,48 +239,25 @@ impl<'a> Checker<'a> {
         }
     }
 
-    pub(super) fn last_expression(
-        &self,
-        block: &'a Block,
-        outputs: &[Output],
-    ) -> Result<Option<&'a Expr>> {
-        match (&block.last, outputs) {
-            (Some(last), [Output { name, .. }, ..]) => bail!(
-                last.span,
-                "new outputs and a last expression do not mix: write `let {name} = ..`, or name \
-                 this value too"
-            ),
-            (last, _) => Ok(last.as_ref()),
-        }
+    /// The values of an expression that may be a tuple. They meet `dtypes`, as far as those go.
+    fn values(&mut self, expr: &'a Expr, names: &Names<'a>, dtypes: &[TypeId]) -> Result<Values> {
+        let (items, tuple) = match (&*expr.kind, self.as_call(expr, names)) {
+            (_, Some(call)) => return self.inline(call, names),
+            (ExprKind::Tuple(items), _) => (&items[..], true),
+            _ => (std::slice::from_ref(expr), false),
+        };
+        let items = items.iter().enumerate().map(|(at, item)| {
+            Ok((self.tensor_of(item, names, dtypes.get(at).copied())?, item.span))
+        });
+        Ok(Values { items: items.collect::<Result<_>>()?, tuple })
     }
 
-    /// The values of an expression that may be a tuple, and whether it is one.
-    pub(super) fn last_values(
-        &mut self,
-        expr: &'a Expr,
-        names: &Names<'a>,
-    ) -> Result<(Vec<Variable>, bool)> {
-        if let Some(results) = self.function_results(expr, names)? {
-            return Ok(results);
-        }
-        let (items, tuple) = tuple_items(expr);
-        let values = items.iter().map(|item| self.tensor_of(item, names, None));
-        Ok((values.collect::<Result<_>>()?, tuple))
-    }
-
-    pub(super) fn add_result(&mut self, variable: &Variable) -> Result<()> {
+    pub fn add_result(&mut self, variable: &Variable) -> Result<()> {
         // The store rounds, so the value need not.
         let unrounded = Variable { rounds: false, untyped: None, ..variable.clone() };
         let result = self.copy(&unrounded, None, Span::call_site())?;
         self.graph.results.push(result.tensor);
         Ok(())
-    }
-}
-
-pub fn tuple_items(expr: &Expr) -> (&[Expr], bool) {
-    match &*expr.kind {
-        ExprKind::Tuple(items) => (items, true),
-        _ => (std::slice::from_ref(expr), false),
     }
 }
 

@@ -1,4 +1,4 @@
-use crate::ir::{Function, Graph, Implementation, Rule, Source};
+use crate::ir::{Graph, Implementation, Op, Rule, Source};
 use crate::testing::{assert_refused, checked, output, try_check};
 
 fn bounds(graph: &Graph) -> Vec<String> {
@@ -11,7 +11,7 @@ fn bounds(graph: &Graph) -> Vec<String> {
 
 #[test]
 fn every_formula_in_the_table_builds() {
-    for &function in Function::ALL {
+    for &function in Op::ALL {
         let row = function.row();
         let mut graph = checked("a + 1.0");
         let mut named = crate::ir::name_arguments(function, &[0; 3][..row.parameters.len()]);
@@ -25,10 +25,7 @@ fn every_formula_in_the_table_builds() {
             Implementation::Formula(text) => {
                 assert!(graph.formula(text, &named) < graph.nodes().len())
             }
-            _ => assert_eq!(
-                row.slopes.is_none(),
-                matches!(function, Function::Select | Function::Powi)
-            ),
+            _ => assert_eq!(row.slopes.is_none(), matches!(function, Op::Select | Op::Powi)),
         }
     }
 }

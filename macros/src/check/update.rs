@@ -1,20 +1,11 @@
 //! Updates. Each defines a new version of its target, and binds the target's name to that.
 
-use super::Checker;
-use super::class::{Demand, TermId};
-use super::names::Names;
-use super::shapes::Shape;
-use super::variables::{SlotId, Variable};
-use crate::error::{Result, bail};
-use crate::ir::{
-    self, Function, Graph, Indices, LEADING, LeadingId, Place, Position, Rule, Scope, Source,
-    Write, WriteKind,
-};
-use crate::syntax::{ExprKind, Name, Range, Subscripts, Update};
-use proc_macro2::Span;
+use super::*;
+use crate::ir::{Indices, LEADING, LeadingId, Place, Write, WriteKind};
+use crate::syntax::Update;
 
 /// Where an update writes.
-struct Left {
+struct LeftSide {
     place: Place,
     /// What is known of the target's axes before the place, if the update covers any.
     front: Option<Shape>,
@@ -23,7 +14,7 @@ struct Left {
 }
 
 impl<'a> Checker<'a> {
-    pub(super) fn update(&mut self, update: &'a Update, names: &Names<'a>) -> Result<()> {
+    pub fn update(&mut self, update: &'a Update, names: &Names<'a>) -> Result<()> {
         let Update { target, subscripts, value, .. } = update;
         let Some(slot) = self.slot(target, names)? else {
             bail!(target.span, "expected a tensor to update");
@@ -41,9 +32,9 @@ impl<'a> Checker<'a> {
             self.check_dots(subscripts.as_ref())?;
         }
         let kind = self.write_kind(update, &left)?;
-        let term = self.written_value(update, kind, &variable, &left, right)?;
+        let draft = self.written_value(update, kind, &variable, &left, right)?;
 
-        let class = self.close(&[term], Demand::meeting(Some(variable.ty)))?;
+        let class = self.close(&[draft], Demand::meeting(Some(variable.ty)))?;
 
         let (mut scope, _) = self.close_indices(0)?;
         scope.leading = self.update_leading(&variable, &left, target.span)?;
@@ -64,12 +55,18 @@ impl<'a> Checker<'a> {
         };
         let tensor = self.graph.define(&variable.name, source);
         let rounds = variable.rounds || self.operands.iter().any(|operand| operand.slot == slot);
-        self.slots[slot] =
-            Variable { tensor, ty: class.ty, rounds, fits: class.fits, untyped: None, ..variable };
+        self.slots[slot] = Variable {
+            tensor,
+            ty: class.ty,
+            rounds,
+            integers: class.integers,
+            untyped: None,
+            ..variable
+        };
         Ok(())
     }
 
-    pub(super) fn make_target(&mut self, slot: SlotId, span: Span) -> Result<()> {
+    pub fn make_target(&mut self, slot: SlotId, span: Span) -> Result<()> {
         let variable = self.slots[slot].clone();
         if !variable.writable {
             let name = &variable.name;
@@ -120,19 +117,19 @@ impl<'a> Checker<'a> {
         subscripts: Option<&'a Subscripts>,
         span: Span,
         names: &Names<'a>,
-    ) -> Result<Left> {
+    ) -> Result<LeftSide> {
         let Some(subscripts) = subscripts else {
             let front = Some(variable.shape.clone());
-            return Ok(Left { place: Vec::new(), front, scatters_leading: false });
+            return Ok(LeftSide { place: Vec::new(), front, scatters_leading: false });
         };
         let (place, front) = self.place(variable, subscripts, span, names)?;
         let front = subscripts.leading.map(|_| front);
         let scatters_leading = front.is_none() && self.frame.dots.is_some();
-        Ok(Left { place, front, scatters_leading })
+        Ok(LeftSide { place, front, scatters_leading })
     }
 
     /// None if the update covers its whole target.
-    fn write_kind(&self, update: &Update, left: &Left) -> Result<Option<WriteKind>> {
+    fn write_kind(&self, update: &Update, left: &LeftSide) -> Result<Option<WriteKind>> {
         let scope = self.frame.scope();
         let own_indices = scope.indices.iter().map(|&(index, _)| Some(index));
         if left.place.iter().map(|position| self.sizing_index(position)).eq(own_indices) {
@@ -141,7 +138,7 @@ impl<'a> Checker<'a> {
         let gathers = ir::values(&left.place).any(|value| self.graph.indices(value) != 0);
         let distinct = !left.scatters_leading && places_differ(&self.graph, &left.place, &scope);
         match update.operator {
-            Some(Function::Add | Function::Sub) if gathers || !distinct => Ok(Some(WriteKind::Add)),
+            Some(Op::Add | Op::Sub) if gathers || !distinct => Ok(Some(WriteKind::Add)),
             _ if distinct => Ok(Some(WriteKind::Replace)),
             _ => bail!(
                 update.operator_span,
@@ -156,17 +153,17 @@ impl<'a> Checker<'a> {
         update: &Update,
         kind: Option<WriteKind>,
         variable: &Variable,
-        left: &Left,
-        right: TermId,
-    ) -> Result<TermId> {
+        left: &LeftSide,
+        right: DraftId,
+    ) -> Result<DraftId> {
         let span = update.operator_span;
         match (update.operator, kind) {
-            (None, _) | (Some(Function::Add), Some(WriteKind::Add)) => Ok(right),
-            (Some(_), Some(WriteKind::Add)) => self.apply_to_terms(Function::Neg, &[right], span),
+            (None, _) | (Some(Op::Add), Some(WriteKind::Add)) => Ok(right),
+            (Some(_), Some(WriteKind::Add)) => self.apply_to_drafts(Op::Neg, &[right], span),
             (Some(operator), _) => {
                 let leading = left.front.as_ref().is_some_and(|front| !front.is_scalar());
                 let old = self.read(variable, left.place.clone(), leading, update.target.span);
-                self.apply_to_terms(operator, &[old, right], span)
+                self.apply_to_drafts(operator, &[old, right], span)
             }
         }
     }
@@ -175,7 +172,7 @@ impl<'a> Checker<'a> {
     fn update_leading(
         &mut self,
         variable: &Variable,
-        left: &Left,
+        left: &LeftSide,
         span: Span,
     ) -> Result<Option<LeadingId>> {
         let Some(front) = &left.front else { return Ok(self.broadcast_leading()) };

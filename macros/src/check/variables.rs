@@ -1,20 +1,15 @@
 //! Operands, temporaries and outputs.
 
-use super::class::{Fit, TermId};
-use super::names::{Binding, Names};
-use super::shapes::{Leading, Shape};
-use super::{Checker, Witness};
-use crate::error::{Result, bail};
-use crate::ir::{DType, Plain, TensorId, Type, TypeId};
-use crate::limits;
-use crate::syntax::{self, Context, Expr, ExprKind, Name, RustExpr, TypeName};
-use proc_macro2::{Span, TokenStream};
+use super::*;
+use crate::ir::{Plain, Type};
+use crate::syntax::{Context, RustExpr, TypeName, mentions, replace};
+use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 
 pub type SlotId = usize;
 
 /// An argument of the launch.
-pub struct Operand {
+pub struct RustOperand {
     /// The Rust expression.
     pub tokens: TokenStream,
     pub span: Span,
@@ -46,9 +41,9 @@ pub struct Variable {
     pub rounds: bool,
     pub writable: bool,
     /// The plain integers that it was made from.
-    pub fits: Vec<Fit>,
+    pub integers: Vec<PlainInteger>,
     /// Its value, if that is made of literals: each use then gives it a type of its own.
-    pub untyped: Option<TermId>,
+    pub untyped: Option<DraftId>,
 }
 
 impl Variable {
@@ -57,28 +52,28 @@ impl Variable {
     }
 }
 
-impl Operand {
-    pub(super) fn is_named(&self, name: &Name) -> bool {
+impl RustOperand {
+    pub fn is_named(&self, name: &Name) -> bool {
         self.identity == Identity::Path(name.text.clone(), name.context)
     }
 }
 
 impl<'a> Checker<'a> {
-    pub(super) fn add_slot(&mut self, variable: Variable) -> SlotId {
+    pub fn add_slot(&mut self, variable: Variable) -> SlotId {
         self.slots.push(variable);
         self.slots.len() - 1
     }
 
     /// The variable that an expression is, if it is no more than that.
-    pub(super) fn slot(&mut self, expr: &'a Expr, names: &Names<'a>) -> Result<Option<SlotId>> {
+    pub fn slot(&mut self, expr: &'a Expr, names: &Names<'a>) -> Result<Option<SlotId>> {
         match &*expr.kind {
             ExprKind::Name(name) => match names.tensor(name) {
                 Some(Binding::Variable(slot) | Binding::Parameter(slot, _)) => Ok(Some(*slot)),
-                Some(Binding::Argument(argument)) => self.slot(argument.expr, &argument.names),
+                Some(Binding::Deferred(argument)) => self.slot(argument.expr, &argument.names),
                 Some(Binding::Element(_)) => {
                     bail!(
                         expr.span,
-                        "`{name}` is one element here, since a caller passes it with indices"
+                        "`{name}` is one element here: a caller passes it with indices"
                     )
                 }
                 Some(_) => bail!(expr.span, "`{name}` is a helper: call it, as in `{name}(x)`"),
@@ -90,7 +85,7 @@ impl<'a> Checker<'a> {
     }
 
     /// The operand of this name. A function's parameter comes with what its signature says.
-    pub(super) fn named_operand(
+    pub fn named_operand(
         &mut self,
         name: &Name,
         declared: Option<(Plain, TypeId, Shape)>,
@@ -99,7 +94,7 @@ impl<'a> Checker<'a> {
         self.add_operand(identity, &name.text, name.ident.to_token_stream(), name.span(), declared)
     }
 
-    pub(super) fn rust_operand(
+    pub fn rust_operand(
         &mut self,
         rust: &'a RustExpr,
         span: Span,
@@ -125,12 +120,11 @@ impl<'a> Checker<'a> {
     /// An inlined function's Rust expression, with the parameters that it uses bound around it.
     fn in_caller(&self, rust: &RustExpr, span: Span, names: &Names<'a>) -> Result<TokenStream> {
         let (mut patterns, mut types, mut values) = (Vec::new(), Vec::new(), Vec::new());
-        let replace =
-            |tokens, (name, ty): &(String, _)| syntax::replace(tokens, name, &self.spelled(*ty));
-        let tokens = names.types.iter().fold(rust.tokens.clone(), replace);
+        let spell = |tokens, (name, ty): &(String, _)| replace(tokens, name, &self.spelled(*ty));
+        let tokens = names.types.iter().fold(rust.tokens.clone(), spell);
         for (name, binding) in names.iter() {
             match binding {
-                _ if !syntax::mentions(&rust.tokens, &name.text) => {}
+                _ if !mentions(&rust.tokens, &name.text) => {}
                 Binding::Parameter(_, Some((ty, value))) => {
                     patterns.push(&name.ident);
                     types.push(ty);
@@ -151,7 +145,7 @@ impl<'a> Checker<'a> {
     }
 
     /// A type as Rust writes it; `_` if the macro does not know it.
-    pub(super) fn spelled(&self, ty: TypeId) -> TokenStream {
+    pub fn spelled(&self, ty: TypeId) -> TokenStream {
         match self.graph.types.get(ty) {
             Type::Fixed(dtype) => dtype.name().parse().unwrap_or_default(),
             Type::Named(name) => self.obligations.named[name].clone(),
@@ -178,17 +172,17 @@ impl<'a> Checker<'a> {
             // A function's parameters have generic shapes, with which Rust could check nothing.
             let shape = match self.calls[..] {
                 [] => Shape::typed(self.obligations.add(Witness::OfOperand("shape", id), span)),
-                _ => Shape { front: Leading::Unknown, axes: Vec::new() },
+                _ => Shape { front: FrontAxes::Unknown, axes: Vec::new() },
             };
             (Plain::Perhaps, self.graph.types.intern(Type::Operand(id)), shape)
         });
         let tensor = self.graph.operand(text, id, plain, ty);
         let slot = self.add_slot(Variable::new(text, tensor, ty, shape));
-        self.operands.push(Operand { tokens, span, target: false, tensor, slot, identity });
+        self.operands.push(RustOperand { tokens, span, target: false, tensor, slot, identity });
         Ok(slot)
     }
 
-    pub(super) fn named_type(&mut self, name: &TypeName, names: &Names<'a>) -> TypeId {
+    pub fn named_type(&mut self, name: &TypeName, names: &Names<'a>) -> TypeId {
         let last = name.text.rsplit("::").next().unwrap_or_default();
         if let Some(ty) = names.ty(&name.text) {
             ty
@@ -199,6 +193,9 @@ impl<'a> Checker<'a> {
             let ty = self.graph.types.intern(Type::Named(name.text.clone()));
             let witness = self.obligations.add(Witness::Named(name.text.clone()), name.span);
             self.type_witnesses.insert(ty, witness);
+            if self.calls.first().is_some_and(|root| root.is_float(&name.text)) {
+                self.graph.types.learn_family(ty, Family::Float);
+            }
             ty
         }
     }

@@ -6,10 +6,10 @@ use crate::fuse::Fused;
 use crate::ir::{DType, OperandId, TypeId, codec};
 use proc_macro2::{Span, TokenStream};
 
-/// The type parameters of the function: one for each token that it takes.
+/// The type parameters of the function: one for each witness that it takes.
 pub struct Generics<'a> {
     checked: &'a Checked,
-    tokens: Numbering,
+    witnesses: Numbering,
     kinds: Vec<WitnessId>,
 }
 
@@ -19,11 +19,11 @@ impl Generics<'_> {
     }
 
     fn kind(&mut self, ty: TypeId) -> String {
-        format!("K{}", self.tokens.of(self.checked.type_witnesses[&ty]))
+        format!("K{}", self.witnesses.of(self.checked.type_witnesses[&ty]))
     }
 
     pub fn operand_kind(&mut self, operand: OperandId) -> String {
-        format!("K{}", self.tokens.of(self.kinds[operand]))
+        format!("K{}", self.witnesses.of(self.kinds[operand]))
     }
 
     pub fn element(&mut self, ty: TypeId) -> String {
@@ -45,13 +45,13 @@ impl Generics<'_> {
     }
 }
 
-/// Items that define `PROGRAM` and `instance`, and the tokens that `instance` takes.
+/// Items that define `PROGRAM` and `instance`, and the witnesses that `instance` takes.
 pub fn items(checked: &mut Checked, fused: &Fused) -> (TokenStream, Vec<WitnessId>) {
     let operands = 0..checked.operands.len();
     let kinds = operands
         .map(|id| checked.obligations.add(Witness::OfOperand("kind", id), Span::call_site()))
         .collect();
-    let mut generics = Generics { checked, tokens: Numbering::default(), kinds };
+    let mut generics = Generics { checked, witnesses: Numbering::default(), kinds };
 
     let (program, types) = program::program(&checked.graph, fused);
     debug_assert_eq!(program.verify(), Ok(()));
@@ -66,13 +66,13 @@ pub fn items(checked: &mut Checked, fused: &Fused) -> (TokenStream, Vec<WitnessI
         bodies::loops(body, &wanted, &mut generics)
     }));
 
-    let tokens = generics.tokens.ids().to_vec();
-    let parameters = commas((0..tokens.len()).map(|id| format!("K{id}:Kind")));
-    let arguments: String = (0..tokens.len()).map(|id| format!("Is<K{id}>,")).collect();
+    let witnesses = generics.witnesses.ids().to_vec();
+    let parameters = commas((0..witnesses.len()).map(|id| format!("K{id}:Kind")));
+    let arguments: String = (0..witnesses.len()).map(|id| format!("Is<K{id}>,")).collect();
     let text = format!(
         "static PROGRAM:Text=Text::new({program:?});\
          #[inline(always)]fn instance<{parameters}>(_:({arguments}))->&'static Instance\
          {{const{{&Instance{{dtypes:{dtypes},loops:{loops}}}}}}}"
     );
-    (text.parse().expect("generated items have balanced brackets"), tokens)
+    (text.parse().expect("generated items have balanced brackets"), witnesses)
 }

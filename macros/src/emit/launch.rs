@@ -1,14 +1,19 @@
 //! The expression that evaluates a formula's operands, checks their types, and launches it.
 
 use super::{Invocation, hidden, instance, local, obligations, private};
-use crate::check::{Checked, Operand, WitnessId};
+use crate::check::{Checked, RustOperand, WitnessId};
 use crate::fuse::Fused;
-use crate::syntax::NamedFunction;
+use crate::syntax::{Block, NamedFunction};
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
 
 /// The expansion of a call that holds statements or an expression.
-pub fn formula(invocation: &Invocation, mut checked: Checked, fused: &Fused) -> TokenStream {
+pub fn formula(
+    invocation: &Invocation,
+    block: &Block,
+    mut checked: Checked,
+    fused: &Fused,
+) -> TokenStream {
     let span = Span::call_site();
     let private = private(span);
     let results = checked.result_witnesses.iter().enumerate().map(|(id, witnesses)| {
@@ -19,17 +24,17 @@ pub fn formula(invocation: &Invocation, mut checked: Checked, fused: &Fused) -> 
     let value = tuple(results.collect(), checked.tuple);
     let wanted = checked.result_witnesses.concat();
     let expression = launch(invocation, &mut checked, fused, &wanted, value);
-    if invocation.fallible || checked.outputs.is_empty() {
+    let outputs = block.outputs();
+    if invocation.fallible || outputs.is_empty() {
         return expression;
     }
-    let patterns = checked.outputs.iter().map(|(name, mutable)| {
+    let patterns = outputs.iter().map(|(name, mutable)| {
         let (name, mutable) = (&name.ident, mutable.map(syn::Token![mut]));
         quote!(#mutable #name)
     });
     let pattern = tuple(patterns.collect(), false);
     // Rust cannot see that the formula itself updates an output.
-    let any_mutable = checked.outputs.iter().any(|(_, mutable)| mutable.is_some());
-    let allow = any_mutable.then(|| quote!(#[allow(unused_mut)]));
+    let allow = outputs.iter().any(|at| at.1.is_some()).then(|| quote!(#[allow(unused_mut)]));
     quote!(#allow let #pattern = #expression;)
 }
 
@@ -104,9 +109,9 @@ fn launch(
 }
 
 /// The call that gives an operand's argument and witnesses.
-fn borrow(checked: &Checked, operand: &Operand) -> TokenStream {
+fn borrow(checked: &Checked, operand: &RustOperand) -> TokenStream {
     let (tokens, span) = (&operand.tokens, hidden(operand.span));
-    let text = |operand: &Operand| checked.graph.tensors[operand.tensor].name.replace(' ', "");
+    let text = |operand: &RustOperand| checked.graph.tensors[operand.tensor].name.replace(' ', "");
     let mut targets = checked.operands.iter().filter(|other| other.target);
     if operand.target {
         quote_spanned!(span=> (#tokens).__update())

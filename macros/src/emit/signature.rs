@@ -7,7 +7,7 @@
 use super::Invocation;
 use super::launch::tuple;
 use crate::ir::DType;
-use crate::syntax::{AxisName, NamedFunction, ParameterKind, TensorType, TypeName};
+use crate::syntax::{AxisName, NamedFunction, Parameter, ParameterKind, TensorType, TypeName};
 use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::quote;
 
@@ -15,24 +15,24 @@ const MAX_STATIC_RANK: usize = 6;
 
 pub fn function(
     invocation: &Invocation,
-    definition: &NamedFunction,
+    function: &NamedFunction,
     body: &TokenStream,
 ) -> TokenStream {
-    let NamedFunction { attributes, visibility, generics, .. } = definition;
+    let NamedFunction { attributes, visibility, generics, .. } = function;
     let krate = &invocation.krate;
     let (operands, bounds, axes) = Default::default();
     let mut signature =
-        Signature { krate, definition, operands, bounds, axes, leading: None, device: None };
+        Signature { krate, function, operands, bounds, axes, leading: None, device: None };
     let parameters: Vec<_> =
-        (0..definition.parameters.len()).map(|at| signature.parameter(at)).collect();
-    let results = definition.results.iter().map(|result| signature.result(result)).collect();
-    let result = tuple(results, definition.tuple);
-    let result = match (invocation.fallible, definition.results.is_empty()) {
+        (0..function.parameters.len()).map(|at| signature.parameter(at)).collect();
+    let results = function.results.iter().map(|result| signature.result(result)).collect();
+    let result = tuple(results, function.tuple);
+    let result = match (invocation.fallible, function.results.is_empty()) {
         (true, _) => quote!(-> #krate::Result<#result>),
         (false, false) => quote!(-> #result),
         (false, true) => TokenStream::new(),
     };
-    let (name, own) = (&definition.name.ident, generics.params.iter());
+    let (name, own) = (&function.name.ident, generics.params.iter());
     let predicates = generics.where_clause.as_ref().map(|clause| &clause.predicates);
     let Signature { operands, bounds, .. } = signature;
     let track_caller = (!invocation.fallible).then(|| quote!(#[track_caller]));
@@ -51,7 +51,7 @@ pub fn function(
 
 struct Signature<'a> {
     krate: &'a TokenStream,
-    definition: &'a NamedFunction,
+    function: &'a NamedFunction,
     /// The type parameter of each tensor parameter.
     operands: Vec<Ident>,
     bounds: Vec<TokenStream>,
@@ -71,29 +71,23 @@ impl<'a> Signature<'a> {
     }
 
     fn parameter(&mut self, at: usize) -> TokenStream {
-        let (krate, parameter) = (self.krate, &self.definition.parameters[at]);
-        let name = &parameter.name.ident;
-        let (ty, target) = match &parameter.kind {
-            ParameterKind::Number(ty) => {
-                let ty = self.dtype(ty);
-                return quote!(#name: #ty);
-            }
-            ParameterKind::Tensor(ty) => (ty, false),
-            ParameterKind::Target(ty) => (ty, true),
-        };
-        let operand = self.operand_type(&parameter.name.text, at);
-        let dtype = self.dtype(&ty.dtype);
+        let (krate, Parameter { name, ty, kind }) = (self.krate, &self.function.parameters[at]);
+        let (ident, dtype) = (&name.ident, self.dtype(&ty.dtype));
+        if *kind == ParameterKind::Number {
+            return quote!(#ident: #dtype);
+        }
+        let operand = self.operand_type(&name.text, at);
         self.bounds.push(quote!(#operand::Kind: #krate::__private::Holds<#dtype>));
         self.shape(ty, quote!(#operand::Shape));
         let device = self.device.take();
         self.device =
             Some(self.joined(device, quote!(#krate::__private::Join), quote!(#operand::Device)));
         self.operands.push(operand.clone());
-        if target {
+        if *kind == ParameterKind::Target {
             self.bounds.push(quote!(#operand: #krate::__private::Target));
-            return quote!(#name: &mut #operand);
+            return quote!(#ident: &mut #operand);
         }
-        quote!(#name: &#operand)
+        quote!(#ident: &#operand)
     }
 
     /// `learning_rate` has the type `LearningRateOperand`.
@@ -109,7 +103,7 @@ impl<'a> Signature<'a> {
         Ident::new(&text, Span::call_site())
     }
 
-    /// What `relation` makes of the two, which must have it.
+    /// Asks for `left: relation<right>`, and gives its `Out`. Without a left, it gives `right`.
     fn joined(
         &mut self,
         left: Option<TokenStream>,
@@ -138,7 +132,7 @@ impl<'a> Signature<'a> {
                 self.axes.push((&name.text, joined));
             }
         }
-        if ty.leading && self.definition.results.iter().any(|result| result.leading) {
+        if ty.leading && self.function.results.iter().any(|result| result.leading) {
             let leading = self.leading.take();
             self.leading = Some(self.joined(leading, quote!(#krate::Broadcast), shape));
         }

@@ -64,11 +64,11 @@ pub fn branch_on_cfg(
 }
 
 pub fn body(invocation: &Invocation, all: &[NamedFunction], own: usize) -> TokenStream {
-    let compiled = check::function(&all[own], all).and_then(super::compile);
+    let compiled = check::function(own, all).and_then(super::compile);
     let error = match compiled {
         Ok((checked, fused)) => return emit::function_body(invocation, &all[own], checked, &fused),
         // A mistake that is inlined into several functions is reported by the first of them.
-        Err(_) if all[..own].iter().any(|earlier| check::function(earlier, all).is_err()) => None,
+        Err(_) if (0..own).any(|earlier| check::function(earlier, all).is_err()) => None,
         Err(error) => Some(error.to_compile_error()),
     };
     let names = all[own].parameters.iter().map(|parameter| &parameter.name.ident);

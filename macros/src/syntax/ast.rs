@@ -1,7 +1,7 @@
 //! The syntax tree.
 
 use crate::error::Result;
-use crate::ir::{DType, Function, Number};
+use crate::ir::{DType, Number, Op};
 use proc_macro2::{Ident, Span, TokenStream};
 use std::cell::OnceCell;
 
@@ -55,7 +55,7 @@ impl std::fmt::Display for Name {
 
 pub struct Expr {
     pub kind: Box<ExprKind>,
-    /// The token to blame: an operator, a function's name, an operand.
+    /// What to blame: an operator, a function's name, an operand.
     pub span: Span,
     /// The longest path to a leaf.
     pub height: usize,
@@ -69,7 +69,7 @@ pub enum ExprKind {
     /// `x[i, j]`
     Element(Expr, Subscripts),
     /// A unary or binary operator.
-    Operator(Function, Vec<Expr>),
+    Operator(Op, Vec<Expr>),
     /// `f(x, y)` or `x.f(y)`
     Call(Name, Vec<Expr>),
     /// `sum(|i, j| ..)`
@@ -111,7 +111,10 @@ impl ExprKind {
 impl Expr {
     /// This expression and those inside it, in the order written, without entering any that `enter`
     /// refuses.
-    pub fn descendants(&self, enter: impl Fn(&Self) -> bool) -> impl Iterator<Item = &Self> {
+    pub fn descendants<'a>(
+        &'a self,
+        enter: impl Fn(&'a Self) -> bool,
+    ) -> impl Iterator<Item = &'a Self> {
         let mut waiting = vec![self];
         std::iter::from_fn(move || {
             let expr = waiting.pop()?;
@@ -174,9 +177,13 @@ pub struct Block {
 }
 
 impl Block {
-    /// Whether it binds names in the caller's scope, and so cannot expand to an expression.
-    pub fn has_outputs(&self) -> bool {
-        self.last.is_none() && self.statements.iter().any(|at| matches!(at, Statement::Output(..)))
+    /// The names that it binds in the caller's scope, each with the span of any `mut`.
+    pub fn outputs(&self) -> Vec<(&Name, Option<Span>)> {
+        let outputs = self.statements.iter().filter_map(|statement| match statement {
+            Statement::Output(output, mutable) => Some((&output.name, *mutable)),
+            _ => None,
+        });
+        outputs.filter(|_| self.last.is_none()).collect()
     }
 }
 
@@ -216,7 +223,7 @@ pub struct Update {
     pub target: Expr,
     pub subscripts: Option<Subscripts>,
     /// The `+` of `+=`.
-    pub operator: Option<Function>,
+    pub operator: Option<Op>,
     pub operator_span: Span,
     pub value: Expr,
 }
@@ -241,23 +248,19 @@ pub struct NamedFunction {
 
 pub struct Parameter {
     pub name: Name,
+    /// That of a number has no axes.
+    pub ty: TensorType,
     pub kind: ParameterKind,
 }
 
+#[derive(PartialEq)]
 pub enum ParameterKind {
-    Number(TypeName),
-    Tensor(TensorType),
+    /// `f32`
+    Number,
+    /// `f32[N]`
+    Tensor,
     /// `&mut f32[N]`
-    Target(TensorType),
-}
-
-impl Parameter {
-    pub fn tensor(&self) -> Option<&TensorType> {
-        match &self.kind {
-            ParameterKind::Number(_) => None,
-            ParameterKind::Tensor(ty) | ParameterKind::Target(ty) => Some(ty),
-        }
-    }
+    Target,
 }
 
 /// `f32[.., N, 3]`

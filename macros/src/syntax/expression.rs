@@ -4,18 +4,14 @@
 //! that lead from one bracket to the next are small, to keep their stack frames small.
 
 use super::leaf::type_name;
-use super::{Binder, Expr, ExprKind, Name, Parser, Range, Subscript, Subscripts};
-use super::{braces, eat, expected, finish, parentheses, tokens, too_deep};
-use crate::error::{Error, Result, bail};
-use crate::ir::{DType, Function, ReductionRow};
-use crate::limits;
-use proc_macro2::{Delimiter, Group, Spacing, Span, TokenTree};
-use syn::parse::ParseStream;
+use super::*;
+use crate::ir::{DType, Op, ReductionRow};
+use proc_macro2::Spacing;
+use syn::BinOp;
 use syn::parse::discouraged::{AnyDelimiter, Speculative};
-use syn::{BinOp, Token, token};
 
 /// A binary operator, how tightly it binds, and where it stands.
-type Infix = (Function, u8, Span);
+type Infix = (Op, u8, Span);
 
 const COMPARISON: u8 = 3;
 
@@ -24,23 +20,23 @@ fn infix(input: ParseStream) -> Result<Option<Infix>> {
     let Some((first, _)) = input.cursor().punct() else { return Ok(None) };
     let ahead = input.fork();
     let (function, level) = match ahead.parse() {
-        Ok(BinOp::Or(_)) => (Function::Or, 1),
-        Ok(BinOp::And(_)) => (Function::And, 2),
-        Ok(BinOp::Eq(_)) => (Function::Eq, COMPARISON),
-        Ok(BinOp::Ne(_)) => (Function::Ne, COMPARISON),
-        Ok(BinOp::Lt(_)) => (Function::Lt, COMPARISON),
-        Ok(BinOp::Le(_)) => (Function::Le, COMPARISON),
-        Ok(BinOp::Gt(_)) => (Function::Gt, COMPARISON),
-        Ok(BinOp::Ge(_)) => (Function::Ge, COMPARISON),
-        Ok(BinOp::Add(_)) => (Function::Add, 4),
-        Ok(BinOp::Sub(_)) => (Function::Sub, 4),
-        Ok(BinOp::Mul(_)) => (Function::Mul, 5),
-        Ok(BinOp::Div(_)) => (Function::Div, 5),
-        Ok(BinOp::Rem(_)) => (Function::Rem, 5),
+        Ok(BinOp::Or(_)) => (Op::Or, 1),
+        Ok(BinOp::And(_)) => (Op::And, 2),
+        Ok(BinOp::Eq(_)) => (Op::Eq, COMPARISON),
+        Ok(BinOp::Ne(_)) => (Op::Ne, COMPARISON),
+        Ok(BinOp::Lt(_)) => (Op::Lt, COMPARISON),
+        Ok(BinOp::Le(_)) => (Op::Le, COMPARISON),
+        Ok(BinOp::Gt(_)) => (Op::Gt, COMPARISON),
+        Ok(BinOp::Ge(_)) => (Op::Ge, COMPARISON),
+        Ok(BinOp::Add(_)) => (Op::Add, 4),
+        Ok(BinOp::Sub(_)) => (Op::Sub, 4),
+        Ok(BinOp::Mul(_)) => (Op::Mul, 5),
+        Ok(BinOp::Div(_)) => (Op::Div, 5),
+        Ok(BinOp::Rem(_)) => (Op::Rem, 5),
         _ => return Ok(None),
     };
     input.advance_to(&ahead);
-    if function == Function::Mul && first.spacing() == Spacing::Joint && input.peek(Token![*]) {
+    if function == Op::Mul && first.spacing() == Spacing::Joint && input.peek(Token![*]) {
         bail!(input.span(), "formulas have no operator `**`: write `pow(x, y)` or `x.powi(n)`");
     } else if input.is_empty() {
         bail!(first.span(), "expected an expression after this");
@@ -48,13 +44,13 @@ fn infix(input: ParseStream) -> Result<Option<Infix>> {
     Ok(Some((function, level, first.span())))
 }
 
-fn prefixes(input: ParseStream) -> Vec<(Function, Span)> {
+fn prefixes(input: ParseStream) -> Vec<(Op, Span)> {
     let mut prefixes = Vec::new();
     while input.cursor().punct().is_some() && !at_fragment(input) {
         if let Some(minus) = eat::<Token![-]>(input) {
-            prefixes.push((Function::Neg, minus.span));
+            prefixes.push((Op::Neg, minus.span));
         } else if let Some(not) = eat::<Token![!]>(input) {
-            prefixes.push((Function::Not, not.span));
+            prefixes.push((Op::Not, not.span));
         } else if eat::<Token![&]>(input).is_some() {
             // Operands are borrowed, and references followed, whether or not the user says so.
             eat::<Token![mut]>(input);
@@ -79,7 +75,7 @@ fn at_fragment(input: ParseStream) -> bool {
 }
 
 impl Parser<'_> {
-    pub(super) fn node(&mut self, kind: ExprKind, span: Span) -> Result<Expr> {
+    pub fn node(&mut self, kind: ExprKind, span: Span) -> Result<Expr> {
         let mut height = 0;
         for child in kind.children() {
             height = height.max(child.height + 1);
@@ -104,7 +100,7 @@ impl Parser<'_> {
         if self.depth > limits::NESTING { Err(too_deep(input.span())) } else { Ok(()) }
     }
 
-    pub(super) fn expression(&mut self, input: ParseStream) -> Result<Expr> {
+    pub fn expression(&mut self, input: ParseStream) -> Result<Expr> {
         self.descend(input)?;
         // Each left operand waits here for a right one that binds more tightly.
         let mut waiting = Vec::new();
@@ -154,13 +150,13 @@ impl Parser<'_> {
 
     fn prefixed_and_cast(
         &mut self,
-        prefixes: Vec<(Function, Span)>,
+        prefixes: Vec<(Op, Span)>,
         mut value: Expr,
         input: ParseStream,
     ) -> Result<Expr> {
         for (function, span) in prefixes.into_iter().rev() {
             match (function, &mut *value.kind) {
-                (Function::Neg, ExprKind::Literal(number, ty)) if *ty != Some(DType::Bool) => {
+                (Op::Neg, ExprKind::Literal(number, ty)) if *ty != Some(DType::Bool) => {
                     *number = number.negated()
                 }
                 _ => value = self.node(ExprKind::Operator(function, vec![value]), span)?,
@@ -205,7 +201,7 @@ impl Parser<'_> {
         };
         let is_ours = |expr: &Expr| match &*expr.kind {
             ExprKind::Call(name, _) => {
-                Function::callable(&name.text).is_some()
+                Op::callable(&name.text).is_some()
                     || ReductionRow::named(&name.text).is_some()
                     || (name.text == "len" && tokens::mentions(&group.stream(), "len"))
                     || is_defined(name)
@@ -218,7 +214,7 @@ impl Parser<'_> {
         }
     }
 
-    pub(super) fn rust_operand(&mut self, group: &Group) -> Result<Expr> {
+    pub fn rust_operand(&mut self, group: &Group) -> Result<Expr> {
         let rust = self.rust_expression(group)?;
         self.node(ExprKind::Rust(rust), group.span())
     }
@@ -324,7 +320,7 @@ impl Parser<'_> {
     }
 
     /// What follows `|a, b|`. Braces that use a parameter cannot be Rust's, so they are a block.
-    pub(super) fn closure_body(
+    pub fn closure_body(
         &mut self,
         input: ParseStream,
         mut parameters: &mut dyn Iterator<Item = &Name>,
@@ -353,7 +349,7 @@ impl Parser<'_> {
         self.node(ExprKind::Element(tensor, subscripts), span)
     }
 
-    pub(super) fn subscripts(&mut self, input: ParseStream) -> Result<Subscripts> {
+    pub fn subscripts(&mut self, input: ParseStream) -> Result<Subscripts> {
         let brackets = input.span();
         let (leading, positions) = self.axes(input, Self::subscript)?;
         positions.iter().for_each(|at| self.stands_in(&at.position, brackets));

@@ -1,15 +1,11 @@
 //! Named functions.
 
 use super::leaf::{brace_group, number, type_name};
-use super::{AxisName, NamedFunction, Parameter, ParameterKind, Parser, TensorType, TypeName};
-use super::{braces, eat, finish, parentheses};
-use crate::error::{Result, bail};
+use super::*;
 use crate::ir::Number;
-use proc_macro2::{TokenStream, TokenTree};
 use quote::quote;
-use syn::parse::{ParseStream, Parser as _};
 use syn::punctuated::Punctuated;
-use syn::{Attribute, Generics, Meta, Token, Type, TypeParamBound, WherePredicate, token};
+use syn::{Attribute, Generics, Meta, Type, TypeParamBound, WherePredicate};
 
 /// Whether a function starts here.
 pub fn starts(input: ParseStream) -> bool {
@@ -17,7 +13,7 @@ pub fn starts(input: ParseStream) -> bool {
 }
 
 impl Parser<'_> {
-    pub(super) fn functions(&mut self, input: ParseStream) -> Result<Vec<NamedFunction>> {
+    pub fn functions(&mut self, input: ParseStream) -> Result<Vec<NamedFunction>> {
         std::iter::from_fn(|| (!input.is_empty()).then(|| self.function(input))).collect()
     }
 
@@ -62,7 +58,7 @@ impl Parser<'_> {
         })
     }
 
-    pub(super) fn parenthesised_list<T>(
+    pub fn parenthesised_list<T>(
         &mut self,
         input: ParseStream,
         item: impl Fn(&mut Self, ParseStream) -> Result<T>,
@@ -81,14 +77,12 @@ impl Parser<'_> {
         let borrowed = eat::<Token![&]>(input).is_some();
         let target = borrowed && eat::<Token![mut]>(input).is_some();
         let dtype = type_name(input)?;
-        let kind = if target {
-            ParameterKind::Target(self.tensor_type(dtype, input)?)
-        } else if borrowed || input.peek(token::Bracket) {
-            ParameterKind::Tensor(self.tensor_type(dtype, input)?)
-        } else {
-            ParameterKind::Number(dtype)
-        };
-        Ok(Parameter { name, kind })
+        if !borrowed && !input.peek(token::Bracket) {
+            let ty = TensorType { dtype, leading: false, axes: Vec::new() };
+            return Ok(Parameter { name, ty, kind: ParameterKind::Number });
+        }
+        let kind = if target { ParameterKind::Target } else { ParameterKind::Tensor };
+        Ok(Parameter { name, ty: self.tensor_type(dtype, input)?, kind })
     }
 
     fn tensor_type(&mut self, dtype: TypeName, input: ParseStream) -> Result<TensorType> {
@@ -136,13 +130,18 @@ fn cfg(attribute: &Meta) -> Option<TokenStream> {
 }
 
 impl NamedFunction {
+    pub fn type_parameter(&self, name: &str) -> Option<&syn::TypeParam> {
+        self.generics.type_params().find(|parameter| parameter.ident == name)
+    }
+
     /// Whether this type parameter has the bound `Float`, in the angle brackets or after `where`.
-    pub fn is_float(&self, parameter: &syn::TypeParam) -> bool {
+    pub fn is_float(&self, name: &str) -> bool {
+        let Some(parameter) = self.type_parameter(name) else { return false };
         let predicates = self.generics.where_clause.iter().flat_map(|clause| &clause.predicates);
         let more = predicates.filter_map(|predicate| match predicate {
             WherePredicate::Type(syn::PredicateType {
                 bounded_ty: Type::Path(ty), bounds, ..
-            }) => ty.path.is_ident(&parameter.ident).then_some(bounds),
+            }) => ty.path.is_ident(name).then_some(bounds),
             _ => None,
         });
         parameter.bounds.iter().chain(more.flatten()).any(|bound| match bound {

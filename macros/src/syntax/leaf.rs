@@ -1,13 +1,8 @@
 //! The leaves of an expression, which are all Rust: literals, paths, braces and dtypes.
 
-use super::{Expr, ExprKind, Name, Parser, RustExpr, TypeName, eat, expected, tokens};
-use crate::error::{Result, bail};
+use super::*;
 use crate::ir::{DType, Number};
-use proc_macro2::{Delimiter, Group, Ident, TokenStream, TokenTree};
-use quote::ToTokens;
-use syn::ext::IdentExt;
-use syn::parse::{ParseStream, Parser as _};
-use syn::{Lit, Token, token};
+use syn::Lit;
 
 /// A number and its suffix. `true` and `false` have the suffix `bool`.
 pub fn number(literal: &Lit) -> Result<(Number, Option<DType>)> {
@@ -64,7 +59,7 @@ fn compact(tokens: &TokenStream) -> String {
 }
 
 impl Parser<'_> {
-    pub(super) fn leaf(&mut self, input: ParseStream) -> Result<Expr> {
+    pub fn leaf(&mut self, input: ParseStream) -> Result<Expr> {
         if input.peek(token::Brace) {
             return self.rust_operand(&brace_group(input)?);
         } else if input.cursor().literal().is_some() || input.peek(syn::LitBool) {
@@ -114,7 +109,7 @@ impl Parser<'_> {
     }
 
     /// The contents of braces, or an `$x:expr` that the language cannot say.
-    pub(super) fn rust_expression(&mut self, group: &Group) -> Result<RustExpr> {
+    pub fn rust_expression(&mut self, group: &Group) -> Result<RustExpr> {
         let inside = group.stream();
         if inside.is_empty() {
             bail!(group.span(), "expected a Rust expression in the braces");

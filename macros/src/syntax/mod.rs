@@ -16,9 +16,9 @@ use crate::limits;
 use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
 use quote::ToTokens;
 use std::collections::HashSet;
-use syn::Token;
 use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseBuffer, ParseStream, Parser as _};
+use syn::{Token, token};
 
 /// The keywords that cannot name anything. Others can, such as `final` and `type`.
 const KEYWORDS: [&str; 27] = [
@@ -155,7 +155,7 @@ macro_rules! openers {
 openers!(parentheses: parenthesized, brackets: bracketed, braces: braced);
 
 /// Consumes the token if it is next.
-fn eat<T: syn::token::Token + Parse>(input: ParseStream) -> Option<T> {
+fn eat<T: token::Token + Parse>(input: ParseStream) -> Option<T> {
     input.parse().ok().flatten()
 }
 

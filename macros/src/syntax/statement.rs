@@ -1,14 +1,11 @@
 //! Statements.
 
-use super::{Assignment, Block, Expr, ExprKind, Name, Parser, Statement, Update};
-use super::{eat, expected, finish};
-use crate::error::{Result, bail};
-use crate::ir::Function;
-use syn::parse::ParseStream;
-use syn::{BinOp, Token, token};
+use super::*;
+use crate::ir::Op;
+use syn::BinOp;
 
 impl Parser<'_> {
-    pub(super) fn block(&mut self, input: ParseStream) -> Result<Block> {
+    pub fn block(&mut self, input: ParseStream) -> Result<Block> {
         let mut statements = Vec::new();
         if input.is_empty() {
             return Err(expected(input, "a formula, such as `out = a * b`"));
@@ -38,11 +35,11 @@ impl Parser<'_> {
         let left = self.expression(input)?;
         let operator_span = input.span();
         let operator = match input.fork().parse() {
-            Ok(BinOp::AddAssign(_)) => Some(Function::Add),
-            Ok(BinOp::SubAssign(_)) => Some(Function::Sub),
-            Ok(BinOp::MulAssign(_)) => Some(Function::Mul),
-            Ok(BinOp::DivAssign(_)) => Some(Function::Div),
-            Ok(BinOp::RemAssign(_)) => Some(Function::Rem),
+            Ok(BinOp::AddAssign(_)) => Some(Op::Add),
+            Ok(BinOp::SubAssign(_)) => Some(Op::Sub),
+            Ok(BinOp::MulAssign(_)) => Some(Op::Mul),
+            Ok(BinOp::DivAssign(_)) => Some(Op::Div),
+            Ok(BinOp::RemAssign(_)) => Some(Op::Rem),
             _ if eat::<Token![=]>(input).is_some() => None,
             _ => return Ok(Statement::Call(left)),
         };

@@ -117,31 +117,31 @@ keep_open!(Floats Integers Bools);
 /// The kind of a cast to `T`.
 #[inline(always)]
 pub fn strong<T: Element>() -> Is<Strong<T>> {
-    Is::TOKEN
+    Is::WITNESS
 }
 
 /// The kind of a plain number with this dtype.
 #[inline(always)]
 pub fn plain<K: Kind>(_: Is<K>) -> Is<Plain<K::Element>> {
-    Is::TOKEN
+    Is::WITNESS
 }
 
 /// The kind in which two meet.
 #[inline(always)]
 pub fn join<A: Meets<B>, B>(_: Is<A>, _: Is<B>) -> Is<A::Out> {
-    Is::TOKEN
+    Is::WITNESS
 }
 
 /// The kind of a sum.
 #[inline(always)]
 pub fn sum<K: Kind>(_: Is<K>) -> Is<K::With<<K::Element as Element>::Sum>> {
-    Is::TOKEN
+    Is::WITNESS
 }
 
 /// The kind of a mean.
 #[inline(always)]
 pub fn mean<K: Kind>(_: Is<K>) -> Is<K::With<<K::Element as Element>::Mean>> {
-    Is::TOKEN
+    Is::WITNESS
 }
 
 /// The kind to cast a side of a comparison to, if `Input` is among its inputs.
@@ -150,11 +150,11 @@ pub fn rounding<Input: Kind, K: Kind>(
     _: Is<Input>,
     _: Is<K>,
 ) -> Is<Strong<Input::Rounding<K::Element>>> {
-    Is::TOKEN
+    Is::WITNESS
 }
 
 /// The kind of a position.
 #[inline(always)]
 pub fn position<K: Kind>(_: Is<K>) -> Is<K::Position> {
-    Is::TOKEN
+    Is::WITNESS
 }

@@ -1,8 +1,8 @@
 //! What the macro's expansions are made of. None of it is a stable interface.
 //!
 //! The macro cannot see types, so an expansion carries each dtype, shape and device in a zero-sized
-//! [`Is`] token, and calls a function of this module wherever two meet. A mistake is then a bound
-//! that fails, in `cargo check`, at the token of the formula that caused it.
+//! [`Is`], a *witness*, and calls a function of this module wherever two meet. A mistake is then a bound
+//! that fails, in `cargo check`, at the part of the formula that caused it.
 
 mod bodies;
 mod kinds;
@@ -43,7 +43,6 @@ pub mod items {
 
 /// The traits whose methods an expansion calls, under no name that could hide one of the user's.
 pub mod methods {
-
     pub use super::shapes::Generic as _;
     pub use super::{Read as _, Update as _};
 }
@@ -60,7 +59,7 @@ impl<T> Clone for Is<T> {
 impl<T> Copy for Is<T> {}
 
 impl<T> Is<T> {
-    const TOKEN: Self = Self(PhantomData);
+    const WITNESS: Self = Self(PhantomData);
 }
 
 /// An argument, with its operand's kind, shape and device.
@@ -72,7 +71,7 @@ pub trait Read: Operand {
     /// Borrows an operand.
     #[inline(always)]
     fn __read(&self) -> Typed<'_, Self> {
-        (self.__argument(), Is::TOKEN, Is::TOKEN, Is::TOKEN)
+        (self.__argument(), Is::WITNESS, Is::WITNESS, Is::WITNESS)
     }
 }
 
@@ -83,7 +82,7 @@ pub trait Update: Target {
     /// Borrows a target.
     #[inline(always)]
     fn __update(&mut self) -> Typed<'_, Self> {
-        (self.__target(), Is::TOKEN, Is::TOKEN, Is::TOKEN)
+        (self.__target(), Is::WITNESS, Is::WITNESS, Is::WITNESS)
     }
 }
 
@@ -95,16 +94,16 @@ pub type Known<D> = <D as Site>::Known;
 /// The device type in which two meet.
 #[inline(always)]
 pub fn meet<A: Join<B>, B>(_: Is<A>, _: Is<B>) -> Is<A::Out> {
-    Is::TOKEN
+    Is::WITNESS
 }
 
 /// The device type of a formula with no operand.
 #[inline(always)]
 pub fn anywhere() -> Is<Anywhere> {
-    Is::TOKEN
+    Is::WITNESS
 }
 
-/// A result, in the types that the tokens carry.
+/// A result, in the types that the witnesses carry.
 #[inline(always)]
 pub fn result<K: Kind, S: Shape, D: Site>(
     raw: RawTensor,

@@ -16,7 +16,7 @@ macro_rules! steps {
         #[$doc]
         #[inline(always)]
         pub fn $name<$($generics)*>($(_: Is<$argument>),*) -> Is<$result> {
-            Is::TOKEN
+            Is::WITNESS
         }
     )*};
 }
@@ -54,7 +54,7 @@ pub trait Generic: Sized {
     /// The shape, as far as it is visible.
     #[inline(always)]
     fn __visible(self) -> Is<AnyShape> {
-        Is::TOKEN
+        Is::WITNESS
     }
 }
 

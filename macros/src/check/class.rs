@@ -6,7 +6,7 @@
 //! class, here the comparison, *closes* it: the dtype is settled, and the drafts become nodes.
 
 use super::*;
-use crate::ir::{Domain, Plain, Type};
+use crate::ir::{Domain, Type};
 use std::collections::BTreeSet;
 
 pub type DraftId = usize;
@@ -22,23 +22,9 @@ pub enum DraftKind {
     Operand(Read),
     /// A value that has its type, and the plain integers that it was made from.
     Value(NodeId, Vec<PlainInteger>),
-    Apply(Op, Domain, Vec<DraftInput>),
-}
-
-#[derive(Clone, Copy)]
-pub enum DraftInput {
-    Draft(DraftId),
-    /// A value of another class, such as a condition.
-    Node(NodeId),
-}
-
-impl DraftInput {
-    fn node(self, built: &HashMap<DraftId, NodeId>) -> NodeId {
-        match self {
-            Self::Draft(draft) => built[&draft],
-            Self::Node(node) => node,
-        }
-    }
+    /// A value of another class, such as a condition or an exponent.
+    Foreign(NodeId),
+    Apply(Op, Domain, Vec<DraftId>),
 }
 
 /// An integer that is no tensor. Each class that it flows into must be able to hold it.
@@ -122,6 +108,7 @@ impl Checker<'_> {
                     leaves.push((self.graph.ty(*node), *span));
                     integers.extend(carried.iter().map(|&integer| (integer, *span)));
                 }
+                DraftKind::Foreign(_) => {}
                 DraftKind::Apply(_, Domain::Number, _) => arithmetic = arithmetic.or(Some(*span)),
                 DraftKind::Apply(_, domain, _) => needs.extend(need(*domain, *span)),
             }
@@ -129,10 +116,12 @@ impl Checker<'_> {
         let literal = leaves.is_empty() && demand.meets.is_none();
         leaves.splice(..0, demand.meets.map(|ty| (ty, Span::call_site())));
         if literal {
-            leaves.push((self.default_type(&needs, &integers, demand.position), Span::call_site()));
+            let dtype = default_dtype(&needs, &integers, demand.position);
+            leaves.push((self.graph.types.plain(dtype), Span::call_site()));
         }
         let mut ty = self.join_all(&leaves);
-        // Code that is generic over `Element` may do arithmetic, so Rust cannot be asked to rule out `bool`.
+        // Code that is generic over `Element` may do arithmetic, so rustc cannot
+        // be asked to rule out `bool`.
         if let (Some(DType::Bool), Some(span)) = (self.graph.types.dtype(ty), arithmetic) {
             bail!(
                 span,
@@ -160,13 +149,10 @@ impl Checker<'_> {
         let (mut members, mut waiting) = (BTreeSet::new(), roots.to_vec());
         while let Some(id) = waiting.pop() {
             if members.insert(id)
-                && let DraftKind::Apply(function, _, inputs) = &self.drafts[id].kind
-                && enter(*function)
+                && let DraftKind::Apply(op, _, inputs) = &self.drafts[id].kind
+                && enter(*op)
             {
-                waiting.extend(inputs.iter().filter_map(|input| match input {
-                    DraftInput::Draft(draft) => Some(*draft),
-                    DraftInput::Node(_) => None,
-                }));
+                waiting.extend(inputs);
             }
         }
         members
@@ -179,9 +165,10 @@ impl Checker<'_> {
                 DraftKind::Literal(number) => self.graph.add(Node::Literal(*number, ty)),
                 DraftKind::Operand(read) => self.graph.add(Node::Read(Read { ty, ..read.clone() })),
                 DraftKind::Value(node, _) => self.graph.convert(*node, ty),
-                DraftKind::Apply(function, _, inputs) => {
-                    let arguments: Vec<_> = inputs.iter().map(|at| at.node(&nodes)).collect();
-                    self.graph.apply(*function, &arguments)
+                DraftKind::Foreign(node) => *node,
+                DraftKind::Apply(op, _, inputs) => {
+                    let arguments: Vec<_> = inputs.iter().map(|at| nodes[at]).collect();
+                    self.graph.apply(*op, &arguments)
                 }
             };
             nodes.insert(id, node);
@@ -192,36 +179,17 @@ impl Checker<'_> {
     /// Redoes the product's multiplications in the type of its sum, where integers do not wrap.
     fn widen_product(&mut self, root: DraftId, nodes: &mut HashMap<DraftId, NodeId>, ty: TypeId) {
         let wide = self.graph.types.summed(ty);
-        let is_product = |function| matches!(function, Op::Mul | Op::Neg);
+        let is_product = |op| matches!(op, Op::Mul | Op::Neg);
         for id in self.members(&[root], is_product) {
             let node = match &self.drafts[id].kind {
-                DraftKind::Apply(function, _, inputs) if is_product(*function) => {
-                    let factors: Vec<_> = inputs.iter().map(|at| at.node(nodes)).collect();
-                    self.graph.apply(*function, &factors)
+                DraftKind::Apply(op, _, inputs) if is_product(*op) => {
+                    let factors: Vec<_> = inputs.iter().map(|at| nodes[at]).collect();
+                    self.graph.apply(*op, &factors)
                 }
                 _ => self.graph.convert(nodes[&id], wide),
             };
             nodes.insert(id, node);
         }
-    }
-
-    /// Rust's default, or a wider integer for a literal that needs it.
-    fn default_type(
-        &mut self,
-        needs: &[Need],
-        integers: &[(PlainInteger, Span)],
-        position: bool,
-    ) -> TypeId {
-        let holds = |dtype: &DType| {
-            integers.iter().all(|(integer, _)| !matches!(integer, PlainInteger::Literal(value) if !dtype.holds(*value)))
-        };
-        let dtype = if needs.iter().any(|need| need.1 == "need_float_literal") {
-            DType::F64
-        } else {
-            let candidates = [DType::I32, DType::I64, DType::U64].into_iter();
-            candidates.skip(usize::from(position)).find(holds).unwrap_or(DType::I64)
-        };
-        self.graph.types.plain(dtype)
     }
 
     /// The type in which all meet. A leaf that does not fit those before it gets the blame.
@@ -242,11 +210,11 @@ impl Checker<'_> {
             let evident = (is_plain(ty) || is_plain(leaf))
                 && types.family(ty).is_some_and(|family| types.family(leaf) == Some(family));
             ty = types.join(ty, leaf);
-            if !evident || matches!(types.get(ty), Type::Class(_)) {
+            if matches!(types.get(ty), Type::Class(_)) {
                 let witness = self.obligations.check("join", &arguments, span);
-                if matches!(types.get(ty), Type::Class(_)) {
-                    self.type_witnesses.entry(ty).or_insert(witness);
-                }
+                self.type_witnesses.entry(ty).or_insert(witness);
+            } else if !evident {
+                self.obligations.check("join", &arguments, span);
             }
         }
         ty
@@ -277,8 +245,7 @@ impl Checker<'_> {
         ty: TypeId,
         integers: &[(PlainInteger, Span)],
     ) -> Result<Vec<PlainInteger>> {
-        let types = &self.graph.types;
-        let mut carried = Vec::new();
+        let (Graph { types, tensors, rules, .. }, mut carried) = (&mut self.graph, Vec::new());
         if types.family(ty).is_some_and(|family| family != Family::Integer) {
             return Ok(carried);
         }
@@ -286,24 +253,16 @@ impl Checker<'_> {
             let rule = match integer {
                 PlainInteger::Literal(0..=127) => continue,
                 PlainInteger::Literal(value) => match types.dtype(ty) {
-                    Some(dtype) if dtype.holds(value) => None,
-                    Some(dtype) => {
-                        bail!(span, "the literal {value} does not fit `{}`", dtype.name())
-                    }
+                    Some(dtype) => check_literal(value, dtype, span).map(|()| None)?,
                     None => Some(Rule::LiteralFits(value, ty)),
                 },
+                PlainInteger::Operand(tensor) if types.is_strong(tensors[tensor].ty) => continue,
                 PlainInteger::Operand(tensor) => {
-                    let operand = &self.graph.tensors[tensor];
-                    if matches!(operand.source, Source::Operand(_, Plain::Never))
-                        || types.is_strong(operand.ty)
-                    {
-                        continue;
-                    }
-                    (operand.ty != ty).then_some(Rule::OperandFits(tensor, ty))
+                    (tensors[tensor].ty != ty).then_some(Rule::OperandFits(tensor, ty))
                 }
             };
             if let Some(rule) = rule {
-                self.graph.rules.intern(rule);
+                rules.intern(rule);
             }
             if !types.is_strong(ty) && !carried.contains(&integer) {
                 carried.push(integer);
@@ -335,6 +294,25 @@ impl Checker<'_> {
         self.type_witnesses.insert(ty, witness);
         witness
     }
+}
+
+pub fn check_literal(value: i128, dtype: DType, span: Span) -> Result<()> {
+    if !dtype.holds(value) {
+        bail!(span, "the literal {value} does not fit `{}`", dtype.name());
+    }
+    Ok(())
+}
+
+/// For a class of literals: Rust's default, or a wider integer for a literal that needs it.
+fn default_dtype(needs: &[Need], integers: &[(PlainInteger, Span)], position: bool) -> DType {
+    if needs.iter().any(|need| need.1 == "need_float_literal") {
+        return DType::F64;
+    }
+    let holds = |dtype: &DType| {
+        !integers.iter().any(|at| matches!(at.0, PlainInteger::Literal(n) if !dtype.holds(n)))
+    };
+    let candidates = [DType::I32, DType::I64, DType::U64].into_iter();
+    candidates.skip(usize::from(position)).find(holds).unwrap_or(DType::I64)
 }
 
 fn need(domain: Domain, span: Span) -> Option<Need> {

@@ -14,14 +14,14 @@ impl<'a> Checker<'a> {
             ExprKind::Name(name) => self.name(expr, name, names),
             ExprKind::Rust(_) => self.variable(expr, names),
             ExprKind::Element(tensor, subscripts) => self.element(tensor, subscripts, names),
-            ExprKind::Operator(function, arguments) => {
-                self.apply(*function, arguments, span, names)
+            ExprKind::Operator(op @ (Op::Select | Op::And | Op::Or), parts) => {
+                self.branches(*op, parts, span, names)
             }
+            ExprKind::Operator(op, arguments) => self.apply(*op, arguments, span, names),
             ExprKind::Call(name, arguments) => self.call(expr, name, arguments, names),
             ExprKind::Reduce(name, binders, body) => {
                 self.bound_reduction(name, binders, body, names)
             }
-            ExprKind::If(condition, a, b) => self.conditional(condition, [a, b], span, names),
             ExprKind::Let(name, value, rest) => {
                 self.expression(rest, &names.with(name, self.deferred(value, names)))
             }
@@ -34,13 +34,11 @@ impl<'a> Checker<'a> {
 
     fn literal(&mut self, number: Number, suffix: Option<DType>, span: Span) -> Result<DraftId> {
         let Some(dtype) = suffix else { return Ok(self.draft(DraftKind::Literal(number), span)) };
-        let integers = match number {
-            Number::Int(value) if dtype.holds(value) => vec![PlainInteger::Literal(value)],
-            Number::Int(value) => {
-                bail!(span, "the literal {value} does not fit `{}`", dtype.name())
-            }
-            Number::Float(_) => Vec::new(),
-        };
+        let mut integers = Vec::new();
+        if let Number::Int(value) = number {
+            class::check_literal(value, dtype, span)?;
+            integers.push(PlainInteger::Literal(value));
+        }
         let types = &mut self.graph.types;
         let ty = if dtype == DType::Bool { types.fixed(dtype) } else { types.plain(dtype) };
         let node = self.graph.add(Node::Literal(number, ty));
@@ -53,7 +51,7 @@ impl<'a> Checker<'a> {
             Some(&Binding::Element(draft)) => return Ok(draft),
             Some(&Binding::Index(index)) => Node::Index(self.visible(index, name)?),
             Some(&Binding::Axis(size)) => {
-                let index = self.axis_index(0, name.span())?;
+                let index = self.index_named("", 0, name.span())?;
                 Node::Len(Scope { leading: None, indices: vec![(index, size)] })
             }
             None if names.in_position => return Err(unbound(name)),
@@ -105,100 +103,68 @@ impl<'a> Checker<'a> {
 
     pub fn apply(
         &mut self,
-        function: Op,
+        op: Op,
         arguments: &'a [Expr],
         span: Span,
         names: &Names<'a>,
     ) -> Result<DraftId> {
-        if let (Op::And | Op::Or, [left, right]) = (function, arguments) {
-            return self.short_circuit(function, [left, right], span, names);
-        }
         let mut drafts = Vec::new();
         for argument in arguments {
             drafts.push(self.expression(argument, names)?);
         }
-        self.apply_to_drafts(function, &drafts, span)
+        self.apply_to_drafts(op, &drafts, span)
     }
 
-    pub fn apply_to_drafts(
-        &mut self,
-        function: Op,
-        drafts: &[DraftId],
-        span: Span,
-    ) -> Result<DraftId> {
-        let row = function.row();
+    pub fn apply_to_drafts(&mut self, op: Op, drafts: &[DraftId], span: Span) -> Result<DraftId> {
+        let row = op.row();
         if row.gives_bool {
             let class = self.close(drafts, Demand::domain(row.domain, span))?;
             let arguments = match class.nodes[..] {
                 [left, right] => self.round_compared([left, right], class.ty),
                 _ => class.nodes,
             };
-            let node = self.graph.apply(function, &arguments);
+            let node = self.graph.apply(op, &arguments);
             return Ok(self.value_draft(node, span));
         }
         let literal = match self.drafts[drafts[drafts.len() - 1]].kind {
             DraftKind::Literal(Number::Int(value)) => Some(value),
             _ => None,
         };
-        let kind = match (function, literal) {
-            (Op::Powi, _) | (Op::Pow, Some(_)) => {
-                let exponent =
-                    self.close_one(drafts[1], Demand::position(self.drafts[drafts[1]].span))?;
-                let i64 = self.graph.types.fixed(DType::I64);
-                let inputs = vec![
-                    DraftInput::Draft(drafts[0]),
-                    DraftInput::Node(self.graph.convert(exponent, i64)),
-                ];
-                // These become multiplications, which integers have too.
-                let domain =
-                    if matches!(literal, Some(0..=4)) { Domain::Number } else { row.domain };
-                DraftKind::Apply(Op::Powi, domain, inputs)
-            }
-            _ => DraftKind::Apply(
-                function,
-                row.domain,
-                drafts.iter().map(|&t| DraftInput::Draft(t)).collect(),
-            ),
-        };
-        Ok(self.draft(kind, span))
-    }
-
-    fn condition(&mut self, expr: &'a Expr, names: &Names<'a>) -> Result<NodeId> {
-        let draft = self.expression(expr, names)?;
-        self.close_one(draft, Demand::domain(Domain::Bool, expr.span))
-    }
-
-    /// The right side is a branch: its positions count only where the left does not decide.
-    fn short_circuit(
-        &mut self,
-        function: Op,
-        [left, right]: [&'a Expr; 2],
-        span: Span,
-        names: &Names<'a>,
-    ) -> Result<DraftId> {
-        let left = self.condition(left, names)?;
-        let before = self.begin_branch(left, function == Op::And);
-        let right = self.condition(right, names)?;
-        self.end_branch(before);
-        let node = self.graph.apply(function, &[left, right]);
-        Ok(self.value_draft(node, span))
-    }
-
-    fn conditional(
-        &mut self,
-        condition: &'a Expr,
-        branches: [&'a Expr; 2],
-        span: Span,
-        names: &Names<'a>,
-    ) -> Result<DraftId> {
-        let condition = self.condition(condition, names)?;
-        let mut inputs = vec![DraftInput::Node(condition)];
-        for (branch, holds) in [(branches[0], true), (branches[1], false)] {
-            let before = self.begin_branch(condition, holds);
-            inputs.push(DraftInput::Draft(self.expression(branch, names)?));
-            self.end_branch(before);
+        if op != Op::Powi && (op != Op::Pow || literal.is_none()) {
+            return Ok(self.draft(DraftKind::Apply(op, row.domain, drafts.to_vec()), span));
         }
-        Ok(self.draft(DraftKind::Apply(Op::Select, Domain::Any, inputs), span))
+        // An integer exponent is a class of its own. A small one multiplies, which integers can too.
+        let exponent = self.close_one(drafts[1], Demand::position(self.drafts[drafts[1]].span))?;
+        let i64 = self.graph.types.fixed(DType::I64);
+        let exponent = DraftKind::Foreign(self.graph.convert(exponent, i64));
+        let inputs = vec![drafts[0], self.draft(exponent, span)];
+        let domain = if matches!(literal, Some(0..=4)) { Domain::Number } else { row.domain };
+        Ok(self.draft(DraftKind::Apply(Op::Powi, domain, inputs), span))
+    }
+
+    /// `if`, `&&` or `||`: a condition, then branches whose positions count only where they are taken.
+    fn branches(
+        &mut self,
+        op: Op,
+        parts: &'a [Expr],
+        span: Span,
+        names: &Names<'a>,
+    ) -> Result<DraftId> {
+        let is_bool = |part: &Expr| Demand::domain(Domain::Bool, part.span);
+        let first = self.expression(&parts[0], names)?;
+        let condition = self.close_one(first, is_bool(&parts[0]))?;
+        let mut inputs = vec![self.draft(DraftKind::Foreign(condition), span)];
+        for (branch, holds) in parts[1..].iter().zip([op != Op::Or, false]) {
+            let before = self.begin_branch(condition, holds);
+            inputs.push(self.expression(branch, names)?);
+            (self.frame.taken, self.frame.region) = before;
+        }
+        if op == Op::Select {
+            return Ok(self.draft(DraftKind::Apply(op, Domain::Any, inputs), span));
+        }
+        let right = self.close_one(inputs[1], is_bool(&parts[1]))?;
+        let node = self.graph.apply(op, &[condition, right]);
+        Ok(self.value_draft(node, span))
     }
 
     fn cast(&mut self, value: &'a Expr, name: &TypeName, names: &Names<'a>) -> Result<DraftId> {

@@ -109,17 +109,13 @@ impl<'a> Checker<'a> {
         frame
     }
 
-    /// Narrows the branch to where `condition` holds, and returns what [`Self::end_branch`] takes.
+    /// Narrows the branch to where `condition` holds, and gives the `taken` and `region` before.
     pub fn begin_branch(&mut self, condition: NodeId, holds: bool) -> (Option<NodeId>, usize) {
         let before = (self.frame.taken, self.frame.region);
         let own = if holds { condition } else { self.graph.apply(Op::Not, &[condition]) };
         let taken = before.0.map_or(own, |outer| self.graph.apply(Op::And, &[outer, own]));
         (self.frame.taken, self.frame.region) = (Some(taken), self.usage.fresh());
         before
-    }
-
-    pub fn end_branch(&mut self, before: (Option<NodeId>, usize)) {
-        (self.frame.taken, self.frame.region) = before;
     }
 
     /// Brings indices into force. A range may use the `len` of any index before it, or without a range.
@@ -135,15 +131,8 @@ impl<'a> Checker<'a> {
                 bail!(name.span(), "the index `{name}` is introduced twice");
             }
             let shadowed = |open: &&OpenIndex| open.name.text == name.text;
-            let key = (name.text.clone(), self.frame.open.iter().filter(shadowed).count());
-            let index = self.index_names.intern(key);
-            if index >= limits::INDEX_NAMES || self.frame.open.len() >= limits::RANK {
-                let (all, at_once) = (limits::INDEX_NAMES, limits::RANK);
-                bail!(
-                    name.span(),
-                    "too many indices: the limit is {at_once} at once and {all} names"
-                );
-            }
+            let shadows = self.frame.open.iter().filter(shadowed).count();
+            let index = self.index_named(&name.text, shadows, name.span())?;
             self.graph.sizes.push(Size { name: name.text.clone(), ..Size::default() });
             self.frame.open.push(OpenIndex {
                 index,
@@ -170,6 +159,16 @@ impl<'a> Checker<'a> {
         }
         self.frame.region = self.usage.fresh();
         Ok(names)
+    }
+
+    /// The number of an index. Equal names get equal numbers, so equal expressions are one node.
+    pub fn index_named(&mut self, name: &str, shadows: usize, span: Span) -> Result<Index> {
+        use limits::{INDEX_NAMES, RANK};
+        let index = self.index_names.intern((name.to_owned(), shadows));
+        if index >= INDEX_NAMES || (!name.is_empty() && self.frame.open.len() >= RANK) {
+            bail!(span, "too many indices: the limit is {RANK} at once and {INDEX_NAMES} names");
+        }
+        Ok(index)
     }
 
     /// Ends the indices from the `first` on, each of which must have found its size.

@@ -31,7 +31,7 @@ use crate::ir::{self, DType, Family, Graph, Index, Interner, Node, NodeId, Numbe
 use crate::ir::{Position, Read, ReductionRow, Rule, Scope, Source, TensorId, TypeId};
 use crate::limits;
 use crate::syntax::{Block, Expr, ExprKind, Name, NamedFunction, Range, Subscripts};
-use class::{Demand, Draft, DraftId, DraftInput, DraftKind, PlainInteger};
+use class::{Demand, Draft, DraftId, DraftKind, PlainInteger};
 use function::Call;
 use names::{Binding, Names, RustValue};
 use proc_macro2::Span;

@@ -84,27 +84,20 @@ impl<'a> Checker<'a> {
 
     /// Whether a value can be known before any element is read.
     fn is_size(&self, value: NodeId) -> bool {
-        match self.graph.node(value) {
-            Node::Len(_) => true,
-            Node::Read(read) => {
-                let source = &self.graph.tensors[read.tensor].source;
-                read.place.is_empty() && matches!(source, Source::Operand(_, Plain::Always))
-                    || self.may_be_plain(value)
-            }
-            _ => false,
-        }
+        matches!(self.graph.node(value), Node::Len(_)) || self.plain_operand(value).is_some()
     }
 
-    fn may_be_plain(&self, value: NodeId) -> bool {
-        let Node::Read(read) = self.graph.node(value) else { return false };
-        let tensor = &self.graph.tensors[read.tensor];
-        matches!(tensor.source, Source::Operand(_, Plain::Perhaps))
-            && !self.graph.types.is_strong(tensor.ty)
+    /// The operand that a value reads, if that is or may be a plain number.
+    fn plain_operand(&self, value: NodeId) -> Option<(Plain, TypeId)> {
+        let Node::Read(read) = self.graph.node(value) else { return None };
+        let ir::Tensor { source, ty, .. } = &self.graph.tensors[read.tensor];
+        let Source::Operand(_, plain) = *source else { return None };
+        (!self.graph.types.is_strong(*ty)).then_some((plain, *ty))
     }
 
     fn require_plain(&mut self, value: NodeId, span: Span) {
-        if let (true, Node::Read(read)) = (self.may_be_plain(value), self.graph.node(value)) {
-            self.require("need_plain", self.graph.tensors[read.tensor].ty, span);
+        if let Some((Plain::Perhaps, ty)) = self.plain_operand(value) {
+            self.require("need_plain", ty, span);
         }
     }
 
@@ -121,19 +114,16 @@ impl<'a> Checker<'a> {
 
     /// The sum, difference or product that a draft is, unless that is no sum of terms.
     fn arithmetic(&mut self, id: DraftId, span: Span) -> Result<Option<Position>> {
-        let DraftKind::Apply(function, _, inputs) = &self.drafts[id].kind else { return Ok(None) };
+        let DraftKind::Apply(op, _, inputs) = &self.drafts[id].kind else { return Ok(None) };
         let minus = [Term::constant(-1)];
-        match (*function, &inputs[..]) {
-            (Op::Neg, &[DraftInput::Draft(a)]) => {
+        match (*op, &inputs[..]) {
+            (Op::Neg, &[a]) => {
                 let a = self.sum_of_terms(a)?;
                 self.product(&a, &minus, span)
             }
-            (
-                function @ (Op::Add | Op::Sub | Op::Mul),
-                &[DraftInput::Draft(a), DraftInput::Draft(b)],
-            ) => {
+            (op @ (Op::Add | Op::Sub | Op::Mul), &[a, b]) => {
                 let (a, b) = (self.sum_of_terms(a)?, self.sum_of_terms(b)?);
-                Ok(match function {
+                Ok(match op {
                     Op::Add => Some([a, b].concat()),
                     Op::Sub => self.product(&b, &minus, span)?.map(|b| [a, b].concat()),
                     _ => self.product(&a, &b, span)?,

@@ -84,15 +84,6 @@ impl<'a> Checker<'a> {
         vec![Term { factor: 1, value: Some(value), index: None }]
     }
 
-    /// An index that no formula can name.
-    pub fn axis_index(&mut self, place: usize, span: Span) -> Result<Index> {
-        let index = self.index_names.intern((String::new(), place));
-        if index >= limits::INDEX_NAMES {
-            bail!(span, "too many indices: the limit is {} names", limits::INDEX_NAMES);
-        }
-        Ok(index)
-    }
-
     /// Gives a result with `..` exactly the broadcast of the parameters' leading axes.
     pub fn give_leading_axes(
         &mut self,
@@ -123,7 +114,7 @@ impl<'a> Checker<'a> {
             for at in 0..n {
                 let axes = vec![(result.tensor, n - 1 - at)];
                 self.graph.sizes.push(Size { name: format!("i{at}"), axes, ..Size::default() });
-                scope.indices.push((self.axis_index(at, span)?, self.graph.sizes.len() - 1));
+                scope.indices.push((self.index_named("", at, span)?, self.graph.sizes.len() - 1));
             }
             let (place, ty) = (self.graph.place_of(&scope), self.graph.tensors[result.tensor].ty);
             let read = Read { tensor: result.tensor, place, leading: true, ty };

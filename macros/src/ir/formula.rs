@@ -35,7 +35,6 @@ impl Formula {
             ExprKind::Name(name) => return Self::Name(name.text.clone()),
             ExprKind::Operator(function, _) => *function,
             ExprKind::Call(name, _) => Function::named(&name.text).expect(&name.text),
-            ExprKind::If(..) => Function::Select,
             _ => panic!("a built-in formula is element-wise"),
         };
         Self::Apply(function, expr.kind.children().into_iter().map(Self::from).collect())

@@ -68,13 +68,12 @@ pub enum ExprKind {
     Rust(RustExpr),
     /// `x[i, j]`
     Element(Expr, Subscripts),
-    /// A unary or binary operator.
+    /// A unary or binary operator, or an `if`, which is `Select`.
     Operator(Op, Vec<Expr>),
     /// `f(x, y)` or `x.f(y)`
     Call(Name, Vec<Expr>),
     /// `sum(|i, j| ..)`
     Reduce(Name, Vec<Binder>, Expr),
-    If(Expr, Expr, Expr),
     /// `{ let t = value; rest }`, in a branch or a closure.
     Let(Name, Expr, Expr),
     Cast(Expr, TypeName),
@@ -101,7 +100,6 @@ impl ExprKind {
                 let ranges = binders.iter().filter_map(|binder| binder.range.as_ref());
                 ranges.flat_map(|range| [&range.start, &range.end]).chain([body]).collect()
             }
-            Self::If(condition, then, otherwise) => vec![condition, then, otherwise],
             Self::Let(_, value, rest) => vec![value, rest],
             Self::Cast(value, _) => vec![value],
         }

@@ -19,7 +19,7 @@ const COMPARISON: u8 = 3;
 fn infix(input: ParseStream) -> Result<Option<Infix>> {
     let Some((first, _)) = input.cursor().punct() else { return Ok(None) };
     let ahead = input.fork();
-    let (function, level) = match ahead.parse() {
+    let (op, level) = match ahead.parse() {
         Ok(BinOp::Or(_)) => (Op::Or, 1),
         Ok(BinOp::And(_)) => (Op::And, 2),
         Ok(BinOp::Eq(_)) => (Op::Eq, COMPARISON),
@@ -36,12 +36,12 @@ fn infix(input: ParseStream) -> Result<Option<Infix>> {
         _ => return Ok(None),
     };
     input.advance_to(&ahead);
-    if function == Op::Mul && first.spacing() == Spacing::Joint && input.peek(Token![*]) {
+    if op == Op::Mul && first.spacing() == Spacing::Joint && input.peek(Token![*]) {
         bail!(input.span(), "formulas have no operator `**`: write `pow(x, y)` or `x.powi(n)`");
     } else if input.is_empty() {
         bail!(first.span(), "expected an expression after this");
     }
-    Ok(Some((function, level, first.span())))
+    Ok(Some((op, level, first.span())))
 }
 
 fn prefixes(input: ParseStream) -> Vec<(Op, Span)> {
@@ -122,11 +122,11 @@ impl Parser<'_> {
     ) -> Result<Option<Expr>> {
         let next = infix(input)?;
         let is_complete = |top: &mut (Expr, Infix)| next.is_none_or(|next| top.1.1 >= next.1);
-        while let Some((left, (function, level, span))) = waiting.pop_if(is_complete) {
+        while let Some((left, (op, level, span))) = waiting.pop_if(is_complete) {
             if let (COMPARISON, Some((_, COMPARISON, second))) = (level, next) {
                 bail!(second, "comparisons do not chain: join them with `&&`");
             }
-            right = self.node(ExprKind::Operator(function, vec![left, right]), span)?;
+            right = self.node(ExprKind::Operator(op, vec![left, right]), span)?;
         }
         let Some(next) = next else { return Ok(Some(right)) };
         waiting.push((right, next));
@@ -154,12 +154,12 @@ impl Parser<'_> {
         mut value: Expr,
         input: ParseStream,
     ) -> Result<Expr> {
-        for (function, span) in prefixes.into_iter().rev() {
-            match (function, &mut *value.kind) {
+        for (op, span) in prefixes.into_iter().rev() {
+            match (op, &mut *value.kind) {
                 (Op::Neg, ExprKind::Literal(number, ty)) if *ty != Some(DType::Bool) => {
                     *number = number.negated()
                 }
-                _ => value = self.node(ExprKind::Operator(function, vec![value]), span)?,
+                _ => value = self.node(ExprKind::Operator(op, vec![value]), span)?,
             }
         }
         while eat::<Token![as]>(input).is_some() {
@@ -242,7 +242,7 @@ impl Parser<'_> {
             bail!(span, "this `if` needs an `else`: every element must get a value");
         }
         let otherwise = self.otherwise(input)?;
-        self.node(ExprKind::If(condition, then, otherwise), span)
+        self.node(ExprKind::Operator(Op::Select, vec![condition, then, otherwise]), span)
     }
 
     fn otherwise(&mut self, input: ParseStream) -> Result<Expr> {

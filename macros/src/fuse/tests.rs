@@ -60,7 +60,7 @@ fn softmax_has_one_exponential() {
     let softmax = "let top[i] = max(|j| x[i, j]);
                    let total[i] = sum(|j| exp(x[i, j] - top[i]));
                    y[i, j] = exp(x[i, j] - top[i]) / total[i];";
-    assert_eq!(bodies(softmax), ["exp(sub(x[i0, i1], max[i0]))", "div(_, sum[i0])"]);
+    assert_eq!(bodies(softmax), ["exp(sub(x[i0, i1], top[i0]))", "div(_, total[i0])"]);
 }
 
 #[test]

@@ -24,7 +24,7 @@ use std::marker::PhantomData;
 use tensor_fn_kernels::Dims;
 
 /// A result of two operands, on the more exact of their device types.
-type Joined<T, A, B> = Tensor<
+type Combined<T, A, B> = Tensor<
     T,
     AnyShape,
     <<<A as Operand>::Device as Join<<B as Operand>::Device>>::Out as Site>::Known,
@@ -38,7 +38,7 @@ type Joined<T, A, B> = Tensor<
     "assert_eq!(product.to_vec(), [5, 10, 0]);")]
 /// # Errors
 /// As a formula does, except that shapes always fit.
-pub fn multiply<T: Element, A, B>(a: &A, b: &B) -> Result<Joined<T, A, B>>
+pub fn multiply<T: Element, A, B>(a: &A, b: &B) -> Result<Combined<T, A, B>>
 where
     A: Operand<Kind = Strong<T>, Device: Join<B::Device>> + ?Sized,
     B: Operand<Kind = Strong<T>> + ?Sized,
@@ -52,7 +52,7 @@ where
     "assert_eq!(quotient.to_vec(), [3, 2, 0]);")]
 /// # Errors
 /// As a formula does, except that shapes always fit.
-pub fn divide<T: Element, A, B>(a: &A, b: &B) -> Result<Joined<T, A, B>>
+pub fn divide<T: Element, A, B>(a: &A, b: &B) -> Result<Combined<T, A, B>>
 where
     A: Operand<Kind = Strong<T>, Device: Join<B::Device>> + ?Sized,
     B: Operand<Kind = Strong<T>> + ?Sized,
@@ -81,14 +81,14 @@ fn aligned<'a, T: Element>(
 
 /// An operand that reads as zeros past the ends of its data. See [`Tensor::padded_to`].
 pub struct Padded<'a, T, S = AnyShape, D = Device> {
-    stored: Stored<'a>,
+    stored: Unpadded<'a>,
     shape: Dims,
     anywhere: bool,
     types: PhantomData<(&'a T, S, D)>,
 }
 
 /// The data, with as many axes as the padded shape.
-enum Stored<'a> {
+enum Unpadded<'a> {
     Tensor(RawTensor),
     View(RawView<'a>),
 }
@@ -117,10 +117,10 @@ impl<'a, T: Element, S, D> Padded<'a, T, S, D> {
         let is_tracked = autograd::is_recording() && argument.requires_grad();
         let part = if is_tracked { copy_part(&argument, "a part")? } else { None };
         let stored = if let Some(tensor) = part.as_ref().or(argument.tensor()) {
-            Stored::Tensor(tensor.view(|layout| Ok(widen(layout)))?)
+            Unpadded::Tensor(tensor.view(|layout| Ok(widen(layout)))?)
         } else if let Data::View(view) = &argument.data {
             // SAFETY: axes of size 1 reach no other elements.
-            Stored::View(unsafe { view.with_layout(widen(&view.layout)) })
+            Unpadded::View(unsafe { view.with_layout(widen(&view.layout)) })
         } else {
             unreachable!("a plain number has no dtype of its own")
         };
@@ -149,8 +149,8 @@ impl<T: Element, S: Shape, D: Placement> Operand for Padded<'_, T, S, D> {
 
     fn __argument(&self) -> Argument<'_> {
         let data = match &self.stored {
-            Stored::Tensor(tensor) => Data::Tensor(tensor),
-            Stored::View(view) => Data::View(view.clone()),
+            Unpadded::Tensor(tensor) => Data::Tensor(tensor),
+            Unpadded::View(view) => Data::View(view.clone()),
         };
         Argument {
             padded: Some(&self.shape),

@@ -31,7 +31,7 @@ struct Reached {
 }
 
 #[derive(Default)]
-struct Pass {
+struct BackwardPass {
     waiting: FxHashMap<*const Entry, Waiting>,
     ready: Vec<Waiting>,
     leaves: FxHashMap<*const Leaf, Reached>,
@@ -39,7 +39,7 @@ struct Pass {
 
 /// Adds the gradients that follow from `seed` at `root` into the leaves, and spends the tape.
 pub(crate) fn backward(root: &History, seed: Array) -> Result<()> {
-    let mut pass = Pass::default();
+    let mut pass = BackwardPass::default();
     pass.discover(root)?;
     pass.deliver(root, seed, None)?;
     let mut spent = Vec::with_capacity(pass.waiting.len() + 1);
@@ -67,7 +67,7 @@ pub(crate) fn backward(root: &History, seed: Array) -> Result<()> {
     Ok(())
 }
 
-impl Pass {
+impl BackwardPass {
     fn discover(&mut self, root: &History) -> Result<()> {
         let mut pending = vec![root.clone()];
         while let Some(history) = pending.pop() {

@@ -36,11 +36,11 @@ pub(super) struct Record {
 pub(super) enum Backward {
     /// The one output is this part of the one source.
     Part(Arc<Part>),
-    Function(Arc<Function>),
+    Function(Arc<BackwardFn>),
 }
 
 /// From the gradient of each output, if it has one, to those of some sources.
-type Function = dyn Fn(Vec<Option<Array>>, &[Wanted]) -> Result<Vec<Array>> + Send + Sync;
+type BackwardFn = dyn Fn(Vec<Option<Array>>, &[Wanted]) -> Result<Vec<Array>> + Send + Sync;
 
 /// A source whose gradient is wanted.
 pub(super) struct Wanted {

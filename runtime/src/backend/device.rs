@@ -16,10 +16,10 @@ use std::sync::OnceLock;
 /// assert_eq!(device.is_cuda(), device != Device::cpu());
 /// ```
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
-pub struct Device(Kind);
+pub struct Device(AnyBackend);
 
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
-enum Kind {
+enum AnyBackend {
     #[default]
     Cpu,
     Cuda(Cuda),
@@ -29,7 +29,7 @@ impl Device {
     /// The CPU.
     #[doc = example!(r#"assert_eq!(Device::cpu().to_string(), "cpu");"#)]
     pub const fn cpu() -> Self {
-        Self(Kind::Cpu)
+        Self(AnyBackend::Cpu)
     }
 
     /// The GPU with this number, counted from 0.
@@ -84,7 +84,7 @@ impl Device {
     /// The GPU, if this is one.
     #[doc = example!("assert!(Device::cpu().as_cuda().is_none());")]
     pub fn as_cuda(&self) -> Option<&Cuda> {
-        if let Kind::Cuda(cuda) = &self.0 { Some(cuda) } else { None }
+        if let AnyBackend::Cuda(cuda) = &self.0 { Some(cuda) } else { None }
     }
 
     /// Waits for all work that was queued on this device.
@@ -98,8 +98,8 @@ impl Device {
     #[inline]
     pub(crate) fn backend(&self) -> &dyn Backend {
         match &self.0 {
-            Kind::Cpu => &Cpu,
-            Kind::Cuda(cuda) => cuda,
+            AnyBackend::Cpu => &Cpu,
+            AnyBackend::Cuda(cuda) => cuda,
         }
     }
 
@@ -111,7 +111,7 @@ impl Device {
     /// Whether the two are one device, and queue their work in one order.
     pub(crate) fn shares_queue(&self, other: &Self) -> bool {
         match (&self.0, &other.0) {
-            (Kind::Cuda(own), Kind::Cuda(other)) => own.shares_stream(other),
+            (AnyBackend::Cuda(own), AnyBackend::Cuda(other)) => own.shares_stream(other),
             _ => self == other,
         }
     }
@@ -125,7 +125,7 @@ impl From<Cpu> for Device {
 
 impl From<Cuda> for Device {
     fn from(cuda: Cuda) -> Self {
-        Self(Kind::Cuda(cuda))
+        Self(AnyBackend::Cuda(cuda))
     }
 }
 

@@ -55,7 +55,7 @@ impl Executor {
 
     /// Whether to log each formula's plan, chunks, times and bandwidth to stderr.
     #[doc = example!("let executor = Executor::new(&Cpu).verbose(true);",
-        "assert_eq!(executor.install(|| tensor![1, 2].sum()).item(), 3);")]
+        "assert_eq!(executor.install(|| tensor![1i32, 2].sum()).item(), 3);")]
     #[must_use]
     pub fn verbose(self, verbose: bool) -> Self {
         Self { verbose, ..self }
@@ -65,7 +65,7 @@ impl Executor {
     /// `done` reaches `total`, the results are written.
     #[doc = example!("let (sender, reports) = std::sync::mpsc::channel();",
         "let report = move |done, total| sender.send((done, total)).unwrap();",
-        "Executor::new(&Cpu).on_progress(report).install(|| tensor![1, 2].sum());",
+        "Executor::new(&Cpu).on_progress(report).install(|| tensor![1i32, 2].sum());",
         "assert_eq!(reports.iter().last(), Some((1, 1)));")]
     #[must_use]
     pub fn on_progress(self, report: impl FnMut(usize, usize) + Send + 'static) -> Self {
@@ -75,7 +75,7 @@ impl Executor {
     /// Shows each formula's progress as a bar on stderr, in place of any
     /// [`on_progress`](Self::on_progress).
     #[doc = example!("let executor = Executor::new(&Cpu).progress_bar();",
-        "assert_eq!(executor.install(|| tensor![1, 2].sum()).item(), 3);")]
+        "assert_eq!(executor.install(|| tensor![1i32, 2].sum()).item(), 3);")]
     #[cfg(feature = "progress")]
     #[must_use]
     pub fn progress_bar(self) -> Self {

@@ -47,7 +47,7 @@ struct Recorder {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Counts {
     pub(crate) chunks: usize,
-    pub(crate) traffic: Traffic,
+    pub(crate) traffic: BytesMoved,
     temporary_bytes: usize,
     peak_device_bytes: usize,
 }
@@ -64,14 +64,14 @@ impl Counts {
 
 /// The bytes that crossed each link: to and from a device, and from and to files.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Traffic {
+pub(crate) struct BytesMoved {
     pub(crate) uploaded: usize,
     pub(crate) downloaded: usize,
     pub(crate) read: usize,
     pub(crate) written: usize,
 }
 
-impl AddAssign for Traffic {
+impl AddAssign for BytesMoved {
     fn add_assign(&mut self, more: Self) {
         self.uploaded += more.uploaded;
         self.downloaded += more.downloaded;

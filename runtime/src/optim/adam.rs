@@ -1,6 +1,6 @@
 //! Adam.
 
-use super::{Formula, State, States, below};
+use super::{Algorithm, LeafState, LeafStates, below};
 use crate::{Float, Result, Tensor, try_tensor_fn};
 
 /// Adam, by PyTorch's formulas and with its defaults. With a weight decay it is AdamW.
@@ -9,7 +9,7 @@ use crate::{Float, Result, Tensor, try_tensor_fn};
 #[derive(Debug)]
 pub struct Adam {
     options: Options,
-    states: States,
+    states: LeafStates,
 }
 
 #[derive(Debug)]
@@ -26,7 +26,7 @@ impl Adam {
     #[track_caller]
     pub fn new(lr: impl Into<f64>) -> Self {
         let options = Options { lr: 0.0, betas: (0.9, 0.999), eps: 1e-8, weight_decay: 0.0 };
-        let mut adam = Self { options, states: States::default() };
+        let mut adam = Self { options, states: LeafStates::default() };
         adam.set_lr(lr);
         adam
     }
@@ -62,12 +62,12 @@ impl Adam {
     super::step_methods!("Adam");
 }
 
-impl Formula for Options {
+impl Algorithm for Options {
     fn update<T: Float, C: Float>(
         &self,
         p: &mut Tensor<T>,
         g: &Tensor<T>,
-        state: &mut State,
+        state: &mut LeafState,
     ) -> Result<()> {
         let Self { lr, betas: (beta1, beta2), eps, weight_decay } = *self;
         let step = (state.steps + 1) as f64;

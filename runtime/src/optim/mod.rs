@@ -98,25 +98,25 @@ macro_rules! step_methods {
 use step_methods;
 
 /// One optimiser's formula.
-trait Formula {
+trait Algorithm {
     /// `C` is the type that `T` computes in. Moments are kept in it, as a half's would underflow.
     fn update<T: Float, C: Float>(
         &self,
         p: &mut Tensor<T>,
         g: &Tensor<T>,
-        state: &mut State,
+        state: &mut LeafState,
     ) -> Result<()>;
 }
 
 /// What an optimiser remembers about one leaf.
-struct State {
+struct LeafState {
     /// It keeps the leaf's address from being reused.
     leaf: Weak<Leaf>,
     steps: u64,
     moments: Vec<RawTensor>,
 }
 
-impl State {
+impl LeafState {
     /// The running averages, which start at zero and follow the parameter between devices.
     fn moments<T: Float, C: Float, const N: usize>(
         &mut self,
@@ -136,16 +136,20 @@ impl State {
 
 /// The state of each leaf, by its address.
 #[derive(Default)]
-struct States(HashMap<usize, State>);
+struct LeafStates(HashMap<usize, LeafState>);
 
-impl std::fmt::Debug for States {
+impl std::fmt::Debug for LeafStates {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{} leaves", self.0.len())
     }
 }
 
-impl States {
-    fn step(&mut self, rule: &impl Formula, parameters: &mut [&mut dyn Parameter]) -> Result<()> {
+impl LeafStates {
+    fn step(
+        &mut self,
+        algorithm: &impl Algorithm,
+        parameters: &mut [&mut dyn Parameter],
+    ) -> Result<()> {
         let mut leaves = Vec::with_capacity(parameters.len());
         for (at, parameter) in parameters.iter_mut().enumerate() {
             leaves.push(parameter.__raw().leaf().cloned().ok_or_else(|| no_leaf(at))?);
@@ -160,12 +164,12 @@ impl States {
                 continue;
             }
             let Some(g) = p.gradient()? else { continue };
-            let state = self.0.entry(address).or_insert_with(|| State {
+            let state = self.0.entry(address).or_insert_with(|| LeafState {
                 leaf: Arc::downgrade(&leaf),
                 steps: 0,
                 moments: Vec::new(),
             });
-            no_grad(|| with_float!(p.dtype, update(rule, p, g, state)))?;
+            no_grad(|| with_float!(p.dtype, update(algorithm, p, g, state)))?;
             state.steps += 1;
             *leaf.gradient() = None;
             stepped.insert(address, p.array.clone());
@@ -175,12 +179,12 @@ impl States {
 }
 
 fn update<T: Float, C: Float>(
-    rule: &impl Formula,
+    algorithm: &impl Algorithm,
     parameter: &mut RawTensor,
     gradient: Array,
-    state: &mut State,
+    state: &mut LeafState,
 ) -> Result<()> {
-    rule.update::<T, C>(Tensor::from_raw_mut(parameter), &Tensor::from_raw(gradient), state)
+    algorithm.update::<T, C>(Tensor::from_raw_mut(parameter), &Tensor::from_raw(gradient), state)
 }
 
 fn no_leaf(at: usize) -> Error {

@@ -1,6 +1,6 @@
 //! Gradient descent.
 
-use super::{Formula, State, States, below};
+use super::{Algorithm, LeafState, LeafStates, below};
 use crate::{Float, Result, Tensor, try_tensor_fn};
 
 /// Stochastic gradient descent, with PyTorch's formula for momentum.
@@ -9,7 +9,7 @@ use crate::{Float, Result, Tensor, try_tensor_fn};
 #[derive(Debug)]
 pub struct Sgd {
     options: Options,
-    states: States,
+    states: LeafStates,
 }
 
 #[derive(Debug, Default)]
@@ -24,7 +24,7 @@ impl Sgd {
     #[doc = one_step!("Sgd", "", "0.5")]
     #[track_caller]
     pub fn new(lr: impl Into<f64>) -> Self {
-        let mut sgd = Self { options: Options::default(), states: States::default() };
+        let mut sgd = Self { options: Options::default(), states: LeafStates::default() };
         sgd.set_lr(lr);
         sgd
     }
@@ -51,12 +51,12 @@ impl Sgd {
     super::step_methods!("Sgd");
 }
 
-impl Formula for Options {
+impl Algorithm for Options {
     fn update<T: Float, C: Float>(
         &self,
         p: &mut Tensor<T>,
         g: &Tensor<T>,
-        state: &mut State,
+        state: &mut LeafState,
     ) -> Result<()> {
         let Self { lr, momentum, weight_decay } = *self;
         let keep = 1.0 - lr * weight_decay;

@@ -1,6 +1,6 @@
 //! Axes as arguments, and the shapes that methods on them give.
 
-use super::{AnyShape, Const, Dim, Dyn, Integers, One, PrimitiveInt, Rank, SameDim, Shape};
+use super::{AnyShape, Const, Dim, Dyn, IntegerList, One, PrimitiveInt, Rank, SameDim, Shape};
 use tensor_fn_kernels::Dims;
 
 /// An axis that is known at compile time, which keeps a result's shape static. A negative one
@@ -162,14 +162,14 @@ pub trait AxisNumbers {
     fn axis_numbers(&self) -> Dims<isize>;
 }
 
-impl<L: Integers> AxisNumbers for L {
+impl<L: IntegerList> AxisNumbers for L {
     fn axis_numbers(&self) -> Dims<isize> {
         self.to_list()
     }
 }
 
 #[diagnostic::do_not_recommend]
-impl<L: Integers, S: Shape> Permutation<S> for L {
+impl<L: IntegerList, S: Shape> Permutation<S> for L {
     type Out = AnyShape;
 }
 

@@ -27,13 +27,13 @@ integers!(i8 i16 i32 i64 isize u8 u16 u32 u64 usize);
     message = "`{Self}` is not a list of integers",
     note = "write an array, as in `[0, -1]`, or pass a slice or a `Vec`"
 )]
-pub trait Integers {
+pub trait IntegerList {
     /// The list.
     fn to_list(&self) -> Dims<isize>;
 }
 
 // The empty array has one impl, so that `[]` needs no type.
-impl Integers for [usize; 0] {
+impl IntegerList for [usize; 0] {
     fn to_list(&self) -> Dims<isize> {
         Dims::new()
     }
@@ -45,7 +45,7 @@ macro_rules! lists {
     };
     (@types $($list:ty),*) => {$(
         #[diagnostic::do_not_recommend]
-        impl<I: PrimitiveInt> Integers for $list {
+        impl<I: PrimitiveInt> IntegerList for $list {
             fn to_list(&self) -> Dims<isize> {
                 self.iter().map(|value| value.to_isize()).collect()
             }

@@ -10,7 +10,7 @@ mod value;
 
 pub use axis::{Axis, AxisNumber, AxisOf, MayBeOne, NewAxisOf, Permutation, SameShape, Swapped};
 pub use dim::{Const, Dim, Dyn, One, SameDim};
-pub use integer::{Integers, PrimitiveInt};
+pub use integer::{IntegerList, PrimitiveInt};
 pub(crate) use integer::{find_axis, find_position};
 pub use product::MatMul;
 pub use relations::{Accepts, Broadcast, BroadcastTo, Rank, RankAtLeast};

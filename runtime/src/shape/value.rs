@@ -1,6 +1,6 @@
 //! Shapes as values.
 
-use super::{AnyShape, Integers, MAX_RANK, Shape};
+use super::{AnyShape, IntegerList, MAX_RANK, Shape};
 use crate::{DType, Error, ErrorKind, Result};
 use tensor_fn_kernels::Dims;
 
@@ -137,7 +137,7 @@ macro_rules! signed_lists {
     ($([$($generics:tt)*] $list:ty;)*) => {$(
         impl<$($generics)*> SignedSizes for $list
         where
-            Self: Integers,
+            Self: IntegerList,
         {
             fn signed_sizes(&self) -> Dims<isize> {
                 self.to_list()
@@ -147,7 +147,7 @@ macro_rules! signed_lists {
         #[diagnostic::do_not_recommend]
         impl<$($generics)*> NewShape for $list
         where
-            Self: Integers,
+            Self: IntegerList,
         {
             type Shape = AnyShape;
         }

@@ -1,6 +1,6 @@
 //! Moves elements between layouts and devices, bit for bit.
 
-use super::elementwise::Value;
+use super::elementwise::NewElements;
 use super::{Array, Layout, Location, RawView};
 use crate::backend::{Contents, Device, Handle, empty_vec};
 use crate::{Element, Result, explain};
@@ -124,7 +124,7 @@ impl RawView<'_> {
                 (Location::Device(to), Location::Device(from)) if flat => {
                     to.copy_from(self.offset_in(to), from, source.offset_in(from), bytes)
                 }
-                _ => self.store(Value::CopyOf(source)),
+                _ => self.store(NewElements::CopyOf(source)),
             }
         }
     }
@@ -132,7 +132,7 @@ impl RawView<'_> {
     /// As [`copy_from`](Self::copy_from) on one device, for a method whose work `explain` lists.
     pub(crate) unsafe fn rearrange_from(&self, source: &RawView<'_>) -> Result<()> {
         // SAFETY: passed on to the caller.
-        self.listed(Value::CopyOf(source), || unsafe { self.copy_from(source) })
+        self.listed(NewElements::CopyOf(source), || unsafe { self.copy_from(source) })
     }
 
     /// The first element's distance in bytes from the start of `memory`.

@@ -13,7 +13,7 @@ use tensor_fn_kernels::{Number, Op};
 
 /// What to store in each element of a view. Other views have its shape and device.
 #[derive(Clone, Copy)]
-pub(super) enum Value<'a> {
+pub(super) enum NewElements<'a> {
     /// An element, as the unsigned integer of its size.
     Bits(u64),
     CopyOf(&'a RawView<'a>),
@@ -30,7 +30,7 @@ impl Array {
                 array.as_view().as_mut_slice().fill(MaybeUninit::new(value));
             } else {
                 let bytes = std::slice::from_raw_parts((&raw const value).cast(), size_of::<T>());
-                array.as_view().store(Value::Bits(unsigned(bytes)))?;
+                array.as_view().store(NewElements::Bits(unsigned(bytes)))?;
             }
             Ok(array)
         }
@@ -41,7 +41,7 @@ impl Array {
         // SAFETY: the kernel writes every element of the new array, which has no other owner.
         unsafe {
             let sum = Self::uninit(dtype, &terms[0].layout.shape, &terms[0].device())?;
-            let (view, value) = (sum.as_view(), Value::SumOf(terms));
+            let (view, value) = (sum.as_view(), NewElements::SumOf(terms));
             view.listed(value, || view.store(value))?;
             Ok(sum)
         }
@@ -75,7 +75,7 @@ impl RawView<'_> {
     /// The caller must have exclusive access to these elements.
     pub(crate) unsafe fn clear(&self) -> Result<()> {
         // SAFETY: passed on to the caller.
-        unsafe { self.store(Value::Bits(0)) }
+        unsafe { self.store(NewElements::Bits(0)) }
     }
 
     /// Adds floats of this view's shape, device and compute type.
@@ -93,7 +93,7 @@ impl RawView<'_> {
         let is_plain = |view: &RawView<'_>| view.is_on_host() && view.layout.is_contiguous();
         let is_small = is_plain(self) && is_plain(term) && self.bytes() <= SERIAL_BYTES / 4;
         let are_all = |dtype| is_small && [self.dtype, term.dtype] == [dtype; 2];
-        let value = Value::SumOf(&[self, term]);
+        let value = NewElements::SumOf(&[self, term]);
         // SAFETY: passed on to the caller.
         self.listed(value, || unsafe {
             if are_all(DType::F32) {
@@ -108,7 +108,11 @@ impl RawView<'_> {
     }
 
     /// Runs `work`, which stores `value`, as a kernel that `explain` lists.
-    pub(super) fn listed(&self, value: Value<'_>, work: impl FnOnce() -> Result<()>) -> Result<()> {
+    pub(super) fn listed(
+        &self,
+        value: NewElements<'_>,
+        work: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
         if self.bytes() == 0 {
             return Ok(());
         }
@@ -121,7 +125,7 @@ impl RawView<'_> {
 
     /// # Safety
     /// The caller must have exclusive access to these elements, and bits must be a valid one.
-    pub(super) unsafe fn store(&self, value: Value<'_>) -> Result<()> {
+    pub(super) unsafe fn store(&self, value: NewElements<'_>) -> Result<()> {
         if self.bytes() == 0 {
             return Ok(());
         }
@@ -133,11 +137,11 @@ impl RawView<'_> {
         unsafe { self.device().backend().submit(&[task], bindings) }.map(drop)
     }
 
-    fn kernel(&self, value: Value<'_>) -> (Kernel, Vec<Buffer>, Vec<Location>) {
+    fn kernel(&self, value: NewElements<'_>) -> (Kernel, Vec<Buffer>, Vec<Location>) {
         let (sources, is_sum) = match &value {
-            Value::Bits(_) => (&[][..], false),
-            Value::CopyOf(source) => (std::slice::from_ref(source), false),
-            Value::SumOf(terms) => (*terms, true),
+            NewElements::Bits(_) => (&[][..], false),
+            NewElements::CopyOf(source) => (std::slice::from_ref(source), false),
+            NewElements::SumOf(terms) => (*terms, true),
         };
         // Only a sum computes. The rest moves integers, so that no NaN loses its payload.
         let dtype = if is_sum { self.dtype.compute() } else { self.dtype.bits() };
@@ -155,7 +159,7 @@ impl RawView<'_> {
 
         let copy = |from: usize| Kernel::copy(from, 0, &self.layout.shape, dtype);
         let mut kernel: Kernel = copy(buffers.len() - 1);
-        if let Value::Bits(bits) = value {
+        if let NewElements::Bits(bits) = value {
             let kind = NodeKind::Number(Number::Int(bits.into()), None);
             kernel.nodes[0] = Node { dtype, axes: AxisSet::EMPTY, kind };
         } else if sources.len() == 2 {

@@ -21,51 +21,37 @@ const DEFAULT_PRECISION: usize = 8;
 /// ```
 impl<T: Element, S, D> fmt::Display for Tensor<T, S, D> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        print(f, &self.raw.as_view(), numbers::<T>)
+        f.write_str(&render(&self.raw.as_view(), numbers::<T>, !f.alternate(), f.precision()))
     }
 }
 
-impl<T: Element, S, D> fmt::Debug for Tensor<T, S, D> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        describe(f, "Tensor", &self.raw.as_view(), numbers::<T>)
-    }
+macro_rules! debug {
+    ($($name:ident $(<$lifetime:lifetime>)? by $view:ident;)*) => {$(
+        impl<T: Element, S, D> fmt::Debug for $name<$($lifetime,)? T, S, D> {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                let (name, shape, device) = (stringify!($name), self.shape(), self.device());
+                writeln!(f, "{name} {} {shape:?} on {device}", T::DTYPE)?;
+                // `{:#?}` asks for pretty output, not for a million numbers.
+                f.write_str(&render(&self.raw.$view(), numbers::<T>, true, f.precision()))
+            }
+        }
+    )*};
 }
 
-impl<T: Element, S, D> fmt::Debug for View<'_, T, S, D> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        describe(f, "View", &self.raw, numbers::<T>)
-    }
-}
+debug!(Tensor by as_view; View<'_> by clone; ViewMut<'_> by clone;);
 
-impl<T: Element, S, D> fmt::Debug for ViewMut<'_, T, S, D> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        describe(f, "ViewMut", &self.raw, numbers::<T>)
-    }
-}
-
-type Reader = fn(&RawView<'_>) -> Result<Vec<Number>>;
+type ReadNumbers = fn(&RawView<'_>) -> Result<Vec<Number>>;
 
 fn numbers<T: Element>(view: &RawView<'_>) -> Result<Vec<Number>> {
     Ok(view.to_vec()?.into_iter().map(T::to_number).collect())
 }
 
-fn describe(
-    f: &mut fmt::Formatter<'_>,
-    kind: &str,
+fn render(
     view: &RawView<'_>,
-    read: Reader,
-) -> fmt::Result {
-    let title = format!("{kind} {} {:?} on {}", view.dtype, view.layout.shape, view.device());
-    writeln!(f, "{title}")?;
-    // `{:#?}` asks for pretty output, not for a million numbers.
-    f.write_str(&render(view, read, true, f.precision()))
-}
-
-fn print(f: &mut fmt::Formatter<'_>, view: &RawView<'_>, read: Reader) -> fmt::Result {
-    f.write_str(&render(view, read, !f.alternate(), f.precision()))
-}
-
-fn render(view: &RawView<'_>, read: Reader, may_elide: bool, precision: Option<usize>) -> String {
+    read: ReadNumbers,
+    may_elide: bool,
+    precision: Option<usize>,
+) -> String {
     let Layout { offset, shape, strides } = &view.layout;
     if view.layout.len() == 0 {
         return "[]".to_owned();

@@ -2,7 +2,7 @@
 
 use super::{RawTensor, Tensor};
 use crate::error::or_panic;
-use crate::shape::{Integers, find_position};
+use crate::shape::{IntegerList, find_position};
 use crate::storage::Layout;
 use crate::{Element, Error, ErrorKind, Result};
 use std::sync::Arc;
@@ -85,7 +85,7 @@ impl<T: Element, S, D> Tensor<T, S, D> {
     /// The element at these positions, one for each axis. A negative one counts from the end.
     #[doc = example!("assert_eq!(tensor![[1, 2], [3, 4]].at([0, -1]), 2);")]
     #[track_caller]
-    pub fn at(&self, positions: impl Integers) -> T {
+    pub fn at(&self, positions: impl IntegerList) -> T {
         or_panic(self.raw.at(&positions.to_list()))
     }
 }

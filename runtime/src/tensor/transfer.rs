@@ -45,7 +45,7 @@ impl<T: Element, S, D: Placement> Tensor<T, S, D> {
     }
 
     /// As [`to`](Self::to), but it may return before an upload ends. Later use waits by itself.
-    #[doc = example!("assert_eq!(tensor![1, 2].to_async(&Device::best())?.sum().item(), 3);")]
+    #[doc = example!("assert_eq!(tensor![1, 2].to_async(&Device::best())?.to_vec(), [1, 2]);")]
     pub fn to_async<New: Placement>(&self, device: &New) -> Result<Tensor<T, S, New>> {
         self.raw.to_device(&device.device()).map(Tensor::from_raw)
     }

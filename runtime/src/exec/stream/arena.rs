@@ -15,7 +15,7 @@ pub(super) struct Arena {
 }
 
 /// A part of the arena.
-pub(super) struct Share<'a> {
+pub(super) struct Portion<'a> {
     /// Where kernels find it.
     pub address: u64,
     /// The memory at that address, on a device.
@@ -26,10 +26,10 @@ pub(super) struct Share<'a> {
 }
 
 /// A stage's parts of the arena.
-pub(super) struct Shares<'a> {
-    pub slots: Vec<Share<'a>>,
-    pub accumulators: Vec<Share<'a>>,
-    pub scratch: Share<'a>,
+pub(super) struct Portions<'a> {
+    pub slots: Vec<Portion<'a>>,
+    pub accumulators: Vec<Portion<'a>>,
+    pub scratch: Portion<'a>,
 }
 
 /// The bytes that stages need: in all, and for their slots.
@@ -60,24 +60,25 @@ impl Arena {
         self.memory.len()
     }
 
-    pub fn divide(&mut self, stage: &Stage) -> Shares<'_> {
+    pub fn divide(&mut self, stage: &Stage) -> Portions<'_> {
         let (slots, mut others) = stage.blocks();
         others.push(stage.scratch_bytes);
         let sizes = [&slots[..], &others].concat();
         let mut twins = offsets(&slots).into_iter();
         // SAFETY: the parts are disjoint, and borrow the arena exclusively while they live.
-        let share = |(offset, &bytes): (usize, &usize)| unsafe {
+        let portion = |(offset, &bytes): (usize, &usize)| unsafe {
             let twin = twins.next().zip(self.staging.as_ref());
-            Share {
+            Portion {
                 address: self.memory.address() + offset as u64,
                 handle: self.memory.handle().map(|whole| whole.part(offset, bytes)),
                 staging: twin.map(|(offset, whole)| whole.part(offset, bytes)),
                 arena: PhantomData,
             }
         };
-        let mut shares: Vec<Share> = offsets(&sizes).into_iter().zip(&sizes).map(share).collect();
-        let scratch = shares.pop().expect("the scratch memory is last");
-        Shares { accumulators: shares.split_off(slots.len()), slots: shares, scratch }
+        let mut portions: Vec<Portion> =
+            offsets(&sizes).into_iter().zip(&sizes).map(portion).collect();
+        let scratch = portions.pop().expect("the scratch memory is last");
+        Portions { accumulators: portions.split_off(slots.len()), slots: portions, scratch }
     }
 }
 

@@ -1,12 +1,12 @@
 //! Runs the chunks of one stage, so that reading, uploading, computing, downloading and writing
 //! all overlap.
 
-use super::arena::Shares;
+use super::arena::Portions;
 use super::track::{Movers, Slot, Track};
 use super::workers::Worker;
 use crate::Result;
 use crate::backend::{Bindings, Device, Task};
-use crate::explain::Traffic;
+use crate::explain::BytesMoved;
 use crate::storage::Location;
 use tensor_fn_kernels::chunk::{Chunk, Stage};
 use tensor_fn_kernels::kernel::Buffer;
@@ -22,13 +22,13 @@ pub(super) struct Pipeline<'a> {
 impl<'a> Pipeline<'a> {
     /// # Safety
     /// The buffers are alive at their locations, those that are written are borrowed exclusively, and
-    /// the shares were divided for this stage.
+    /// the portions were divided for this stage.
     pub unsafe fn run(
         self,
-        mut shares: Shares<'a>,
+        mut portions: Portions<'a>,
         after_chunk: &mut dyn FnMut(usize),
-    ) -> Result<Traffic> {
-        let mut slots: Vec<Slot> = shares.slots.drain(..).map(Slot::new).collect();
+    ) -> Result<BytesMoved> {
+        let mut slots: Vec<Slot> = portions.slots.drain(..).map(Slot::new).collect();
         // However this ends, the scope waits for the workers before the slots go.
         std::thread::scope(|scope| {
             let (reader, writer) = (Worker::new(scope), Worker::new(scope));
@@ -52,7 +52,7 @@ impl<'a> Pipeline<'a> {
                     each(&mut tracks, |track, at| track.look_ahead(&next.regions[at]))?;
                 }
                 // SAFETY: every track has entered this chunk's region.
-                unsafe { self.compute(&chunk, &tracks, &shares) }?;
+                unsafe { self.compute(&chunk, &tracks, &portions) }?;
                 let next = |at| coming.as_ref().map(|next| &next.regions[at]);
                 each(&mut tracks, |track, at| track.leave(number, next(at)))?;
                 if coming.is_none() {
@@ -70,7 +70,7 @@ impl<'a> Pipeline<'a> {
         &self,
         chunk: &Chunk,
         tracks: &[Option<Track>],
-        shares: &Shares,
+        portions: &Portions,
     ) -> Result<()> {
         let windows = self.stage.windows.iter().zip(tracks).map(|(window, track)| {
             let whole = || {
@@ -79,12 +79,14 @@ impl<'a> Pipeline<'a> {
             };
             track.as_ref().map_or_else(whole, Track::copy)
         });
-        let sums = &shares.accumulators;
-        let accumulators = self.stage.accumulators(chunk, sums.iter().map(|share| share.address));
-        let accumulators = accumulators.zip(sums.iter().map(|share| share.handle.clone()));
+        let sums = &portions.accumulators;
+        let accumulators =
+            self.stage.accumulators(chunk, sums.iter().map(|portion| portion.address));
+        let accumulators = accumulators.zip(sums.iter().map(|portion| portion.handle.clone()));
         let (buffers, handles): (Vec<_>, Vec<_>) = windows.chain(accumulators).unzip();
 
-        let (memory, scratch) = (&|at: usize| handles[at].clone(), shares.scratch.handle.as_ref());
+        let (memory, scratch) =
+            (&|at: usize| handles[at].clone(), portions.scratch.handle.as_ref());
         let kernels = self.stage.kernels(chunk);
         let tasks: Vec<_> = kernels.iter().map(|kernel| Task { kernel, memo: None }).collect();
         let bindings = Bindings { buffers: &buffers, memory, scratch };

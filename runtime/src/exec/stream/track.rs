@@ -1,10 +1,10 @@
 //! One window's way through its slots: filled, sent, used, fetched, delivered.
 
-use super::arena::Share;
+use super::arena::Portion;
 use super::workers::{Ticket, Worker};
 use crate::Result;
 use crate::backend::Handle;
-use crate::explain::Traffic;
+use crate::explain::BytesMoved;
 use crate::storage::{Location, Transfer};
 use std::cell::RefCell;
 use std::ptr::{slice_from_raw_parts_mut, with_exposed_provenance_mut};
@@ -15,7 +15,7 @@ use tensor_fn_kernels::kernel::Buffer;
 pub(super) struct Movers<'scope, 'env> {
     pub reader: Worker<'scope, 'env>,
     pub writer: Worker<'scope, 'env>,
-    pub traffic: RefCell<Traffic>,
+    pub traffic: RefCell<BytesMoved>,
 }
 
 /// A window that is copied.
@@ -33,9 +33,9 @@ pub(super) struct Track<'a, 'scope, 'env> {
 }
 
 pub(super) struct Slot<'a> {
-    share: Share<'a>,
+    portion: Portion<'a>,
     held: Option<Held>,
-    progress: Progress,
+    transit: Transit,
 }
 
 struct Held {
@@ -45,7 +45,7 @@ struct Held {
 }
 
 #[derive(Default)]
-enum Progress {
+enum Transit {
     #[default]
     Idle,
     Reading(Ticket),
@@ -55,8 +55,8 @@ enum Progress {
 }
 
 impl<'a> Slot<'a> {
-    pub fn new(share: Share<'a>) -> Self {
-        Self { share, held: None, progress: Progress::Idle }
+    pub fn new(portion: Portion<'a>) -> Self {
+        Self { portion, held: None, transit: Transit::Idle }
     }
 
     fn held(&self) -> &Held {
@@ -65,7 +65,7 @@ impl<'a> Slot<'a> {
 
     /// Its address on the host, once no copy to or from the device uses that.
     fn host_address(&mut self) -> Result<u64> {
-        let Some(staging) = &mut self.share.staging else { return Ok(self.share.address) };
+        let Some(staging) = &mut self.portion.staging else { return Ok(self.portion.address) };
         Ok(staging.bytes()?.as_mut_ptr().expose_provenance() as u64)
     }
 }
@@ -93,8 +93,8 @@ impl<'a, 'scope, 'env> Track<'a, 'scope, 'env> {
         self.settle(index)?;
         self.open = Some(index);
         let bytes = self.slots[index].held().transfer.bytes();
-        if let Share { staging: Some(staging), handle: Some(handle), .. } =
-            &mut self.slots[index].share
+        if let Portion { staging: Some(staging), handle: Some(handle), .. } =
+            &mut self.slots[index].portion
             && self.window.reads
             && bytes > 0
         {
@@ -107,7 +107,7 @@ impl<'a, 'scope, 'env> Track<'a, 'scope, 'env> {
     /// The open region as the kernels see it, and the memory that holds it.
     pub fn copy(&self) -> (Buffer, Option<Handle>) {
         let slot = &self.slots[self.open.expect("the track has entered a region")];
-        (slot.held().copy.clone(), slot.share.handle.clone())
+        (slot.held().copy.clone(), slot.portion.handle.clone())
     }
 
     /// Begins to read a file's next region. One that is written must wait for the kernels.
@@ -126,22 +126,22 @@ impl<'a, 'scope, 'env> Track<'a, 'scope, 'env> {
             && self.window.writes
         {
             let slot = &mut self.slots[index];
-            slot.progress = Progress::Full(number);
-            if let Share { staging: Some(staging), handle: Some(handle), .. } = &mut slot.share {
+            slot.transit = Transit::Full(number);
+            if let Portion { staging: Some(staging), handle: Some(handle), .. } = &mut slot.portion
+            {
                 staging.fetch(&**handle, 0, bytes)?;
                 self.movers.traffic.borrow_mut().downloaded += bytes;
             }
         }
         // Waiting for a download any earlier would leave the device without queued work. A file's
         // write gets one chunk's time of its own.
-        let lag = match (self.slots[0].share.handle.is_some(), self.home) {
+        let lag = match (self.slots[0].portion.handle.is_some(), self.home) {
             (false, _) => 0,
             (true, Location::File(_)) => 1,
             (true, _) => 2,
         };
         for index in 0..self.slots.len() {
-            if matches!(self.slots[index].progress, Progress::Full(since) if since + lag <= number)
-            {
+            if matches!(self.slots[index].transit, Transit::Full(since) if since + lag <= number) {
                 self.deliver(index)?;
             }
         }
@@ -173,7 +173,7 @@ impl<'a, 'scope, 'env> Track<'a, 'scope, 'env> {
 
         let slot = &mut self.slots[index];
         let (transfer, copy) =
-            Transfer::new(self.buffer, region, self.window.dtype, slot.share.address);
+            Transfer::new(self.buffer, region, self.window.dtype, slot.portion.address);
         assert!(transfer.bytes() <= self.window.bytes, "a region is larger than its window");
         slot.held = Some(Held { region: region.clone(), transfer: transfer.clone(), copy });
         if !self.window.reads || transfer.bytes() == 0 {
@@ -184,7 +184,7 @@ impl<'a, 'scope, 'env> Track<'a, 'scope, 'env> {
             Location::File(file) => {
                 // SAFETY: the slot has room, and is left alone until its ticket is waited for.
                 let read = move || file.read(&transfer, unsafe { bytes_at(address, &transfer) });
-                slot.progress = Progress::Reading(self.movers.reader.start(read));
+                slot.transit = Transit::Reading(self.movers.reader.start(read));
             }
             // SAFETY: the region is within the buffer, and the slot is idle and has room.
             _ => unsafe { transfer.copy_on_host(address, true) }?,
@@ -196,12 +196,12 @@ impl<'a, 'scope, 'env> Track<'a, 'scope, 'env> {
     fn deliver(&mut self, index: usize) -> Result<()> {
         let slot = &mut self.slots[index];
         let (address, transfer) = (slot.host_address()?, slot.held().transfer.clone());
-        slot.progress = Progress::Idle;
+        slot.transit = Transit::Idle;
         match self.home {
             Location::File(file) => {
                 // SAFETY: as for reading.
                 let write = move || file.write(&transfer, unsafe { bytes_at(address, &transfer) });
-                slot.progress = Progress::Writing(self.movers.writer.start(write));
+                slot.transit = Transit::Writing(self.movers.writer.start(write));
                 Ok(())
             }
             // SAFETY: the region is within the buffer, which is borrowed exclusively.
@@ -211,14 +211,14 @@ impl<'a, 'scope, 'env> Track<'a, 'scope, 'env> {
 
     /// Waits until nothing is pending on the host's side of a slot.
     fn settle(&mut self, index: usize) -> Result<()> {
-        if matches!(self.slots[index].progress, Progress::Full(_)) {
+        if matches!(self.slots[index].transit, Transit::Full(_)) {
             self.deliver(index)?;
         }
         let mut traffic = self.movers.traffic.borrow_mut();
-        match std::mem::take(&mut self.slots[index].progress) {
-            Progress::Reading(ticket) => traffic.read += ticket.wait()?,
-            Progress::Writing(ticket) => traffic.written += ticket.wait()?,
-            Progress::Idle | Progress::Full(_) => {}
+        match std::mem::take(&mut self.slots[index].transit) {
+            Transit::Reading(ticket) => traffic.read += ticket.wait()?,
+            Transit::Writing(ticket) => traffic.written += ticket.wait()?,
+            Transit::Idle | Transit::Full(_) => {}
         }
         Ok(())
     }

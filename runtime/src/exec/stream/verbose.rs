@@ -1,7 +1,7 @@
 //! What `Executor::verbose` writes to stderr.
 
 use super::{Executor, arena};
-use crate::explain::Traffic;
+use crate::explain::BytesMoved;
 use std::fmt;
 use std::io::Write;
 use std::time::Instant;
@@ -19,8 +19,9 @@ pub(super) struct Log {
 impl Log {
     pub fn begin(executor: &Executor, stage: &Stage, buffers: &[Buffer]) -> Self {
         let (chunks, (sizes, extents)) = (stage.chunk_count(), stage.sizes_and_extents());
-        let (device, taken) = (executor.device(), Bytes(arena::needs([stage].into_iter()).0));
-        let budget = executor.budget().map(|budget| format!(" of a budget of {}", Bytes(budget)));
+        let (device, taken) = (executor.device(), ByteCount(arena::needs([stage].into_iter()).0));
+        let budget =
+            executor.budget().map(|budget| format!(" of a budget of {}", ByteCount(budget)));
         line(format_args!(
             "plan: {sizes:?} in {chunks} chunks of {extents:?} on {device}, taking {taken}{}",
             budget.unwrap_or_default()
@@ -30,8 +31,8 @@ impl Log {
             let role = if window.writes { "writes" } else { "reads" };
             let how = match window.slots {
                 0 => "in place".into(),
-                1 => format!("held whole, {}", Bytes(window.bytes)),
-                slots => format!("through {slots} slots of {}", Bytes(window.bytes)),
+                1 => format!("held whole, {}", ByteCount(window.bytes)),
+                slots => format!("through {slots} slots of {}", ByteCount(window.bytes)),
             };
             line(format_args!("  {role} `{name}` {dtype} {shape:?} {how}"));
         }
@@ -45,9 +46,9 @@ impl Log {
         }
     }
 
-    pub fn end(&self, traffic: Traffic) {
+    pub fn end(&self, traffic: BytesMoved) {
         let time = self.start.elapsed();
-        let Traffic { uploaded, downloaded, read, written } = traffic;
+        let BytesMoved { uploaded, downloaded, read, written } = traffic;
         let links = [
             ("read", read),
             ("uploaded", uploaded),
@@ -55,8 +56,8 @@ impl Log {
             ("wrote", written),
         ];
         let moved = links.into_iter().filter(|link| link.1 > 0).map(|(link, bytes)| {
-            let rate = Bytes((bytes as f64 / time.as_secs_f64()) as usize);
-            format!(", {link} {} ({rate}/s)", Bytes(bytes))
+            let rate = ByteCount((bytes as f64 / time.as_secs_f64()) as usize);
+            format!(", {link} {} ({rate}/s)", ByteCount(bytes))
         });
         line(format_args!("done in {time:.1?}{}", moved.collect::<String>()));
     }
@@ -67,9 +68,9 @@ fn line(text: fmt::Arguments<'_>) {
     let _ = writeln!(std::io::stderr(), "tensor-fn: {text}");
 }
 
-struct Bytes(usize);
+struct ByteCount(usize);
 
-impl fmt::Display for Bytes {
+impl fmt::Display for ByteCount {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (self.0.max(1).ilog2() / 10).min(4) {
             0 => write!(f, "{} B", self.0),

@@ -5,12 +5,12 @@ use std::cell::OnceCell;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::{Builder, Scope};
 
-type Job<'a> = Box<dyn FnOnce() + Send + 'a>;
+type Errand<'a> = Box<dyn FnOnce() + Send + 'a>;
 
 /// A thread that does jobs in order. It starts with the first, and the scope waits for the last.
 pub(super) struct Worker<'scope, 'env> {
     scope: &'scope Scope<'scope, 'env>,
-    jobs: OnceCell<Sender<Job<'scope>>>,
+    jobs: OnceCell<Sender<Errand<'scope>>>,
 }
 
 /// Gives the number of bytes that a job has moved.
@@ -24,7 +24,7 @@ impl<'scope, 'env> Worker<'scope, 'env> {
     pub fn start(&self, job: impl FnOnce() -> Result<usize> + Send + 'scope) -> Ticket {
         let (answer, ticket) = mpsc::sync_channel(1);
         let jobs = self.jobs.get_or_init(|| {
-            let (jobs, queue) = mpsc::channel::<Job>();
+            let (jobs, queue) = mpsc::channel::<Errand>();
             let work = move || queue.into_iter().for_each(|job| job());
             let _ = Builder::new().name("tensor-fn files".into()).spawn_scoped(self.scope, work);
             jobs

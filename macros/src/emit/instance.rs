@@ -1,6 +1,6 @@
 //! The items of one formula: its program, and the function that gives its bodies their types.
 
-use super::{Numbering, bodies, commas, program, slice};
+use super::{Numbering, bodies, commas, lex, program, slice};
 use crate::check::{Checked, Witness, WitnessId};
 use crate::fuse::Fused;
 use crate::ir::{DType, OperandId, TypeId, codec};
@@ -74,5 +74,5 @@ pub fn items(checked: &mut Checked, fused: &Fused) -> (TokenStream, Vec<WitnessI
          #[inline(always)]fn instance<{parameters}>(_:({arguments}))->&'static Instance\
          {{const{{&Instance{{dtypes:{dtypes},loops:{loops}}}}}}}"
     );
-    (text.parse().expect("generated items have balanced brackets"), witnesses)
+    (lex(&text), witnesses)
 }

@@ -57,6 +57,16 @@ fn local(prefix: &str, id: usize, span: Span) -> Ident {
     Ident::new(&format!("__{prefix}{id}"), hidden(span))
 }
 
+/// Generated text as tokens. proc-macro2 would lex it twice, once in unoptimised code, which costs a
+/// tenth of a `cargo check`. Unit tests run outside rustc, and so have only that lexer.
+fn lex(text: &str) -> TokenStream {
+    #[cfg(not(test))]
+    let tokens = text.parse::<proc_macro::TokenStream>().map(TokenStream::from);
+    #[cfg(test)]
+    let tokens = text.parse();
+    tokens.expect("generated text has balanced brackets")
+}
+
 /// The items with commas between them.
 fn commas<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(",")

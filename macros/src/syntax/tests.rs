@@ -1,4 +1,4 @@
-use super::output_names;
+use super::{Content, output_names, parse};
 use crate::testing::{assert_refused, checked, output};
 
 #[track_caller]
@@ -44,6 +44,14 @@ fn literals_are_read_as_rust_reads_them() {
 fn braces_that_use_a_parameter_are_a_block() {
     assert_parses("let square = |v| { v * v }; square(a)", "mul(a, a)");
     assert_parses("let scale = |v| { config.v }; scale(a)", "config.v");
+}
+
+#[test]
+fn a_float_bound_belongs_to_its_own_parameter() {
+    let text =
+        "fn f<A: tensor_fn::Float, B: Into<Float>, C, D>() where C: Float, Vec<D>: Float { a }";
+    let Ok((Content::Functions(all), _)) = parse(&text.parse().unwrap(), &[]) else { panic!() };
+    assert_eq!(["A", "B", "C", "D"].map(|name| all[0].is_float(name)), [true, false, true, false]);
 }
 
 #[test]

@@ -4,12 +4,21 @@ use crate::DType;
 use tensor_fn_kernels::Dims;
 
 /// Sizes, strides and a start, all in elements.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Layout {
     /// The place of the element at position 0 of every axis.
     pub(crate) offset: isize,
     pub(crate) shape: Dims,
     pub(crate) strides: Dims<isize>,
+}
+
+/// A derived one would copy size by size, which shows in small calls.
+impl Clone for Layout {
+    #[inline]
+    fn clone(&self) -> Self {
+        let (shape, strides) = (Dims::from_slice(&self.shape), Dims::from_slice(&self.strides));
+        Self { offset: self.offset, shape, strides }
+    }
 }
 
 impl Layout {

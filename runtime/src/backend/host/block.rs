@@ -61,7 +61,10 @@ impl Block {
     }
 
     pub fn zeroed(bytes: usize, align: usize) -> Result<Self> {
-        Allocation::new(padded_layout(bytes, align)?, alloc::alloc_zeroed).map(Self::aligned)
+        let layout = padded_layout(bytes, align)?;
+        // The system's zeros are cheaper than clearing a cached buffer, which gives way to them.
+        drop(cache::take(layout));
+        Allocation::new(layout, alloc::alloc_zeroed).map(Self::aligned)
     }
 
     fn aligned(allocation: Allocation) -> Self {

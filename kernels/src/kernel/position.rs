@@ -95,6 +95,15 @@ pub struct Address {
     pub guarded: Vec<Guarded>,
 }
 
+impl Address {
+    /// The step along an axis, where every guarded position is in range and lookups stay put.
+    pub(crate) fn unguarded_step(&self, axis: Axis) -> i64 {
+        self.guarded.iter().fold(self.offset.step(axis), |sum, guarded| {
+            sum.wrapping_add(guarded.position.affine.step(axis).wrapping_mul(guarded.stride))
+        })
+    }
+}
+
 /// A position that may be out of range.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Guarded {

@@ -95,7 +95,8 @@ impl Nest {
 
     /// Cuts the axis with the longest steps that is large enough, so inner runs stay whole.
     fn share_of(&self, over: AxisSet, wanted: usize) -> (Axis, usize) {
-        let longest_step = |axis| self.loads().map(|at| at.offset.step(axis).unsigned_abs()).max();
+        let longest_step =
+            |axis| self.loads().map(|at| at.unguarded_step(axis).unsigned_abs()).max();
         let axis = over
             .iter()
             .max_by_key(|&axis| (self.sizes[axis].min(wanted), longest_step(axis)))

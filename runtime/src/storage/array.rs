@@ -23,7 +23,7 @@ impl Array {
     ///
     /// # Safety
     /// The contents are valid elements, or each is written before it is read or a user gets it.
-    #[inline]
+    #[inline(always)]
     pub(crate) unsafe fn new(
         dtype: DType,
         shape: &[usize],
@@ -61,8 +61,8 @@ impl Array {
 
     fn checked(self) -> Self {
         let (back, forth) = reach(self.shape(), &self.layout.strides);
-        let (offset, len) = (self.layout.offset, self.memory.len() / self.dtype.size());
-        let is_inside = offset + back >= 0 && offset + forth < len as isize;
+        let (first, last) = (self.layout.offset + back, self.layout.offset + forth);
+        let is_inside = first >= 0 && (last as usize * self.dtype.size()) < self.memory.len();
         assert!(is_inside || self.len() == 0, "a layout leaves its memory");
         self
     }

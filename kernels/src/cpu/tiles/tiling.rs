@@ -264,15 +264,6 @@ impl Traversal {
     }
 }
 
-impl Address {
-    /// The step along an axis, where every guarded position is in range and lookups stay put.
-    pub(super) fn unguarded_step(&self, axis: Axis) -> i64 {
-        self.guarded.iter().fold(self.offset.step(axis), |sum, guarded| {
-            sum.wrapping_add(guarded.position.affine.step(axis).wrapping_mul(guarded.stride))
-        })
-    }
-}
-
 /// Takes the order of the largest walk, and fits in the further axes of each next one.
 fn natural_order(walks: &[Traversal], axes: usize) -> Dims<Axis> {
     let mut order = Dims::new();

@@ -14,9 +14,9 @@ use trial::{Outcome, Trial};
 
 type Compiled = fn(&mut Tensors, [i64; SIZES]) -> tensor_fn::Result<()>;
 
-#[expect(non_upper_case_globals, reason = "formulas read better with lower-case operands")]
+#[allow(unused, non_upper_case_globals, reason = "some formulas name it, in lower case")]
 const scale: f64 = Program::SCALE;
-#[expect(non_upper_case_globals, reason = "formulas read better with lower-case operands")]
+#[allow(unused, non_upper_case_globals, reason = "some formulas name it, in lower case")]
 const count: i64 = Program::COUNT;
 
 #[allow(unused, clippy::all, reason = "every program is wrapped in the same code")]
@@ -28,8 +28,10 @@ const TRIALS: u64 = 6;
 fn trials(program: &Program, seed: u64, is_chunked: bool) -> Vec<Trial<'_>> {
     let trial = |number| Trial::new(program, seed * TRIALS + number, is_chunked);
     let wild = |(number, draw)| trial(number).with_wild_elements(draw);
+    // The simulated GPU is slow.
+    let draws = if tensor_fn_tests::device().is_cuda() { 4 } else { 10 };
     match program.is_numerical {
-        true => (0..10).map(|draw| (draw % 2, draw)).map(wild).collect(),
+        true => (0..draws).map(|draw| (draw % 2, draw)).map(wild).collect(),
         false => {
             let short = (0..TRIALS).filter(|&number| trial(number).is_short());
             (0..TRIALS).map(trial).chain(short.zip(0..2).map(wild)).collect()

@@ -178,3 +178,14 @@ fn slopes_of_halves_keep_their_digits() {
     check::<f16>([f16::EPSILON, f16::MIN_POSITIVE, f16::MAX].map(f64::from));
     check::<bf16>([bf16::EPSILON, bf16::MIN_POSITIVE, bf16::MAX].map(f64::from));
 }
+
+#[test]
+fn activations_have_exact_slopes_at_zero() {
+    fn check<T: Float>() {
+        let [a, b, c] = [(); 3].map(|()| uploaded(&[T::from_f64(0.0)]).with_grad());
+        tensor_fn!(sum(tanh(a) + sigmoid(b) + gelu(c))).backward();
+        assert_eq!([a, b, c].map(|x| x.grad().unwrap().item().to_f64()), [1.0, 0.25, 0.5]);
+    }
+    check::<f32>();
+    check::<f64>();
+}

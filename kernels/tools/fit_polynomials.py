@@ -62,8 +62,9 @@ def fits(dtype: str) -> list[Fit]:
     def normal_root(x: Real) -> Real:
         return (2 * mp.ncdf(-x)) ** (-mp.one / 16)
 
-    def normal_tail(u: Real) -> Real:
-        return mp.ncdf(4 - 4 / u) * mp.exp((4 / u - 4) ** 2 / 2)
+    def normal_tail(v: Real) -> Real:
+        x = 4 * v / (1 - v)
+        return mp.ncdf(-x) * mp.exp(x**2 / 2)
 
     epsilon = mp.ldexp(1, 1 - PRECISION[dtype])
     half_ln2 = mp.ln2 / 2 * 1.001
@@ -130,11 +131,11 @@ def fits(dtype: str) -> list[Fit]:
         ),
         Fit(
             "TAIL",
-            "`normal_cdf(-x) = exp(-x^2 / 2) P(4 / (4 + x))` for `x >= 0`, weighted for `gelu_slope`.",
-            pick(8, 20),
-            (pick(0.2, 0.09), 1),
-            normal_tail,
-            lambda u: 1 / (normal_tail(u) + (4 / u - 4) * mp.npdf(0)),
+            "`normal_cdf(-x) = exp(-x^2 / 2) (1/2 + v P(v))` for `v = x / (4 + x) >= 0`, for `gelu_slope`.",
+            pick(7, 19),
+            (0, pick(0.8, 0.91)),
+            lambda v: (normal_tail(v) - 0.5) / v,
+            lambda v: v / (normal_tail(v) + 4 * v / (1 - v) * mp.npdf(0)),
         ),
         odd(
             "SIN", "`sin(r) = r + r^3 P(r^2)` for `|r| <= pi / 4`.", pick(3, 6), eighth_turn, mp.sin

@@ -58,8 +58,9 @@ pub fn normal_cdf<F: Real, const FMA: bool>(x: F) -> F {
 #[inline(always)]
 pub fn gelu_slope<F: Real, const FMA: bool>(x: F) -> F {
     let magnitude = F::abs(x).at_most(50.0);
-    let u = F::of(4.0) / (F::of(4.0) + magnitude);
-    let terms = magnitude.times_plus::<FMA>(F::of(-DENSITY_AT_ZERO), u.polynomial::<FMA>(F::TAIL));
+    let v = magnitude / (F::of(4.0) + magnitude);
+    let tail = v.times_plus::<FMA>(v.polynomial::<FMA>(F::TAIL), F::HALF);
+    let terms = magnitude.times_plus::<FMA>(F::of(-DENSITY_AT_ZERO), tail);
     let below = exp::<F, FMA>(-F::HALF * (magnitude * magnitude)) * terms;
     F::select(x > F::ZERO, F::ONE - below, below)
 }

@@ -51,7 +51,9 @@ impl Error {
     }
 
     /// What kind of error this is.
-    #[doc = example!("assert_eq!(tensor![1].try_slice(5).unwrap_err().kind(), ErrorKind::Position);")]
+    #[doc = example!(
+        "assert_eq!(tensor![1].try_slice(5).unwrap_err().kind(), ErrorKind::Position);"
+    )]
     pub fn kind(&self) -> ErrorKind {
         self.0.0
     }

@@ -21,6 +21,7 @@ pub struct Argument<'a> {
 }
 
 /// Where an argument's elements are.
+#[repr(u8)] // A tag of its own is read faster than one hidden in a view's fields.
 pub(crate) enum Data<'a> {
     Number(Number),
     Tensor(&'a RawTensor),

@@ -13,13 +13,15 @@ const INLINE_BYTES: usize = 512;
 
 /// Bytes on the host or on a device. Tensors share them, and only a sole owner writes to them.
 pub(crate) struct Memory {
+    /// Of the first byte. On the host, its provenance is exposed.
+    address: u64,
     len: usize,
     bytes: Bytes,
+    inline: UnsafeCell<MaybeUninit<[u64; INLINE_BYTES / 8]>>,
 }
 
-#[expect(clippy::large_enum_variant, reason = "it saves small tensors an allocation")]
 enum Bytes {
-    Inline(UnsafeCell<MaybeUninit<[u64; INLINE_BYTES / 8]>>),
+    Inline,
     Host(Block),
     Device(Handle),
 }
@@ -31,32 +33,54 @@ unsafe impl Sync for Memory {}
 impl std::panic::RefUnwindSafe for Memory {}
 
 impl Memory {
+    /// `Arc::new` would copy the inline bytes, which shows in the smallest calls.
+    #[inline]
+    fn new(len: usize, bytes: Bytes) -> Arc<Self> {
+        let memory = Arc::<Self>::new_uninit();
+        let place = Arc::as_ptr(&memory).cast::<Self>().cast_mut();
+        // SAFETY: it has no other owner yet, and the remaining field may be uninitialised.
+        unsafe {
+            let address = match &bytes {
+                Bytes::Inline => (&raw mut (*place).inline).expose_provenance() as u64,
+                Bytes::Host(block) => block.data().expose_provenance() as u64,
+                Bytes::Device(handle) => handle.address(),
+            };
+            (&raw mut (*place).address).write(address);
+            (&raw mut (*place).len).write(len);
+            (&raw mut (*place).bytes).write(bytes);
+            memory.assume_init()
+        }
+    }
+
     /// A large block of zeros takes no memory until it is touched.
     #[inline]
     pub(super) fn on_host(len: usize, align: usize, contents: Contents<'_>) -> Result<Arc<Self>> {
-        let new = |bytes| Arc::new(Self { len, bytes });
         let memory = match (len <= INLINE_BYTES, &contents) {
-            (true, Contents::Zeros) => new(Bytes::Inline(MaybeUninit::zeroed().into())),
-            (true, _) => new(Bytes::Inline(MaybeUninit::uninit().into())),
-            (false, Contents::Zeros) => new(Bytes::Host(Block::zeroed(len, align)?)),
-            (false, _) => new(Bytes::Host(Block::uninit(len, align)?)),
+            (true, _) => Self::new(len, Bytes::Inline),
+            (false, Contents::Zeros) => {
+                return Ok(Self::new(len, Bytes::Host(Block::zeroed(len, align)?)));
+            }
+            (false, _) => Self::new(len, Bytes::Host(Block::uninit(len, align)?)),
         };
-        if let Contents::CopyOf(source) = contents {
-            let start = with_exposed_provenance_mut::<u8>(memory.address() as usize);
-            // SAFETY: the memory is new, and has room for `len` bytes.
-            unsafe { start.copy_from_nonoverlapping(source[..len].as_ptr(), len) };
+        let start = with_exposed_provenance_mut::<u8>(memory.address() as usize);
+        // SAFETY: the memory is new, and has room for `len` bytes.
+        unsafe {
+            match contents {
+                Contents::Uninit => {}
+                Contents::Zeros => start.write_bytes(0, len),
+                Contents::CopyOf(source) => start.copy_from(source[..len].as_ptr(), len),
+            }
         }
         Ok(memory)
     }
 
     pub(super) fn on_device(len: usize, handle: Handle) -> Arc<Self> {
-        Arc::new(Self { len, bytes: Bytes::Device(handle) })
+        Self::new(len, Bytes::Device(handle))
     }
 
     /// Takes over the vector's allocation.
     pub(crate) fn from_vec<T: Element>(values: Vec<T>) -> Arc<Self> {
-        let len = size_of_val(&values[..]);
-        Arc::new(Self { len, bytes: Bytes::Host(Block::from_vec(values)) })
+        Self::new(size_of_val(&values[..]), Bytes::Host(Block::from_vec(values)))
     }
 
     /// Hands the allocation over to a vector of `len` elements from `offset` on, if a vector can
@@ -79,14 +103,9 @@ impl Memory {
         self.len
     }
 
-    /// The address of the first byte. On the host, its provenance is exposed.
     #[inline]
     pub(crate) fn address(&self) -> u64 {
-        match &self.bytes {
-            Bytes::Inline(bytes) => bytes.get().expose_provenance() as u64,
-            Bytes::Host(block) => block.data().expose_provenance() as u64,
-            Bytes::Device(handle) => handle.address(),
-        }
+        self.address
     }
 
     /// None on the host.

@@ -63,7 +63,9 @@ pub(super) fn run(
             return Ok(false);
         };
         if let Data::Number(value) = argument.data {
-            if matches!(program.bodies[body][..], [.., Instruction::Op(op, ..)] if op.row().implementation == Implementation::Library)
+            // The library's own loops take no uniform input.
+            if let Some(Instruction::Op(op, ..)) = program.bodies[body].last()
+                && op.row().implementation == Implementation::Library
             {
                 return Ok(false);
             }
@@ -118,10 +120,10 @@ impl Inputs {
     }
 }
 
-/// The layout of the first tensor, if all are alike: plain contiguous data on the host.
+/// The layout of one tensor, if all are alike: plain contiguous data on the host.
 #[inline]
 fn common_layout<'a>(arguments: &'a [Argument<'_>]) -> Option<&'a Layout> {
-    let mut first: Option<&Layout> = None;
+    let mut seen: Option<&Layout> = None;
     for argument in arguments {
         let (layout, dtype, is_plain) = match &argument.data {
             Data::Number(_) => continue,
@@ -138,12 +140,12 @@ fn common_layout<'a>(arguments: &'a [Argument<'_>]) -> Option<&'a Layout> {
             Data::View(view) | Data::ViewMut(view) => (&view.layout, view.dtype, view.is_on_host()),
         };
         // Comparing slices would call `memcmp`, which costs more than the usual one or two sizes.
-        let is_alike = first.get_or_insert(layout).shape.iter().eq(&layout.shape);
+        let is_alike = seen.replace(layout).is_none_or(|last| last.shape.iter().eq(&layout.shape));
         if !(is_plain && is_alike && dtype == dtype.compute() && layout.is_contiguous()) {
             return None;
         }
     }
-    first
+    seen
 }
 
 /// Whether a rule is known to hold for tensors of one shape.

@@ -114,7 +114,9 @@ impl<T: Float, S: Shape, D: Placement> Tensor<T, S, D> {
 impl<T: Element, S: Shape, D: Placement> Tensor<T, S, D> {
     /// Converts each element as Rust's `as` does: a float to an integer saturates, and NaN gives 0.
     /// To `bool`, all but zero is `true`. To the tensor's own dtype, it copies nothing.
-    #[doc = example!("assert_eq!(tensor![-1.0f32, 2.7, 300.0].cast::<u8>().to_vec(), [0, 2, 255]);")]
+    #[doc = example!(
+        "assert_eq!(tensor![-1.0f32, 2.7, 300.0].cast::<u8>().to_vec(), [0, 2, 255]);"
+    )]
     #[track_caller]
     pub fn cast<U: Element>(&self) -> Tensor<U, S, D> {
         if T::DTYPE == U::DTYPE {

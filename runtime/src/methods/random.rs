@@ -138,7 +138,9 @@ impl<T: Float> Tensor<T> {
     }
 
     /// As [`rand`](Self::rand), in place on a device.
-    #[doc = example!("assert!(Tensor::<f32>::rand_on([100], &Device::best())?.min().item() >= 0.0);")]
+    #[doc = example!(
+        "assert!(Tensor::<f32>::rand_on([100], &Device::best())?.min().item() >= 0.0);"
+    )]
     pub fn rand_on<S: IntoShape, D: Placement>(
         shape: S,
         device: &D,
@@ -147,7 +149,9 @@ impl<T: Float> Tensor<T> {
     }
 
     /// As [`randn`](Self::randn), in place on a device.
-    #[doc = example!("assert!(Tensor::<f32>::randn_on([100], &Device::best())?.max().item() < 10.0);")]
+    #[doc = example!(
+        "assert!(Tensor::<f32>::randn_on([100], &Device::best())?.max().item() < 10.0);"
+    )]
     pub fn randn_on<S: IntoShape, D: Placement>(
         shape: S,
         device: &D,
@@ -190,7 +194,9 @@ impl<T: Integer> Tensor<T> {
     }
 
     /// As [`randint`](Self::randint), in place on a device.
-    #[doc = example!("assert_eq!(Tensor::randint_on(3, 4, [2], &Device::best())?.to_vec(), [3, 3]);")]
+    #[doc = example!(
+        "assert_eq!(Tensor::randint_on(3, 4, [2], &Device::best())?.to_vec(), [3, 3]);"
+    )]
     pub fn randint_on<S: IntoShape, D: Placement>(
         low: T,
         high: T,

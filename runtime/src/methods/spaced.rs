@@ -22,7 +22,9 @@ impl<T: Element> Tensor<T> {
     }
 
     /// As [`arange`](Self::arange), in place on a device.
-    #[doc = example!("assert_eq!(Tensor::arange_on(0, 3, 1, &Device::best())?.to_vec(), [0, 1, 2]);")]
+    #[doc = example!(
+        "assert_eq!(Tensor::arange_on(0, 3, 1, &Device::best())?.to_vec(), [0, 1, 2]);"
+    )]
     pub fn arange_on<D: Placement>(
         start: T,
         stop: T,
@@ -97,7 +99,9 @@ impl<T: Float> Tensor<T> {
     }
 
     /// As [`linspace`](Self::linspace), in place on a device.
-    #[doc = example!("assert_eq!(Tensor::linspace_on(0.0, 1.0, 3, &Device::best())?.at([1]), 0.5);")]
+    #[doc = example!(
+        "assert_eq!(Tensor::linspace_on(0.0, 1.0, 3, &Device::best())?.at([1]), 0.5);"
+    )]
     pub fn linspace_on<D: Placement>(
         start: T,
         stop: T,

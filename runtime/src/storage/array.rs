@@ -23,7 +23,7 @@ impl Array {
     ///
     /// # Safety
     /// The contents are valid elements, or each is written before it is read or a user gets it.
-    #[inline(always)]
+    #[inline]
     pub(crate) unsafe fn new(
         dtype: DType,
         shape: &[usize],

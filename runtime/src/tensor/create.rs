@@ -41,7 +41,9 @@ impl<T: Element> Tensor<T> {
     }
 
     /// As [`zeros`](Self::zeros), in place on a device.
-    #[doc = example!("assert_eq!(Tensor::<i32>::zeros_on([2], &Device::best())?.to_vec(), [0, 0]);")]
+    #[doc = example!(
+        "assert_eq!(Tensor::<i32>::zeros_on([2], &Device::best())?.to_vec(), [0, 0]);"
+    )]
     pub fn zeros_on<S: IntoShape, D: Placement>(
         shape: S,
         device: &D,

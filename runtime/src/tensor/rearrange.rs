@@ -124,7 +124,9 @@ impl<T: Element, S: Shape, D> Tensor<T, S, D> {
     }
 
     /// Exchanges two axes.
-    #[doc = example!("assert_eq!(Tensor::<u8>::zeros([2, 3, 4]).transpose(0, 1).shape(), [3, 2, 4]);")]
+    #[doc = example!(
+        "assert_eq!(Tensor::<u8>::zeros([2, 3, 4]).transpose(0, 1).shape(), [3, 2, 4]);"
+    )]
     #[track_caller]
     pub fn transpose<A, B>(&self, a: A, b: B) -> Tensor<T, Swapped<S, A, B>, D>
     where

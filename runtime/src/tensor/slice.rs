@@ -58,7 +58,9 @@ impl<T: Element, S, D> Tensor<T, S, D> {
 
 impl<'a, T: Element, S, D> View<'a, T, S, D> {
     /// A part of the view, as [`Tensor::slice`] selects it.
-    #[doc = example!("assert_eq!(View::new([2, 2], &[1, 2, 3, 4])?.slice((.., 0)).to_vec(), [1, 3]);")]
+    #[doc = example!(
+        "assert_eq!(View::new([2, 2], &[1, 2, 3, 4])?.slice((.., 0)).to_vec(), [1, 3]);"
+    )]
     #[track_caller]
     pub fn slice<P: Selection<S>>(&self, part: P) -> View<'a, T, P::Out, D> {
         View::from_raw(or_panic(self.raw.select(&part.selectors())))

@@ -19,7 +19,7 @@ fn many_uses<T: Float>() {
     check::<T>(calls * 5.0, |w, _| tensor_fn!(w[0, 0] as f32 * 5.0));
     check::<T>(calls * 5.0, |w, _| w.t().slice(0).cast::<f32>().sum() * 5.0);
     // Terms that were each rounded would cancel to nothing.
-    let slope = |call: usize| if call % 2 == 0 { 4097.0f32 } else { -4096.0 };
+    let slope = |call: usize| if call.is_multiple_of(2) { 4097.0f32 } else { -4096.0 };
     check::<T>(calls / 2.0, |w, call| tensor_fn!(sum(w as f32) * { slope(call) }));
     check::<T>(calls / 2.0, |w, call| tensor_fn!(w[0, 0] as f32 * { slope(call) }));
     check::<T>(calls / 2.0, |w, call| w.reshape([16]).cast::<f32>().sum() * slope(call));

@@ -8,9 +8,7 @@ mod reduction;
 mod value;
 
 use crate::error::{Result, bail};
-use crate::ir::{
-    self, Function, Graph, Node, NodeId, Read, Scope, Source, TensorId, Write, WriteKind,
-};
+use crate::ir::{self, Graph, Node, NodeId, Op, Read, Scope, Source, TensorId, Write, WriteKind};
 use crate::limits;
 use proc_macro2::Span;
 
@@ -184,7 +182,7 @@ impl Backward<'_> {
             return b;
         }
         let right = self.graph.convert(b.node, self.graph.ty(a.node));
-        let node = self.graph.apply(Function::Add, &[a.node, right]);
+        let node = self.graph.apply(Op::Add, &[a.node, right]);
         Cotangent { node, masked: a.masked && b.masked }
     }
 

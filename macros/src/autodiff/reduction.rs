@@ -1,7 +1,7 @@
 //! The derivatives of the four merges.
 
 use super::{Backward, Cotangent};
-use crate::ir::{Function, Merge, Node, NodeId, Reducer, Scope};
+use crate::ir::{Merge, Node, NodeId, Op, Reducer, Scope};
 
 impl Backward<'_> {
     /// The cotangent of `value`, from that of `result`, its reduction.
@@ -46,7 +46,7 @@ fn product_of_others(mut reducer: Reducer<'_>, x: NodeId) -> NodeId {
     reducer.name = "prod";
     let [direct, others_root] = [factor, root].map(|own| {
         let all = reducer.reduce(Merge::Prod, own);
-        reducer.graph.apply(Function::Div, &[all, own])
+        reducer.graph.apply(Op::Div, &[all, own])
     });
 
     let graph = reducer.graph;

@@ -1,7 +1,7 @@
 //! The chain rule within one definition.
 
 use super::{Backward, Cotangent};
-use crate::ir::{Conversion, Function, Node, NodeId, Read, Scope, name_arguments};
+use crate::ir::{Conversion, Node, NodeId, Op, Read, Scope, name_arguments};
 use std::collections::HashMap;
 
 impl Backward<'_> {
@@ -17,8 +17,8 @@ impl Backward<'_> {
         for id in self.graph.walk(&roots, |id| self.graph.is_differentiable(id)) {
             let Some(cotangent) = cotangents.remove(&id) else { continue };
             let shares = match self.graph.node(id).clone() {
-                Node::Op(function, arguments) | Node::Defined(function, arguments, _) => {
-                    self.through_function(function, &arguments, id, cotangent)
+                Node::Op(op, arguments) | Node::Defined(op, arguments, _) => {
+                    self.through_function(op, &arguments, id, cotangent)
                 }
                 Node::Convert(_, input, _) => {
                     vec![(input, self.through_conversion(input, cotangent))]
@@ -66,7 +66,7 @@ impl Backward<'_> {
     /// The share of each argument that a gradient can pass through.
     fn through_function(
         &mut self,
-        function: Function,
+        op: Op,
         arguments: &[NodeId],
         result: NodeId,
         cotangent: Cotangent,
@@ -76,15 +76,15 @@ impl Backward<'_> {
             if !self.graph.is_differentiable(argument) {
                 continue;
             }
-            let share = if function == Function::Select {
+            let share = if op == Op::Select {
                 let zero = self.graph.integer(0, self.graph.ty(result));
                 let mut choice = [arguments[0], zero, zero];
                 choice[place] = cotangent.node;
-                Cotangent { node: self.graph.apply(function, &choice), masked: true }
+                Cotangent { node: self.graph.apply(op, &choice), masked: true }
             } else {
-                let slope = self.slope(function, arguments, place, result);
-                if function.picks() {
-                    let node = self.graph.apply(Function::MaskedMul, &[slope, cotangent.node]);
+                let slope = self.slope(op, arguments, place, result);
+                if op.picks() {
+                    let node = self.graph.apply(Op::MaskedMul, &[slope, cotangent.node]);
                     Cotangent { node, masked: true }
                 } else {
                     self.scale(cotangent, slope)
@@ -95,15 +95,9 @@ impl Backward<'_> {
         shares
     }
 
-    fn slope(
-        &mut self,
-        function: Function,
-        arguments: &[NodeId],
-        place: usize,
-        result: NodeId,
-    ) -> NodeId {
-        let mut named = name_arguments(function, arguments);
-        if let Some(slopes) = function.row().slopes {
+    fn slope(&mut self, op: Op, arguments: &[NodeId], place: usize, result: NodeId) -> NodeId {
+        let mut named = name_arguments(op, arguments);
+        if let Some(slopes) = op.row().slopes {
             named.push(("y", result));
             return self.graph.formula(slopes[place], &named);
         }
@@ -123,13 +117,13 @@ impl Backward<'_> {
                 return Cotangent { node: graph.integer(0, graph.ty(g)), masked: true };
             }
             _ if graph.is_number(slope, 1.0) => g,
-            _ if graph.is_number(slope, -1.0) => graph.apply(Function::Neg, &[g]),
-            Node::Literal(..) => graph.apply(Function::Mul, &[g, slope]),
-            _ if cotangent.masked => graph.apply(Function::MaskedMul, &[g, slope]),
-            Node::Op(Function::Div, parts) if graph.is_number(parts[0], 1.0) => {
-                graph.apply(Function::Div, &[g, parts[1]])
+            _ if graph.is_number(slope, -1.0) => graph.apply(Op::Neg, &[g]),
+            Node::Literal(..) => graph.apply(Op::Mul, &[g, slope]),
+            _ if cotangent.masked => graph.apply(Op::MaskedMul, &[g, slope]),
+            Node::Op(Op::Div, parts) if graph.is_number(parts[0], 1.0) => {
+                graph.apply(Op::Div, &[g, parts[1]])
             }
-            _ => graph.apply(Function::Mul, &[g, slope]),
+            _ => graph.apply(Op::Mul, &[g, slope]),
         };
         Cotangent { node, ..cotangent }
     }

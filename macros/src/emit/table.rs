@@ -1,7 +1,7 @@
 //! Hands the table of operations to a `macro_rules!` macro, so that the tensor methods, the types
 //! of bodies and the tests cover a new row at once.
 
-use crate::ir::{Function, Implementation};
+use crate::ir::{Implementation, Op};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::quote;
 
@@ -12,8 +12,8 @@ fn ident(text: &str) -> Ident {
 /// Calls `callback!` with a row `#[doc = ".."] name[aliases](parameters): Domain -> Result;` for
 /// each function that users can call. `Result` is `Same` or `Bool`.
 pub fn function_table(callback: &TokenStream) -> TokenStream {
-    let rows = Function::ALL.iter().filter(|function| function.is_public()).map(|function| {
-        let row = function.row();
+    let rows = Op::ALL.iter().filter(|op| op.is_public()).map(|op| {
+        let row = op.row();
         let (doc, name, domain) =
             (row.doc, ident(row.names[0]), ident(&format!("{:?}", row.domain)));
         let aliases = row.names[1..].iter().map(|alias| ident(alias));
@@ -27,10 +27,10 @@ pub fn function_table(callback: &TokenStream) -> TokenStream {
 /// Calls `callback!` with a row `Variant name(PARAMETERS): Kind;` for each primitive that is inlined
 /// and whose arguments have one type. `Kind` is `Inline`, `Polynomial`, or `Test` if it gives a `bool`.
 pub fn primitive_table(callback: &TokenStream) -> TokenStream {
-    let rows = Function::ALL.iter().filter_map(|&op| {
+    let rows = Op::ALL.iter().filter_map(|&op| {
         let kind = ident(match op.row().implementation {
             Implementation::Inline if op.row().gives_bool => "Test",
-            Implementation::Inline if op != Function::Select => "Inline",
+            Implementation::Inline if op != Op::Select => "Inline",
             Implementation::Polynomial => "Polynomial",
             _ => return None,
         });

@@ -6,8 +6,8 @@
 mod cuts;
 
 use crate::ir::{
-    Arguments, BodyId, Function, Graph, Implementation, Instruction, Interner, Node, NodeId,
-    OperandId, Plain, Reach, Source, TypeId, Uniform, ValueId,
+    Arguments, BodyId, Graph, Implementation, Instruction, Interner, Node, NodeId, Op, OperandId,
+    Plain, Reach, Source, TypeId, Uniform, ValueId,
 };
 use std::collections::HashMap;
 
@@ -72,7 +72,7 @@ fn is_leaf(node: &Node) -> bool {
 }
 
 fn is_library(node: &Node) -> bool {
-    matches!(node, Node::Op(function, _) if function.row().implementation == Implementation::Library)
+    matches!(node, Node::Op(op, _) if op.row().implementation == Implementation::Library)
 }
 
 fn uniform(graph: &Graph, id: NodeId) -> Uniform {
@@ -94,8 +94,8 @@ impl Fused {
     fn add(&mut self, graph: &Graph, root: NodeId) {
         let value = match graph.node(root) {
             node if is_leaf(node) => Value::Leaf(root),
-            Node::Op(function, arguments) if is_library(graph.node(root)) => {
-                self.library_call(graph, *function, arguments, graph.ty(root))
+            Node::Op(op, arguments) if is_library(graph.node(root)) => {
+                self.library_call(graph, *op, arguments, graph.ty(root))
             }
             _ => {
                 let (body, inputs) = self.body(graph, root);
@@ -143,9 +143,7 @@ impl Fused {
                     let arguments: Vec<usize> =
                         arguments.iter().map(|at| instruction_of[at]).collect();
                     match *node {
-                        Node::Op(function, _) => {
-                            Instruction::Op(function, Arguments::new(&arguments), ty)
-                        }
+                        Node::Op(op, _) => Instruction::Op(op, Arguments::new(&arguments), ty),
                         Node::Convert(conversion, ..) => {
                             Instruction::Convert(conversion, arguments[0], ty)
                         }
@@ -160,20 +158,14 @@ impl Fused {
     }
 
     /// The library's loops take every argument as an input, and none as uniform.
-    fn library_call(
-        &mut self,
-        graph: &Graph,
-        function: Function,
-        arguments: &[NodeId],
-        ty: TypeId,
-    ) -> Value {
+    fn library_call(&mut self, graph: &Graph, op: Op, arguments: &[NodeId], ty: TypeId) -> Value {
         let (mut instructions, mut inputs) = (Vec::new(), Vec::new());
         for (place, &argument) in arguments.iter().enumerate() {
             instructions.push(Instruction::Input(place, Uniform::No, graph.ty(argument)));
             inputs.push(self.value_of[&argument]);
         }
         let places: Vec<_> = (0..arguments.len()).collect();
-        instructions.push(Instruction::Op(function, Arguments::new(&places), ty));
+        instructions.push(Instruction::Op(op, Arguments::new(&places), ty));
         Value::Apply(self.bodies.intern(instructions), inputs)
     }
 

@@ -1,7 +1,7 @@
 //! Builds nodes from the formulas that the tables and the compiler itself are written with. They go
 //! through the parser of users' formulas, so that the language has one grammar.
 
-use super::{Function, Graph, Implementation, Node, NodeId, Number, TypeId};
+use super::{Graph, Implementation, Node, NodeId, Number, Op, TypeId};
 use crate::syntax::{self, Expr, ExprKind};
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -11,7 +11,7 @@ use std::rc::Rc;
 enum Formula {
     Number(Number),
     Name(String),
-    Apply(Function, Vec<Formula>),
+    Apply(Op, Vec<Formula>),
 }
 
 impl Formula {
@@ -27,17 +27,17 @@ impl Formula {
     }
 
     fn from(expr: &Expr) -> Self {
-        let function = match &*expr.kind {
+        let op = match &*expr.kind {
             ExprKind::Literal(number, _) => return Self::Number(*number),
             ExprKind::Name(name) if name.text == "inf" => {
                 return Self::Number(Number::Float(f64::INFINITY));
             }
             ExprKind::Name(name) => return Self::Name(name.text.clone()),
-            ExprKind::Operator(function, _) => *function,
-            ExprKind::Call(name, _) => Function::named(&name.text).expect(&name.text),
+            ExprKind::Operator(op, _) => *op,
+            ExprKind::Call(name, _) => Op::named(&name.text).expect(&name.text),
             _ => panic!("a built-in formula is element-wise"),
         };
-        Self::Apply(function, expr.kind.children().into_iter().map(Self::from).collect())
+        Self::Apply(op, expr.kind.children().into_iter().map(Self::from).collect())
     }
 }
 
@@ -51,28 +51,28 @@ impl Graph {
         match formula {
             Formula::Number(number) => self.add(Node::Literal(*number, ty)),
             Formula::Name(name) => named.iter().find(|(known, _)| known == name).expect(name).1,
-            Formula::Apply(function, arguments) => {
+            Formula::Apply(op, arguments) => {
                 let evaluate = |argument| self.evaluate(argument, named, ty);
                 let arguments: Vec<_> = arguments.iter().map(evaluate).collect();
-                self.apply(*function, &arguments)
+                self.apply(*op, &arguments)
             }
         }
     }
 
     /// Calls a row of the table.
-    pub fn apply(&mut self, function: Function, arguments: &[NodeId]) -> NodeId {
-        let row = function.row();
+    pub fn apply(&mut self, op: Op, arguments: &[NodeId]) -> NodeId {
+        let row = op.row();
         let Implementation::Formula(text) = row.implementation else {
-            return self.add(Node::Op(function, arguments.to_vec()));
+            return self.add(Node::Op(op, arguments.to_vec()));
         };
-        let value = self.formula(text, &name_arguments(function, arguments));
+        let value = self.formula(text, &name_arguments(op, arguments));
         match row.slopes {
-            Some(_) => self.add(Node::Defined(function, arguments.to_vec(), value)),
+            Some(_) => self.add(Node::Defined(op, arguments.to_vec(), value)),
             None => value,
         }
     }
 }
 
-pub fn name_arguments(op: Function, arguments: &[NodeId]) -> Vec<(&'static str, NodeId)> {
+pub fn name_arguments(op: Op, arguments: &[NodeId]) -> Vec<(&'static str, NodeId)> {
     op.row().parameters.iter().copied().zip(arguments.iter().copied()).collect()
 }

@@ -114,11 +114,11 @@ impl Graph {
                 }
                 self.types.fixed(DType::I64)
             }
-            Node::Op(function, arguments) | Node::Defined(function, arguments, _) => {
-                differentiable &= function.row().slopes.is_none_or(|slopes| !slopes.is_empty());
-                match function {
-                    _ if function.row().gives_bool => self.types.fixed(DType::Bool),
-                    Function::Select => self.facts[arguments[1]].ty,
+            Node::Op(op, arguments) | Node::Defined(op, arguments, _) => {
+                differentiable &= op.row().slopes.is_none_or(|slopes| !slopes.is_empty());
+                match op {
+                    _ if op.row().gives_bool => self.types.fixed(DType::Bool),
+                    Op::Select => self.facts[arguments[1]].ty,
                     _ => self.facts[arguments[0]].ty,
                 }
             }

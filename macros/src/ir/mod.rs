@@ -17,5 +17,5 @@ pub use interner::Interner;
 pub use node::{Node, NodeId, OperandId};
 pub use reach::Reach;
 pub use reductions::{RebaseNodes, Reducer};
-pub use tensor_fn_ir::{Op as Function, body::*, program::*, *};
+pub use tensor_fn_ir::{body::*, program::*, *};
 pub use types::{Type, Types};

@@ -3,7 +3,7 @@
 //! The dtype is mostly unknown, so it folds only what is exact in every dtype that the node could
 //! have. That removes the cases in slopes that a literal rules out; LLVM and NVRTC fold the rest.
 
-use crate::ir::{Conversion, DType, Family, Function, Graph, Node, NodeId, Number, TypeId};
+use crate::ir::{Conversion, DType, Family, Graph, Node, NodeId, Number, Op, TypeId};
 
 pub fn fold(graph: &mut Graph, id: NodeId) -> Option<NodeId> {
     let ty = graph.ty(id);
@@ -12,9 +12,9 @@ pub fn fold(graph: &mut Graph, id: NodeId) -> Option<NodeId> {
             let number = graph.number(input)?;
             is_exact(graph, number, graph.ty(input)).then_some(number)?
         }
-        Node::Op(function, arguments) => match identity(graph, *function, arguments) {
+        Node::Op(op, arguments) => match identity(graph, *op, arguments) {
             Some(same) => return Some(same),
-            None => evaluate(graph, *function, arguments).filter(|&n| is_exact(graph, n, ty))?,
+            None => evaluate(graph, *op, arguments).filter(|&n| is_exact(graph, n, ty))?,
         },
         _ => return None,
     };
@@ -34,10 +34,10 @@ fn is_exact(graph: &Graph, number: Number, ty: TypeId) -> bool {
 }
 
 /// The argument that the result always equals, to the bit.
-fn identity(graph: &Graph, function: Function, arguments: &[NodeId]) -> Option<NodeId> {
-    use Function::{And, Div, MaskedMul, Mul, Neg, Or, Select, Sub};
+fn identity(graph: &Graph, op: Op, arguments: &[NodeId]) -> Option<NodeId> {
+    use Op::{And, Div, MaskedMul, Mul, Neg, Or, Select, Sub};
     let is = |id, value| graph.is_number(id, value);
-    Some(match (function, arguments) {
+    Some(match (op, arguments) {
         (Select, &[condition, a, b]) if a == b || is(condition, 1.0) => a,
         (Select, &[condition, _, b]) if is(condition, 0.0) => b,
         (Mul | Div | And, &[x, one]) | (Mul | MaskedMul | And, &[one, x]) if is(one, 1.0) => x,
@@ -51,7 +51,7 @@ fn identity(graph: &Graph, function: Function, arguments: &[NodeId]) -> Option<N
     })
 }
 
-fn evaluate(graph: &Graph, function: Function, arguments: &[NodeId]) -> Option<Number> {
+fn evaluate(graph: &Graph, op: Op, arguments: &[NodeId]) -> Option<Number> {
     let &[left, right] = arguments else { return None };
     let ty = graph.ty(left);
     // So few digits that their sums and products are exact in an `f64`.
@@ -61,16 +61,16 @@ fn evaluate(graph: &Graph, function: Function, arguments: &[NodeId]) -> Option<N
     };
     let (left, right) = (graph.number(left).filter(short)?, graph.number(right).filter(short)?);
     let (a, b) = (left.to_f64(), right.to_f64());
-    let value = match function {
-        Function::Add => a + b,
-        Function::Sub => a - b,
-        Function::Mul => a * b,
-        Function::Eq => return Some(Number::Int((a == b).into())),
-        Function::Ne => return Some(Number::Int((a != b).into())),
-        Function::Lt => return Some(Number::Int((a < b).into())),
-        Function::Le => return Some(Number::Int((a <= b).into())),
-        Function::Gt => return Some(Number::Int((a > b).into())),
-        Function::Ge => return Some(Number::Int((a >= b).into())),
+    let value = match op {
+        Op::Add => a + b,
+        Op::Sub => a - b,
+        Op::Mul => a * b,
+        Op::Eq => return Some(Number::Int((a == b).into())),
+        Op::Ne => return Some(Number::Int((a != b).into())),
+        Op::Lt => return Some(Number::Int((a < b).into())),
+        Op::Le => return Some(Number::Int((a <= b).into())),
+        Op::Gt => return Some(Number::Int((a > b).into())),
+        Op::Ge => return Some(Number::Int((a >= b).into())),
         _ => return None,
     };
     match graph.types.family(ty)? {

@@ -1,9 +1,9 @@
 //! Turns small literal powers into multiplications. Larger ones would pass the bound of 4 ULP.
 
-use crate::ir::{Function, Graph, Node, NodeId};
+use crate::ir::{Graph, Node, NodeId, Op};
 
 pub fn multiply(graph: &mut Graph, id: NodeId) -> Option<NodeId> {
-    let Node::Op(Function::Pow | Function::Powi, arguments) = graph.node(id) else { return None };
+    let Node::Op(Op::Pow | Op::Powi, arguments) = graph.node(id) else { return None };
     let formula = match graph.number(arguments[1])?.to_f64() {
         // `1 / (x * x)` would overflow where the result is only subnormal.
         -2.0 => "(1 / x) * (1 / x)",

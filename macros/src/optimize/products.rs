@@ -3,9 +3,7 @@
 //! Factors stay grouped as they were written, since another grouping could overflow or underflow.
 //! The planner, which knows the sizes, decides which sums go to a matrix-product routine.
 
-use crate::ir::{
-    Component, Function, Graph, Indices, LEADING, Merge, Node, NodeId, Source, WriteKind,
-};
+use crate::ir::{Component, Graph, Indices, LEADING, Merge, Node, NodeId, Op, Source, WriteKind};
 
 pub fn mark(graph: &mut Graph) {
     for tensor in 0..graph.tensors.len() {
@@ -29,7 +27,7 @@ pub fn mark(graph: &mut Graph) {
 /// Finds `a[i, k] * b[k, j]` in a term such as `a[i, k] * b[k, j] / s[j]`, given `k`: a product of
 /// two factors that each have an index of their own, scaled only by values without `k`.
 fn product_along(graph: &Graph, mut term: NodeId, index: Indices) -> Option<NodeId> {
-    use Function::{Div, MaskedMul, Mul, Neg, Select};
+    use Op::{Div, MaskedMul, Mul, Neg, Select};
     loop {
         let node = graph.node(term);
         let mut varying = node.inputs();

@@ -47,13 +47,18 @@ impl TensorInfo {
         }
     }
 
+    /// The size of its data, if we know its dtype.
+    pub(super) fn bytes(&self) -> Attempt<Option<u64>> {
+        let Some(dtype) = self.dtype else { return Ok(None) };
+        let impossible = |error| Fault::format(format!("its header is impossible: {error}"));
+        Ok(Some((element_count(&self.shape, dtype).map_err(impossible)? * dtype.size()) as u64))
+    }
+
     /// Checks that the data lies within `len` bytes, before anything is allocated for it.
     pub(super) fn check_within(&self, len: u64) -> Attempt<()> {
-        let Self { dtype: Some(dtype), shape, .. } = self else { return Ok(()) };
-        let impossible = |error| Fault::format(format!("its header is impossible: {error}"));
-        let needed = element_count(shape, *dtype).map_err(impossible)? * dtype.size();
-        match len.saturating_sub(self.start) {
-            held if needed as u64 > held => Err(Fault::damaged(format!(
+        let (held, shape) = (len.saturating_sub(self.start), &self.shape);
+        match self.dtype.zip(self.bytes()?) {
+            Some((dtype, needed)) if needed > held => Err(Fault::damaged(format!(
                 "its header claims {dtype} {shape:?}, which takes {needed} bytes, but it holds {held}"
             ))),
             _ => Ok(()),

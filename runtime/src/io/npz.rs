@@ -67,13 +67,17 @@ fn tensor_name(zip: &mut Zip, place: usize) -> Option<String> {
     // Packing a folder on macOS adds a resource fork of the same name for each file.
     let name = zip.name_for_index(place).filter(|name| !name.starts_with("__MACOSX/"))?.to_owned();
     let Some(stem) = name.strip_suffix(".npy") else {
-        let mut start = [0; npy::MAGIC.len()];
-        zip.by_index(place).ok()?.read_exact(&mut start).ok()?;
-        return (start == npy::MAGIC).then_some(name);
+        return is_npy(zip, place).then_some(name);
     };
-    // Beside a member `x`, the member `x.npy` keeps its suffix.
-    let is_taken = !stem.ends_with(".npy") && zip.index_for_name(stem).is_some();
+    // Beside a tensor `x`, the member `x.npy` keeps its suffix.
+    let is_taken =
+        !stem.ends_with(".npy") && zip.index_for_name(stem).is_some_and(|at| is_npy(zip, at));
     Some(if is_taken { &name } else { stem }.to_owned())
+}
+
+fn is_npy(zip: &mut Zip, place: usize) -> bool {
+    let mut start = [0; npy::MAGIC.len()];
+    zip.by_index(place).is_ok_and(|mut at| at.read_exact(&mut start).is_ok()) && start == npy::MAGIC
 }
 
 impl From<ZipError> for Fault {

@@ -3,7 +3,6 @@
 use super::archive::{Named, check_names};
 use super::{Attempt, Fault, PendingFile, TensorInfo, fault, literal};
 use crate::{DType, Result};
-use safetensors::tensor::Metadata;
 use serde_json::{Map, Value, json};
 use std::cmp::Reverse;
 use std::fs::File;
@@ -28,36 +27,65 @@ pub(super) fn read_header(file: &mut File, len: u64) -> Attempt<Vec<TensorInfo>>
     let text = fault::read_header(file, u64::from_le_bytes(size), most)?;
     let data_start = 8 + text.len() as u64;
 
-    // `Metadata` refuses overlaps and holes, but takes the last of a repeated name.
-    let entries = literal::items(&String::from_utf8_lossy(&text)).unwrap_or_default();
-    check_names(entries.iter().step_by(2).flat_map(|key| serde_json::from_str::<String>(key)))?;
-    let header: Metadata = serde_json::from_slice(&text)
+    // A JSON map takes the last of a repeated name.
+    let items = literal::items(&String::from_utf8_lossy(&text)).unwrap_or_default();
+    check_names(items.iter().step_by(2).flat_map(|key| serde_json::from_str::<String>(key)))?;
+    let mut entries: Map<String, Value> = serde_json::from_slice(&text)
         .map_err(|error| Fault::format(format!("its safetensors header is damaged: {error}")))?;
-    let (claimed, held) = (header.data_len() as u64, len - data_start);
-    if claimed != held {
+    entries.remove(METADATA);
+    let describe = |(name, entry): (&String, _)| {
+        describe(name, entry, data_start, len).map_err(|fault| fault.of_tensor(name))
+    };
+    let mut tensors = entries.iter().map(describe).collect::<Attempt<Vec<_>>>()?;
+    tensors.sort_by_key(|(info, bytes)| (info.start, *bytes));
+
+    let mut end = data_start;
+    for (info, bytes) in &tensors {
+        if info.start != end {
+            let what = if info.start < end { "overlap another's" } else { "leave a hole" };
+            let message = format!("its entry is damaged: its offsets {what}");
+            return Err(Fault::format(message).of_tensor(&info.name));
+        }
+        end = end.saturating_add(*bytes);
+    }
+    if end != len {
+        let (claimed, held) = (end - data_start, len - data_start);
         return Err(Fault::damaged(format!(
             "its tensors take {claimed} bytes, but it holds {held}"
         )));
     }
+    Ok(tensors.into_iter().map(|(info, _)| info).collect())
+}
 
-    let mut entries = Vec::from_iter(header.tensors());
-    entries.sort_by(|a, b| (a.1.data_offsets, &a.0).cmp(&(b.1.data_offsets, &b.0)));
-    let describe = |(name, entry): (String, &safetensors::tensor::TensorInfo)| {
-        let stored_as = entry.dtype.to_string();
-        let dtype = DTYPES.into_iter().find(|dtype| dtype.name().eq_ignore_ascii_case(&stored_as));
-        let (shape, start) = (entry.shape.clone(), data_start + entry.data_offsets.0 as u64);
-        let info = TensorInfo {
-            name,
-            dtype,
-            stored_as,
-            shape,
-            swapped: SWAPPED,
-            fortran_order: false,
-            start,
-        };
-        info.check_within(len).map_err(|fault| fault.of_tensor(&info.name)).map(|()| info)
+/// A tensor, and the bytes between its offsets. One of a dtype that we lack is listed all the same.
+fn describe(name: &str, entry: &Value, data_start: u64, len: u64) -> Attempt<(TensorInfo, u64)> {
+    let (info, bytes) = parse_entry(name, entry, data_start).ok_or_else(|| {
+        Fault::format("its entry is damaged: it needs a `dtype`, a `shape` and two `data_offsets`")
+    })?;
+    if let Some(needed) = info.bytes()?.filter(|&needed| needed != bytes) {
+        return Err(Fault::format(format!(
+            "its entry is damaged: {} {:?} takes {needed} bytes, but its offsets span {bytes}",
+            info.stored_as, info.shape
+        )));
+    }
+    info.check_within(len).map(|()| (info, bytes))
+}
+
+fn parse_entry(name: &str, entry: &Value, data_start: u64) -> Option<(TensorInfo, u64)> {
+    let stored_as = entry["dtype"].as_str()?;
+    let [begin, end] = entry["data_offsets"].as_array()?.as_slice() else { return None };
+    let (begin, end) = (begin.as_u64()?, end.as_u64()?);
+    let size = |size: &Value| usize::try_from(size.as_u64()?).ok();
+    let info = TensorInfo {
+        name: name.to_owned(),
+        dtype: DTYPES.into_iter().find(|dtype| dtype.name().eq_ignore_ascii_case(stored_as)),
+        stored_as: stored_as.to_owned(),
+        shape: entry["shape"].as_array()?.iter().map(size).collect::<Option<_>>()?,
+        swapped: SWAPPED,
+        fortran_order: false,
+        start: data_start.checked_add(begin)?,
     };
-    entries.into_iter().map(describe).collect()
+    Some((info, end.checked_sub(begin)?))
 }
 
 /// Saves tensors by name in the safetensors format. The file appears whole, or not at all.

@@ -96,6 +96,18 @@ fn safetensors_load_in_any_order_with_any_names_and_metadata() -> Result<()> {
 }
 
 #[test]
+fn an_unknown_dtype_or_loose_metadata_hides_no_other_tensor() -> Result<()> {
+    let header = r#"{"__metadata__": {"epoch": 3},
+        "new": {"dtype": "F3", "shape": [5], "data_offsets": [0, 2]},
+        "old": {"dtype": "u8", "shape": [1], "data_offsets": [2, 3]}}"#;
+    let (_folder, path) = file_of(&safetensors(header, &[7, 8, 9]));
+    let archive = Archive::open(path)?;
+    assert_eq!(archive.info("new")?.dtype(), None);
+    assert_eq!(archive.load::<u8>("old")?.to_vec(), [9]);
+    Ok(())
+}
+
+#[test]
 fn archives_of_no_tensor_and_of_thousands_load_again() -> Result<()> {
     let (_folder, path) = file_of(&[]);
     for len in [0, 3000] {

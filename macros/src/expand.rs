@@ -34,7 +34,10 @@ fn try_expand(invocation: &Invocation, tokens: &TokenStream) -> Result<TokenStre
             .or_else(|| ask().map(|statements| quote!({ #statements })))
             .unwrap_or_else(|| functions::body(invocation, &all, own)),
         (Content::Formula(block), _) => match ask() {
-            Some(statements) if !block.outputs().is_empty() && !invocation.fallible => statements,
+            // Where a value is wanted, rustc then blames a `let`, and not the probe's macro.
+            Some(statements) if !block.outputs().is_empty() && !invocation.fallible => {
+                quote!(let _ = 0; #statements)
+            }
             Some(statements) => quote!({ #statements }),
             None => {
                 let (checked, fused) = compile(check::formula(&block)?)?;

@@ -34,7 +34,8 @@ pub fn number(literal: &Lit) -> Result<(Number, Option<DType>)> {
 /// `f32`, `T` or `Self::Scalar`. Only a `$t:ty` can be more, so that `x as f32 < y` compares.
 pub fn type_name(input: ParseStream) -> Result<TypeName> {
     let tokens = if input.peek(token::Group) {
-        input.parse::<syn::Type>()?.into_token_stream()
+        // As one token: syn would read on, and take the `<` of `x as $t < y` for generics.
+        input.parse::<TokenTree>()?.into_token_stream()
     } else {
         let path = syn::Path::parse_mod_style(input);
         path.map_err(|_| expected(input, "a dtype, such as `f32`"))?.into_token_stream()

@@ -31,7 +31,7 @@ impl Parser<'_> {
             let name = self.name(input, "the name of an output")?;
             return Ok(Statement::Output(self.assignment(name, input)?, Some(mutable.span)));
         }
-        let starred = input.peek(Token![*]);
+        let starred = input.peek(Token![*]) && !input.peek(syn::token::Group);
         let left = self.expression(input)?;
         let operator_span = input.span();
         let operator = match input.fork().parse() {

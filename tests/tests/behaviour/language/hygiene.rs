@@ -101,6 +101,18 @@ fn a_variable_passed_to_a_macro_may_be_named_like_its_summed_index() -> Result<(
 }
 
 #[test]
+fn a_type_passed_to_a_macro_may_stand_before_a_comparison() -> Result<()> {
+    let a = matrix()?;
+    macro_rules! is_small {
+        ($t:ty) => {
+            try_tensor_fn!(y = a as $t < 2.5)?.to_vec()
+        };
+    }
+    assert_eq!(is_small!(f32), [true, true, false, false]);
+    Ok(())
+}
+
+#[test]
 fn each_level_of_a_recursive_macro_has_names_of_its_own() -> Result<()> {
     let a = matrix()?;
     macro_rules! horner {

@@ -28,7 +28,7 @@ pub enum ErrorKind {
     Device,
     /// The work cannot be done within the executor's memory budget.
     Budget,
-    /// Memory could not be allocated.
+    /// Memory, or a file for a temporary, could not be allocated.
     Allocation,
     /// A gradient cannot be computed, or a leaf was updated outside `no_grad`.
     Gradient,

@@ -72,10 +72,13 @@ impl Cache {
 /// Frees the oldest buffers until at most `bytes` are left.
 fn shrink(mut cache: MutexGuard<'_, Cache>, bytes: usize) {
     let mut freed = Vec::new();
-    while cache.buffers.len() > MOST_BUFFERS || cache.bytes() > bytes {
+    while cache.bytes() > bytes {
         freed.push(cache.buffers.remove(0));
     }
     cache.dropped.extend(freed.iter().map(|allocation| allocation.layout));
+    // More room would not have kept these, so they are no reason to grow.
+    let too_many = cache.buffers.len().saturating_sub(MOST_BUFFERS);
+    freed.extend(cache.buffers.drain(..too_many));
     let forgotten = cache.dropped.len().saturating_sub(MOST_BUFFERS);
     cache.dropped.drain(..forgotten);
     // Unmapping is slow: other threads need not wait for it.

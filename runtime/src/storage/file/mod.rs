@@ -72,7 +72,7 @@ impl DataFile {
                  set a memory budget that holds it",
                 folder.display()
             );
-            Error::new(ErrorKind::Io, message)
+            Error::new(ErrorKind::Allocation, message)
         })
     }
 

@@ -10,7 +10,7 @@ use super::shapes::Shapes;
 use super::{Backing, OperandInfo, Request};
 use crate::Dims;
 use crate::kernel::Position;
-use crate::program::{Place, Source, TensorId};
+use crate::program::{Place, Source, TensorId, Term};
 use std::ops::Range;
 
 /// An operand is cropped if that makes it this many times smaller.
@@ -72,18 +72,10 @@ impl Crop {
         place: &Place,
         loops: &ScopeAxes,
     ) {
-        let (coordinates, shape) = (Coordinates::symbolic(loops), shapes.tensor(tensor));
-        let lens: Dims = loops.iter().map(|axis| axis.len).collect();
+        let shape = shapes.tensor(tensor);
         for (axis, &size) in shape.iter().enumerate() {
             let named = (axis + place.len()).checked_sub(shape.len()).map(|at| &place[at]);
-            let (least, greatest) = match named.and_then(|terms| coordinates.affine(shapes, terms))
-            {
-                Some(Position { affine, .. }) => affine.range(&lens),
-                None => (0, i128::MAX),
-            };
-            // A position that is out of range, in a branch not taken, keeps the nearest one.
-            let clip = |position: i128| position.min(size as i128 - 1).max(0) as usize;
-            self.keep(axis, clip(least)..clip(greatest) + 1);
+            self.keep(axis, named.map_or(0..size, |terms| reach(shapes, terms, loops, size)));
         }
     }
 
@@ -92,6 +84,17 @@ impl Crop {
         let len: usize = self.shape().iter().product();
         (1..=MOST_BLOCKS).contains(&blocks) && len <= whole_len / LEAST_SAVING
     }
+}
+
+/// What a position can reach over these loops, of an axis of this size.
+fn reach(shapes: &Shapes<'_>, terms: &[Term], loops: &ScopeAxes, size: usize) -> Range<usize> {
+    let Some(Position { affine, .. }) = Coordinates::symbolic(loops).affine(shapes, terms) else {
+        return 0..size;
+    };
+    let (least, greatest) = affine.range(&loops.iter().map(|axis| axis.len).collect::<Dims>());
+    // A position that is out of range, in a branch not taken, keeps the nearest one.
+    let clip = |position: i128| position.min(size as i128 - 1).max(0) as usize;
+    clip(least)..clip(greatest) + 1
 }
 
 /// For each tensor of the forward pass, its crop, if it is such an operand or a version of one.
@@ -128,6 +131,14 @@ pub(super) fn find(request: Request<'_>, shapes: &Shapes<'_>) -> Vec<Option<Crop
             if let Some(crop) = operand_of[tensor].and_then(|operand| crops[operand].as_mut()) {
                 crop.keep_place(shapes, tensor, place, &loops);
             }
+        }
+    }
+    // The gradient of a reduction that was written out still moves along the whole of its range.
+    for bound in &program.bounds {
+        if let Some(crop) = operand_of[bound.tensor].and_then(|operand| crops[operand].as_mut()) {
+            let (shape, loops) = (shapes.tensor(bound.tensor), shapes.loops(&bound.scope));
+            let axis = shape.len() - 1 - bound.axis;
+            crop.keep(axis, reach(shapes, &bound.position, &loops, shape[axis]));
         }
     }
     // An axis that gives a scope its size stays whole, even if its read was optimised away.

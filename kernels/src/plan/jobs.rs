@@ -84,9 +84,9 @@ pub(super) fn lower<'a>(
         let (outputs, updates) = lowering.lower_goal()?;
         tensors = lowering.tensors;
         // What one reader computed and a later one had stored would run twice.
-        if tensors.iter().any(|at| at.is_stored && at.is_inlined) {
+        if tensors.iter().any(|at| at.is_stored && at.inlined_by.is_some()) {
             for status in &mut tensors {
-                (status.is_inlined, status.buffer) = (false, None);
+                (status.inlined_by, status.buffer) = (None, None);
             }
             continue;
         }
@@ -170,8 +170,12 @@ impl Lowering<'_> {
                 self.define(tensor);
                 if self.jobs.last().is_some_and(|job| job.kind == JobKind::Shareable) {
                     let job = self.jobs.len() - 1;
+                    // Staging may have taken a reduction, and its rows, to a job of their own.
+                    let levels = [self.jobs[job].axes, self.jobs[job].rows];
                     for (tensor, sink) in self.job.by_products.drain(..) {
-                        by_products.entry(tensor).or_insert((job, sink));
+                        if levels.contains(&sink.axes) {
+                            by_products.entry(tensor).or_insert((job, sink));
+                        }
                     }
                 }
             }

@@ -2,6 +2,7 @@
 
 use super::jobs::{BufferUses, Job, JobKind};
 use super::pool::NodePool;
+use super::reads::Reads;
 use super::recipe::{Coordinates, OVERFLOWED, Recipe, ScopeAxis};
 use super::reductions::Nesting;
 use super::saving::Saving;
@@ -29,8 +30,10 @@ pub(super) struct Status {
     pub is_saved: bool,
     /// It is a sum that may be computed in several places, each of which must get the same bits.
     pub is_recomputed: bool,
-    /// Some reader computes it.
-    pub is_inlined: bool,
+    /// A maximum or a minimum depends on it.
+    pub feeds_extreme: bool,
+    /// The last reader that computes it.
+    pub inlined_by: Option<TensorId>,
     /// The user sees its elements, so they are rounded to its dtype.
     is_visible: bool,
     /// The next version of the same tensor, if that could take over its memory.
@@ -53,6 +56,10 @@ impl Status {
             definition.source.base().inspect(|&base| all[base].successor = Some(tensor));
             all[tensor].is_visible |=
                 matches!(definition.source, Source::Operand(..) | Source::Seed(_));
+            if all[tensor].feeds_extreme || recomputed::is_extreme(definition) {
+                let reads = Reads::of_definition(program, tensor).map(|read| read.tensor);
+                reads.for_each(|read| all[read].feeds_extreme = true);
+            }
             if computations[tensor] > 1 {
                 all[tensor].is_recomputed = recomputed::rounds(request, tensor);
                 all[tensor].is_stored = recomputed::is_chain_link(request, shapes, tensor);

@@ -6,7 +6,7 @@
 use crate::body::Instruction;
 use crate::kernel::{
     Access, Axis, AxisSet, Function, Input, Locate, Node, NodeId, NodeKind, PlainOperand, Position,
-    Reduce, Sink,
+    Rebase, Reduce, Sink,
 };
 use crate::{DType, Number, NumberBytes, Op};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -130,15 +130,26 @@ impl NodePool {
         let Node { axes, kind: NodeKind::Reduce(reduce), .. } = self.nodes[node].clone() else {
             unreachable!("only a reduction has an order")
         };
-        let mut axes = axes | reduce.over;
-        order.iter().rev().fold(reduce.input, |input, &axis| {
-            let over = AxisSet::of(axis);
-            axes = axes - over;
-            self.reduce(
-                Reduce { in_fixed_order: true, ..Reduce::new(reduce.merge, over, input) },
-                axes,
-            )
-        })
+        let chain = |this: &mut Self, merge, input| {
+            let mut axes = axes | reduce.over;
+            order.iter().rev().fold(input, |input, &axis| {
+                let over = AxisSet::of(axis);
+                axes = axes - over;
+                this.reduce(
+                    Reduce { in_fixed_order: true, ..Reduce::new(merge, over, input) },
+                    axes,
+                )
+            })
+        };
+        let mut term = reduce.input;
+        if let Some(Rebase { function, leads }) = reduce.rebase.clone() {
+            // Rebasing on the way would round by tiles, so the leads get a pass of their own.
+            let wholes: Vec<_> = leads.iter().map(|lead| chain(self, lead.0, lead.1)).collect();
+            let inputs = [term].into_iter().chain(leads.iter().map(|lead| lead.1)).chain(wholes);
+            term =
+                self.apply(function, inputs.map(|node| Input { node, uniform: false }).collect());
+        }
+        chain(self, reduce.merge, term)
     }
 
     fn add(&mut self, key: Key, dtype: DType, axes: AxisSet, kind: NodeKind) -> NodeId {

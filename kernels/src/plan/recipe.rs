@@ -155,7 +155,7 @@ impl Coordinates {
         coordinates
     }
 
-    /// ScopeAxis `k` stands at "axis" `k`. This is for looking at positions, not for lowering.
+    /// The scope's `k`th axis becomes axis `k`. This is for looking at positions, not for lowering.
     pub fn symbolic(loops: &[ScopeAxis]) -> Self {
         let offset = |(at, axis): (usize, &ScopeAxis)| match axis.len {
             1 => Position::at(0),

@@ -8,7 +8,7 @@ use super::Request;
 use super::reads::Reads;
 use super::shapes::Shapes;
 use crate::Merge;
-use crate::program::{CHAIN_LINK_READS, Component, Program, Source, TensorId};
+use crate::program::{CHAIN_LINK_READS, Component, Program, Source, Tensor, TensorId};
 use rustc_hash::FxHashSet;
 
 /// For each tensor, how often it would be computed if nothing were stored. The forward and the
@@ -66,16 +66,14 @@ fn is_lead(program: &Program, tensor: TensorId, of: TensorId) -> bool {
     }
 }
 
+pub(super) fn is_extreme(tensor: &Tensor) -> bool {
+    matches!(tensor.source, Source::Reduce(.., Component { merge: Merge::Max | Merge::Min, .. }))
+}
+
 /// Whether the gradients measure recomputed values against a maximum or a minimum. They must then
 /// run on the device of the forward pass, whose maths functions may round in their own way.
 pub(super) fn gradients_need_same_bits(request: Request<'_>) -> bool {
     let program = request.program;
-    let is_extreme = |tensor: &crate::program::Tensor| {
-        matches!(
-            tensor.source,
-            Source::Reduce(.., Component { merge: Merge::Max | Merge::Min, .. })
-        )
-    };
     let gradients =
         request.goal.tracked().iter().filter_map(|&operand| program.gradient_of(operand));
     let read = Reads::of(program, gradients).closed().tensors;

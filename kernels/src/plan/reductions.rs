@@ -78,7 +78,7 @@ impl Lowering<'_> {
             if nesting.is_shifted && shifts {
                 return None;
             }
-            self.tensors[tensor].is_inlined = true;
+            self.tensors[tensor].inlined_by = Some(self.defining);
             return Some(self.instantiate(recipe, positions, nesting_within));
         }
 
@@ -96,9 +96,13 @@ impl Lowering<'_> {
         if shifts || !has_place || !self.suits_row(axes, len, nesting) {
             return None;
         }
-        let Status { is_saved, is_recomputed, .. } = self.tensors[tensor];
-        // A row's value is computed once for its whole kernel, and so needs no care.
-        if is_recomputed && !is_job_level && !self.needs_fixed_order(tensor) {
+        let Status { is_saved, is_recomputed, feeds_extreme, inlined_by, .. } =
+            self.tensors[tensor];
+        // A job computes a row's value once. Another job may round it in another way, which shows
+        // only where the two meet in a comparison with an extreme.
+        let is_once = is_job_level
+            && !(feeds_extreme && inlined_by.is_some_and(|reader| reader != self.defining));
+        if is_recomputed && !is_once && !self.needs_fixed_order(tensor) {
             return None;
         }
         if is_saved && !is_job_level {
@@ -118,7 +122,7 @@ impl Lowering<'_> {
             self.job.by_products.truncate(before.1);
             return None;
         }
-        self.tensors[tensor].is_inlined = true;
+        self.tensors[tensor].inlined_by = Some(self.defining);
         if is_saved
             && reaches_each_element(positions, &self.shapes.tensor(tensor), &self.pool.sizes)
         {
@@ -162,7 +166,7 @@ impl Lowering<'_> {
         positions: &[Position],
         nesting: Nesting,
     ) -> NodeId {
-        let is_fixed = self.needs_fixed_order(tensor) && recipe.component.rebase.is_none();
+        let is_fixed = self.needs_fixed_order(tensor);
         let (node, order) = self.instantiate_along(recipe, positions, nesting, is_fixed);
         // A matrix product is stored, and the tape keeps it. If it kept none, there was none.
         let was_no_product = matches!(self.request.goal, Goal::Gradients { .. })

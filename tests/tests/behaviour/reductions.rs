@@ -164,6 +164,35 @@ fn a_sum_equals_itself_wherever_it_is_computed() {
 }
 
 #[test]
+fn a_maximum_of_soft_maxima_finds_its_place_again() {
+    let x = scattered(&[300, 40], 1, 9.0).with_grad();
+    let z = scattered(&[200, 40], 2, 9.0);
+    let zs = rows(&z);
+    let want = rows(&x).into_iter().flat_map(|p| {
+        let pair = |q: &Vec<f64>| p.iter().zip(q).map(|(a, b)| a + b).collect::<Vec<_>>();
+        let scores: Vec<_> = zs.iter().map(|q| logsumexp(&pair(q))).collect();
+        let best = first_greatest(&scores) as usize;
+        pair(&zs[best]).into_iter().map(move |term| (term - scores[best]).exp())
+    });
+    tensor_fn!(sum(|i| max(|j| logsumexp(|d| x[i, d] + z[j, d])))).backward();
+    assert_close(&x.grad().unwrap().to_vec(), &want.collect::<Vec<_>>(), 1e-4);
+}
+
+#[test]
+fn a_rows_sum_has_the_same_bits_under_an_extreme_and_beside_it() {
+    let x = scattered(&[64, 10_000], 1, 1e9);
+    tensor_fn! {
+        let centre[i] = mean(|j| x[i, j]);
+        peak[j] = max(|i| x[i, j] - centre[i]);
+        is_peak[i, j] = x[i, j] - centre[i] == peak[j];
+        top[i] = max(|j| x[i, j] - centre[i]);
+        is_top[j, i] = x[i, j] - centre[i] == top[i];
+    }
+    assert!(tensor_fn!(all(|j| any(|i| is_peak[i, j]))).item(), "{peak}");
+    assert!(tensor_fn!(all(|i| any(|j| is_top[j, i]))).item(), "{top}");
+}
+
+#[test]
 fn a_gradient_through_all_pairs_stores_none() {
     let (x, y) = (scattered(&[300, 20], 1, 1.0).with_grad(), scattered(&[300, 20], 2, 1.0));
     let ((), report) = explain(|| {

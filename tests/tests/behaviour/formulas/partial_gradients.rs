@@ -59,6 +59,23 @@ fn rows_at_the_edge_of_a_branch() {
 }
 
 #[test]
+fn rows_that_a_written_out_sum_skips_between() {
+    check(|x, w| {
+        tensor_fn!(tall[i in 0..160] = x[i / 10, i % 3]);
+        tensor_fn!(sum(|i in 0..2| sum(|p in 0..3| tall[20 * p + i]).powi(2) * w[i]))
+    });
+}
+
+#[test]
+fn a_row_that_a_reduction_chooses_for_an_update() {
+    check(|x, w| {
+        let (mut a, score) = (x * 2.0, noise::<f64>(&[ROWS], 7));
+        tensor_fn!(*a[i, d] = a[i, d] - a[argmax(|r| score[r]), d]);
+        tensor_fn!(sum(|i, d| a[i, d].powi(2) * w[d]))
+    });
+}
+
+#[test]
 fn rows_of_views() {
     check(|x, w| over_rows(|t| (x.slice(t).powi(2) * w).sum()));
     check(|x, w| over_rows(|t| (x.t().slice((.., t)).sin() * w).sum()));

@@ -4,7 +4,8 @@ use super::{
     Access, Address, Affine, Axis, AxisSet, BufferId, Kernel, Node, NodeId, NodeKind, Position,
     Sink,
 };
-use crate::DType;
+use crate::program::TensorId;
+use crate::{DType, Number};
 use smallvec::SmallVec;
 
 /// A way to say which element is meant: [`Access`] or [`Address`].
@@ -225,6 +226,23 @@ impl<A: Locate> Kernel<A> {
             _ => None,
         });
         loads.chain(self.sinks.iter_mut().map(|sink| &mut sink.place))
+    }
+
+    /// The plain operands that it uses, with their values.
+    pub fn plain_operands(&self) -> impl Iterator<Item = (TensorId, Number)> {
+        self.nodes.iter().filter_map(|node| match node.kind {
+            NodeKind::Number(number, Some(operand)) => Some((operand.id, number)),
+            _ => None,
+        })
+    }
+
+    /// Gives its plain operands new values.
+    pub fn renumber(&mut self, value_of: impl Fn(TensorId) -> Option<Number>) {
+        for node in &mut self.nodes {
+            if let NodeKind::Number(number, Some(operand)) = &mut node.kind {
+                *number = value_of(operand.id).unwrap_or(*number);
+            }
+        }
     }
 
     /// The buffers that it loads from or stores to, each once.

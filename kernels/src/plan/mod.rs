@@ -25,7 +25,7 @@ mod verify;
 pub use bounds::Check;
 pub use crop::Crop;
 
-use crate::kernel::{BufferId, Instance, Kernel, NodeKind};
+use crate::kernel::{BufferId, Instance, Kernel};
 use crate::program::{Program, TensorId};
 use crate::{DType, Dims, Number};
 use std::hash::{Hash, Hasher};
@@ -248,13 +248,11 @@ impl Plan {
         if !old.iter().zip(new).all(|(old, new)| old == new || (is_float(old) && is_float(new))) {
             return false;
         }
-        for node in self.steps.iter_mut().flat_map(|step| &mut step.kernel.nodes) {
-            if let NodeKind::Number(number, Some(operand)) = &mut node.kind
-                && let OperandInfo::Number(now) = new[operand.id]
-            {
-                *number = now;
-            }
-        }
+        let value_of = |id: TensorId| match new[id] {
+            OperandInfo::Number(number) => Some(number),
+            OperandInfo::Tensor { .. } => None,
+        };
+        self.steps.iter_mut().for_each(|step| step.kernel.renumber(value_of));
         true
     }
 

@@ -1,6 +1,8 @@
 //! Rewrites of one kernel into several. Each exists once, for every device and for chunks; those
 //! decide when it pays.
 
+mod pieces;
+mod piecewise;
 mod split;
 mod stage;
 

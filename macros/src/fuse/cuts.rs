@@ -1,7 +1,7 @@
 //! Chooses the nodes whose values are kept for a tile, and not computed inside their users' loops.
 
 use super::{is_leaf, is_library};
-use crate::ir::{Graph, Node, NodeId};
+use crate::ir::{Graph, LEADING, Node, NodeId};
 
 /// Longer bodies spill registers, and are slow to compile. An instruction counts each time that it is used.
 const MAX_INSTRUCTIONS: u32 = 200;
@@ -49,6 +49,7 @@ pub fn choose(
     let cut = (0..len).map(&done).collect();
     let mut cuts = Cuts { graph, nodes, cut, weights: vec![Weight::default(); len] };
     cuts.required(roots);
+    cuts.edge_tests();
     cuts.hoistable();
     cuts.shared(trivial);
     cuts.nodes.iter().rev().copied().filter(|&id| cuts.cut[id]).collect()
@@ -65,6 +66,32 @@ impl Cuts<'_> {
                 self.cut[id] = true;
                 node.inputs().into_iter().for_each(|input| self.cut[input] = true);
             }
+        }
+    }
+
+    /// Conditions on one index alone, such as `i > 0`. Away from the edges a device finds them
+    /// constant, and drops their work.
+    fn edge_tests(&mut self) {
+        let graph = self.graph;
+        let mut reads_elements = vec![false; self.cut.len()];
+        for (id, node) in graph.nodes().iter().enumerate() {
+            let inputs = node.inputs();
+            reads_elements[id] = matches!(node, Node::Read(read) if !read.place.is_empty())
+                || inputs.iter().any(|&input| reads_elements[input]);
+        }
+        let is_edge_test = |&id: &NodeId| {
+            matches!(graph.node(id), Node::Op(op, _) if op.row().gives_bool)
+                && !reads_elements[id]
+                && graph.indices(id).count_ones() == 1
+                && graph.indices(id) != LEADING
+        };
+        for &user in self.nodes.iter().filter(|&&user| reads_elements[user]) {
+            graph
+                .node(user)
+                .inputs()
+                .iter()
+                .filter(|input| is_edge_test(input))
+                .for_each(|&test| self.cut[test] = true);
         }
     }
 

@@ -16,7 +16,7 @@ type Pass = fn(&mut Graph);
 /// The passes, in order. Each one's module says why it exists.
 pub fn optimize(graph: &mut Graph) {
     let passes: [(&str, Pass); 4] = [
-        ("unroll", |graph| rewrite(graph, &[unroll::write_out])),
+        ("unroll", |graph| while_it_grows(graph, &[unroll::write_out])),
         ("simplify", |graph| rewrite(graph, &[definitions::expand, fold::fold, powers::multiply])),
         ("dead", dead::drop_unread_values),
         ("products", products::mark),
@@ -30,6 +30,14 @@ pub fn optimize(graph: &mut Graph) {
 
 /// Gives something better than a node, whose inputs are as good as they get.
 type Rewrite = fn(&mut Graph, NodeId) -> Option<NodeId>;
+
+/// For rewrites that open the way to more of their kind, as an inner window does to an outer one.
+fn while_it_grows(graph: &mut Graph, rewrites: &[Rewrite]) {
+    let mut len = 0;
+    while std::mem::replace(&mut len, graph.nodes().len()) < len {
+        rewrite(graph, rewrites);
+    }
+}
 
 /// Tries the rewrites, in order, on each node in use, from the leaves up.
 fn rewrite(graph: &mut Graph, rewrites: &[Rewrite]) {

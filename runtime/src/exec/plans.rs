@@ -5,7 +5,7 @@ use super::refusal;
 use crate::Result;
 use crate::backend::Memo;
 use rustc_hash::FxBuildHasher;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::hash::BuildHasher;
 use std::ptr;
 use std::rc::Rc;
@@ -25,6 +25,8 @@ pub(crate) struct Planned {
     pub(crate) plan: Plan,
     /// One for each step.
     pub(super) memos: Vec<Memo>,
+    /// For each step, whether it is a check that has passed, and depends on nothing that can change.
+    pub(super) is_proved: Vec<Cell<bool>>,
     /// For each buffer, whether it only carries data from kernel to kernel.
     pub(super) is_temporary: Vec<bool>,
     pub(super) is_used: Vec<bool>,
@@ -102,6 +104,7 @@ impl Planned {
         };
         Ok(Self {
             memos: plan.steps.iter().map(|_| Memo::default()).collect(),
+            is_proved: vec![Cell::new(false); plan.steps.len()],
             is_temporary,
             is_used,
             last_uses,

@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 use std::ops::Range;
 use std::rc::Rc;
 use std::time::Duration;
+use tensor_fn_kernels::Number;
 use tensor_fn_kernels::chunk::Home;
 use tensor_fn_kernels::kernel::{Buffer, BufferId, Instance};
 use tensor_fn_kernels::plan::{Goal, OperandInfo, Plan, PlannedKernel, Request};
@@ -223,11 +224,19 @@ impl<'a, 'call> Run<'a, 'call> {
         let step @ PlannedKernel { check: Some(check), .. } = &self.plan.steps[at] else {
             return Ok(());
         };
+        if self.planned.is_proved[at].get() {
+            return Ok(());
+        }
         self.allocate_writes(at, runs_on_host(step).then(Device::cpu))?;
         self.submit(at..at + 1)?;
         let integer = |at: BufferId| self.owned[at].as_ref().expect("it is written").integer();
         let [least, greatest] = check.buffers.map(integer);
-        check.verify([least?, greatest?]).map_err(refusal)
+        check.verify([least?, greatest?]).map_err(refusal)?;
+        // A plan serves any plain floats, but only its own integers.
+        let is_integer = |(_, number)| matches!(number, Number::Int(_));
+        self.planned.is_proved[at]
+            .set(runs_on_host(step) && step.kernel.plain_operands().all(is_integer));
+        Ok(())
     }
 
     /// Runs steps that are no checks.

@@ -1,5 +1,6 @@
 //! What users see of tensor-fn, a module for each topic. All of it runs on either device.
 
+mod edges;
 mod files;
 mod formulas;
 mod functions;

@@ -1,0 +1,140 @@
+//! Cuts a kernel's box into an interior and its edges, in each of which positions are affine.
+//!
+//! `x[clamp(i - 1, 0, n - 1)]` and `x[(i + n - 1) % n]` are gathers, and `if i > 0 { x[i - 1] }` a
+//! test at each point. From `i = 1` on, all three are plain reads of `x[i - 1]`.
+
+use super::piecewise::{self, Piece};
+use crate::kernel::{Affine, Axis, AxisSet, Buffer, Kernel, Node, NodeKind, Position};
+use crate::{DType, Number};
+use std::ops::Range;
+
+/// With fewer points, a gather costs less than the starts of more kernels.
+const LEAST_POINTS: usize = 256;
+/// Mere tests are cheap, so for their sake only an axis this long is cut.
+const LONG_AXIS: usize = 256;
+/// The edges of a box of three axes, and some to spare.
+const MOST_PIECES: usize = 40;
+
+impl Kernel {
+    /// Kernels that together do the same with simpler positions; none if there are no such.
+    pub fn pieces(&self, buffers: &[Buffer]) -> Option<Vec<Self>> {
+        let has_positions =
+            self.nodes.iter().any(|node| matches!(node.kind, NodeKind::Position(_)));
+        if !has_positions || self.rows != self.axes || self.sinks[0].adds {
+            return None;
+        }
+        let (mut pieces, mut pending, mut has_changed) = (Vec::new(), vec![self.clone()], false);
+        while let Some(mut kernel) = pending.pop() {
+            for (axis, inside) in kernel.interior(buffers) {
+                if pieces.len() + pending.len() < MOST_PIECES {
+                    let edges = [0..inside.start, inside.end..kernel.sizes[axis]];
+                    let edges = edges.into_iter().filter(|edge| !edge.is_empty());
+                    pending.extend(edges.map(|edge| kernel.part(axis, edge)));
+                    kernel = kernel.part(axis, inside);
+                }
+            }
+            has_changed |= kernel.simplify_positions();
+            pieces.push(kernel);
+        }
+        (has_changed || pieces.len() > 1).then_some(pieces)
+    }
+
+    /// The same work for a range of one axis.
+    fn part(&self, axis: Axis, range: Range<usize>) -> Self {
+        let mut part = self.clone();
+        part.sizes[axis] = range.len();
+        part.for_each_affine(|at| at.constant += at.step(axis) * range.start as i64);
+        part
+    }
+
+    /// For each axis worth cutting, the range around its middle in which positions are simplest.
+    fn interior(&self, buffers: &[Buffer]) -> Vec<(Axis, Range<usize>)> {
+        if self.axes.points(&self.sizes) < LEAST_POINTS {
+            return Vec::new();
+        }
+        let bound = |node: &Node| match &node.kind {
+            NodeKind::Reduce(reduce) => reduce.over,
+            _ => AxisSet::EMPTY,
+        };
+        let cuttable = self.nodes.iter().fold(self.axes, |axes, node| axes - bound(node));
+        let long = cuttable.iter().filter(|&axis| self.sizes[axis] >= LONG_AXIS).collect();
+        let mut ranges: Vec<_> = self.sizes.iter().map(|&size| 0..size).collect();
+
+        let known = piecewise::at_middle(self);
+        for (position, size) in
+            self.loads().flat_map(|at| at.positions.iter().zip(&buffers[at.buffer].shape))
+        {
+            let Some(mut piece) = piecewise::of_position(position, &known) else { continue };
+            self.narrow(&mut ranges, &piece.limits, cuttable);
+            piece.keep_below(*size);
+            self.narrow(&mut ranges, &piece.limits, long);
+        }
+        for (_, piece) in
+            self.nodes.iter().zip(&known).filter(|(node, _)| node.dtype == DType::Bool)
+        {
+            piece.as_ref().inspect(|piece| self.narrow(&mut ranges, &piece.limits, long));
+        }
+        ranges
+            .into_iter()
+            .enumerate()
+            .filter(|(axis, range)| range.len() < self.sizes[*axis])
+            .collect()
+    }
+
+    /// Narrows the ranges of `cuttable` axes until all limits hold, unless that leaves too little.
+    fn narrow(&self, ranges: &mut [Range<usize>], limits: &[Affine], cuttable: AxisSet) {
+        let mut narrowed = ranges.to_vec();
+        for limit in limits {
+            let least = |&(axis, step): &(Axis, i64)| {
+                let end = if step > 0 { narrowed[axis].start } else { narrowed[axis].end - 1 };
+                i128::from(step) * end as i128
+            };
+            let lack = -(i128::from(limit.constant) + limit.steps.iter().map(least).sum::<i128>());
+            if lack <= 0 {
+                continue;
+            }
+            let mut moving = limit
+                .steps
+                .iter()
+                .filter(|step| cuttable.contains(step.0) && self.sizes[step.0] > 1);
+            let (Some(&(axis, step)), None) = (moving.next(), moving.next()) else { return };
+            let (range, cut) =
+                (&mut narrowed[axis], lack.unsigned_abs().div_ceil(step.unsigned_abs().into()));
+            if cut > range.len().saturating_sub(self.sizes[axis].div_ceil(3)) as u128 {
+                return;
+            }
+            if step > 0 { range.start += cut as usize } else { range.end -= cut as usize }
+        }
+        ranges.clone_from_slice(&narrowed);
+    }
+
+    /// Replaces each lookup and each body that is affine over the whole box; false if none is.
+    fn simplify_positions(&mut self) -> bool {
+        let mut known = piecewise::at_middle(self);
+        let holds =
+            |piece: &Piece| piece.limits.iter().all(|limit| limit.range(&self.sizes).0 >= 0);
+        known.iter_mut().for_each(|piece| *piece = piece.take().filter(holds));
+        let mut has_changed = false;
+        for position in self.places_mut().flat_map(|place| &mut place.positions) {
+            if let Some(piece) =
+                piecewise::of_position(position, &known).filter(|_| !position.lookups.is_empty())
+            {
+                (*position, has_changed) = (piece.value.into(), true);
+            }
+        }
+        for (node, piece) in self.nodes.iter_mut().zip(known) {
+            let (NodeKind::Apply(..), Some(Piece { value, .. })) = (&node.kind, piece) else {
+                continue;
+            };
+            let axes = value.axes();
+            if axes.is_empty() {
+                let kind = NodeKind::Number(Number::Int(value.constant.into()), None);
+                (*node, has_changed) = (Node { axes, kind, ..*node }, true);
+            } else if node.dtype == DType::I64 {
+                *node = Node { axes, kind: NodeKind::Position(Position::from(value)), ..*node };
+            }
+        }
+        self.prune();
+        has_changed
+    }
+}

@@ -5,6 +5,7 @@
 //! each family as a Markdown table. With some, it prints each case whose name holds them all.
 
 mod families;
+mod spellings;
 mod sweep;
 
 use sweep::{Row, Sweep};
@@ -24,6 +25,7 @@ fn main() {
     families::brief(&mut Sweep::new(&filter, &mut rows, |at| (at % 251) as i16));
     families::brief(&mut Sweep::new(&filter, &mut rows, |at| (at % 251) as i32));
     families::brief(&mut Sweep::new(&filter, &mut rows, |at| (at % 251) as i64));
+    spellings::all(&filter, &mut rows);
     if filter.is_empty() {
         summarise(&mut rows);
         println!("\nTen times the data, out of cache, takes {}.", families::growth());

@@ -112,7 +112,7 @@ fn arity(body: &Body) -> Result<usize, String> {
                     Implementation::Library => is_alone,
                     Implementation::Formula(_) => false,
                 };
-                ensure!(is_primitive, "no loop can compute {op:?} in {body:?}");
+                ensure!(is_primitive, "{op:?} is not inlined, so it cannot be part of {body:?}");
                 ensure!(arguments.len() == op.row().parameters.len(), "{instruction:?} is amiss");
             }
             Instruction::Literal(..) | Instruction::Convert(..) => {}

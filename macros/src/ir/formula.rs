@@ -50,7 +50,13 @@ impl Graph {
     fn evaluate(&mut self, formula: &Formula, named: &[(&str, NodeId)], ty: TypeId) -> NodeId {
         match formula {
             Formula::Number(number) => self.add(Node::Literal(*number, ty)),
-            Formula::Name(name) => named.iter().find(|(known, _)| known == name).expect(name).1,
+            Formula::Name(name) => match named.iter().find(|(known, _)| known == name) {
+                Some(&(_, node)) => node,
+                None => {
+                    let known: Vec<_> = named.iter().map(|at| at.0).collect();
+                    panic!("a row of a table in `ir` names `{name}`, but may use only {known:?}")
+                }
+            },
             Formula::Apply(op, arguments) => {
                 let evaluate = |argument| self.evaluate(argument, named, ty);
                 let arguments: Vec<_> = arguments.iter().map(evaluate).collect();

@@ -1,7 +1,8 @@
 //! Random programs, compiled by the real macro and compared with a plain evaluator.
 //!
 //! Each program runs at several sizes, layouts and magnitudes, on the test device and in chunks,
-//! forward and backward. `build.rs` tells how to pick other programs; `FUZZ_MOST=8` runs only 8.
+//! forward and backward. `build.rs` tells how to pick other programs; `FUZZ_MOST=8` runs an even
+//! sample of at most 8.
 
 mod elements;
 mod tensors;
@@ -44,7 +45,7 @@ fn try_every_program(is_chunked: bool) {
     let mut faults = Vec::new();
     // Of the tame trials and of the wild ones, how many there were, and how many compared values.
     let mut counts = [(0, 0); 2];
-    for &(seed, compiled) in PROGRAMS.iter().take(most) {
+    for &(seed, compiled) in PROGRAMS.iter().step_by(PROGRAMS.len().div_ceil(most)) {
         let program = tensor_fn_model::generate(seed);
         for trial in trials(&program, seed, is_chunked) {
             let (tried, compared) = &mut counts[usize::from(trial.is_wild())];

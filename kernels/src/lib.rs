@@ -16,3 +16,8 @@ pub use tensor_fn_ir as ir;
 
 /// Sizes or strides, one for each axis.
 pub type Dims<T = usize> = smallvec::SmallVec<[T; 4]>;
+
+/// A stable sort of axes or the like. The key is `dyn`, as each copy of a sort adds to every build.
+pub fn sort_axes(axes: &mut [usize], key: &dyn Fn(usize) -> i128) {
+    axes.sort_by_key(|&axis| key(axis));
+}

@@ -67,7 +67,7 @@ impl<'a> Cuttable<'a> {
             }
         }
         let mut cuttable: Vec<Axis> = axes.iter().filter(|&axis| task.sizes[axis] > 1).collect();
-        cuttable.sort_by_key(|&axis| std::cmp::Reverse(task.longest_step(axis)));
+        crate::sort_axes(&mut cuttable, &|axis| -i128::from(task.longest_step(axis)));
         task.cuttable = cuttable;
         task
     }

@@ -17,7 +17,7 @@ impl StridedPart {
     pub fn packed(&self, buffer: BufferId) -> Self {
         let mut axes = self.axes.clone();
         let mut order: Dims = self.present().iter().collect();
-        order.sort_by_key(|&axis| axes[axis].1.unsigned_abs());
+        crate::sort_axes(&mut order, &|axis| axes[axis].1.unsigned_abs() as i128);
         let mut step = 1;
         for axis in order {
             axes[axis].1 = step;

@@ -183,7 +183,7 @@ impl Distribution {
                 AxisOrder::from_slice(&[longest(2 * BLOCK, &|axis| !moves(axis))?]),
             ),
         };
-        order.sort_by_key(|&axis| axis == depth);
+        crate::sort_axes(order, &|axis| (axis == depth).into());
         self.tile(kind, &tiled);
         Some(())
     }

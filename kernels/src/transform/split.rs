@@ -58,7 +58,9 @@ impl Nest {
             let (state, first_load) = (self.state(&pass), loads.len());
             // Parts lie one after another, each in the order of the first sink.
             let mut order: Vec<Axis> = self.axes.iter().collect();
-            order.sort_by_key(|&axis| self.sinks[0].place.offset.step(axis).unsigned_abs());
+            crate::sort_axes(&mut order, &|axis| {
+                self.sinks[0].place.offset.step(axis).unsigned_abs().into()
+            });
             order.push(share.part);
             order.reverse();
             // New nodes, since another reduction of this stage may need the whole result.

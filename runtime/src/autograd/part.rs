@@ -46,7 +46,7 @@ impl Part {
     /// If it is the whole with its axes split, merged or exchanged, the order that undoes that.
     pub(super) fn axes_in_whole(&self) -> Option<Dims> {
         let mut order: Dims = (0..self.layout.shape.len()).collect();
-        order.sort_by_key(|&axis| std::cmp::Reverse(self.layout.strides[axis]));
+        tensor_fn_kernels::sort_axes(&mut order, &|axis| -(self.layout.strides[axis] as i128));
         let is_whole =
             self.crop.is_none() && self.layout.len() == self.whole.iter().product::<usize>();
         (is_whole && self.layout.permuted(&order).is_contiguous()).then_some(order)

@@ -2,7 +2,6 @@
 
 use super::{Layout, Location, RawView};
 use crate::{DType, Result};
-use std::cmp::Reverse;
 use std::ops::Range;
 use tensor_fn_kernels::Dims;
 use tensor_fn_kernels::kernel::Buffer;
@@ -35,8 +34,8 @@ impl Transfer {
             return (transfer, copy);
         }
 
-        let mut order: Dims = (0..shape.len()).collect();
-        order.sort_by_key(|&axis| (buffer.strides[axis].unsigned_abs(), Reverse(axis)));
+        let mut order: Dims = (0..shape.len()).rev().collect();
+        tensor_fn_kernels::sort_axes(&mut order, &|axis| (buffer.strides[axis] as i128).abs());
         let mut dense = 1;
         for axis in order {
             let (len, stride) = (shape[axis], buffer.strides[axis]);

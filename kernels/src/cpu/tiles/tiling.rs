@@ -256,7 +256,7 @@ impl Traversal {
     fn new(place: &Address, axes: AxisSet, nest: &Nest, buffers: &[Buffer]) -> Self {
         let step = |axis: Axis| place.unguarded_step(axis).unsigned_abs();
         let mut moving: Dims<Axis> = axes.iter().filter(|&axis| step(axis) != 0).collect();
-        moving.sort_by_key(|&axis| step(axis));
+        crate::sort_axes(&mut moving, &|axis| step(axis) as i128);
         let is_looked_up = place.guarded.iter().any(|at| !at.position.lookups.is_empty());
         let axes = if is_looked_up { axes } else { moving.iter().copied().collect() };
         let element_bytes = buffers[place.buffer].dtype.size();

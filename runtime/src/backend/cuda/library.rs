@@ -23,8 +23,8 @@ impl Library {
     /// # Safety
     /// `F` is the function's type.
     pub unsafe fn function<F: Copy>(self, name: &str) -> Option<F> {
-        // SAFETY: passed on to the caller.
-        unsafe { self.0.get(name) }.ok().map(|function| *function)
+        // SAFETY: `F` is a function pointer. With one type for all, the lookup is compiled once.
+        unsafe { self.0.get::<fn()>(name).ok().map(|found| std::mem::transmute_copy(&*found)) }
     }
 }
 

@@ -93,7 +93,7 @@ impl Drop for Arena {
 /// Packs blocks from the largest down, so that the small ones do not misalign the large.
 fn offsets(sizes: &[usize]) -> Vec<usize> {
     let mut order: Vec<usize> = (0..sizes.len()).collect();
-    order.sort_by_key(|&block| std::cmp::Reverse(sizes[block]));
+    tensor_fn_kernels::sort_axes(&mut order, &|block| -(sizes[block] as i128));
     let (mut offsets, mut end) = (vec![0; sizes.len()], 0);
     for block in order {
         offsets[block] = end;

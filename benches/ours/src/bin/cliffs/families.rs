@@ -2,7 +2,7 @@
 
 use tensor_fn::prelude::*;
 
-use crate::sweep::{Reduction, Sweep, add, pace};
+use crate::sweep::Sweep;
 
 const INNER_SIZES: [usize; 19] =
     [1, 2, 3, 4, 5, 7, 8, 12, 16, 17, 31, 33, 64, 65, 100, 129, 255, 500, 1000];
@@ -80,14 +80,4 @@ fn reversals<T: Element>(sweep: &mut Sweep<T>, shape: &[usize]) {
         let b = sweep.operand(1, &shape).transpose(0, axis).slice(Step(.., -1)).transpose(0, axis);
         sweep.map(&shape, &format!("the same, reversed along {axis}"), &b);
     }
-}
-
-/// How many times as long 800 MB operands take as 80 MB ones.
-pub fn growth() -> String {
-    let [small, large] = [20_000, 200_000].map(|rows| {
-        let [a, b] = [(); 2].map(|()| Tensor::<f32>::ones([rows, 1000]));
-        [pace(4, || add(&a, &b)), pace(4, || Reduction::Sum.run(&a, 0))]
-    });
-    let [map, sum] = [0, 1].map(|at| 10.0 * large[at] / small[at]);
-    format!("{map:.1} times as long for `a + b` and {sum:.1} for a column sum")
 }

@@ -28,7 +28,6 @@ fn main() {
     spellings::all(&filter, &mut rows);
     if filter.is_empty() {
         summarise(&mut rows);
-        println!("\nTen times the data, out of cache, takes {}.", families::growth());
     }
 }
 

@@ -1,7 +1,7 @@
 """Checks and times one peer, and prints a JSON line for each way that it writes each workload."""
 
 import argparse
-import importlib
+import importlib.util
 import json
 import sys
 from pathlib import Path
@@ -26,6 +26,9 @@ def main() -> None:
     # first keeps a time independent of which workloads ran before it.
     np.empty(31 << 20, np.uint8)
     peer: Peer = importlib.import_module(f".{options.peer}_peer", __package__).peer
+    # It adds its formulas to the same peer.
+    if importlib.util.find_spec(f".{options.peer}_science", __package__):
+        importlib.import_module(f".{options.peer}_science", __package__)
     peer.start(options.data)
     for workload in options.workloads:
         for formula in peer.variants[workload]:

@@ -16,3 +16,7 @@ GELU1 = 2 * math.sqrt(2 / math.pi)
 GELU3 = 0.044715 * GELU1
 
 BINS = 1000
+
+STEPS = 10
+SOFTENING = 0.01
+BUCKETS = 256

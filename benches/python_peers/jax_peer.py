@@ -12,21 +12,26 @@ from . import case
 from . import constants as k
 from .peer import MULDIV, Call, Formula, Peer
 
+# How many of its first inputs a workload updates, and gives as its first results.
+UPDATED = {"adam": 3, "fdtd": 3, "gemver": 1}
+
 
 class Jax(Peer):
     def bind(self, workload: str, formula: Formula, inputs: Sequence[case.Array]) -> Call:
+        jax.config.update("jax_enable_x64", any(array.dtype == np.float64 for array in inputs))
         arrays = jax.block_until_ready([jnp.array(array) for array in inputs])
-        if workload == "adam":
+        if updated := UPDATED.get(workload):
             # Donation is JAX's way to update in place.
-            step = jax.jit(formula, donate_argnums=(0, 1, 2))
+            step = jax.jit(formula, donate_argnums=tuple(range(updated)))
 
             def in_place() -> tuple[Array, ...]:
-                arrays[:3] = jax.block_until_ready(step(*arrays))
-                return tuple(arrays[:3])
+                results = jax.block_until_ready(step(*arrays))
+                arrays[:updated] = results[:updated]
+                return tuple(results)
 
             return in_place
         compiled = jax.jit(formula)
-        if workload == "bias_gelu_grad":
+        if workload.endswith("_grad"):
             return lambda: jax.block_until_ready(compiled(*arrays))
         return lambda: compiled(*arrays).block_until_ready()
 

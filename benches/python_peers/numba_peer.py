@@ -5,19 +5,15 @@ There is no `matmul`, for which numba would only call NumPy's BLAS.
 
 import math
 
-import numba
 import numpy as np
 from numba import prange
 from numpy import float32
 
 from . import constants as k
 from .case import Array
-from .peer import MULDIV, Formula, Peer
+from .numba_common import THREADS, parallel, peer, serial, share
+from .peer import MULDIV, Formula
 
-peer = Peer()
-serial = numba.njit(fastmath=True, error_model="numpy", cache=True)
-parallel = numba.njit(fastmath=True, error_model="numpy", cache=True, parallel=True)
-THREADS = numba.get_num_threads()
 TILE = 64
 
 
@@ -176,11 +172,6 @@ def layer_norm(x: Array, gain: Array, bias: Array, out: Array) -> None:
         scale = float32(1) / math.sqrt(squares / float32(width) + float32(k.NORM_EPS))
         for j in range(width):
             out[i, j] = (x[i, j] - mean) * scale * gain[j] + bias[j]
-
-
-@serial
-def share(thread: int, threads: int, size: int) -> tuple[int, int]:
-    return thread * size // threads, (thread + 1) * size // threads
 
 
 @parallel

@@ -30,6 +30,8 @@ class Torch(Peer):
             matmul,
             embedding,
             scatter_add,
+            depthwise,
+            batch_norm_grad,
             mlp_bf16,
             attention_bf16,
         ):
@@ -40,6 +42,10 @@ class Torch(Peer):
         return torch.tensor(values, device=DEVICE).to(getattr(torch, dtype))
 
     def bind(self, workload: str, formula: Formula, inputs: Sequence[Tensor]) -> Call:
+        if workload == "batch_norm_grad":
+            *trained, weight = inputs
+            trained = [tensor.requires_grad_() for tensor in trained]
+            return lambda: (y := formula(*trained), *torch.autograd.grad(y, trained, weight))
         if workload != "bias_gelu_grad":
             return partial(formula, *inputs)
         leaves = [tensor.requires_grad_() for tensor in inputs[:2]]
@@ -108,3 +114,11 @@ def embedding(table: Tensor, ids: Tensor) -> Tensor:
 
 def scatter_add(values: Tensor, bins: Tensor) -> Tensor:
     return values.new_zeros(k.BINS).index_add_(0, bins, values)
+
+
+def depthwise(x: Tensor, taps: Tensor) -> Tensor:
+    return functional.conv2d(x, taps[:, None], padding=1, groups=len(taps))
+
+
+def batch_norm_grad(x: Tensor, gain: Tensor, bias: Tensor) -> Tensor:
+    return functional.batch_norm(x, None, None, gain, bias, training=True, eps=k.NORM_EPS)

@@ -165,6 +165,7 @@ fn least_bytes(case: &Case) -> usize {
         Dtype::Uint8 => 1,
         Dtype::Bfloat16 => 2,
         Dtype::Float32 | Dtype::Int32 => 4,
+        Dtype::Float64 => 8,
     };
     let read: usize = case.inputs.iter().map(|input| input.data.len() * size(input.dtype)).sum();
     let output_size = if case.inputs[0].dtype == Dtype::Bfloat16 { 2 } else { 4 };

@@ -15,6 +15,7 @@ use crate::{Result, Scale, Workload, reference};
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Dtype {
+    Float64,
     Float32,
     Bfloat16,
     Uint8,
@@ -52,9 +53,18 @@ impl Case {
     /// Draws the inputs and computes the reference.
     pub fn generate(workload: Workload, scale: Scale) -> Self {
         let inputs = workload.inputs(scale);
+        let expected = reference::outputs(workload, &inputs);
+        Self::new(workload.to_string(), inputs, expected, workload.tolerance())
+    }
+
+    pub(crate) fn new(
+        name: String,
+        inputs: Vec<Array>,
+        expected: Vec<Vec<f64>>,
+        tolerance: f32,
+    ) -> Self {
         let round = |output: Vec<f64>| output.iter().map(|&value| value as f32).collect();
-        let expected = reference::outputs(workload, &inputs).into_iter().map(round).collect();
-        Self { name: workload.to_string(), inputs, expected, tolerance: workload.tolerance() }
+        Self { name, inputs, expected: expected.into_iter().map(round).collect(), tolerance }
     }
 
     /// Writes the case's files into `folder`.

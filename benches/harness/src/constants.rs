@@ -25,3 +25,10 @@ pub const CORRECTION2: f32 = 0.009_955_12;
 
 /// Scatter-add: the number of bins.
 pub const BINS: usize = 1000;
+
+/// The steps in time of one call of a solver. It is even, so that two grids can take turns.
+pub const STEPS: usize = 10;
+/// N-body: added to each squared distance.
+pub const SOFTENING: f64 = 0.01;
+/// Histogram: the number of bins between 0 and 1.
+pub const BUCKETS: usize = 256;

@@ -4,13 +4,16 @@
 mod bench;
 mod case;
 pub mod constants;
+mod draw;
 mod options;
+mod problem;
 mod reference;
 mod workload;
 
 pub use bench::{Bench, Clock, WallClock};
 pub use case::{Array, Case, Dtype};
 pub use options::Options;
+pub use problem::Problem;
 pub use strum::VariantArray;
 pub use workload::{Scale, Workload};
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use strum::VariantArray;
 
-use crate::{Bench, Case, Result, Scale, WallClock, Workload};
+use crate::{Bench, Case, Problem, Result, Scale, WallClock, Workload};
 
 const USAGE: &str = "\
 arguments: [WORKLOAD ..] [--seconds 0.15] [--scale cpu|gpu|smoke] [--data FOLDER] [--json]";
@@ -13,6 +13,8 @@ arguments: [WORKLOAD ..] [--seconds 0.15] [--scale cpu|gpu|smoke] [--data FOLDER
 pub struct Options {
     /// The workloads named, or else all that suit the scale.
     pub workloads: Vec<Workload>,
+    /// The problems named, or else all.
+    pub problems: Vec<Problem>,
     /// How long to take samples of each.
     pub seconds: f64,
     pub scale: Scale,
@@ -29,15 +31,19 @@ impl Options {
         let scale = arguments.opt_value_from_str("--scale")?.unwrap_or(Scale::Cpu);
         let data = arguments.opt_value_from_str("--data")?;
         let json = arguments.contains("--json");
-        let mut workloads = Vec::new();
+        let (mut workloads, mut problems) = (Vec::new(), Vec::new());
         while let Some(name) = arguments.opt_free_from_str::<String>()? {
-            workloads.push(name.parse().map_err(|_| unknown(&name))?);
+            match name.parse() {
+                Ok(problem) => problems.push(problem),
+                Err(_) => workloads.push(name.parse().map_err(|_| unknown(&name))?),
+            }
         }
-        if workloads.is_empty() {
+        if workloads.is_empty() && problems.is_empty() {
+            problems = Problem::VARIANTS.to_vec();
             workloads = Workload::VARIANTS.to_vec();
             workloads.retain(|workload| scale != Scale::Cpu || !workload.is_for_tensor_cores());
         }
-        Ok(Self { workloads, seconds, scale, data, json })
+        Ok(Self { workloads, problems, seconds, scale, data, json })
     }
 
     /// Hands each chosen workload to a contender that runs on the host.
@@ -45,6 +51,17 @@ impl Options {
         self.workloads.iter().try_for_each(|&workload| {
             let case = self.case(workload)?;
             contender(workload, &case, &Bench::new(&case, self, &WallClock))
+        })
+    }
+
+    /// The same for each chosen problem.
+    pub fn solve_each(&self, contender: impl Fn(Problem, &Case, &Bench) -> Result) -> Result {
+        self.problems.iter().try_for_each(|&problem| {
+            let case = match &self.data {
+                Some(folder) => Case::load(folder, &problem.to_string())?,
+                None => problem.case(),
+            };
+            contender(problem, &case, &Bench::new(&case, self, &WallClock))
         })
     }
 
@@ -58,6 +75,7 @@ impl Options {
 }
 
 fn unknown(argument: &str) -> String {
-    let names: Vec<_> = Workload::VARIANTS.iter().map(Workload::to_string).collect();
+    let workloads = Workload::VARIANTS.iter().map(Workload::to_string);
+    let names: Vec<_> = workloads.chain(Problem::VARIANTS.iter().map(Problem::to_string)).collect();
     format!("unknown argument `{argument}`\n{USAGE}\nworkloads: {}", names.join(" "))
 }

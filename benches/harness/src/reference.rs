@@ -91,7 +91,7 @@ pub(crate) fn outputs(workload: Workload, inputs: &[Array]) -> Vec<Vec<f64>> {
     vec![only_output]
 }
 
-fn each(len: usize, element: impl Fn(usize) -> f64 + Sync + Send) -> Vec<f64> {
+pub(crate) fn each(len: usize, element: impl Fn(usize) -> f64 + Sync + Send) -> Vec<f64> {
     (0..len).into_par_iter().map(element).collect()
 }
 
@@ -115,7 +115,7 @@ fn product(
     out
 }
 
-fn bin_sums(
+pub(crate) fn bin_sums(
     bins: usize,
     terms: usize,
     bin: impl Fn(usize) -> usize,

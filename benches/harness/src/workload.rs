@@ -1,11 +1,9 @@
 //! The workloads, and the shapes and ranges of their inputs.
 
-use std::ops::Range;
-
-use half::bf16;
 use strum::{Display, EnumString, VariantArray};
 
 use crate::constants::BINS;
+use crate::draw::{POSITIVE, SIGNED, SMALL, Uniform, WIDE};
 use crate::{Array, Dtype};
 
 /// A formula at a size. `docs/performance.md` describes each.
@@ -63,11 +61,6 @@ impl Scale {
     }
 }
 
-const POSITIVE: Range<f32> = 0.5..1.5;
-const SIGNED: Range<f32> = -1.0..1.0;
-const SMALL: Range<f32> = -0.1..0.1;
-const WIDE: Range<f32> = -3.0..3.0;
-
 impl Workload {
     /// Whether it is a test of tensor cores, which only the GPU benchmark runs.
     pub fn is_for_tensor_cores(self) -> bool {
@@ -82,7 +75,7 @@ impl Workload {
     pub(crate) fn inputs(self, scale: Scale) -> Vec<Array> {
         let n = |size| scale.axis(size);
         let (square, rows) = ([n(4096), n(4096)], [n(16384), n(1024)]);
-        let mut draw = Uniform { state: 1 };
+        let mut draw = Uniform::default();
         match self {
             Self::Muldiv => draw.each(&square, [POSITIVE; 3]),
             Self::MuldivCache => draw.each(&[128, 256], [POSITIVE; 3]),
@@ -142,43 +135,5 @@ impl Workload {
                 [WIDE, SIGNED, SIGNED].map(|range| draw.halves(&[n(16), n(1024), 64], range)).into()
             }
         }
-    }
-}
-
-/// A linear congruential generator, so that every machine draws the same inputs.
-struct Uniform {
-    state: u64,
-}
-
-impl Uniform {
-    fn array(&mut self, dtype: Dtype, shape: &[usize], range: Range<f32>) -> Array {
-        let draw = |_| {
-            self.state = self.state.wrapping_mul(6364136223846793005).wrapping_add(1);
-            let fraction = (self.state >> 40) as f32 / (1 << 24) as f32;
-            let value = range.start + (range.end - range.start) * fraction;
-            match dtype {
-                Dtype::Float32 => value,
-                Dtype::Bfloat16 => bf16::from_f32(value).to_f32(),
-                Dtype::Uint8 | Dtype::Int32 => value.floor().min(range.end - 1.0),
-            }
-        };
-        let data = (0..shape.iter().product()).map(draw).collect();
-        Array { dtype, shape: shape.to_vec(), data }
-    }
-
-    fn floats(&mut self, shape: &[usize], range: Range<f32>) -> Array {
-        self.array(Dtype::Float32, shape, range)
-    }
-
-    fn halves(&mut self, shape: &[usize], range: Range<f32>) -> Array {
-        self.array(Dtype::Bfloat16, shape, range)
-    }
-
-    fn each<const N: usize>(&mut self, shape: &[usize], ranges: [Range<f32>; N]) -> Vec<Array> {
-        ranges.map(|range| self.floats(shape, range)).into()
-    }
-
-    fn positions(&mut self, count: usize, end: usize) -> Array {
-        self.array(Dtype::Int32, &[count], 0.0..end as f32)
     }
 }

@@ -8,6 +8,7 @@ fn main() -> ExitCode {
     bench_harness::main(|options| {
         let folder = options.data.as_ref().ok_or("name a folder with --data")?;
         let save = |&workload| Case::generate(workload, options.scale).save(folder);
-        options.workloads.iter().try_for_each(save)
+        options.workloads.iter().try_for_each(save)?;
+        options.problems.iter().try_for_each(|problem| problem.case().save(folder))
     })
 }

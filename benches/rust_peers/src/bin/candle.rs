@@ -72,6 +72,7 @@ fn run(workload: Workload, case: &Case, bench: &Bench) -> bench_harness::Result 
 
 fn tensor(input: &Array) -> Result<Tensor> {
     Tensor::from_slice(&input.data, &input.shape[..], &Device::Cpu)?.to_dtype(match input.dtype {
+        Dtype::Float64 => DType::F64,
         Dtype::Float32 => DType::F32,
         Dtype::Bfloat16 => DType::BF16,
         Dtype::Uint8 => DType::U8,

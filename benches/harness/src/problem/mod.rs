@@ -1,0 +1,75 @@
+//! Scientific kernels and model layers, which only the CPU's benchmark runs.
+
+mod reference;
+
+use strum::{Display, EnumString, VariantArray};
+
+use crate::draw::{POSITIVE, SIGNED, Uniform};
+use crate::{Array, Case, Dtype};
+
+/// A computation at a size. `docs/performance.md` describes each.
+#[derive(Clone, Copy, Debug, Display, EnumString, PartialEq, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum Problem {
+    Blur,
+    Periodic,
+    Jacobi,
+    Heat,
+    Fdtd,
+    Hdiff,
+    FloydWarshall,
+    Gemver,
+    Atax,
+    Spmv,
+    Histogram,
+    Nbody,
+    Depthwise,
+    BatchNormGrad,
+}
+
+impl Problem {
+    /// Draws the inputs and computes the reference.
+    pub fn case(self) -> Case {
+        let inputs = self.inputs();
+        let expected = reference::outputs(self, &inputs);
+        Case::new(self.to_string(), inputs, expected, 1e-4)
+    }
+
+    fn inputs(self) -> Vec<Array> {
+        let mut draw = Uniform::default();
+        let mut doubles = |shapes: &[&[usize]]| -> Vec<Array> {
+            shapes.iter().map(|shape| draw.doubles(shape, SIGNED)).collect()
+        };
+        match self {
+            Self::Blur => vec![draw.array(Dtype::Uint8, &[2160, 3840], 0.0..256.0)],
+            Self::Periodic => draw.each(&[2000, 2000], [SIGNED]),
+            Self::Jacobi => doubles(&[&[1000, 1000][..]; 2]),
+            Self::Heat => doubles(&[&[70, 70, 70][..]; 2]),
+            Self::Fdtd => doubles(&[&[600, 800][..]; 3]),
+            Self::Hdiff => doubles(&[&[132, 132, 80], &[128, 128, 80]]),
+            Self::FloydWarshall => vec![draw.array(Dtype::Int32, &[700, 700], 1.0..1000.0)],
+            Self::Gemver => {
+                doubles(&[[&[2000, 2000][..]].as_slice(), &[&[2000][..]; 6]].concat())
+            }
+            Self::Atax => doubles(&[&[3000, 4000], &[4000]]),
+            Self::Spmv => {
+                let (side, entries) = (100_000, 4_000_000);
+                let mut rows = draw.positions(entries, side);
+                rows.data.sort_by(f32::total_cmp);
+                let columns = draw.positions(entries, side);
+                vec![rows, columns, draw.doubles(&[entries], SIGNED), draw.doubles(&[side], SIGNED)]
+            }
+            Self::Histogram => draw.each(&[1 << 24], [0.0..1.0]),
+            Self::Nbody => vec![draw.doubles(&[3000, 3], SIGNED), draw.doubles(&[3000], POSITIVE)],
+            Self::Depthwise => {
+                vec![draw.floats(&[16, 128, 56, 56], SIGNED), draw.floats(&[128, 3, 3], SIGNED)]
+            }
+            Self::BatchNormGrad => vec![
+                draw.floats(&[32, 64, 56, 56], -2.0..4.0),
+                draw.floats(&[64], POSITIVE),
+                draw.floats(&[64], SIGNED),
+                draw.floats(&[32, 64, 56, 56], SIGNED),
+            ],
+        }
+    }
+}

@@ -6,6 +6,7 @@
 //! line is a name, in the order that the first line needs them.
 
 use crate::body::{Arguments, Conversion, Instruction, Uniform};
+use crate::joint::{Constancy, Feed, Joint};
 use crate::program::*;
 use crate::{Merge, Number, Op};
 use std::fmt::{Debug, Write as _};
@@ -127,8 +128,10 @@ macro_rules! structs {
 
 structs! {
     Program {
-        tensors forward_len values bodies sizes leadings rules bounds results updates gradients
+        tensors forward_len values bodies joints sizes leadings rules bounds results updates
+        gradients influences
     }
+    Joint { members results merge rows inputs }
     Tensor { name ty source differentiable }
     Component { merge value rebase }
     Rebase { body leads }
@@ -162,6 +165,9 @@ macro_rules! enums {
 enums! {
     Number { Int(a) Float(a) }
     Merge { Sum Prod Max Min }
+    Influence { Value Slice Shape }
+    Constancy { None Row Plane Is(a) }
+    Feed { Input(a) Member(a) }
     Plain { Never Perhaps Always }
     WriteKind { Replace Add Spread }
     Uniform { No Yes IfPlain(a) }

@@ -8,6 +8,8 @@
 pub mod body;
 pub mod codec;
 mod dtype;
+mod influence;
+pub mod joint;
 mod number;
 mod ops;
 pub mod program;

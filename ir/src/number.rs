@@ -16,6 +16,7 @@ pub enum Number {
 
 impl Number {
     /// Whether `dtype` can take this number. Floats always fit, by rounding.
+    #[inline]
     pub fn fits(self, dtype: DType) -> bool {
         !matches!(self, Self::Int(value) if !dtype.holds(value))
     }
@@ -29,6 +30,7 @@ impl Number {
     }
 
     /// The nearest `f64`.
+    #[inline]
     pub fn to_f64(self) -> f64 {
         match self {
             Self::Int(value) => value as f64,
@@ -36,6 +38,7 @@ impl Number {
         }
     }
 
+    #[inline]
     fn bits(self) -> (bool, i128) {
         match self {
             Self::Int(value) => (false, value),
@@ -74,6 +77,7 @@ impl Number {
 }
 
 impl PartialEq for Number {
+    #[inline]
     fn eq(&self, other: &Self) -> bool {
         self.bits() == other.bits()
     }

@@ -7,6 +7,7 @@
 //! fusion joins those into bodies.
 
 use crate::body::Instruction;
+use crate::joint::Joint;
 use crate::{Merge, Number};
 
 /// A place in [`Program::tensors`]. The operands come first, in the order of the launch's arguments.
@@ -47,6 +48,8 @@ pub struct Program {
     pub values: Vec<Value>,
     /// The fused element-wise parts.
     pub bodies: Vec<Vec<Instruction>>,
+    /// The loops that the CPU has for several of those at once.
+    pub joints: Vec<Joint>,
     /// Where each index of each statement gets its size.
     pub sizes: Vec<Size>,
     /// Each entry is the broadcast of the leading axes that it lists.
@@ -61,6 +64,19 @@ pub struct Program {
     pub updates: Vec<(TensorId, TensorId)>,
     /// Each operand that a gradient can reach, with that gradient.
     pub gradients: Vec<(TensorId, TensorId)>,
+    /// For each operand, what it decides if it is a plain integer.
+    pub influences: Vec<Influence>,
+}
+
+/// How much of a plan rests on a plain integer, from the least to the most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Influence {
+    /// Nothing: it is only computed with.
+    Value,
+    /// It picks one slice of a stored tensor, as in `h[{t}, d]`.
+    Slice,
+    /// It gives a size, a step or an edge.
+    Shape,
 }
 
 /// An operand or a definition.

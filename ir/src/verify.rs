@@ -2,6 +2,7 @@
 
 use crate::Implementation;
 use crate::body::{Body, Instruction};
+use crate::joint::Feed;
 use crate::program::*;
 
 /// Returns an error with this message unless the condition holds.
@@ -39,6 +40,18 @@ impl Program {
                 ensure!(arities[rebase.body] <= 1 + 2 * rebase.leads.len(), "{id} lacks a lead");
             }
             tensor.verify(id, |value| needs[value])?;
+        }
+        for joint in &self.joints {
+            for (at, (body, feeds)) in joint.members.iter().enumerate() {
+                let exists = |feed: &Feed| match *feed {
+                    Feed::Input(place) => place < joint.inputs.len(),
+                    Feed::Member(member) => member < at,
+                };
+                ensure!(
+                    arities[*body] == feeds.len() && feeds.iter().all(exists),
+                    "{joint:?} lacks a feed"
+                );
+            }
         }
         let is_operand = |(id, tensor): (TensorId, &Tensor)| match tensor.source {
             Source::Operand(place, _) => place == id,

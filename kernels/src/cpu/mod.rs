@@ -6,19 +6,25 @@ pub mod library;
 mod loops;
 mod maths;
 mod parallel;
+mod pinned;
 mod planes;
 mod product;
 mod repack;
 mod scatter;
 pub mod simd;
 mod stages;
+mod strategy;
 mod strided;
+mod strips;
 mod temporary;
 mod tiles;
 
-pub use execute::{Memo, run, run_again, try_scatter};
+pub use execute::{Memo, Prepared, interleaved, run};
 pub use lane::{Lane, Stored, cast, convert, convert_gradient};
-pub use loops::{Loop, Loops, Point, ScalarBody};
+pub use loops::{
+    Folding, Greatest, Least, Loop, Loops, Point, Results, ScalarBody, Terms, Total, Track,
+    Unfolded,
+};
 pub use temporary::OutOfMemory;
 
 #[cfg(test)]

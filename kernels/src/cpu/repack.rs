@@ -4,9 +4,9 @@
 //! one row are spread over the lanes just once.
 
 use super::parallel::Cycles;
-use super::temporary::{OutOfMemory, Temporaries};
+use super::temporary::Tables;
 use super::tiles::{Schedule, TileOrder};
-use crate::kernel::{Axis, Buffer, Nest, NodeId, NodeKind};
+use crate::kernel::{Axis, Nest, NodeId, NodeKind};
 
 /// Below this, planning twice would cost more than it could save.
 const WORTH_A_TRY: Cycles = 2e6;
@@ -15,16 +15,8 @@ const LONG_REDUCTION: usize = 512;
 const LEAST_READS: usize = 64;
 const MOST_ELEMENTS: usize = 1 << 18;
 
-/// A nest that reads copies, and the nests that make them.
-pub(super) struct Repacked {
-    pub copies: Vec<Nest>,
-    pub nest: Nest,
-    pub buffers: Vec<Buffer>,
-    pub temporaries: Temporaries,
-}
-
 /// The loads that are strided along the longest reduction, and its axis.
-pub(super) fn candidates(nest: &Nest, cost: Cycles) -> Option<(Axis, Vec<NodeId>)> {
+fn candidates(nest: &Nest, cost: Cycles) -> Option<(Axis, Vec<NodeId>)> {
     if cost < WORTH_A_TRY {
         return None;
     }
@@ -48,20 +40,20 @@ pub(super) fn candidates(nest: &Nest, cost: Cycles) -> Option<(Axis, Vec<NodeId>
     (!loads.is_empty()).then_some((lanes, loads))
 }
 
-/// None unless the copies would make it clearly cheaper than `cost`.
-pub(super) fn plan(
-    nest: &Nest,
-    buffers: &[Buffer],
-    cost: Cycles,
-) -> Result<Option<Repacked>, OutOfMemory> {
-    let Some((lanes, loads)) = candidates(nest, cost) else { return Ok(None) };
-    let (mut copies, mut rest) = (Vec::new(), nest.clone());
-    let (mut buffers, mut temporaries) = (buffers.to_vec(), Temporaries::default());
+/// The nests that make the copies, and then one that reads them; none unless that is clearly cheaper
+/// than `cost`.
+pub(super) fn plan(nest: &Nest, tables: &mut Tables, cost: Cycles) -> Option<Vec<Nest>> {
+    let (lanes, loads) = candidates(nest, cost)?;
+    let (mut nests, mut rest, known) = (Vec::new(), nest.clone(), tables.buffers.len());
     for id in loads {
         let axes = nest.nodes[id].axes;
         let order: Vec<_> = axes.iter().filter(|&axis| axis != lanes).chain([lanes]).collect();
-        copies.push(temporaries.store_ahead(&mut rest, &[id], &order, &mut buffers)?);
+        nests.push(tables.store_ahead(&mut rest, &[id], &order));
     }
-    let is_cheaper = Schedule::new(&rest, &buffers, TileOrder::of(&rest)).cost < 0.9 * cost;
-    Ok(is_cheaper.then_some(Repacked { copies, nest: rest, buffers, temporaries }))
+    if Schedule::new(&rest, &tables.buffers, TileOrder::of(&rest)).cost >= 0.9 * cost {
+        tables.buffers.truncate(known);
+        return None;
+    }
+    nests.push(rest);
+    Some(nests)
 }

@@ -1,9 +1,9 @@
 //! Runs a nest in as many stages as it takes to give every thread work.
 
-use super::parallel;
-use super::repack::{self, Repacked};
-use super::temporary::{OutOfMemory, Temporaries};
+use super::strategy::Numbers;
+use super::temporary::{OutOfMemory, Tables};
 use super::tiles::{Schedule, TileOrder};
+use super::{parallel, repack};
 use crate::kernel::{Buffer, Nest, NodeId, NodeKind};
 
 /// A share of a reduction has at least this many points, so its partial result costs little.
@@ -13,40 +13,87 @@ const SEVERAL_TILES: usize = 8;
 /// A reduction with more results than this is never stored.
 const LARGEST_TABLE: usize = 1 << 16;
 
-/// Whether one stage, on this schedule, is sure to be enough.
-pub(super) fn is_enough(nest: &Nest, schedule: &Schedule) -> bool {
-    parallel::parts(schedule.tiles, schedule.cost) <= 1
-        && repack::candidates(nest, schedule.cost).is_none()
+/// Schedules that run in turn, and the tables between them.
+#[derive(Debug)]
+pub(super) struct Stages {
+    pub tables: Tables,
+    pub schedules: Vec<Schedule>,
 }
 
-/// Gives the peak bytes of its temporaries.
-///
-/// # Safety
-///
-/// As for [`run`](super::run). The nest is no scatter.
-pub(super) unsafe fn run(nest: &Nest, buffers: &[Buffer]) -> Result<usize, OutOfMemory> {
-    let schedule = Schedule::new(nest, buffers, TileOrder::of(nest));
-    let parts = parallel::parts(schedule.tiles, schedule.cost);
-    // SAFETY: passed on.
-    unsafe {
-        if let Some(Repacked { copies, nest, buffers, temporaries }) =
-            repack::plan(nest, buffers, schedule.cost)?
-        {
-            copies.iter().try_for_each(|copy| run(copy, &buffers).map(drop))?;
-            return Ok(temporaries.bytes + run(&nest, &buffers)?);
-        }
-        if parts > 1 {
-            if let Some(pass) = blocking_pass(nest) {
-                if schedule.tiles < SEVERAL_TILES {
-                    return run_ahead(nest, buffers, &pass);
-                }
-            } else if let Some(bytes) = run_split(nest, buffers, parts)? {
-                return Ok(bytes);
-            }
-        }
-        schedule.run(buffers);
+impl Stages {
+    /// None yet, over these buffers.
+    pub fn after(buffers: &[Buffer]) -> Self {
+        Self { tables: Tables::after(buffers), schedules: Vec::new() }
     }
-    Ok(0)
+
+    /// The nest is no scatter.
+    pub fn new(nest: &Nest, buffers: &[Buffer]) -> Self {
+        let mut stages = Self::after(buffers);
+        stages.add(nest);
+        stages
+    }
+
+    /// Its schedule, if that is all there is to it.
+    pub fn into_single(mut self) -> Result<Schedule, Self> {
+        if self.tables.is_empty() { Ok(self.schedules.remove(0)) } else { Err(self) }
+    }
+
+    /// Adds the stages of a nest.
+    pub fn add(&mut self, nest: &Nest) {
+        let schedule = self.schedule(nest);
+        if let Some(nests) = repack::plan(nest, &mut self.tables, schedule.cost) {
+            return nests.iter().for_each(|nest| self.add(nest));
+        }
+        let parts = parallel::parts(schedule.tiles, schedule.cost);
+        match (parts > 1).then(|| blocking_pass(nest)) {
+            Some(Some(pass)) if schedule.tiles < SEVERAL_TILES => self.add_ahead(nest, &pass),
+            Some(None) if self.add_split(nest, parts) => {}
+            _ => self.schedules.push(schedule),
+        }
+    }
+
+    fn schedule(&self, nest: &Nest) -> Schedule {
+        Schedule::new(nest, &self.tables.buffers, TileOrder::of(nest))
+    }
+
+    /// Stores the results of a pass, and then runs the rest with loads in its place.
+    fn add_ahead(&mut self, nest: &Nest, pass: &[NodeId]) {
+        let order: Vec<_> = nest.nodes[pass[0]].axes.iter().collect();
+        let mut rest = nest.clone();
+        let first = self.tables.store_ahead(&mut rest, pass, &order);
+        rest.prune();
+        self.add(&first);
+        self.add(&rest);
+    }
+
+    /// Reduces shares into partial results, and then merges those; false if none is long enough.
+    fn add_split(&mut self, nest: &Nest, parts: usize) -> bool {
+        let parts = |_, reduced: usize| parts.min(reduced / SHORTEST_SHARE);
+        let Some(split) = nest.split(self.tables.buffers.len(), parts) else { return false };
+        split.partials.iter().for_each(|&(dtype, len)| _ = self.tables.add(dtype, &[len]));
+        for stage in split.first.iter().chain([&split.second]) {
+            self.schedules.push(self.schedule(stage));
+        }
+        true
+    }
+
+    pub fn renumber(&mut self, numbers: Numbers<'_>) {
+        self.schedules.iter_mut().for_each(|schedule| schedule.renumber(numbers));
+    }
+
+    /// Gives the bytes of its tables.
+    ///
+    /// # Safety
+    ///
+    /// As for [`run`](super::run). It was made for these layouts.
+    pub unsafe fn run(&mut self, buffers: &[Buffer]) -> Result<usize, OutOfMemory> {
+        let temporaries = self.tables.allocate(buffers)?;
+        for schedule in &mut self.schedules {
+            // SAFETY: passed on, and a stage fills a table before a later one reads it.
+            unsafe { schedule.run(&self.tables.buffers) };
+        }
+        Ok(temporaries.bytes)
+    }
 }
 
 /// The first long reductions that each part of the work would have to repeat: those inside another
@@ -67,40 +114,4 @@ fn blocking_pass(nest: &Nest) -> Option<Vec<NodeId>> {
             && reduce.over.points(&nest.sizes) >= 2 * SHORTEST_SHARE
     };
     nest.passes().into_iter().find(|pass| pass.iter().any(blocks))
-}
-
-/// Stores the results of a pass, and then runs the rest with loads in its place.
-unsafe fn run_ahead(
-    nest: &Nest,
-    buffers: &[Buffer],
-    pass: &[NodeId],
-) -> Result<usize, OutOfMemory> {
-    let order: Vec<_> = nest.nodes[pass[0]].axes.iter().collect();
-    let (mut temporaries, mut buffers) = (Temporaries::default(), buffers.to_vec());
-    let mut rest = nest.clone();
-    let first = temporaries.store_ahead(&mut rest, pass, &order, &mut buffers)?;
-    rest.prune();
-    // SAFETY: the first stage writes only the tables, and all of them.
-    let peak = unsafe { run(&first, &buffers)?.max(run(&rest, &buffers)?) };
-    Ok(temporaries.bytes + peak)
-}
-
-/// Reduces shares into partial results, and then merges those; none if no reduction is long enough.
-unsafe fn run_split(
-    nest: &Nest,
-    buffers: &[Buffer],
-    parts: usize,
-) -> Result<Option<usize>, OutOfMemory> {
-    let parts = |_, reduced: usize| parts.min(reduced / SHORTEST_SHARE);
-    let Some(split) = nest.split(buffers.len(), parts) else { return Ok(None) };
-    let mut temporaries = Temporaries::default();
-    let mut buffers = buffers.to_vec();
-    for &(dtype, len) in &split.partials {
-        buffers.push(temporaries.allocate(dtype, &[len])?);
-    }
-    for stage in split.first.iter().chain([&split.second]) {
-        // SAFETY: the first stages write every partial result before the second reads any.
-        unsafe { Schedule::new(stage, &buffers, TileOrder::of(stage)).run(&buffers) };
-    }
-    Ok(Some(temporaries.bytes))
 }

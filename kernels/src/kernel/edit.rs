@@ -76,6 +76,17 @@ impl Position {
         self.inputs().fold(self.affine.axes(), |all, id| all | nodes[id].axes)
     }
 
+    /// Whether it is one position for all points, which plain integers give.
+    pub fn is_pinned<A>(&self, nodes: &[Node<A>]) -> bool {
+        let is_number = |id: NodeId| matches!(nodes[id].kind, NodeKind::Number(..));
+        !self.lookups.is_empty() && self.affine.steps.is_empty() && self.inputs().all(is_number)
+    }
+
+    /// Whether it moves with at most one axis, and depends on no tensor's data.
+    pub fn is_simple<A>(&self, nodes: &[Node<A>]) -> bool {
+        self.is_pinned(nodes) || (self.lookups.is_empty() && self.affine.steps.len() <= 1)
+    }
+
     fn rename(&mut self, new_id: &impl Fn(NodeId) -> NodeId) {
         self.lookups.iter_mut().for_each(|lookup| lookup.0 = new_id(lookup.0));
     }
@@ -228,12 +239,24 @@ impl<A: Locate> Kernel<A> {
         loads.chain(self.sinks.iter_mut().map(|sink| &mut sink.place))
     }
 
+    /// The places of its loads, then those of its sinks.
+    pub fn places(&self) -> impl Iterator<Item = &A> {
+        self.loads().chain(self.sinks.iter().map(|sink| &sink.place))
+    }
+
     /// The plain operands that it uses, with their values.
     pub fn plain_operands(&self) -> impl Iterator<Item = (TensorId, Number)> {
         self.nodes.iter().filter_map(|node| match node.kind {
             NodeKind::Number(number, Some(operand)) => Some((operand.id, number)),
             _ => None,
         })
+    }
+
+    /// Whether it may run again with other numbers.
+    pub fn has_loose_numbers(&self) -> bool {
+        self.nodes
+            .iter()
+            .any(|node| matches!(node.kind, NodeKind::Number(_, Some(it)) if it.is_loose))
     }
 
     /// Gives its plain operands new values.
@@ -247,8 +270,7 @@ impl<A: Locate> Kernel<A> {
 
     /// The buffers that it loads from or stores to, each once.
     pub fn buffers(&self) -> Vec<BufferId> {
-        let places = self.loads().chain(self.sinks.iter().map(|sink| &sink.place));
-        let mut buffers: Vec<_> = places.map(A::buffer).collect();
+        let mut buffers: Vec<_> = self.places().map(A::buffer).collect();
         buffers.sort_unstable();
         buffers.dedup();
         buffers

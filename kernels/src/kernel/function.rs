@@ -2,16 +2,20 @@
 
 use crate::body::{Body, Conversion, Instruction};
 use crate::cpu::Loops;
+use crate::ir::Implementation;
+use crate::program::Program;
 use crate::{DType, Op};
 use std::hash::{Hash, Hasher};
 
-/// What the types at one call site add to a [`Program`](crate::program::Program).
+/// What the types at one call site add to a [`Program`].
 #[derive(Debug)]
 pub struct Instance {
     /// The dtype of each type. Values of the halves are computed in `f32`.
     pub dtypes: &'static [DType],
     /// The loops of each body; none for a gradient's body that these types can never need.
     pub loops: &'static [Option<Loops>],
+    /// The same for each joint.
+    pub joints: &'static [Option<Loops>],
 }
 
 /// A body, with its types.
@@ -23,6 +27,8 @@ pub struct Function {
     pub dtypes: &'static [DType],
     /// Its machine code.
     pub loops: Loops,
+    /// The formula that it is from, whose joints it may be a member of.
+    pub formula: Option<(&'static Program, &'static Instance)>,
 }
 
 /// Bodies are static, so an address stands for the instructions.
@@ -41,6 +47,12 @@ impl Hash for Function {
 }
 
 impl Function {
+    /// A body of a formula; none if these types never need it.
+    pub fn of(program: &'static Program, instance: &'static Instance, body: usize) -> Option<Self> {
+        let (loops, formula) = (instance.loops[body]?, Some((program, instance)));
+        Some(Self { body: &program.bodies[body], dtypes: instance.dtypes, loops, formula })
+    }
+
     /// The compute type of its result.
     pub fn dtype(&self) -> DType {
         self.dtype_of(self.body.len() - 1)
@@ -53,6 +65,12 @@ impl Function {
     /// Whether it has a [costly](Op::is_costly) primitive.
     pub fn is_costly(&self) -> bool {
         self.body.iter().any(|at| matches!(at, Instruction::Op(op, ..) if op.is_costly()))
+    }
+
+    /// Whether it is a primitive that is compiled in the library, and never inlined.
+    pub fn is_library_call(&self) -> bool {
+        matches!(self.body.last(), Some(Instruction::Op(op, ..))
+            if op.row().implementation == Implementation::Library)
     }
 
     /// The input that it passes on unchanged, if it does nothing else.

@@ -87,6 +87,8 @@ pub struct PlainOperand {
     pub id: TensorId,
     /// Its name in the formula.
     pub name: &'static str,
+    /// Whether the kernel may run again with another value, so that nothing may rest on this one.
+    pub is_loose: bool,
 }
 
 /// An input of a body.

@@ -9,6 +9,16 @@ use super::{
 impl Kernel {
     /// This kernel over these buffers. It has no axis of size 1.
     pub fn nest(&self, buffers: &[Buffer]) -> Nest {
+        self.nest_along(buffers, None).0
+    }
+
+    /// The same, in which a range of one axis is still a range. It gives the axis which that one
+    /// becomes, and how many of its points make one; none if it has size 1.
+    pub fn nest_along(
+        &self,
+        buffers: &[Buffer],
+        axis: Option<Axis>,
+    ) -> (Nest, Option<(Axis, usize)>) {
         let address = |access: &Access| access.address(&buffers[access.buffer], &self.sizes);
         let nodes = self.nodes.iter().map(|node| {
             let kind = match &node.kind {
@@ -35,9 +45,12 @@ impl Kernel {
         };
         nest.forget_stretched_axes();
         nest.drop_unit_axes();
-        nest.merge_axes();
+        let mut followed = axis.filter(|&axis| self.sizes[axis] > 1).map(|axis| (axis, 1));
+        let live = nest.merge_axes(&mut followed);
         nest.prune();
-        nest
+        debug_assert_eq!(live.len(), nest.sizes.len());
+        let rank = |axis| live.iter().filter(|&other| other < axis).count();
+        (nest, followed.map(|(axis, scale)| (rank(axis), scale)))
     }
 }
 
@@ -105,19 +118,25 @@ impl Nest {
         self.for_each_affine(|affine| affine.steps.retain(|step| !axes.contains(step.0)));
     }
 
-    fn merge_axes(&mut self) {
+    /// Gives the axes that are left. The `followed` one stays the outermost of those that it joins.
+    fn merge_axes(&mut self, followed: &mut Option<(Axis, usize)>) -> AxisSet {
         let mut live = AxisSet::EMPTY;
         self.for_each_axis_set(|set| live |= *set);
         // Merging never enables a pair that was refused: the merged axis starts and ends where its
         // parts did, and it stays in `live` to meet the remaining outer axes.
         for outer in live.iter() {
             let others = live - AxisSet::of(outer);
-            if let Some(inner) = others.iter().find(|&inner| self.continues(inner, outer)) {
+            let mut inners = others.iter().filter(|&inner| followed.is_none_or(|it| it.0 != inner));
+            if let Some(inner) = inners.find(|&inner| self.continues(inner, outer)) {
+                if let Some((_, scale)) = followed.filter(|it| it.0 == outer) {
+                    *followed = Some((inner, scale * self.sizes[inner]));
+                }
                 self.sizes[inner] *= self.sizes[outer];
                 self.remove_axes(AxisSet::of(outer));
                 live = others;
             }
         }
+        live
     }
 
     /// Whether one step along `outer` goes on where `inner` ends, everywhere.

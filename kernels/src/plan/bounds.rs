@@ -8,8 +8,8 @@ use super::lower::Lowering;
 use super::recipe::{Coordinates, OVERFLOWED, ScopeAxis};
 use super::{Refusal, Slot};
 use crate::kernel::{Access, Affine, AxisSet, BufferId, NodeId, Position, Reduce, Sink};
-use crate::program::Bound;
-use crate::{Dims, Merge, Op};
+use crate::program::{Bound, Value};
+use crate::{Dims, Merge, Number, Op};
 
 /// How to judge the output of a kernel that measured a position.
 #[derive(Clone, Debug, PartialEq)]
@@ -75,7 +75,9 @@ impl Lowering<'_> {
         let Some(Position { affine, .. }) =
             Coordinates::symbolic(&loops).affine(self.shapes, &bound.position)
         else {
-            self.measure(bound, &loops, axis);
+            if !self.serve_in_range(bound, size) {
+                self.measure(bound, &loops, axis);
+            }
             return Ok(());
         };
 
@@ -92,6 +94,33 @@ impl Lowering<'_> {
             self.measure(bound, &corner(&loops, &affine, 1, greatest - size), axis);
         }
         Ok(())
+    }
+
+    /// If a position is one loose integer plus a constant, and in range, lets the plan serve only
+    /// the values for which it stays so. That spares a check.
+    fn serve_in_range(&mut self, bound: &Bound, size: i128) -> bool {
+        let (mut offset, mut loose) = (0i128, None);
+        for term in &bound.position {
+            match (term.index, term.value.map(|value| &self.request.program.values[value])) {
+                (None, None) => offset += i128::from(term.factor),
+                (None, Some(Value::Read(read))) if term.factor == 1 && loose.is_none() => {
+                    loose = Some(read.tensor)
+                }
+                _ => return false,
+            }
+        }
+        let Some((operand, Some(Number::Int(value)))) =
+            loose.map(|id| (id, self.shapes.number(id)))
+        else {
+            return false;
+        };
+        let served = &mut self.served[operand];
+        let inside = (-offset).max(*served.start())..=(size - 1 - offset).min(*served.end());
+        let is_spared = bound.taken.is_none() && inside.contains(&value);
+        if is_spared {
+            *served = inside;
+        }
+        is_spared
     }
 
     fn measure(&mut self, bound: &Bound, loops: &[ScopeAxis], axis: CheckedAxis) {

@@ -14,6 +14,7 @@ use crate::kernel::{Access, AxisSet, BufferId, NodeId, NodeKind, Position, Sink}
 use crate::program::{Source, TensorId, Write, WriteKind};
 use crate::{Number, Op};
 use rustc_hash::FxHashMap;
+use std::ops::RangeInclusive;
 
 pub(super) struct Job {
     /// The axes of its first sink.
@@ -59,6 +60,7 @@ pub(super) struct Jobs {
     pub outputs: Vec<BufferId>,
     pub updates: Vec<BufferId>,
     pub saved: Vec<(TensorId, BufferId)>,
+    pub served: Vec<RangeInclusive<i128>>,
 }
 
 pub(super) fn lower<'a>(
@@ -79,6 +81,7 @@ pub(super) fn lower<'a>(
             defining: 0,
             checked: Default::default(),
             spilled: Default::default(),
+            served: (0..request.operands.len()).map(|id| request.alternatives(id)).collect(),
             job: OpenJob::default(),
         };
         let (outputs, updates) = lowering.lower_goal()?;
@@ -90,7 +93,7 @@ pub(super) fn lower<'a>(
             }
             continue;
         }
-        let Lowering { pool, jobs, slots, uses, .. } = lowering;
+        let Lowering { pool, jobs, slots, uses, served, .. } = lowering;
         let is_filled = |buffer: BufferId| !uses[buffer].writers.is_empty();
         let buffer_of = |&tensor: &TensorId| Some((tensor, tensors[tensor].buffer?));
         let stored = saving.if_stored.iter().filter_map(buffer_of).filter(|at| is_filled(at.1));
@@ -105,6 +108,7 @@ pub(super) fn lower<'a>(
             outputs,
             updates,
             saved,
+            served,
         });
     }
 }
@@ -285,7 +289,7 @@ impl Lowering<'_> {
             component: sum_of(write.value),
         };
         let kept: Vec<_> = kept.into_iter().map(|at| offsets[at].clone()).collect();
-        let is_distinct = |at: &Position| at.lookups.is_empty() && at.affine.steps.len() <= 1;
+        let is_distinct = |at: &Position| at.is_simple(&self.pool.nodes);
         let is_scatter = adds && !positions.iter().all(is_distinct);
         // Of a small write, the values are set aside, and not each load that they need.
         let is_small = self.is_small_part(axes, tensor);

@@ -17,6 +17,7 @@ use crate::{DType, Number};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use std::iter::successors;
+use std::ops::RangeInclusive;
 
 /// Inlining recurses, so a longer chain of definitions is cut by storing one.
 const MAX_INLINING_DEPTH: usize = 48;
@@ -84,6 +85,8 @@ pub(super) struct Lowering<'a> {
     pub checked: FxHashSet<([NodeId; 2], i64, usize)>,
     /// The nodes that were given buffers of their own, and their loads.
     pub spilled: FxHashMap<NodeId, NodeId>,
+    /// As [`Plan::served`](super::Plan::served).
+    pub served: Vec<RangeInclusive<i128>>,
     pub job: OpenJob,
 }
 
@@ -188,9 +191,7 @@ impl Lowering<'_> {
     }
 
     pub fn function(&self, body: usize) -> Option<Function> {
-        let Request { program, instance, .. } = self.request;
-        let loops = instance.loops[body]?;
-        Some(Function { body: &program.bodies[body], dtypes: instance.dtypes, loops })
+        Function::of(self.request.program, self.request.instance, body)
     }
 
     fn node(&mut self, coordinates: &mut Coordinates, nesting: Nesting, value: ValueId) -> NodeId {
@@ -199,7 +200,9 @@ impl Lowering<'_> {
             Value::Literal(number, ty) => self.pool.number(number, None, instance.dtypes[ty]),
             Value::Read(Read { tensor, ref place, ty, .. }) => match self.shapes.number(tensor) {
                 Some(number) => {
-                    let operand = PlainOperand { id: tensor, name: &program.tensors[tensor].name };
+                    let (name, is_loose) =
+                        (&program.tensors[tensor].name, self.request.is_loose(tensor));
+                    let operand = PlainOperand { id: tensor, name, is_loose };
                     self.pool.number(number, Some(operand), instance.dtypes[ty])
                 }
                 None => {

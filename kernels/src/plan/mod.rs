@@ -7,6 +7,7 @@
 mod bounds;
 mod coalesce;
 mod crop;
+mod frames;
 mod group;
 mod jobs;
 mod lower;
@@ -26,9 +27,10 @@ pub use bounds::Check;
 pub use crop::Crop;
 
 use crate::kernel::{BufferId, Instance, Kernel};
-use crate::program::{Program, TensorId};
+use crate::program::{Influence, Program, Rule, TensorId};
 use crate::{DType, Dims, Number};
 use std::hash::{Hash, Hasher};
+use std::ops::RangeInclusive;
 
 /// What to plan.
 #[derive(Clone, Copy, Debug)]
@@ -63,13 +65,48 @@ pub enum OperandInfo {
     },
 }
 
-/// Plain floats hash alike, so that a cache finds a plan to [renumber](Plan::renumber).
-impl Hash for OperandInfo {
+impl Request<'_> {
+    /// Whether an operand is a plain number of which the plan serves other values too.
+    pub fn is_loose(&self, operand: TensorId) -> bool {
+        // What the tape keeps of a tensor depends on the slices that are used.
+        let most = if self.goal.tracked().is_empty() { Influence::Slice } else { Influence::Value };
+        match self.operands.get(operand) {
+            Some(OperandInfo::Number(Number::Float(_))) => true,
+            Some(OperandInfo::Number(integer)) => {
+                self.limits.has_loose_integers
+                    && self.program.influences[operand] <= most
+                    && integer.fits(DType::I64)
+            }
+            _ => false,
+        }
+    }
+
+    /// The integers that can take an operand's place and keep every rule.
+    fn alternatives(&self, operand: TensorId) -> RangeInclusive<i128> {
+        let own = match self.operands[operand] {
+            OperandInfo::Number(Number::Int(value)) if !self.is_loose(operand) => (value, value),
+            _ => (i64::MIN.into(), i64::MAX.into()),
+        };
+        let ranges = self.program.rules.iter().filter_map(|rule| match *rule {
+            Rule::OperandFits(id, ty) if id == operand => self.instance.dtypes[ty].integer_range(),
+            _ => None,
+        });
+        let (least, greatest) = ranges.fold(own, |all, it| (all.0.max(it.0), all.1.min(it.1)));
+        least..=greatest
+    }
+}
+
+/// Loose numbers hash alike, so that a cache finds a plan to [renumber](Plan::renumber).
+impl Hash for Request<'_> {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        match self {
-            Self::Number(Number::Float(_)) => {}
-            Self::Number(integer) => integer.hash(state),
-            Self::Tensor { shape, .. } => shape.hash(state),
+        (std::ptr::from_ref(self.program), std::ptr::from_ref(self.instance), self.goal)
+            .hash(state);
+        for (id, operand) in self.operands.iter().enumerate() {
+            match operand {
+                OperandInfo::Number(_) if self.is_loose(id) => {}
+                OperandInfo::Number(integer) => integer.hash(state),
+                OperandInfo::Tensor { shape, update, .. } => (shape, update).hash(state),
+            }
         }
     }
 }
@@ -97,7 +134,7 @@ pub enum Update {
 }
 
 /// What a plan computes.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Hash)]
 pub enum Goal<'a> {
     /// The results and updates, and what the tape needs for the gradients of these operands.
     Results {
@@ -123,7 +160,7 @@ impl<'a> Goal<'a> {
     }
 }
 
-/// When a reduction gets a kernel of its own instead of running inside its reader's.
+/// What the planner tunes kernels by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Thresholds {
     /// This many rows keep the device busy.
@@ -132,13 +169,25 @@ pub struct Thresholds {
     pub long_row: usize,
     /// No more elements than this are stored just for the speed of a matrix-product routine.
     pub largest_spill: usize,
+    /// Whether a kernel loses nothing by learning its plain integers only as it runs.
+    pub has_loose_integers: bool,
 }
 
 impl Thresholds {
     /// For the CPU. They do not follow the thread count, so that results do not.
-    pub const CPU: Self = Self { many_rows: 16, long_row: 1 << 15, largest_spill: usize::MAX };
+    pub const CPU: Self = Self {
+        many_rows: 16,
+        long_row: 1 << 15,
+        largest_spill: usize::MAX,
+        has_loose_integers: true,
+    };
     /// For a GPU, where a row gets one block.
-    pub const GPU: Self = Self { many_rows: 128, long_row: 1 << 14, largest_spill: usize::MAX };
+    pub const GPU: Self = Self {
+        many_rows: 128,
+        long_row: 1 << 14,
+        largest_spill: usize::MAX,
+        has_loose_integers: false,
+    };
 }
 
 /// Kernels, and the buffers that they use.
@@ -148,9 +197,9 @@ pub struct Plan {
     pub slots: Vec<Slot>,
     /// To run in this order.
     pub steps: Vec<PlannedKernel>,
-    /// A step's check, and a later scatter that proves it by skipping no point. No given buffer is
-    /// written before that scatter.
-    pub provable_check: Option<(usize, usize)>,
+    /// Some steps' checks, and a later scatter that proves them by meeting no position out of range.
+    /// No given buffer is written before that scatter.
+    pub provable_checks: Option<(Vec<usize>, usize)>,
     /// The results, or the gradients of the tracked operands, in order.
     pub outputs: Vec<BufferId>,
     /// Where each of [`Program::updates`] ends up: in the operand's own slot, or in a new one that
@@ -165,6 +214,8 @@ pub struct Plan {
     pub crops: Vec<Option<Crop>>,
     /// The results and last versions from which a gradient reaches tracked operands, with those.
     pub differentiable: Vec<(TensorId, Vec<TensorId>)>,
+    /// For each operand that is a plain integer, the values that the plan serves.
+    pub served: Vec<RangeInclusive<i128>>,
     /// Whether the gradients need the very bits of the forward pass, and so its device.
     pub recomputes_exactly: bool,
 }
@@ -218,7 +269,7 @@ impl Plan {
         let mut plan = Self {
             // Order the jobs, and put those that loop alike into one kernel.
             steps: group::kernels(&work)?,
-            provable_check: None,
+            provable_checks: None,
             slots: work.slots,
             outputs: work.outputs,
             updates: work.updates,
@@ -229,23 +280,30 @@ impl Plan {
                 Goal::Results { tracked } => saving::differentiable(request.program, tracked),
                 Goal::Gradients { .. } => Vec::new(),
             },
+            served: work.served,
             recomputes_exactly: recomputed::gradients_need_same_bits(request),
         };
         debug_assert_eq!(plan.verify(), Ok(()), "after lowering and grouping");
         // Let buffers share memory, which is how updates come to run in place.
         coalesce::share_buffers(&mut plan, request);
         debug_assert_eq!(plan.verify(), Ok(()), "after sharing buffers");
-        // Find a check that a scatter can make on its way.
-        plan.provable_check = plan.find_provable_check();
+        // Copy only what a partial write then leaves as it was.
+        frames::trim_copies(&mut plan);
+        debug_assert_eq!(plan.verify(), Ok(()), "after trimming copies");
+        // Find the checks that a scatter can make on its way.
+        plan.provable_checks = plan.find_provable_checks();
         Ok(plan)
     }
 
-    /// Turns a plan for the `old` operands into one for the `new`, if they differ only in plain
-    /// floats, which decide nothing. It tells whether it did.
+    /// Turns a plan for the `old` operands into one for the `new`, if they differ only in numbers
+    /// that it serves. It tells whether it did.
     pub fn renumber(&mut self, old: &[OperandInfo], new: &[OperandInfo]) -> bool {
-        let is_float =
-            |operand: &OperandInfo| matches!(operand, OperandInfo::Number(Number::Float(_)));
-        if !old.iter().zip(new).all(|(old, new)| old == new || (is_float(old) && is_float(new))) {
+        let is_served = |id: TensorId| match new[id] {
+            OperandInfo::Number(Number::Float(_)) => true,
+            OperandInfo::Number(Number::Int(value)) => self.served[id].contains(&value),
+            OperandInfo::Tensor { .. } => old[id] == new[id],
+        };
+        if !(0..new.len()).all(is_served) {
             return false;
         }
         let value_of = |id: TensorId| match new[id] {

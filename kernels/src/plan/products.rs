@@ -108,7 +108,8 @@ impl Lowering<'_> {
         access.positions.iter().zip(&self.slots[access.buffer].shape).all(|(position, &len)| {
             let (least, greatest) = position.affine.range(&self.pool.sizes);
             let is_inside = least >= 0 && greatest < len as i128;
-            is_inside && position.lookups.is_empty() && position.affine.steps.len() <= 1
+            (is_inside || position.is_pinned(&self.pool.nodes))
+                && position.is_simple(&self.pool.nodes)
         })
     }
 

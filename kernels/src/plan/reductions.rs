@@ -6,7 +6,7 @@
 
 use super::lower::{Lowering, Status};
 use super::recipe::{Coordinates, Recipe, reaches_each_element};
-use super::{Goal, Thresholds};
+use super::{Goal, Request, Thresholds};
 use crate::Dims;
 use crate::kernel::{Access, Affine, Axis, AxisSet, NodeId, Position, Rebase, Reduce, Sink};
 use crate::program::{Component, TensorId};
@@ -75,7 +75,7 @@ impl Lowering<'_> {
         if len <= 1 {
             // Stencils of stencils would multiply their work.
             let nesting_within = Nesting { is_shifted: nesting.is_shifted || shifts, ..nesting };
-            if nesting.is_shifted && shifts {
+            if (nesting.is_shifted && shifts) || self.is_update_of_more(tensor) {
                 return None;
             }
             self.tensors[tensor].inlined_by = Some(self.defining);
@@ -130,6 +130,15 @@ impl Lowering<'_> {
             self.job.by_products.push((tensor, Sink { axes, place, value: node, adds: false }));
         }
         Some(node)
+    }
+
+    /// Whether a tensor is the last version of a large target, and has more elements than the job.
+    /// It is then stored by another kernel anyway, from which this one can take it.
+    fn is_update_of_more(&self, tensor: TensorId) -> bool {
+        let (len, Request { program, goal, limits, .. }) = (self.shapes.len(tensor), self.request);
+        matches!(goal, Goal::Results { .. })
+            && program.updates.iter().any(|update| update.1 == tensor)
+            && len > limits.long_row.max(self.pool.points(self.job.axes))
     }
 
     /// Whether reducing `len` points for each point of `axes` suits the device at this nesting.

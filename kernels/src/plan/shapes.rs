@@ -41,6 +41,7 @@ pub(super) struct Shapes<'a> {
     program: &'static Program,
     dtypes: &'static [DType],
     operands: &'a [OperandInfo],
+    request: Request<'a>,
     tensors: Vec<Option<Extents>>,
     spans: Vec<Option<IndexRange>>,
     leadings: Vec<Option<Extents>>,
@@ -68,6 +69,7 @@ impl<'a> Shapes<'a> {
             program,
             dtypes: request.instance.dtypes,
             operands: request.operands,
+            request,
             tensors: vec![None; program.tensors.len()],
             spans: vec![None; program.sizes.len()],
             leadings: vec![None; program.leadings.len()],
@@ -192,11 +194,13 @@ impl<'a> Shapes<'a> {
         extents.fold(1, |points, extent| points.saturating_mul(extent.len))
     }
 
-    /// A value that is known before any data is read.
+    /// A value that the plan may rest on.
     pub fn constant(&self, value: ValueId) -> Option<Number> {
         match &self.program.values[value] {
             Value::Literal(number, _) => Some(*number),
-            Value::Read(read) => self.number(read.tensor),
+            Value::Read(read) => {
+                self.number(read.tensor).filter(|_| !self.request.is_loose(read.tensor))
+            }
             Value::Len(scope) => Some(Number::Int(self.points(scope) as i128)),
             Value::Index(_) | Value::Ordinal(_) | Value::Apply(..) => None,
         }

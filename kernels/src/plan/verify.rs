@@ -13,7 +13,7 @@ impl Plan {
             kernel
                 .verify(|buffer| self.slots[buffer].dtype)
                 .map_err(|fault| format!("in step {at}, {fault}"))?;
-            for place in kernel.loads().chain(kernel.sinks.iter().map(|sink| &sink.place)) {
+            for place in kernel.places() {
                 let slot = &self.slots[place.buffer];
                 ensure!(
                     place.positions.len() == slot.shape.len(),

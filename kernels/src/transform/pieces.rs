@@ -5,42 +5,49 @@
 
 use super::piecewise::{self, Piece};
 use crate::kernel::{Affine, Axis, AxisSet, Buffer, Kernel, Node, NodeKind, Position};
-use crate::{DType, Number};
+use crate::{DType, Dims, Number};
 use std::ops::Range;
 
 /// With fewer points, a gather costs less than the starts of more kernels.
 const LEAST_POINTS: usize = 256;
-/// Mere tests are cheap, so for their sake only an axis this long is cut.
-const LONG_AXIS: usize = 256;
+/// Mere tests are cheap, so for their sake only an axis this long is cut, in a box this large.
+const LONG_AXIS: usize = 24;
+const LARGE_BOX: usize = 2048;
 /// The edges of a box of three axes, and some to spare.
 const MOST_PIECES: usize = 40;
 
 impl Kernel {
-    /// Kernels that together do the same with simpler positions; none if there are no such.
-    pub fn pieces(&self, buffers: &[Buffer]) -> Option<Vec<Self>> {
+    /// Kernels that together do the same with simpler positions, each with the point of this box at
+    /// which it starts; none if there are no such.
+    pub fn pieces(&self, buffers: &[Buffer]) -> Option<Vec<(Self, Dims)>> {
         let has_positions =
             self.nodes.iter().any(|node| matches!(node.kind, NodeKind::Position(_)));
         if !has_positions || self.rows != self.axes || self.sinks[0].adds {
             return None;
         }
-        let (mut pieces, mut pending, mut has_changed) = (Vec::new(), vec![self.clone()], false);
-        while let Some(mut kernel) = pending.pop() {
+        let mut pending = vec![(self.clone(), Dims::from_elem(0, self.sizes.len()))];
+        let (mut pieces, mut has_changed) = (Vec::new(), false);
+        while let Some((mut kernel, mut start)) = pending.pop() {
             for (axis, inside) in kernel.interior(buffers) {
+                let part = |range: Range<usize>| {
+                    let mut start = start.clone();
+                    start[axis] += range.start;
+                    (kernel.part(axis, range), start)
+                };
                 if pieces.len() + pending.len() < MOST_PIECES {
                     let edges = [0..inside.start, inside.end..kernel.sizes[axis]];
-                    let edges = edges.into_iter().filter(|edge| !edge.is_empty());
-                    pending.extend(edges.map(|edge| kernel.part(axis, edge)));
-                    kernel = kernel.part(axis, inside);
+                    pending.extend(edges.into_iter().filter(|edge| !edge.is_empty()).map(part));
+                    (kernel, start) = part(inside);
                 }
             }
-            has_changed |= kernel.simplify_positions();
-            pieces.push(kernel);
+            has_changed |= kernel.simplify_positions(buffers);
+            pieces.push((kernel, start));
         }
         (has_changed || pieces.len() > 1).then_some(pieces)
     }
 
     /// The same work for a range of one axis.
-    fn part(&self, axis: Axis, range: Range<usize>) -> Self {
+    pub(crate) fn part(&self, axis: Axis, range: Range<usize>) -> Self {
         let mut part = self.clone();
         part.sizes[axis] = range.len();
         part.for_each_affine(|at| at.constant += at.step(axis) * range.start as i64);
@@ -57,7 +64,9 @@ impl Kernel {
             _ => AxisSet::EMPTY,
         };
         let cuttable = self.nodes.iter().fold(self.axes, |axes, node| axes - bound(node));
-        let long = cuttable.iter().filter(|&axis| self.sizes[axis] >= LONG_AXIS).collect();
+        let is_large = self.axes.points(&self.sizes) >= LARGE_BOX;
+        let long =
+            cuttable.iter().filter(|&axis| is_large && self.sizes[axis] >= LONG_AXIS).collect();
         let mut ranges: Vec<_> = self.sizes.iter().map(|&size| 0..size).collect();
 
         let known = piecewise::at_middle(self);
@@ -109,7 +118,7 @@ impl Kernel {
     }
 
     /// Replaces each lookup and each body that is affine over the whole box; false if none is.
-    fn simplify_positions(&mut self) -> bool {
+    fn simplify_positions(&mut self, buffers: &[Buffer]) -> bool {
         let mut known = piecewise::at_middle(self);
         let holds =
             |piece: &Piece| piece.limits.iter().all(|limit| limit.range(&self.sizes).0 >= 0);
@@ -123,6 +132,19 @@ impl Kernel {
             }
         }
         for (node, piece) in self.nodes.iter_mut().zip(known) {
+            let is_outside = |(position, &size): (&Position, &usize)| {
+                let (least, greatest) = position.affine.range(&self.sizes);
+                position.lookups.is_empty() && (greatest < 0 || least >= size as i128)
+            };
+            if let NodeKind::Load(place) = &node.kind
+                && place.positions.iter().zip(&buffers[place.buffer].shape).any(is_outside)
+            {
+                *node = Node {
+                    axes: AxisSet::EMPTY,
+                    kind: NodeKind::Number(Number::Int(0), None),
+                    ..*node
+                };
+            }
             let (NodeKind::Apply(..), Some(Piece { value, .. })) = (&node.kind, piece) else {
                 continue;
             };

@@ -28,6 +28,7 @@ pub(super) fn at_middle(kernel: &Kernel) -> Vec<Option<Piece>> {
     let mut known: Vec<Option<Piece>> = Vec::with_capacity(kernel.nodes.len());
     for node in &kernel.nodes {
         known.push(match &node.kind {
+            NodeKind::Number(_, Some(operand)) if operand.is_loose => None,
             NodeKind::Number(number, _) => constant(*number, node.dtype),
             NodeKind::Position(position) => of_position(position, &known),
             NodeKind::Apply(function, inputs) if !node.dtype.is_float() => {

@@ -32,21 +32,30 @@ impl Nest {
         parts: impl Fn(usize, usize) -> usize,
     ) -> Option<Split> {
         let points = self.axes.points(&self.sizes);
+        self.split_by(first_buffer, |over| {
+            let wanted = parts(points, over.points(&self.sizes));
+            (wanted >= 2).then(|| self.share_of(over, wanted))
+        })
+    }
+
+    /// The same, given for a reduction's axes the one to cut and the length of a share.
+    pub fn split_by(
+        &self,
+        first_buffer: BufferId,
+        share_of: impl Fn(AxisSet) -> Option<(Axis, usize)>,
+    ) -> Option<Split> {
+        let points = self.axes.points(&self.sizes);
         let (mut partials, mut first) = (Vec::new(), Vec::new());
         let mut second = self.clone();
         let mut loads = Vec::new();
         let mut merges = Vec::new();
         for pass in self.outermost_passes() {
             let reduce = self.reduce_at(pass[0]);
-            let wanted = parts(points, reduce.over.points(&self.sizes));
             let can_split = self.nodes[pass[0]].axes == self.axes
                 && reduce.share.is_none()
                 && !reduce.in_fixed_order
                 && second.sizes.len() < AxisSet::CAPACITY;
-            if wanted < 2 || !can_split {
-                continue;
-            }
-            let (axis, len) = self.share_of(reduce.over, wanted);
+            let Some((axis, len)) = share_of(reduce.over).filter(|_| can_split) else { continue };
             let share = Share { axis, part: second.sizes.len(), len };
             let count = self.sizes[axis].div_ceil(len);
             second.sizes.push(count);

@@ -182,7 +182,8 @@ impl<'a> Checker<'a> {
         Ok(())
     }
 
-    /// A map that is read at its own indices is replaced by its value. The planner inlines others.
+    /// A map that is read at its own indices is replaced by its value. The planner inlines others,
+    /// and decides for a target that is read by indices, which is mostly quicker to load.
     pub fn read(
         &mut self,
         variable: &Variable,
@@ -197,6 +198,7 @@ impl<'a> Checker<'a> {
             Source::Map(scope, value)
                 if (leading || scope.leading.is_none())
                     && !self.graph.is_chain_link(*value)
+                    && (scope.indices.is_empty() || !variable.is_target)
                     && (read.place.iter().map(|position| self.sizing_index(position)))
                         .eq(scope.indices.iter().map(|&(index, _)| Some(index))) =>
             {

@@ -54,11 +54,12 @@ impl<'a> Checker<'a> {
             }
         };
         let tensor = self.graph.define(&variable.name, source);
-        let rounds = variable.rounds || self.operands.iter().any(|operand| operand.slot == slot);
+        let is_target = self.operands.iter().any(|operand| operand.slot == slot);
         self.slots[slot] = Variable {
             tensor,
             ty: class.ty,
-            rounds,
+            rounds: variable.rounds || is_target,
+            is_target,
             integers: class.integers,
             untyped: None,
             ..variable

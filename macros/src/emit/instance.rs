@@ -57,13 +57,23 @@ pub fn items(checked: &mut Checked, fused: &Fused) -> (TokenStream, Vec<WitnessI
     debug_assert_eq!(program.verify(), Ok(()));
     let program = codec::encode(&program);
     let dtypes = slice(types.ids().iter().map(|&ty| generics.dtype(ty)));
-    let loops = slice(fused.bodies.iter().enumerate().map(|(id, body)| {
-        let wanted = fused.only_for.get(&id).map_or("true".to_owned(), |operands| {
+    let wanted = |id, generics: &mut Generics<'_>| {
+        fused.only_for.get(&id).map_or("true".to_owned(), |operands| {
             let has_gradient =
                 |&operand| format!("{}::HAS_GRADIENT", generics.operand_kind(operand));
             operands.iter().map(has_gradient).collect::<Vec<_>>().join("|")
-        });
-        bodies::loops(body, &wanted, &mut generics)
+        })
+    };
+    let loops = slice(
+        fused
+            .bodies
+            .iter()
+            .enumerate()
+            .map(|(id, body)| bodies::loops(body, &wanted(id, &mut generics), &mut generics)),
+    );
+    let joints = slice(fused.joints.iter().map(|joint| {
+        let last = joint.members[joint.members.len() - 1].0;
+        bodies::joint(joint, &fused.bodies, &wanted(last, &mut generics), &mut generics)
     }));
 
     let witnesses = generics.witnesses.ids().to_vec();
@@ -72,7 +82,7 @@ pub fn items(checked: &mut Checked, fused: &Fused) -> (TokenStream, Vec<WitnessI
     let text = format!(
         "static PROGRAM:Text=Text::new({program:?});\
          #[inline(always)]fn instance<{parameters}>(_:({arguments}))->&'static Instance\
-         {{const{{&Instance{{dtypes:{dtypes},loops:{loops}}}}}}}"
+         {{const{{&Instance{{dtypes:{dtypes},loops:{loops},joints:{joints}}}}}}}"
     );
     (lex(&text), witnesses)
 }

@@ -76,7 +76,7 @@ pub fn program(graph: &Graph, fused: &Fused) -> (Program, Numbering) {
         },
     });
     let is_seed = |tensor: &Tensor| matches!(tensor.source, Source::Seed(_));
-    let program = Program {
+    let mut program = Program {
         forward_len: tensors.iter().position(is_seed).unwrap_or(tensors.len()),
         values: values.collect(),
         leadings: graph.leadings.iter().map(|leading| axes(leading)).collect(),
@@ -85,10 +85,13 @@ pub fn program(graph: &Graph, fused: &Fused) -> (Program, Numbering) {
         gradients: pairs(&graph.gradients),
         tensors,
         bodies,
+        joints: fused.joints.clone(),
+        influences: Vec::new(),
         sizes,
         rules,
         bounds,
     };
+    program.influences = program.find_influences();
     (program, types)
 }
 

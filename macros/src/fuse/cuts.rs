@@ -4,9 +4,9 @@ use super::{is_leaf, is_library};
 use crate::ir::{Graph, LEADING, Node, NodeId};
 
 /// Longer bodies spill registers, and are slow to compile. An instruction counts each time that it is used.
-const MAX_INSTRUCTIONS: u32 = 200;
+pub const MAX_INSTRUCTIONS: u32 = 320;
 /// A body is a type, whose depth counts against the `recursion_limit` of the user's crate.
-const MAX_DEPTH: u32 = 32;
+pub const MAX_DEPTH: u32 = 32;
 
 /// What a node would bring into its user's body.
 #[derive(Clone, Copy, Default)]
@@ -36,23 +36,31 @@ struct Cuts<'a> {
     weights: Vec<Weight>,
 }
 
-/// The nodes that need values, inputs first. Those that are `done` have them already. Work up to the
-/// `trivial` cost is repeated rather than shared.
+pub struct Chosen {
+    /// The nodes that need values, inputs first.
+    pub nodes: Vec<NodeId>,
+    /// Those among them that test an edge.
+    pub edge_tests: Vec<NodeId>,
+}
+
+/// The nodes that are `done` have values already. Work up to the `trivial` cost is repeated rather
+/// than shared.
 pub fn choose(
     graph: &Graph,
     roots: &[NodeId],
     trivial: u32,
     done: impl Fn(NodeId) -> bool,
-) -> Vec<NodeId> {
+) -> Chosen {
     let len = graph.nodes().len();
     let nodes = graph.walk(roots, |id| !done(id));
     let cut = (0..len).map(&done).collect();
     let mut cuts = Cuts { graph, nodes, cut, weights: vec![Weight::default(); len] };
     cuts.required(roots);
-    cuts.edge_tests();
+    let edge_tests = cuts.edge_tests();
     cuts.hoistable();
     cuts.shared(trivial);
-    cuts.nodes.iter().rev().copied().filter(|&id| cuts.cut[id]).collect()
+    let nodes = cuts.nodes.iter().rev().copied().filter(|&id| cuts.cut[id]).collect();
+    Chosen { nodes, edge_tests }
 }
 
 impl Cuts<'_> {
@@ -69,30 +77,29 @@ impl Cuts<'_> {
         }
     }
 
-    /// Conditions on one index alone, such as `i > 0`. Away from the edges a device finds them
-    /// constant, and drops their work.
-    fn edge_tests(&mut self) {
+    /// Conditions that are made of tests on one index each, such as `i > 0 && j > 0`. Away from the
+    /// edges a device finds them constant, and drops their work.
+    fn edge_tests(&mut self) -> Vec<NodeId> {
         let graph = self.graph;
         let mut reads_elements = vec![false; self.cut.len()];
+        let mut are_edge_tests = reads_elements.clone();
         for (id, node) in graph.nodes().iter().enumerate() {
             let inputs = node.inputs();
             reads_elements[id] = matches!(node, Node::Read(read) if !read.place.is_empty())
                 || inputs.iter().any(|&input| reads_elements[input]);
+            are_edge_tests[id] = matches!(node, Node::Op(op, _) if op.row().gives_bool)
+                && !reads_elements[id]
+                && (graph.indices(id).count_ones() <= 1
+                    || inputs.iter().all(|&at| are_edge_tests[at]));
         }
         let is_edge_test = |&id: &NodeId| {
-            matches!(graph.node(id), Node::Op(op, _) if op.row().gives_bool)
-                && !reads_elements[id]
-                && graph.indices(id).count_ones() == 1
-                && graph.indices(id) != LEADING
+            are_edge_tests[id] && graph.indices(id) != 0 && graph.indices(id) & LEADING == 0
         };
-        for &user in self.nodes.iter().filter(|&&user| reads_elements[user]) {
-            graph
-                .node(user)
-                .inputs()
-                .iter()
-                .filter(|input| is_edge_test(input))
-                .for_each(|&test| self.cut[test] = true);
-        }
+        let users = self.nodes.iter().filter(|&&user| reads_elements[user]);
+        let tests: Vec<_> =
+            users.flat_map(|&user| graph.node(user).inputs()).filter(is_edge_test).collect();
+        tests.iter().for_each(|&test| self.cut[test] = true);
+        tests
     }
 
     /// Work that may be the same for many elements of its user, so that the planner can hoist it:

@@ -4,7 +4,9 @@
 //! pass over a tile in cache, so an expression stays one body unless `cuts` has a reason.
 
 mod cuts;
+mod joints;
 
+use crate::ir::joint::Joint;
 use crate::ir::{
     Arguments, BodyId, Graph, Implementation, Instruction, Interner, Node, NodeId, Op, OperandId,
     Plain, Reach, Source, TypeId, Uniform, ValueId,
@@ -27,6 +29,9 @@ pub enum Value {
 pub struct Fused {
     pub values: Interner<Value>,
     pub bodies: Interner<Vec<Instruction>>,
+    pub joints: Vec<Joint>,
+    /// The tests of edges that were cut out of their users.
+    edge_tests: Vec<NodeId>,
     /// The value of each node that something outside a body uses.
     pub value_of: HashMap<NodeId, ValueId>,
     /// The body of each rebase in use, by its place among the graph's.
@@ -45,14 +50,17 @@ pub fn fuse(graph: &Graph) -> Fused {
         (Vec::new(), graph.checked_nodes(), TRIVIAL_COST),
         (gradients, Vec::new(), TRIVIAL_GRADIENT_COST),
     ];
-    let mut forward_bodies = 0;
-    for (tensors, mut roots, trivial) in phases {
+    let (mut forward_bodies, mut forward_values, mut needed) = (0, 0, Vec::new());
+    for (phase, (tensors, mut roots, trivial)) in phases.into_iter().enumerate() {
         forward_bodies = fused.bodies.len();
         let new = reach.extend(graph, tensors, roots.clone());
         roots.extend(new.iter().flat_map(|&tensor| graph.tensors[tensor].source.values()));
-        for node in cuts::choose(graph, &roots, trivial, |node| fused.value_of.contains_key(&node))
-        {
-            fused.add(graph, node);
+        let cuts = cuts::choose(graph, &roots, trivial, |node| fused.value_of.contains_key(&node));
+        cuts.nodes.into_iter().for_each(|node| fused.add(graph, node));
+        fused.edge_tests.extend(cuts.edge_tests);
+        needed.extend(new.iter().map(|&tensor| (tensor, phase > 0)));
+        if phase == 0 {
+            forward_values = fused.values.len();
         }
         for &tensor in &new {
             if let Source::Reduce(.., component) = &graph.tensors[tensor].source
@@ -64,6 +72,8 @@ pub fn fuse(graph: &Graph) -> Fused {
         }
     }
     fused.assign_to_gradients(graph, forward_bodies);
+    needed.sort_unstable();
+    fused.joints = joints::propose(graph, &fused, &needed, forward_values);
     fused
 }
 

@@ -7,6 +7,7 @@ mod definitions;
 mod fold;
 mod powers;
 mod products;
+mod stencils;
 mod unroll;
 
 use crate::ir::{Bound, Graph, NodeId, Reach};
@@ -15,9 +16,10 @@ type Pass = fn(&mut Graph);
 
 /// The passes, in order. Each one's module says why it exists.
 pub fn optimize(graph: &mut Graph) {
-    let passes: [(&str, Pass); 4] = [
+    let passes: [(&str, Pass); 5] = [
         ("unroll", |graph| while_it_grows(graph, &[unroll::write_out])),
         ("simplify", |graph| rewrite(graph, &[definitions::expand, fold::fold, powers::multiply])),
+        ("stencils", stencils::write_out),
         ("dead", dead::drop_unread_values),
         ("products", products::mark),
     ];

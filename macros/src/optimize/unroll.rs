@@ -14,7 +14,7 @@ const MOST_PAIR_TERMS: usize = 4;
 /// A cube of three, or a square of five.
 const MOST_WINDOW_TERMS: usize = 27;
 /// In one term.
-const MOST_NODES: usize = 32;
+const MOST_NODES: usize = 48;
 
 pub fn write_out(graph: &mut Graph, id: NodeId) -> Option<NodeId> {
     let Node::Read(read) = graph.node(id).clone() else { return None };

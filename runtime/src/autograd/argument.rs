@@ -1,9 +1,9 @@
 //! An operand as the launch sees it: borrowed, and free of types.
 
-use super::{History, Part, RawTensor};
+use super::{History, Part, RawTensor, is_recording};
 use crate::Shape;
 use crate::backend::Device;
-use crate::storage::RawView;
+use crate::storage::{Array, Layout, RawView};
 use tensor_fn_kernels::Number;
 use tensor_fn_kernels::plan::{Backing, OperandInfo, Update};
 
@@ -101,6 +101,28 @@ impl<'a> Argument<'a> {
             Data::View(view) | Data::ViewMut(view) => Some(view.clone()),
             _ => Some(self.tensor()?.as_view()),
         }
+    }
+
+    /// The layout and the address of its elements, if a loop can use them with nothing more to do:
+    /// they are on the host, no gradient is recorded for them, and a target can be written in place.
+    #[inline(always)]
+    pub(crate) fn plain_elements(&self) -> Option<(&Layout, u64)> {
+        let array: &Array = match &self.data {
+            _ if self.padded.is_some() => return None,
+            Data::Number(_) => return None,
+            Data::Tensor(tensor) if tensor.history.is_none() || !is_recording() => tensor,
+            Data::TensorMut(tensor)
+                if (tensor.history.is_none() || (!is_recording() && tensor.leaf().is_some()))
+                    && tensor.is_writable() =>
+            {
+                tensor
+            }
+            Data::Tensor(_) | Data::TensorMut(_) => return None,
+            Data::View(view) | Data::ViewMut(view) => {
+                return view.is_on_host().then(|| (&view.layout, view.address()));
+            }
+        };
+        array.is_on_host().then(|| (&array.layout, array.address()))
     }
 
     pub(crate) fn is_file(&self) -> bool {

@@ -11,7 +11,7 @@ mod placement;
 pub use cuda::Cuda;
 pub use device::Device;
 pub use host::{Cpu, empty_cache};
-pub(crate) use host::{HOST_BUDGET, empty_vec};
+pub(crate) use host::{HOST_BUDGET, empty_vec, out_of_memory};
 pub(crate) use memory::Memory;
 pub use placement::{Anywhere, Join, Placement, Site};
 
@@ -48,12 +48,17 @@ pub(crate) trait Backend: Display {
     /// and one that they write is used by nothing else.
     unsafe fn submit(&self, tasks: &[Task<'_>], bindings: Bindings<'_>) -> Result<usize>;
 
+    /// How many of the first kernels it would run as one, so that none has a time of its own.
+    fn interleaved(&self, _: &[&Kernel], _: &[Buffer]) -> usize {
+        1
+    }
+
     /// Tries a scatter whose positions have not been checked. If it gives true, they were all in
     /// range and it has run. Otherwise nothing has changed.
     ///
     /// # Safety
     /// As for [`submit`](Self::submit).
-    unsafe fn try_scatter(&self, _: &Kernel, _: Bindings<'_>) -> Result<bool> {
+    unsafe fn try_scatter(&self, _: Task<'_>, _: Bindings<'_>) -> Result<bool> {
         Ok(false)
     }
 
@@ -88,6 +93,8 @@ pub(crate) struct Task<'a> {
     pub kernel: &'a Kernel,
     /// If it will run again, a place for what the back end has worked out about it.
     pub memo: Option<&'a Memo>,
+    /// Whether it comes with the task before it each time, and may gain by sharing its cache.
+    pub follows: bool,
 }
 
 /// Each back end chooses what it keeps here.

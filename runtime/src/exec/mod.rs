@@ -2,11 +2,14 @@
 
 mod executor;
 mod plans;
+mod replay;
 mod route;
 mod run;
 mod stream;
 
 pub use executor::Executor;
+pub(crate) use plans::Planned;
+pub(crate) use replay::Replay;
 pub(crate) use route::Route;
 pub(crate) use run::{Call, Computed};
 

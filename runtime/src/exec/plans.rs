@@ -1,11 +1,11 @@
 //! Keeps each thread's recent plans. Programs repeat their calls, and for small tensors a plan
 //! costs more than its kernels.
 
-use super::refusal;
+use super::{Replay, refusal};
 use crate::Result;
 use crate::backend::Memo;
 use rustc_hash::FxBuildHasher;
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::hash::BuildHasher;
 use std::ptr;
 use std::rc::Rc;
@@ -15,6 +15,11 @@ use tensor_fn_kernels::program::{Program, TensorId};
 
 /// A request has one slot, by its hash, and takes it from whichever plan was there.
 const SLOTS: usize = 512;
+
+/// A kernel with fewer points than this finds its data in the cache anyway.
+const LARGE_KERNEL: usize = 1 << 17;
+/// The most steps that a device may interleave.
+const MOST_FOLLOWERS: usize = 16;
 
 thread_local! {
     static RECENT: RefCell<Vec<Option<Rc<Planned>>>> = RefCell::new(vec![None; SLOTS]);
@@ -32,6 +37,10 @@ pub(crate) struct Planned {
     pub(super) is_used: Vec<bool>,
     /// For each step, the temporaries that no later step uses.
     pub(super) last_uses: Vec<Vec<BufferId>>,
+    /// For each step, whether it [follows](crate::backend::Task::follows) the one before.
+    pub(super) follows: Vec<bool>,
+    /// Its short cut, once that has been tried for.
+    pub(crate) replay: OnceCell<Option<Rc<RefCell<Replay>>>>,
     /// The first step that writes a target, or the number of steps.
     pub(super) first_write: usize,
     program: &'static Program,
@@ -51,10 +60,10 @@ fn lists_of(goal: Goal<'_>) -> [Option<&[TensorId]>; 3] {
 
 impl Planned {
     pub(crate) fn of(request: Request<'_>) -> Result<Rc<Self>> {
-        let Request { program, instance, operands, limits, .. } = request;
+        let Request { program, instance, limits, .. } = request;
         let (call, goal) =
             ((ptr::from_ref(program), ptr::from_ref(instance)), lists_of(request.goal));
-        let slot = FxBuildHasher.hash_one((call, operands, goal)) as usize % SLOTS;
+        let slot = FxBuildHasher.hash_one(request) as usize % SLOTS;
         // The cache is gone while a thread's destructors run.
         let held = RECENT.try_with(|recent| recent.borrow_mut()[slot].take()).ok().flatten();
         let is_alike = |held: &Rc<Self>| {
@@ -62,10 +71,11 @@ impl Planned {
                 == (call.0, call.1, limits)
                 && held.goal.each_ref().map(Option::as_deref) == goal
         };
-        let planned = match held.filter(is_alike).and_then(|held| held.for_operands(operands)) {
-            Some(planned) => planned,
-            None => Rc::new(Self::new(request)?),
-        };
+        let planned =
+            match held.filter(is_alike).and_then(|held| held.for_operands(request.operands)) {
+                Some(planned) => planned,
+                None => Rc::new(Self::new(request)?),
+            };
         let _ = RECENT.try_with(|recent| recent.borrow_mut()[slot] = Some(planned.clone()));
         Ok(planned)
     }
@@ -90,14 +100,13 @@ impl Planned {
 
         let mut is_used = vec![false; plan.slots.len()];
         let ends_at = |PlannedKernel { kernel, .. }: &PlannedKernel| {
-            let places = kernel.loads().chain(kernel.sinks.iter().map(|sink| &sink.place));
-            let used = places.map(|place| place.buffer);
+            let used = kernel.places().map(|place| place.buffer);
             used.filter(|&buffer| {
                 !std::mem::replace(&mut is_used[buffer], true) && is_temporary[buffer]
             })
             .collect()
         };
-        let mut last_uses: Vec<_> = plan.steps.iter().rev().map(ends_at).collect();
+        let mut last_uses: Vec<Vec<_>> = plan.steps.iter().rev().map(ends_at).collect();
         last_uses.reverse();
         let writes_target = |step: &PlannedKernel| {
             step.kernel.sinks.iter().any(|sink| plan.slots[sink.place.buffer].given.is_some())
@@ -105,6 +114,8 @@ impl Planned {
         Ok(Self {
             memos: plan.steps.iter().map(|_| Memo::default()).collect(),
             is_proved: vec![Cell::new(false); plan.steps.len()],
+            follows: followers(&plan, &is_temporary, &last_uses),
+            replay: OnceCell::new(),
             is_temporary,
             is_used,
             last_uses,
@@ -117,4 +128,23 @@ impl Planned {
             limits,
         })
     }
+}
+
+/// Large steps go to the device together, unless that would hold more temporaries at once.
+fn followers(plan: &Plan, is_temporary: &[bool], last_uses: &[Vec<BufferId>]) -> Vec<bool> {
+    let is_large = |PlannedKernel { kernel, check, .. }: &PlannedKernel| {
+        let mut points = kernel.nodes.iter().map(|node| node.axes.points(&kernel.sizes));
+        check.is_none() && !kernel.sinks[0].adds && points.any(|points| points >= LARGE_KERNEL)
+    };
+    let (mut follows, mut first) = (vec![false; plan.steps.len()], 0);
+    for (at, step) in plan.steps.iter().enumerate().skip(1) {
+        let has_freed = last_uses[first..at].iter().any(|buffers| !buffers.is_empty());
+        let allocates = step.kernel.sinks.iter().any(|sink| is_temporary[sink.place.buffer]);
+        follows[at] = is_large(&plan.steps[at - 1])
+            && is_large(step)
+            && !(has_freed && allocates)
+            && at - first < MOST_FOLLOWERS;
+        first = if follows[at] { first } else { at };
+    }
+    follows
 }

@@ -71,6 +71,11 @@ impl Route {
         }
     }
 
+    /// Whether each kernel runs whole, on the host's memory.
+    pub(crate) fn is_plain(&self) -> bool {
+        self.executor.is_none() && self.device.is_host()
+    }
+
     /// Where an operand of a streamed formula lives.
     pub(super) fn device_of(&self, operand: TensorId) -> Device {
         self.residents.iter().find(|at| at.0 == operand).map_or(Device::cpu(), |at| at.1.clone())
@@ -85,6 +90,9 @@ impl Route {
 
     pub(super) fn limits(&self) -> Thresholds {
         let largest_spill = self.room_on_host() / size_of::<f32>();
-        Thresholds { largest_spill, ..self.device.backend().capabilities().limits }
+        let limits = self.device.backend().capabilities().limits;
+        // A chunk's windows come from its positions.
+        let has_loose_integers = limits.has_loose_integers && self.executor.is_none();
+        Thresholds { largest_spill, has_loose_integers, ..limits }
     }
 }

@@ -11,7 +11,6 @@ use smallvec::SmallVec;
 use std::ops::Range;
 use std::rc::Rc;
 use std::time::Duration;
-use tensor_fn_kernels::Number;
 use tensor_fn_kernels::chunk::Home;
 use tensor_fn_kernels::kernel::{Buffer, BufferId, Instance};
 use tensor_fn_kernels::plan::{Goal, OperandInfo, Plan, PlannedKernel, Request};
@@ -186,16 +185,17 @@ impl<'a, 'call> Run<'a, 'call> {
         let mut batch = 0..0;
         while batch.end < plan.steps.len() {
             let (next, rest) = (batch.end, &plan.steps[batch.end..]);
+            let together = self.together(next);
             let count = match rest.iter().take_while(|step| step.check.is_none()).count() {
                 // A device overlaps the kernels that it is given together. And from the first write
                 // to a target on, nothing may be refused, so all memory is taken before.
-                kernels @ 1.. if is_queued || next >= *first_write => kernels,
-                _ => 1,
+                kernels @ 1.. if is_queued || next + together > *first_write => kernels,
+                _ => together,
             };
             batch = next..next + count;
             if rest[0].check.is_none() {
                 self.kernels(batch.clone())?;
-            } else if self.deferred_check().is_none_or(|(check, _)| check != next) {
+            } else if self.deferred_checks().is_none_or(|(checks, _)| !checks.contains(&next)) {
                 self.check(next)?;
             }
             for at in batch.clone() {
@@ -207,11 +207,15 @@ impl<'a, 'call> Run<'a, 'call> {
         Ok(())
     }
 
-    /// A check that waits for a later scatter, which may prove it at no cost; and that scatter.
-    fn deferred_check(&self) -> Option<(usize, usize)> {
-        self.plan
-            .provable_check
-            .filter(|_| self.stream.is_none() && self.call.route.device.is_host())
+    /// How many steps from this one on go to the device as one group.
+    fn together(&self, first: usize) -> usize {
+        let follows = self.planned.follows[first + 1..].iter().take_while(|&&follows| follows);
+        1 + if self.call.route.is_plain() { follows.count() } else { 0 }
+    }
+
+    /// The checks that wait for a later scatter, which may prove them at no cost; and that scatter.
+    fn deferred_checks(&self) -> Option<&'a (Vec<usize>, usize)> {
+        self.plan.provable_checks.as_ref().filter(|_| self.call.route.is_plain())
     }
 
     fn allocate_writes(&mut self, at: usize, device: Option<Device>) -> Result<()> {
@@ -232,10 +236,7 @@ impl<'a, 'call> Run<'a, 'call> {
         let integer = |at: BufferId| self.owned[at].as_ref().expect("it is written").integer();
         let [least, greatest] = check.buffers.map(integer);
         check.verify([least?, greatest?]).map_err(refusal)?;
-        // A plan serves any plain floats, but only its own integers.
-        let is_integer = |(_, number)| matches!(number, Number::Int(_));
-        self.planned.is_proved[at]
-            .set(runs_on_host(step) && step.kernel.plain_operands().all(is_integer));
+        self.planned.is_proved[at].set(runs_on_host(step) && !step.kernel.has_loose_numbers());
         Ok(())
     }
 
@@ -251,41 +252,53 @@ impl<'a, 'call> Run<'a, 'call> {
         let outputs = self.plan.outputs.iter().filter_map(|&at| self.owned[at].as_ref());
         let temporaries = held.saturating_sub(outputs.map(size).sum());
         let is_on_device = self.stream.is_none() && !device.is_host();
-        // Each kernel is timed, and so goes alone.
-        steps.try_for_each(|at| {
-            let kernel = self.describe(at);
-            let scratch = explain::watch(device, || kernel, || self.submit_kernels(at..at + 1))?;
+        // Each kernel is timed, and so goes alone if it can.
+        while let Some(at) = steps.clone().next() {
+            let group = self.plan.steps[at..at + self.together(at)].iter().map(|step| &step.kernel);
+            let end = at + device.backend().interleaved(&group.collect::<Vec<_>>(), &self.buffers);
+            let listings = (at..end).map(|at| self.describe(at)).collect();
+            let scratch = explain::watch(device, || listings, || self.submit_kernels(at..end))?;
             explain::count(|counts| {
                 counts.reach_temporary_bytes(temporaries + scratch);
                 counts.reach_device_bytes(if is_on_device { held + scratch } else { 0 });
             });
-            Ok(())
-        })
+            steps.start = end;
+        }
+        Ok(())
     }
 
-    /// As [`submit`](Self::submit), with the check that waits for the first of these steps.
+    /// As [`submit`](Self::submit), with the checks that wait for the first of these steps.
     fn submit_kernels(&mut self, mut steps: Range<usize>) -> Result<usize> {
-        if let Some((check, scatter)) = self.deferred_check().filter(|at| at.1 == steps.start) {
+        if let Some((checks, scatter)) = self.deferred_checks().filter(|at| at.1 == steps.start) {
             let bindings = Bindings { buffers: &self.buffers, memory: &|_| None, scratch: None };
-            let (kernel, device) = (&self.plan.steps[scatter].kernel, &self.call.route.device);
+            let (task, device) = (self.task(*scatter, &steps), &self.call.route.device);
             // SAFETY: as in `submit`.
-            match unsafe { device.backend().try_scatter(kernel, bindings) }? {
+            match unsafe { device.backend().try_scatter(task, bindings) }? {
                 true => steps.start += 1,
-                false => self.check(check)?,
+                false => checks.iter().try_for_each(|&check| self.check(check))?,
             }
         }
         self.submit(steps)
     }
 
+    /// One of some steps that are submitted together.
+    fn task(&self, at: usize, steps: &Range<usize>) -> Task<'a> {
+        let follows = at > steps.start && self.together(at - 1) > 1;
+        // A group has one memo, which does not serve a part of it.
+        let is_whole = at + self.together(at) <= steps.end;
+        Task {
+            kernel: &self.plan.steps[at].kernel,
+            memo: is_whole.then(|| &self.planned.memos[at]),
+            follows,
+        }
+    }
+
     /// Gives the peak bytes that the device took for itself.
     fn submit(&mut self, steps: Range<usize>) -> Result<usize> {
+        let tasks: SmallVec<[Task; 4]> = steps.clone().map(|at| self.task(at, &steps)).collect();
         let Self { buffers, locations, planned, .. } = self;
         let is_host = planned.plan.steps[steps.clone()].iter().all(runs_on_host);
         let device = if is_host { &Device::cpu() } else { &self.call.route.device };
-        let task = |at: usize| Task {
-            kernel: &planned.plan.steps[at].kernel,
-            memo: Some(&planned.memos[at]),
-        };
         // SAFETY: the kernels were planned for these buffers, which are alive, and they run in
         // order. They write only new buffers and targets that are borrowed exclusively.
         unsafe {
@@ -293,7 +306,6 @@ impl<'a, 'call> Run<'a, 'call> {
                 return stream.run(steps, buffers, locations).map(|()| 0);
             }
             let memory = &|buffer: BufferId| locations[buffer].handle();
-            let tasks: SmallVec<[Task; 4]> = steps.map(task).collect();
             device.backend().submit(&tasks, Bindings { buffers, memory, scratch: None })
         }
     }

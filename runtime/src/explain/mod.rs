@@ -119,10 +119,11 @@ pub(crate) fn record(device: &Device, listing: Listing, time: Duration) {
     count(|counts| counts.chunks += usize::from(entry.listing.is_whole));
 }
 
-/// Runs one kernel. In an `explain`, it times and lists it too.
+/// Runs one kernel, or several that are interleaved. In an `explain`, it lists each with an equal
+/// share of the time.
 pub(crate) fn watch<R>(
     device: &Device,
-    describe: impl FnOnce() -> Listing,
+    describe: impl FnOnce() -> Vec<Listing>,
     run: impl FnOnce() -> Result<R>,
 ) -> Result<R> {
     if !is_watching() {
@@ -132,7 +133,8 @@ pub(crate) fn watch<R>(
     let start = Instant::now();
     let result = run()?;
     device.synchronize()?;
-    let time = start.elapsed();
-    record(device, describe(), time);
+    let (time, listings) = (start.elapsed(), describe());
+    let share = time / listings.len() as u32;
+    listings.into_iter().for_each(|listing| record(device, listing, share));
     Ok(result)
 }

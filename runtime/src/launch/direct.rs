@@ -4,25 +4,22 @@
 //! is called as it is.
 
 use super::{Formula, Results};
-use crate::autograd::{self, Argument, Data};
+use crate::Result;
+use crate::autograd::{Argument, Data};
 use crate::backend::Device;
 use crate::storage::{Array, Layout};
-use crate::{DType, Result};
 use std::mem::MaybeUninit;
-use std::ptr;
 use tensor_fn_kernels::body::{Body, Instruction};
-use tensor_fn_kernels::cpu::Loop;
-use tensor_fn_kernels::kernel::Instance;
+use tensor_fn_kernels::cpu::{Terms, Track};
+use tensor_fn_kernels::kernel::{Function, Instance};
 use tensor_fn_kernels::program::{Read, Rule, Source, Value};
-use tensor_fn_kernels::{Number, NumberBytes, Op, ir::Implementation};
+use tensor_fn_kernels::{Number, Op};
 
 const MOST_INPUTS: usize = 8;
 /// Up to this many elements no body is worth a second thread.
 const ALWAYS_SERIAL: usize = 1 << 11;
 /// Nor are this many elements of plain arithmetic, times its steps.
-const MOST_CHEAP_WORK: usize = 1 << 18;
-/// An update is computed into a block of this many bytes, since a loop may not write its input.
-const BLOCK_BYTES: usize = 2048;
+const MOST_CHEAP_WORK: usize = 1 << 16;
 
 /// Runs the call if it is of the simple kind, and tells whether it was.
 pub(super) fn run(
@@ -37,112 +34,78 @@ pub(super) fn run(
     };
     let Source::Map(ref scope, value) = program.tensors[defined].source else { return Ok(false) };
     let Value::Apply(body, ref inputs) = program.values[value] else { return Ok(false) };
+    if scope.leading.is_none() || !scope.indices.is_empty() || inputs.len() > MOST_INPUTS {
+        return Ok(false);
+    }
     let dtype = instance.dtypes[program.tensors[defined].ty];
-    let (Some(loops), Some(layout)) = (&instance.loops[body], common_layout(arguments)) else {
+    let Some(function) = Function::of(program, instance, body) else { return Ok(false) };
+    let Some(layout) = common_layout(Formula { program, instance }, arguments) else {
         return Ok(false);
     };
     let len = layout.len();
-    if scope.leading.is_none()
-        || !scope.indices.is_empty()
-        || inputs.len() > MOST_INPUTS
-        || dtype != dtype.compute()
+    // The library's own loops take no uniform input, and replace none.
+    if dtype != dtype.compute()
         || !program.bounds.is_empty()
-        || !is_serial(&program.bodies[body], len)
+        || !is_serial(function.body, len)
         || !program.rules.iter().all(|rule| holds(rule, instance, arguments))
+        || (function.is_library_call() && target.is_some())
     {
         return Ok(false);
     }
 
-    let mut numbers = [NumberBytes::default(); MOST_INPUTS];
-    let mut call = Inputs { pointers: [ptr::null(); MOST_INPUTS], sizes: [0; MOST_INPUTS] };
-    for (at, (&input, number)) in inputs.iter().zip(&mut numbers).enumerate() {
+    let mut tracks = [MaybeUninit::<Track>::uninit(); 1 + MOST_INPUTS];
+    let mut has_tensor = target.is_some();
+    for (&input, track) in inputs.iter().zip(&mut tracks[1..]) {
         let Value::Read(Read { tensor: operand, ref place, ty, .. }) = program.values[input] else {
             return Ok(false);
         };
         let Some(argument) = arguments.get(operand).filter(|_| place.is_empty()) else {
             return Ok(false);
         };
-        if let Data::Number(value) = argument.data {
-            // The library's own loops take no uniform input.
-            if let Some(Instruction::Op(op, ..)) = program.bodies[body].last()
-                && op.row().implementation == Implementation::Library
-            {
-                return Ok(false);
+        track.write(match argument.data {
+            Data::Number(_) if function.is_library_call() => return Ok(false),
+            Data::Number(value) => Track::number(value.bytes(instance.dtypes[ty])),
+            _ => {
+                has_tensor = true;
+                Track::at(first_element(argument))
             }
-            *number = value.bytes(instance.dtypes[ty]);
-            call.pointers[at] = number.0.as_ptr();
-        } else {
-            call.pointers[at] = first_element(argument);
-            call.sizes[at] = instance.dtypes[ty].size();
-        }
+        });
     }
-
-    match target {
-        // Without a tensor among its inputs, the result does not have the operands' shape.
-        None if call.sizes == [0; MOST_INPUTS] => return Ok(false),
-        // SAFETY: each input holds `len` elements or is uniform, and the loop fills the result.
-        None => unsafe {
-            let result = Array::uninit(dtype, &layout.shape, &Device::cpu())?;
-            let out = ptr::with_exposed_provenance_mut(result.address() as usize);
-            loops.best()(len, call.pointers.as_ptr(), out);
-            results[0] = Some(result.into());
-        },
-        Some(target) if !is_writable(target) => return Ok(false),
-        // SAFETY: as above, and the target's `len` elements are borrowed exclusively.
-        Some(target) => unsafe { call.update(loops.best(), first_element(target), dtype, len) },
+    // Without a tensor among its inputs, a result does not have the operands' shape.
+    if !has_tensor {
+        return Ok(false);
+    }
+    // SAFETY: each input holds `len` elements or is uniform, and has its track. The loop fills the
+    // result, or the target, whose elements are borrowed exclusively.
+    unsafe {
+        tracks[0].write(Track::at(match target {
+            Some(target) => first_element(target),
+            None => results[0]
+                .insert(Array::uninit(dtype, &layout.shape, &Device::cpu())?.into())
+                .address(),
+        }));
+        function.loops.best()(
+            std::slice::from_raw_parts(tracks.as_ptr().cast(), 1 + inputs.len()),
+            len,
+            1,
+            Terms::ONE,
+        );
     }
     Ok(true)
 }
 
-struct Inputs {
-    pointers: [*const u8; MOST_INPUTS],
-    /// The bytes of one element; 0 for a uniform input.
-    sizes: [usize; MOST_INPUTS],
-}
-
-impl Inputs {
-    /// # Safety
-    /// The inputs must suit `body` for `len` elements, and as many at `target` must be writable.
-    unsafe fn update(mut self, body: Loop, target: *mut u8, dtype: DType, len: usize) {
-        let mut block = MaybeUninit::<[u64; BLOCK_BYTES / 8]>::uninit();
-        let (block, size) = (block.as_mut_ptr().cast::<u8>(), dtype.size());
-        for start in (0..len).step_by(BLOCK_BYTES / size) {
-            let count = (len - start).min(BLOCK_BYTES / size);
-            // SAFETY: `count` elements remain in each input and in the target, and fit the block.
-            unsafe {
-                body(count, self.pointers.as_ptr(), block);
-                ptr::copy_nonoverlapping(block, target.add(start * size), count * size);
-            }
-            for (pointer, size) in self.pointers.iter_mut().zip(self.sizes) {
-                *pointer = pointer.wrapping_add(count * size);
-            }
-        }
-    }
-}
-
-/// The layout of one tensor, if all are alike: plain contiguous data on the host.
+/// The layout of one tensor, if all are alike: plain contiguous data in a compute type.
 #[inline]
-fn common_layout<'a>(arguments: &'a [Argument<'_>]) -> Option<&'a Layout> {
+fn common_layout<'a>(formula: Formula, arguments: &'a [Argument<'_>]) -> Option<&'a Layout> {
     let mut seen: Option<&Layout> = None;
-    for argument in arguments {
-        let (layout, dtype, is_plain) = match &argument.data {
-            Data::Number(_) => continue,
-            _ if argument.padded.is_some() => return None,
-            Data::Tensor(tensor) => {
-                let is_idle = tensor.history.is_none() || !autograd::is_recording();
-                (&tensor.layout, tensor.dtype, tensor.is_on_host() && is_idle)
-            }
-            Data::TensorMut(tensor) => {
-                let is_idle = tensor.history.is_none()
-                    || (!autograd::is_recording() && tensor.leaf().is_some());
-                (&tensor.layout, tensor.dtype, tensor.is_on_host() && is_idle)
-            }
-            Data::View(view) | Data::ViewMut(view) => (&view.layout, view.dtype, view.is_on_host()),
-        };
-        // Comparing slices would call `memcmp`, which costs more than the usual one or two sizes.
-        let is_alike = seen.replace(layout).is_none_or(|last| last.shape.iter().eq(&layout.shape));
-        if !(is_plain && is_alike && dtype == dtype.compute() && layout.is_contiguous()) {
-            return None;
+    for (argument, tensor) in arguments.iter().zip(&formula.program.tensors) {
+        if !matches!(argument.data, Data::Number(_)) {
+            let (layout, dtype) =
+                (argument.plain_elements()?.0, formula.instance.dtypes[tensor.ty]);
+            // Comparing slices would call `memcmp`, which costs more than the usual one or two sizes.
+            let is_alike =
+                seen.replace(layout).is_none_or(|last| last.shape.iter().eq(&layout.shape));
+            (is_alike && dtype == dtype.compute() && layout.is_contiguous()).then_some(())?;
         }
     }
     seen
@@ -170,18 +133,9 @@ fn is_serial(body: &Body, len: usize) -> bool {
 }
 
 #[inline]
-fn is_writable(target: &Argument<'_>) -> bool {
-    match &target.data {
-        Data::TensorMut(tensor) => tensor.is_writable(),
-        data => matches!(data, Data::ViewMut(_)),
-    }
-}
-
-#[inline]
-fn first_element(argument: &Argument<'_>) -> *mut u8 {
-    let address = match &argument.data {
+fn first_element(argument: &Argument<'_>) -> u64 {
+    match &argument.data {
         Data::View(view) | Data::ViewMut(view) => view.address(),
         _ => argument.tensor().map_or(0, |tensor| tensor.address()),
-    };
-    ptr::with_exposed_provenance_mut(address as usize)
+    }
 }

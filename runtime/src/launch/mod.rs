@@ -2,6 +2,7 @@
 
 mod direct;
 mod part;
+mod repeated;
 
 pub(crate) use part::copy_part;
 
@@ -48,7 +49,9 @@ impl Formula {
     #[inline]
     fn run(self, arguments: &mut [Argument<'_>], results: Results<'_>) -> Result<()> {
         let has_run = match scope::is_any_open() {
-            false => direct::run(self, arguments, results)?,
+            false => {
+                direct::run(self, arguments, results)? || repeated::run(self, arguments, results)?
+            }
             true => self.run_directly_in_scope(arguments, results)?,
         };
         if has_run { Ok(()) } else { self.plan_and_run(arguments, results, None) }
@@ -59,9 +62,16 @@ impl Formula {
         arguments: &mut [Argument<'_>],
         results: Results<'_>,
     ) -> Result<bool> {
-        let start = explain::is_watching().then(Instant::now);
-        let has_run = Executor::installed().is_none() && direct::run(self, arguments, results)?;
-        if let (true, Some(start)) = (has_run, start) {
+        if Executor::installed().is_some() {
+            return Ok(false);
+        }
+        let Some(start) = explain::is_watching().then(Instant::now) else {
+            return Ok(
+                direct::run(self, arguments, results)? || repeated::run(self, arguments, results)?
+            );
+        };
+        let has_run = direct::run(self, arguments, results)?;
+        if has_run {
             self.plan_and_run(arguments, results, Some(start.elapsed()))?;
         }
         Ok(has_run)
@@ -91,6 +101,9 @@ impl Formula {
             return call.report(time);
         }
         let planned = call.plan()?;
+        if !explain::is_watching() && repeated::run_planned(&call, &planned, arguments, results)? {
+            return Ok(());
+        }
         // Before the run, which may overwrite a target that the tape needs.
         let mut tape = Tape::begin(&call, &planned.plan, arguments)?;
         // SAFETY: the call describes the arguments, and only a sole owner is updated in place.

@@ -6,7 +6,8 @@
 use super::kinds::Kind;
 use crate::operand::{Plain, Strong};
 use std::marker::PhantomData;
-use tensor_fn_kernels::cpu::{self, Lane, Loops, Point, ScalarBody, Stored};
+use tensor_fn_kernels::cpu::{self, Folding, Lane, Loops, Point, Results, ScalarBody, Stored};
+pub use tensor_fn_kernels::cpu::{Greatest, Least, Total, Unfolded};
 
 /// An element-wise expression.
 pub trait Expr {
@@ -14,7 +15,8 @@ pub trait Expr {
     fn at<L: Lane, const FMA: bool>(point: Point<'_>) -> L;
 }
 
-struct Body<L, E>(PhantomData<(L, E)>);
+/// An expression, with the type that it computes in.
+pub struct Body<L, E>(PhantomData<(L, E)>);
 
 impl<L: Lane, E: Expr> ScalarBody for Body<L, E> {
     type Out = L;
@@ -28,6 +30,11 @@ impl<L: Lane, E: Expr> ScalarBody for Body<L, E> {
 /// The loops of `E`. Rust compiles only what a constant's value names, so unwanted ones cost nothing.
 pub const fn loops<L: Lane, E: Expr>(wanted: bool) -> Option<Loops> {
     if wanted { Some(Loops::of::<Body<L, E>>()) } else { None }
+}
+
+/// The same for a joint, whose results are a list of [`Body`]s.
+pub const fn joint<R: Results, F: Folding>(wanted: bool) -> Option<Loops> {
+    if wanted { Some(Loops::joint::<R, F>()) } else { None }
 }
 
 /// The kind of an input that has a value for each element.
@@ -100,6 +107,7 @@ macro_rules! expressions {
 expressions! { point, L, FMA;
     Select[](C, A, B) =
         L::select(C::at::<bool, FMA>(point), A::at::<L, FMA>(point), B::at::<L, FMA>(point));
+    OfRow[](A) = A::at::<L, FMA>(point.row_start());
     Convert[From: Lane](A) = cpu::convert(A::at::<From, FMA>(point));
     ConvertGradient[From: Lane](A) = cpu::convert_gradient(A::at::<From, FMA>(point));
     Cast[From: Lane, To: Stored](A) = cpu::convert(cpu::cast::<From, To>(A::at::<From, FMA>(point)));

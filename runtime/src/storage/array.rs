@@ -1,7 +1,7 @@
 //! Elements that share the ownership of their memory.
 
 use super::{Layout, Location, RawView, reach};
-use crate::backend::{Contents, Device, Memory};
+use crate::backend::{Backend, Contents, Cpu, Device, Memory};
 use crate::shape::element_count;
 use crate::{DType, Element, Result};
 use std::sync::Arc;
@@ -41,6 +41,16 @@ impl Array {
     pub(crate) unsafe fn uninit(dtype: DType, shape: &[usize], device: &Device) -> Result<Self> {
         // SAFETY: passed on to the caller.
         unsafe { Self::new(dtype, shape, device, Contents::Uninit) }
+    }
+
+    /// The same on the host, for a row-major layout that is at hand and known to fit in memory.
+    ///
+    /// # Safety
+    /// As for [`uninit`](Self::uninit).
+    #[inline(always)]
+    pub(crate) unsafe fn uninit_on_host(dtype: DType, layout: &Layout) -> Result<Self> {
+        let memory = Cpu.allocate(layout.len() * dtype.size(), dtype.size(), Contents::Uninit)?;
+        Ok(Self { memory, dtype, layout: layout.clone(), was_copied_on_write: false })
     }
 
     pub(crate) fn zeros(dtype: DType, shape: &[usize], device: &Device) -> Result<Self> {

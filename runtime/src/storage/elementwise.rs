@@ -120,7 +120,7 @@ impl RawView<'_> {
             let (kernel, buffers, _) = self.kernel(value);
             explain::Listing { kernel, buffers, names: Vec::new(), is_whole: true }
         };
-        explain::watch(&self.device(), describe, work)
+        explain::watch(&self.device(), || vec![describe()], work)
     }
 
     /// # Safety
@@ -132,7 +132,7 @@ impl RawView<'_> {
         let (kernel, buffers, locations) = self.kernel(value);
         let memory = &|buffer: usize| locations[buffer].handle();
         let bindings = Bindings { buffers: &buffers, memory, scratch: None };
-        let task = Task { kernel: &kernel, memo: None };
+        let task = Task { kernel: &kernel, memo: None, follows: false };
         // SAFETY: the kernel touches only the views' elements, and the caller lends us the target.
         unsafe { self.device().backend().submit(&[task], bindings) }.map(drop)
     }

@@ -16,6 +16,10 @@ pub(crate) struct Layout {
 impl Clone for Layout {
     #[inline]
     fn clone(&self) -> Self {
+        if !self.shape.spilled() && !self.strides.spilled() {
+            // SAFETY: it is then plain numbers, and owns no memory.
+            return unsafe { std::ptr::read(self) };
+        }
         let (shape, strides) = (Dims::from_slice(&self.shape), Dims::from_slice(&self.strides));
         Self { offset: self.offset, shape, strides }
     }

@@ -48,9 +48,7 @@ impl Problem {
             Self::Fdtd => doubles(&[&[600, 800][..]; 3]),
             Self::Hdiff => doubles(&[&[132, 132, 80], &[128, 128, 80]]),
             Self::FloydWarshall => vec![draw.array(Dtype::Int32, &[700, 700], 1.0..1000.0)],
-            Self::Gemver => {
-                doubles(&[[&[2000, 2000][..]].as_slice(), &[&[2000][..]; 6]].concat())
-            }
+            Self::Gemver => doubles(&[[&[2000, 2000][..]].as_slice(), &[&[2000][..]; 6]].concat()),
             Self::Atax => doubles(&[&[3000, 4000], &[4000]]),
             Self::Spmv => {
                 let (side, entries) = (100_000, 4_000_000);

@@ -109,7 +109,8 @@ fn take_turns(grids: &[Vec<f64>], shape: &[usize], step: fn(f64, f64) -> f64) ->
     for _ in 0..STEPS {
         let next = each(to.len(), |at| {
             let axes = 0..shape.len();
-            let is_inside = |axis: usize| (1..shape[axis] - 1).contains(&(at / stride(axis) % shape[axis]));
+            let is_inside =
+                |axis: usize| (1..shape[axis] - 1).contains(&(at / stride(axis) % shape[axis]));
             let around = axes.clone().map(|axis| from[at - stride(axis)] + from[at + stride(axis)]);
             if axes.into_iter().all(is_inside) { step(from[at], around.sum()) } else { to[at] }
         });

@@ -136,7 +136,9 @@ fn solve(problem: Problem, case: &Case, bench: &Bench) -> Result {
             let (u1, v1, u2, v2) = (vector(1)?, vector(2)?, vector(3)?, vector(4)?);
             let (y, z) = (vector(5)?, vector(6)?);
             let call = || gemver(&mut *a.borrow_mut(), &u1, &v1, &u2, &v2, &y, &z);
-            bench.time("plain", call, |(x, w)| vec![elements(&a.borrow()), elements(&x), elements(&w)])
+            bench.time("plain", call, |(x, w)| {
+                vec![elements(&a.borrow()), elements(&x), elements(&w)]
+            })
         }
         Problem::Atax => {
             let (a, x) = (matrix(0)?, vector(1)?);
@@ -155,7 +157,7 @@ fn solve(problem: Problem, case: &Case, bench: &Bench) -> Result {
             let x = inputs.floats::<shape![dyn]>(0)?;
             time(bench, || {
                 let mut counts = Tensor::<i32>::zeros([BUCKETS]);
-                tensor_fn!(counts[(x[i] * {BUCKETS as f32}) as i32] += 1);
+                tensor_fn!(counts[(x[i] * { BUCKETS as f32 }) as i32] += 1);
                 counts
             })
         }
@@ -202,7 +204,10 @@ fn take_turns<S: Shape>(
     bench.time("plain", steps, |()| vec![elements(&grids.borrow()[0])])
 }
 
-fn time<T: Element + Into<f64>, S: Shape>(bench: &Bench, call: impl FnMut() -> Tensor<T, S>) -> Result {
+fn time<T: Element + Into<f64>, S: Shape>(
+    bench: &Bench,
+    call: impl FnMut() -> Tensor<T, S>,
+) -> Result {
     bench.time("plain", call, |result| vec![elements(&result)])
 }
 

@@ -152,7 +152,8 @@ pub trait Lane: Stored<Compute = Self> + PartialOrd + std::fmt::Debug {
     /// The primitive `select`.
     #[inline(always)]
     fn select(condition: bool, then: Self, otherwise: Self) -> Self {
-        if condition { then } else { otherwise }
+        // An `if` between two inputs would become a choice of addresses, which does not vectorise.
+        std::hint::select_unpredictable(condition, then, otherwise)
     }
 
     polynomials!(exp exp2 ln ln_1p tanh sigmoid erf normal_cdf gelu_slope tanh_slope);

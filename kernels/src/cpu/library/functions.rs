@@ -1,11 +1,10 @@
 //! The primitives that are too large or too rare to inline into users' code.
 
 use super::philox;
-use crate::cpu::loops::fill;
+use crate::cpu::loops::{Terms, Track, Unfolded, run};
 use crate::cpu::simd::{BASELINE_HAS_FMA, at_level};
 use crate::cpu::{Lane, Loops, Point, ScalarBody, convert, maths};
 use crate::{DType, Op};
-use std::mem::MaybeUninit;
 
 /// The loops of a body. They are not generic, or each crate that names them would compile them.
 macro_rules! precompiled {
@@ -20,13 +19,12 @@ macro_rules! precompiled {
         at_level!(
             $level,
             #[inline(never)]
-            unsafe fn $name(len: usize, inputs: *const *const u8, out: *mut u8) {
-                // SAFETY: the caller keeps the contract of `Loop`, and `fill` initialises `out`.
+            unsafe fn $name(tracks: &[Track], len: usize, rows: usize, terms: Terms) {
+                // SAFETY: the caller keeps the contract of `Loop`, and gives a result of its own.
                 unsafe {
-                    let out = std::slice::from_raw_parts_mut(out.cast(), len);
-                    fill::<$body, { $fma }>(inputs, out);
+                    run::<($body, ()), Unfolded, { $fma }>(tracks, len, rows, terms);
                     if $mend && $fma {
-                        mend::<$body>(inputs, out);
+                        (0..rows).for_each(#[inline(always)] |row| mend::<$body>(tracks, len, row));
                     }
                 }
             }
@@ -58,7 +56,7 @@ macro_rules! float_function {
 }
 
 /// The loops of a primitive that is never inlined, for a result of this dtype; none if it has no
-/// such result. Call it in a constant, so that only the loops that are named get linked.
+/// such result. Their result may not replace an input. Call it in a constant, so that only the loops that are named get linked.
 pub const fn loops(op: Op, dtype: DType) -> Option<Loops> {
     macro_rules! table {
         ($($op:ident: $ours:ident($($place:literal $type:ty),*), $system:path, $mend:expr;)*) => {
@@ -94,16 +92,17 @@ pub const fn loops(op: Op, dtype: DType) -> Option<Loops> {
 ///
 /// # Safety
 ///
-/// As for [`fill`], and `out` is initialised.
+/// The loop has run over this row, and has replaced no input.
 #[inline(always)]
-unsafe fn mend<B: ScalarBody>(inputs: *const *const u8, out: &mut [MaybeUninit<B::Out>]) {
-    // SAFETY: `out` is initialised.
-    let is_nan = |value: &MaybeUninit<B::Out>| Lane::is_nan(unsafe { value.assume_init() });
+unsafe fn mend<B: ScalarBody>(tracks: &[Track], len: usize, row: usize) {
+    let start = (tracks[0].address + tracks[0].row * row as i64) as *mut B::Out;
+    // SAFETY: the row is initialised.
+    let out = unsafe { std::slice::from_raw_parts_mut(start, len) };
     // Unlike `any`, which stops early, a fold vectorises.
-    if out.iter().fold(false, |found, value| found | is_nan(value)) {
-        for (index, value) in out.iter_mut().enumerate().filter(|(_, value)| is_nan(value)) {
-            // SAFETY: `inputs` covers every index of `out`.
-            value.write(B::at::<false>(unsafe { Point::new(inputs, index) }));
+    if out.iter().fold(false, |found, &value| found | Lane::is_nan(value)) {
+        for (index, value) in out.iter_mut().enumerate().filter(|(_, at)| Lane::is_nan(**at)) {
+            // SAFETY: the inputs cover every element of the row.
+            *value = B::at::<false>(unsafe { Point::new(tracks[1..].as_ptr(), row, index) });
         }
     }
 }

@@ -62,7 +62,7 @@ pub fn function(op: Op, dtype: DType) -> Function {
             Op::Select => (SELECT, Loops::of::<Select<Bits>>()),
             _ => panic!("`{}` is not in the library", op.name()),
         };
-        Function { body, dtypes: const { &[L::DTYPE, DType::Bool] }, loops }
+        Function { body, dtypes: const { &[L::DTYPE, DType::Bool] }, loops, formula: None }
     }
 
     match dtype.variant() {
@@ -91,6 +91,7 @@ pub fn convert(from: DType, to: DType) -> Function {
             body: const { &[input(0, 0), Instruction::Convert(Conversion::Convert, 0, 1)] },
             dtypes: const { &[A::DTYPE, B::DTYPE] },
             loops: Loops::of::<Convert<A, B>>(),
+            formula: None,
         }
     }
 

@@ -8,13 +8,19 @@ use std::cell::Cell;
 use std::marker::PhantomData;
 
 thread_local! {
-    /// Set when a scatter on this thread meets a position out of range.
+    /// Set when a gather or a scatter on this thread meets a position out of range.
     pub(in crate::cpu) static HAS_SKIPPED: Cell<bool> = const { Cell::new(false) };
 }
 
 #[cold]
 fn skip() {
     HAS_SKIPPED.set(true);
+}
+
+/// What a gather gives out of range.
+fn skipped<T: Default>() -> T {
+    skip();
+    T::default()
 }
 
 /// Evaluates an expression with `$type` as the integer type of `$dtype`; a `bool` is a `u8`.
@@ -171,11 +177,28 @@ impl<T: Copy + Default> Routine for Gather<T> {
         let size = size_of::<T>() as i64;
         // SAFETY: `from` is read only at positions in range.
         unsafe {
+            let index_size = if plane.is_index_narrow { 4 } else { 8 };
+            if (to.column, from.column, index.column) == (size, 0, index_size)
+                && plane.factor == size
+            {
+                for row in 0..rows {
+                    let (to, table) = (to.at(row, 0), from.at(row, 0));
+                    match plane.is_index_narrow {
+                        true => {
+                            Self::look_up::<u32>(to, table, plane.limit, index.at(row, 0), columns)
+                        }
+                        false => {
+                            Self::look_up::<u64>(to, table, plane.limit, index.at(row, 0), columns)
+                        }
+                    }
+                }
+                return;
+            }
             if (to.column, from.column, index.column) != (size, size, 0) {
                 for row in 0..rows {
                     for column in 0..columns {
                         let source = plane.follow::<T>(from, row, column);
-                        to.at::<T>(row, column).write(source.map_or(T::default(), |at| *at));
+                        to.at::<T>(row, column).write(source.map_or_else(skipped, |at| *at));
                     }
                 }
                 return;
@@ -183,15 +206,54 @@ impl<T: Copy + Default> Routine for Gather<T> {
             for row in 0..rows {
                 match plane.follow::<T>(from, row, 0) {
                     Some(source) => to.at::<T>(row, 0).copy_from_nonoverlapping(source, columns),
-                    None => to.at::<T>(row, 0).write_bytes(0, columns),
+                    None => to.at::<T>(row, 0).write_bytes(skipped(), columns),
                 }
             }
         }
     }
 }
 
+impl<T: Copy + Default> Gather<T> {
+    /// A lookup in a contiguous table.
+    #[inline(never)]
+    unsafe fn look_up<I: Copy + Into<u64>>(
+        to: *mut T,
+        table: *const T,
+        limit: u64,
+        index: *const I,
+        len: usize,
+    ) {
+        // SAFETY: the caller gives `len` positions and room for as many values, and a table up to
+        // the limit.
+        unrolled(len, |at| unsafe {
+            let position: u64 = (*index.add(at)).into();
+            let is_inside = position < limit;
+            to.add(at).write(if is_inside {
+                *table.wrapping_add(position as usize)
+            } else {
+                skipped()
+            });
+        });
+    }
+}
+
+/// For a loop that is so short that counting its rounds would be much of it.
+#[inline(always)]
+fn unrolled(len: usize, step: impl Fn(usize)) {
+    const UNROLLED: usize = 8;
+    for round in 0..len / UNROLLED {
+        for at in 0..UNROLLED {
+            step(round * UNROLLED + at);
+        }
+    }
+    (len - len % UNROLLED..len).for_each(step);
+}
+
 /// What a scatter does to a place.
 trait Delivery<Value, Place> {
+    /// Whether it reads the place.
+    const ADDS: bool;
+
     /// # Safety
     ///
     /// `place` is writable, and readable if the update adds.
@@ -201,6 +263,8 @@ trait Delivery<Value, Place> {
 struct Replace;
 
 impl<T> Delivery<T, T> for Replace {
+    const ADDS: bool = false;
+
     #[inline(always)]
     unsafe fn update(place: *mut T, value: T) {
         // SAFETY: it is writable.
@@ -211,6 +275,8 @@ impl<T> Delivery<T, T> for Replace {
 struct AddIn<Sum>(PhantomData<Sum>);
 
 impl<Value: Lane, Place: Stored, Sum: Lane> Delivery<Value, Place> for AddIn<Sum> {
+    const ADDS: bool = true;
+
     #[inline(always)]
     unsafe fn update(place: *mut Place, value: Value) {
         // SAFETY: it is readable and writable.
@@ -222,7 +288,7 @@ impl<Value: Lane, Place: Stored, Sum: Lane> Delivery<Value, Place> for AddIn<Sum
 
 struct Scatter<Value, Place, U>(PhantomData<(Value, Place, U)>);
 
-impl<Value: Copy, Place, U: Delivery<Value, Place>> Routine for Scatter<Value, Place, U> {
+impl<Value: Copy, Place: Copy, U: Delivery<Value, Place>> Routine for Scatter<Value, Place, U> {
     #[inline(always)]
     unsafe fn run(plane: &Plane, _: Level) {
         let plane @ Plane { rows, columns, to, from, index, limit, factor, .. } = *plane;
@@ -241,8 +307,9 @@ impl<Value: Copy, Place, U: Delivery<Value, Place>> Routine for Scatter<Value, P
                     for column in 0..columns {
                         U::update(places.add(column), *values.add(column));
                     }
-                } else if steps == (0, value_size, index_size) && factor == place_size {
-                    let bins = to.at(row, 0);
+                } else if (steps.0, steps.2, factor) == (0, index_size, place_size) {
+                    let (bins, values) =
+                        (to.at(row, 0), (values.cast_const(), from.column as isize));
                     match plane.is_index_narrow {
                         true => {
                             Self::fill_bins::<u32>(bins, limit, index.at(row, 0), values, columns)
@@ -264,33 +331,46 @@ impl<Value: Copy, Place, U: Delivery<Value, Place>> Routine for Scatter<Value, P
     }
 }
 
-impl<Value: Copy, Place, U: Delivery<Value, Place>> Scatter<Value, Place, U> {
-    /// A histogram's loop, which is so short that counting its rounds would be much of it.
+impl<Value: Copy, Place: Copy, U: Delivery<Value, Place>> Scatter<Value, Place, U> {
+    /// A histogram's loop. The values come with their step in bytes.
     #[inline(never)]
     unsafe fn fill_bins<I: Copy + Into<u64>>(
         bins: *mut Place,
         limit: u64,
         index: *const I,
-        values: *const Value,
+        (values, step): (*const Value, isize),
         len: usize,
     ) {
-        const UNROLLED: usize = 8;
+        const SAMPLES: usize = 8;
         // SAFETY: the caller gives `len` positions and values, and bins up to the limit.
-        let add = |at: usize| unsafe {
-            let position: u64 = (*index.add(at)).into();
-            if position < limit {
-                U::update(bins.wrapping_add(position as usize), *values.add(at));
-            } else {
-                skip();
+        unsafe {
+            let position = |at: usize| -> u64 { (*index.add(at)).into() };
+            let value = |at: usize| *values.byte_offset(at as isize * step);
+            let repeats = |sample: &usize| {
+                position(sample * len / SAMPLES) == position(sample * len / SAMPLES + 1)
+            };
+            if !U::ADDS || len < 2 * SAMPLES || (0..SAMPLES).filter(repeats).count() < SAMPLES - 2 {
+                return unrolled(len, |at| match position(at) {
+                    bin if bin < limit => U::update(bins.wrapping_add(bin as usize), value(at)),
+                    _ => skip(),
+                });
             }
-        };
-        for round in 0..len / UNROLLED {
-            for at in 0..UNROLLED {
-                add(round * UNROLLED + at);
+            // Where positions come in runs, as sorted ones do, each sum would wait for its last store.
+            let mut at = 0;
+            while at < len {
+                let bin = position(at);
+                if bin >= limit {
+                    skip();
+                    at += 1;
+                    continue;
+                }
+                let mut total = *bins.wrapping_add(bin as usize);
+                while at < len && position(at) == bin {
+                    U::update(&raw mut total, value(at));
+                    at += 1;
+                }
+                *bins.wrapping_add(bin as usize) = total;
             }
-        }
-        for at in len - len % UNROLLED..len {
-            add(at);
         }
     }
 }

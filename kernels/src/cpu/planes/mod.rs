@@ -199,4 +199,4 @@ macro_rules! by_size {
         $value
     }};
 }
-use by_size;
+pub(super) use by_size;

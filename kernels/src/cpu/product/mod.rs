@@ -4,10 +4,11 @@ mod gemm;
 
 use super::parallel::{self, Cycles};
 use super::planes::pointer;
-use super::stages;
+use super::stages::Stages;
 use super::strided;
-use super::temporary::{OutOfMemory, Temporaries};
-use crate::kernel::{Batch, Buffer, Matrix, Product};
+use super::temporary::{OutOfMemory, Tables};
+use super::tiles::{Schedule, TileOrder};
+use crate::kernel::{Batch, Buffer, BufferId, Matrix, Nest, Product};
 use crate::{DType, Dims, Merge, Variant::*};
 use gemm::{Gemm, Multiplied, RawMatrix};
 
@@ -17,59 +18,84 @@ pub(super) fn suits_library(product: &Product) -> bool {
     product.dtype.is_float() && area >= 32 && area.saturating_mul(product.depth) >= 1024
 }
 
-/// Gives the bytes of its temporaries, or none if a masked product must be redone term by term.
-///
-/// # Safety
-///
-/// As for [`run`](super::run).
-pub(super) unsafe fn run(
-    mut product: Product,
-    buffers: &[Buffer],
-) -> Result<Option<usize>, OutOfMemory> {
-    let mut temporaries = Temporaries::default();
-    let mut buffers = buffers.to_vec();
-    let mut copies = Vec::new();
-    for role in [Role::Left, Role::Right, Role::Out] {
-        let stored = role.matrix(&mut product).dtype;
-        if stored != product.dtype {
-            let half = role.layout(&mut product);
-            let wide = half.packed(buffers.len());
-            buffers.push(temporaries.allocate(product.dtype, &[wide.len()])?);
-            role.move_to(&wide, &mut product);
-            copies.push((role, half, wide));
+/// A product in a compute type, with the copies to and from that.
+#[derive(Debug)]
+pub(super) struct Multiplication {
+    product: Product,
+    tables: Tables,
+    widen: Vec<Schedule>,
+    narrow: Option<Schedule>,
+    masking: Option<Masking>,
+}
+
+/// Masking changes only terms that would be NaN. So the plain product stands unless it holds one.
+#[derive(Debug)]
+struct Masking {
+    /// Takes the greatest element, which passes NaN on, into the table.
+    search: Stages,
+    greatest: BufferId,
+    /// The masked product, term by term.
+    nest: Nest,
+}
+
+impl Multiplication {
+    pub fn new(mut product: Product, nest: Nest, buffers: &[Buffer]) -> Self {
+        let (mut tables, mut widen, mut narrow) = (Tables::after(buffers), Vec::new(), None);
+        for role in [Role::Left, Role::Right, Role::Out] {
+            let stored = role.matrix(&mut product).dtype;
+            if stored != product.dtype {
+                let half = role.layout(&mut product);
+                let wide = half.packed(tables.buffers.len());
+                tables.add(product.dtype, &[wide.len()]);
+                role.move_to(&wide, &mut product);
+                let (from, to) = if role == Role::Out { (&wide, &half) } else { (&half, &wide) };
+                let copy = strided::copy(from, to, product.dtype);
+                let copy = Schedule::new(&copy, &tables.buffers, TileOrder::of(&copy));
+                if role == Role::Out { narrow = Some(copy) } else { widen.push(copy) }
+            }
         }
+        let masking = product.masked.then(|| {
+            let (out, greatest) = (Role::Out.layout(&mut product), tables.add(product.dtype, &[]));
+            let search = strided::reduce(Merge::Max, &out, greatest, product.dtype);
+            Masking { search: Stages::new(&search, &tables.buffers), greatest, nest }
+        });
+        Self { product, tables, widen, narrow, masking }
     }
-    let mut greatest = 0.0f64;
-    // SAFETY: each copy is between a matrix of the kernel and a temporary of its size.
-    unsafe {
-        for (_, half, wide) in copies.iter().filter(|copy| copy.0 != Role::Out) {
-            stages::run(&strided::copy(half, wide, product.dtype), &buffers)?;
-        }
-        match product.dtype.variant() {
-            F32 => multiply::<f32>(&product, &buffers),
-            F64 => multiply::<f64>(&product, &buffers),
-            F16 | BF16 | I8 | I16 | I32 | I64 | U8 | U16 | U32 | U64 | Bool => {
-                unreachable!("the library multiplies only the floats' compute types")
+
+    /// Gives the bytes of its temporaries.
+    ///
+    /// # Safety
+    ///
+    /// As for [`run`](super::run). It was made for these layouts.
+    pub unsafe fn run(&mut self, buffers: &[Buffer]) -> Result<usize, OutOfMemory> {
+        let temporaries = self.tables.allocate(buffers)?;
+        let (all, dtype) = (&self.tables.buffers, self.product.dtype);
+        // SAFETY: each copy is between a matrix of the kernel and a table of its size.
+        unsafe {
+            self.widen.iter_mut().for_each(|copy| copy.run(all));
+            match dtype.variant() {
+                F32 => multiply::<f32>(&self.product, all),
+                F64 => multiply::<f64>(&self.product, all),
+                F16 | BF16 | I8 | I16 | I32 | I64 | U8 | U16 | U32 | U64 | Bool => {
+                    unreachable!("the library multiplies only the floats' compute types")
+                }
             }
-        }
-        // Masking changes only terms that would be NaN, and a maximum passes NaN on.
-        if product.masked {
-            let address = (&raw mut greatest).expose_provenance() as u64;
-            let (out, result) = (Role::Out.layout(&mut product), buffers.len());
-            buffers.push(Buffer::contiguous("", product.dtype, address, &[]));
-            stages::run(&strided::reduce(Merge::Max, &out, result, product.dtype), &buffers)?;
-            if product.dtype == DType::F32 {
-                greatest = f64::from(*pointer::<f32>(address as i64));
+            if let Some(Masking { search, greatest, nest }) = &mut self.masking {
+                search.run(all)?;
+                let address = all[*greatest].address as i64;
+                let is_nan = match dtype {
+                    DType::F32 => (*pointer::<f32>(address)).is_nan(),
+                    _ => (*pointer::<f64>(address)).is_nan(),
+                };
+                if is_nan {
+                    drop(temporaries);
+                    return Stages::new(nest, buffers).run(buffers);
+                }
             }
-            if greatest.is_nan() {
-                return Ok(None);
-            }
+            self.narrow.iter_mut().for_each(|copy| copy.run(all));
         }
-        for (_, half, wide) in copies.iter().filter(|copy| copy.0 == Role::Out) {
-            stages::run(&strided::copy(wide, half, product.dtype), &buffers)?;
-        }
+        Ok(temporaries.bytes)
     }
-    Ok(Some(temporaries.bytes))
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

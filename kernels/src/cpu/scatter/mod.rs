@@ -5,10 +5,13 @@ mod bins;
 mod sorted;
 
 use super::planes::pointer;
+use super::strategy::Numbers;
 use super::temporary::OutOfMemory;
 use super::tiles::{Schedule, TileOrder};
 use crate::kernel::{Address, Axis, AxisSet, Buffer, Kernel, Locate, Nest, Node, NodeKind, Reduce};
 use crate::{DType, Merge};
+use bins::Bins;
+use sorted::Sorted;
 use std::borrow::Cow;
 
 /// So few values can be added to an `f32` one by one, with the accuracy of a pairwise sum.
@@ -27,50 +30,81 @@ pub(super) enum Positions {
     Unchecked,
 }
 
-/// Gives the bytes of its temporaries, or none if unchecked positions stopped it.
-///
-/// # Safety
-///
-/// As for [`run`](super::run). The kernel's one sink adds.
-pub(super) unsafe fn run(
-    kernel: &Kernel,
-    buffers: &[Buffer],
-    positions: Positions,
-) -> Result<Option<usize>, OutOfMemory> {
-    let kernel = sum_first(kernel);
-    let nest = kernel.nest(buffers);
-    let target = &buffers[nest.sinks[0].place.buffer];
-    let len: usize = target.shape.iter().product();
-    if len == 0 {
-        return Ok((positions == Positions::Checked).then_some(0));
-    }
-    let apart = apart_axes(&nest);
-    let row = apart - looked_up_axes(&nest);
-    let points = nest.axes.points(&nest.sizes);
-    let meetings = (nest.axes - apart).points(&nest.sizes);
+/// The way to run one scatter.
+#[derive(Debug)]
+pub(super) enum Scatter {
+    /// Its target is empty.
+    Nothing,
+    InPlace(Schedule),
+    Sorted(Box<Sorted>),
+    Bins(Box<Bins>),
+}
 
-    let is_half = target.dtype != target.dtype.compute();
-    let is_large = len > SMALL_TARGET;
-    let has_long_rows = row.points(&nest.sizes) >= LONG_ROW;
-    let is_sparse = points.saturating_mul(32) < len;
-    // Sorting visits the points out of order, which would repeat the work of a row's reductions.
-    let sorts = is_large && (has_long_rows || is_sparse) && nest.rows.covers(nest.axes - row);
-    let is_wide_enough = total_type(target.dtype) == target.dtype;
-    let adds_in_place = (meetings <= FEW_VALUES && !is_half)
-        || (is_wide_enough && points < len.saturating_mul(8) && !(sorts && has_long_rows));
-    // SAFETY: passed on. Tiles that differ along an axis of `apart` share no place.
-    unsafe {
-        if (adds_in_place || sorts) && positions == Positions::Unchecked {
-            Ok(None)
-        } else if adds_in_place {
-            let order = TileOrder { shared: apart & nest.rows, ..TileOrder::default() };
-            Schedule::new(&nest, buffers, order).run(buffers);
-            Ok(Some(0))
-        } else if sorts {
-            sorted::run(&nest, buffers, row).map(Some)
-        } else {
-            bins::run(&kernel, buffers, positions)
+impl Scatter {
+    /// The kernel's one sink adds.
+    pub fn new(kernel: &Kernel, buffers: &[Buffer]) -> Self {
+        let kernel = sum_first(kernel);
+        let nest = kernel.nest(buffers);
+        let target = &buffers[nest.sinks[0].place.buffer];
+        let len: usize = target.shape.iter().product();
+        if len == 0 {
+            return Self::Nothing;
         }
+        let apart = apart_axes(&nest);
+        let row = apart - looked_up_axes(&nest);
+        let points = nest.axes.points(&nest.sizes);
+        let meetings = (nest.axes - apart).points(&nest.sizes);
+
+        let is_half = target.dtype != target.dtype.compute();
+        let is_large = len > SMALL_TARGET;
+        let has_long_rows = row.points(&nest.sizes) >= LONG_ROW;
+        let is_sparse = points.saturating_mul(32) < len;
+        // Sorting visits the points out of order, which would repeat the work of a row's reductions.
+        let sorts = is_large && (has_long_rows || is_sparse) && nest.rows.covers(nest.axes - row);
+        let is_wide_enough = total_type(target.dtype) == target.dtype;
+        let adds_in_place = (meetings <= FEW_VALUES && !is_half)
+            || (is_wide_enough && points < len.saturating_mul(8) && !(sorts && has_long_rows));
+        if adds_in_place {
+            // Tiles that differ along an axis of `apart` share no place.
+            let order = TileOrder { shared: apart & nest.rows, ..TileOrder::default() };
+            Self::InPlace(Schedule::new(&nest, buffers, order))
+        } else if sorts {
+            Self::Sorted(Box::new(Sorted::new(nest, buffers, row)))
+        } else {
+            Self::Bins(Box::new(Bins::new(&kernel, buffers)))
+        }
+    }
+
+    pub fn renumber(&mut self, numbers: Numbers<'_>) {
+        match self {
+            Self::Nothing => {}
+            Self::InPlace(schedule) => schedule.renumber(numbers),
+            Self::Sorted(sorted) => sorted.renumber(numbers),
+            Self::Bins(bins) => bins.renumber(numbers),
+        }
+    }
+
+    /// Gives the bytes of its temporaries, or none if unchecked positions stopped it.
+    ///
+    /// # Safety
+    ///
+    /// As for [`run`](super::run). It was made for these layouts.
+    pub unsafe fn run(
+        &mut self,
+        buffers: &[Buffer],
+        positions: Positions,
+    ) -> Result<Option<usize>, OutOfMemory> {
+        // SAFETY: passed on.
+        unsafe {
+            match self {
+                Self::Bins(bins) => return bins.run(buffers, positions),
+                _ if positions == Positions::Unchecked => return Ok(None),
+                Self::Sorted(sorted) => return sorted.run(buffers).map(Some),
+                Self::InPlace(schedule) => schedule.run(buffers),
+                Self::Nothing => {}
+            }
+        }
+        Ok(Some(0))
     }
 }
 

@@ -1,7 +1,7 @@
 //! Builds a kernel together with its buffers.
 
 use super::reference;
-use crate::cpu::{self, Memo, library};
+use crate::cpu::{Memo, library};
 use crate::kernel::*;
 use crate::{DType, Dims, Merge, Op};
 use half::{bf16, f16};
@@ -210,7 +210,7 @@ impl Case {
         };
         let buffers: Vec<_> = self.arrays.iter().zip(&mut memory).map(buffer).collect();
         // SAFETY: each buffer lies within its array.
-        let temporary_bytes = unsafe { cpu::run_again(&self.kernel, &buffers, memo) }.unwrap();
+        let temporary_bytes = unsafe { memo.run(&[&self.kernel], &buffers) }.unwrap();
         let values = self.arrays.iter().zip(&memory).map(|(array, words)| array.decode(words));
         Outcome { values: values.collect(), temporary_bytes }
     }

@@ -3,7 +3,7 @@
 use super::case::{Array, Case, Rng, along, looked_up};
 use crate::body::{Arguments, Instruction, Uniform};
 use crate::cpu::{self, Lane, Loops, Memo, Point, ScalarBody};
-use crate::kernel::{Affine, AxisSet, Buffer, Function, NodeKind, Position};
+use crate::kernel::{Affine, AxisSet, Buffer, Function, NodeKind, PlainOperand, Position};
 use crate::{DType, Merge, Number, Op};
 
 fn small(at: usize) -> f64 {
@@ -68,7 +68,7 @@ fn a_masked_product_keeps_its_zeros() {
             Instruction::Op(Op::MaskedMul, Arguments::new(&[0, 1]), 0),
         ]
     };
-    *function = Function { body, dtypes: &[DType::F32], loops: Loops::of::<MaskedMul>() };
+    *function = Function { body, loops: Loops::of::<MaskedMul>(), ..*function };
     case.check("finite");
     case.arrays[1].values[5] = f64::INFINITY;
     assert!(case.check("infinite").values[2].iter().all(|value| !value.is_nan()));
@@ -130,7 +130,8 @@ fn extremes_tell_signed_from_unsigned() {
 
 #[test]
 fn a_memo_follows_numbers_and_layouts() {
-    let number = |value| NodeKind::Number(Number::Int(value), None);
+    let operand = |id| Some(PlainOperand { id, name: "", is_loose: true });
+    let number = |value: i128| NodeKind::Number(Number::Int(value), operand(value.min(2) as usize));
     let mut case = Case::new(&[3], &[0]);
     let [shift, scale] = [1, 2].map(|value| case.node(DType::I32, AxisSet::EMPTY, number(value)));
     let x = case.input(DType::I32, &[0], |at| at as f64);

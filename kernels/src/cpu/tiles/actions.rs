@@ -1,21 +1,20 @@
 //! What a schedule is made of.
 
 use super::cascade::Cascade;
-use crate::NumberBytes;
-use crate::cpu::Loop;
 use crate::cpu::planes::Compiled;
-use crate::kernel::{Affine, Axis, BufferId, NodeId, Share};
+use crate::cpu::planes::fold::RUN;
+use crate::cpu::{Loop, Terms, Track};
+use crate::kernel::{Affine, Axis, BufferId, Share};
+use crate::program::TensorId;
+use crate::{DType, NumberBytes};
 use smallvec::SmallVec;
-
-/// Bodies run on whole vectors while the length is a multiple of this.
-pub(super) const VECTOR: usize = 16;
 
 /// A place in a machine's registers. Most hold the address of a block.
 pub(super) type Register = usize;
 
 /// A number of elements: the current tile's extent along an axis, if any, times a constant. The
 /// last tile along an axis may be short, but its blocks keep the strides of a whole one.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Count {
     pub axis: Option<Axis>,
     pub times: usize,
@@ -33,8 +32,8 @@ impl Count {
 /// A number that is written to a register's block before any action.
 #[derive(Debug)]
 pub(super) struct Constant {
-    /// The node that it stands for, if any.
-    pub node: Option<NodeId>,
+    /// The operand that it is, if any, and the type that it is used in.
+    pub operand: Option<(TensorId, DType)>,
     pub register: Register,
     pub bytes: NumberBytes,
 }
@@ -98,25 +97,58 @@ pub(super) struct NextTile {
     pub row_step: i64,
 }
 
-/// A body, called for each contiguous run of a tile.
+/// A loop, called for each plane of a tile.
 #[derive(Debug)]
 pub(super) struct BodyCall {
     pub function: Loop,
-    /// Of the inputs, then of the result.
+    /// Of the results, then of the inputs.
     pub registers: SmallVec<[Register; 6]>,
+    pub results: usize,
+    /// For each register. Also where no fold reads it, `column` is the step along a row.
+    pub tracks: Vec<Track>,
+    /// The place and the size of each uniform input.
+    pub uniform: SmallVec<[(usize, usize); 4]>,
     pub len: Count,
-    /// For each register, the bytes in an element; 0 for a uniform input.
-    pub sizes: SmallVec<[u8; 16]>,
-    /// From this many leftover elements on, it is quicker to compute the last vector again than to
-    /// leave them to the body's scalar loop.
-    pub costly_tail: usize,
+    pub rows: Count,
+    pub fold: Fold,
+    /// If the loop takes several rows at once: for each track, which of those it is in.
+    pub in_block: Vec<usize>,
     pub pace: Pace,
-    /// A streamed store of the result, which follows each slice.
+    /// A streamed store of the one result, which follows each slice.
     pub drain: Option<PlaneCall>,
-    /// The inputs whose later runs are prefetched.
+    /// The places of the inputs whose later rows are prefetched.
     pub gapped: SmallVec<[usize; 2]>,
     /// Innermost first, with a step in bytes for each register.
     pub outer: Vec<(Count, SmallVec<[i64; 6]>)>,
+}
+
+/// What a [`BodyCall`] folds.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Fold {
+    Not,
+    /// Rows into one: so many in a run, and so many runs. With no count of runs, they are as long as is accurate.
+    Down(Count, Option<Count>),
+    /// Each row into so many `lanes`. If it `has_rest`, as many again take the elements that are
+    /// left over.
+    Across {
+        lanes: usize,
+        has_rest: bool,
+    },
+}
+
+impl Fold {
+    /// For a tile of these extents, whose rows have `len` elements.
+    #[inline(always)]
+    pub fn terms(self, len: usize, extents: &[usize]) -> Terms {
+        match self {
+            Self::Not => Terms::ONE,
+            Self::Down(count, None) => Terms { count: count.get(extents), run: RUN },
+            Self::Down(run, Some(runs)) => {
+                Terms { count: run.get(extents) * runs.get(extents), run: run.get(extents) }
+            }
+            Self::Across { lanes, .. } => Terms { count: len / lanes, run: RUN },
+        }
+    }
 }
 
 /// A copy to or from a place whose affine positions may be out of range.
@@ -147,6 +179,7 @@ pub(super) struct Sweep {
 }
 
 #[derive(Debug)]
+#[repr(u8)] // A tag of its own is read faster than one hidden in a call's fields.
 pub(super) enum Action {
     /// Sets a register to a buffer's address, if any, plus a function of the tile's first point.
     Locate(Register, Option<BufferId>, Affine),

@@ -4,14 +4,14 @@
 //! broadcast operands and row values, and lets a reduction share work with what follows it
 //! whenever one tile covers the reduced axes.
 
-use super::actions::{Action, BodyCall, Constant, Count, Pace, Register, Sweep, VECTOR};
+use super::actions::{Action, Constant, Register, Sweep};
+use super::joints::Match;
 use super::layout::{ACTION_COST, Block};
 use super::prefetch::Distant;
-use super::tiling::Tiling;
+use super::tiling::{SMALL_TILE_BYTES, Tiling};
 use super::{Schedule, TileOrder};
-use crate::body::Instruction;
 use crate::cpu::parallel::Cycles;
-use crate::kernel::{Axis, AxisSet, Buffer, Function, Nest, NodeId, NodeKind, Share};
+use crate::kernel::{Axis, AxisSet, Buffer, Nest, NodeId, NodeKind, Share};
 use smallvec::SmallVec;
 use std::ops::Range;
 
@@ -37,9 +37,12 @@ pub(super) struct Builder<'a> {
     pub nest: &'a Nest,
     pub buffers: &'a [Buffer],
     pub tiling: &'a Tiling,
+    pub joints: &'a [Match],
+    /// Whether stores may bypass the cache.
+    pub may_stream: bool,
     scopes: Vec<OpenLoop>,
     /// The innermost loop over the box.
-    innermost: ScopeId,
+    pub innermost: ScopeId,
     /// The nodes that have been computed. One may be, in several loops.
     pub values: Vec<(NodeId, Block)>,
     /// The contiguous copies that have been made, by their source and run.
@@ -55,8 +58,13 @@ pub(super) struct Builder<'a> {
     pub cleared: Vec<Range<usize>>,
     /// The register of the last store that bypasses the cache.
     pub streamed: Option<Register>,
+    /// Of a block of which only the start is used, as each slice of it is streamed at once.
+    pub drained_bytes: usize,
     /// Of the actions.
     work: Cycles,
+    /// Of the call that has most of that, and of finding the blocks.
+    greatest_call: Cycles,
+    locating: Cycles,
     /// Of the traffic to and from the buffers.
     pub traffic: Cycles,
 }
@@ -64,6 +72,7 @@ pub(super) struct Builder<'a> {
 pub(super) fn build(
     nest: &Nest,
     buffers: &[Buffer],
+    joints: &[Match],
     tiling: &Tiling,
     order: TileOrder,
 ) -> Schedule {
@@ -71,6 +80,8 @@ pub(super) fn build(
         nest,
         buffers,
         tiling,
+        joints,
+        may_stream: !order.is_read_soon,
         scopes: vec![OpenLoop {
             parent: ROOT,
             sweep: None,
@@ -89,12 +100,16 @@ pub(super) fn build(
         scratch_bytes: 0,
         cleared: Vec::new(),
         streamed: None,
+        drained_bytes: 0,
         work: 0.0,
+        greatest_call: 0.0,
+        locating: 0.0,
         traffic: 0.0,
     };
     let tiles = builder.fill_box(order);
     let work = builder.work * if tiling.is_large { 1.25 } else { 1.0 };
-    builder.numbers.sort_unstable_by_key(|number| number.node);
+    let is_lean = (builder.streamed.is_none() || builder.drained_bytes > 0)
+        && builder.scratch_bytes - builder.drained_bytes <= SMALL_TILE_BYTES;
     Schedule {
         numbers: builder.numbers,
         actions: builder.scopes.swap_remove(ROOT).actions,
@@ -104,6 +119,12 @@ pub(super) fn build(
         scratch_bytes: builder.scratch_bytes,
         cleared: builder.cleared,
         streams: builder.streamed.is_some(),
+        share_of_loop: if is_lean {
+            builder.greatest_call / (builder.work - builder.locating)
+        } else {
+            0.0
+        },
+        script: None,
         tiles,
         cost: work + builder.traffic,
     }
@@ -111,7 +132,7 @@ pub(super) fn build(
 
 impl Builder<'_> {
     /// Builds everything, and gives the number of tiles along the shared axes.
-    fn fill_box(&mut self, TileOrder { shared, pinned }: TileOrder) -> usize {
+    fn fill_box(&mut self, TileOrder { shared, pinned, .. }: TileOrder) -> usize {
         let Nest { axes, rows, .. } = *self.nest;
         let mut scope = ROOT;
         for group in [shared & rows, shared - rows, rows - shared, axes - rows - shared] {
@@ -193,7 +214,13 @@ impl Builder<'_> {
     }
 
     pub fn push(&mut self, scope: ScopeId, action: Action, cost: Cycles) {
-        self.work += self.scopes[scope].runs * cost;
+        let work = self.scopes[scope].runs * cost;
+        self.work += work;
+        match action {
+            Action::Body(_) => self.greatest_call = self.greatest_call.max(work),
+            Action::Locate(..) | Action::Sweep(_) => self.locating += work,
+            _ => {}
+        }
         self.scopes[scope].actions.push(action);
         self.scopes[scope].costs.push(cost);
     }
@@ -206,10 +233,10 @@ impl Builder<'_> {
             return block;
         }
         let mut block = match &node.kind {
-            NodeKind::Number(number, _) => {
+            NodeKind::Number(number, operand) => {
                 let block = self.block(AxisSet::EMPTY, node.dtype.size(), scope);
                 self.numbers.push(Constant {
-                    node: Some(id),
+                    operand: operand.map(|operand| (operand.id, node.dtype)),
                     register: block.register,
                     bytes: number.bytes(node.dtype),
                 });
@@ -218,6 +245,9 @@ impl Builder<'_> {
             NodeKind::Position(position) => self.position(position, scope),
             NodeKind::Load(place) => self.load(place, node.axes, scope),
             NodeKind::Apply(function, inputs) => {
+                if let Some(block) = self.apply_joint(id, scope) {
+                    return block;
+                }
                 let inputs =
                     inputs.iter().map(|input| (self.value(input.node, scope), input.uniform));
                 let inputs = inputs.collect();
@@ -237,64 +267,4 @@ impl Builder<'_> {
         let known = self.values.iter().rev().find(|value| value.0 == id && value.1.scope == scope);
         known.map(|value| value.1.clone())
     }
-
-    /// Calls a body at each point of `axes`. Each input comes with whether it is uniform. If the
-    /// result is a node's, it may go straight to that node's sink.
-    pub fn apply(
-        &mut self,
-        function: &Function,
-        inputs: SmallVec<[(Block, bool); 4]>,
-        axes: AxisSet,
-        node: Option<NodeId>,
-        scope: ScopeId,
-    ) -> Block {
-        let (mut blocks, uniform): (SmallVec<[_; 4]>, SmallVec<[_; 4]>) =
-            inputs.into_iter().unzip();
-        let run = self.run_of(axes, &blocks.iter().collect::<SmallVec<[_; 4]>>());
-        let run_axes = run.map_or(AxisSet::EMPTY, |run| run.axes);
-        for (block, _) in blocks.iter_mut().zip(&uniform).filter(|(_, uniform)| !**uniform) {
-            *block = self.contiguous(block, run_axes);
-        }
-        let node = node.filter(|_| scope == self.scope_of(axes, self.innermost));
-        let place = node.and_then(|id| self.final_place(id, run_axes, scope));
-        let out = place.unwrap_or_else(|| self.block(axes, function.dtype().size(), scope));
-        blocks.push(out.clone());
-
-        let all: SmallVec<[_; 6]> = blocks.iter().collect();
-        let outer = self.spans(axes - run_axes, AxisSet::EMPTY, &all);
-        let strides = |axis: Axis| blocks.iter().map(|block| block.strides[axis]).collect();
-        let is_uniform = |at: usize| uniform.get(at) == Some(&true);
-        let size = |at: usize| if is_uniform(at) { 0 } else { blocks[at].size as u8 };
-        let vector_cost = vector_cost(function);
-        let call = BodyCall {
-            function: function.loops.best(),
-            registers: blocks.iter().map(|block| block.register).collect(),
-            len: run.map_or(Count::ONE, |run| run.count),
-            sizes: (0..blocks.len()).map(size).collect(),
-            pace: Pace::default(),
-            drain: None,
-            gapped: outer
-                .first()
-                .map_or(SmallVec::new(), |next| self.gapped(&blocks, run_axes, next.innermost)),
-            costly_tail: 2 + (ACTION_COST / vector_cost) as usize,
-            outer: outer.iter().map(|span| (span.count, strides(span.innermost))).collect(),
-        };
-        let widest = blocks.iter().map(|block| block.size).max().unwrap_or(1);
-        let (lanes, len) = (64 / widest, self.points(run_axes));
-        let vectors = (len - len % VECTOR).div_ceil(lanes) + (len % VECTOR).min(call.costly_tail);
-        let calls = self.points(axes - run_axes) as Cycles;
-        let cost = calls * (ACTION_COST + vectors as Cycles * vector_cost);
-        self.push(scope, Action::Body(call), cost);
-        out
-    }
-}
-
-/// What a body takes for one vector.
-fn vector_cost(function: &Function) -> Cycles {
-    let cost = |instruction: &Instruction| match instruction {
-        Instruction::Op(..) => 0.1 + 0.27 * Cycles::from(instruction.cost()),
-        Instruction::Literal(..) => 0.0,
-        Instruction::Input(..) | Instruction::Convert(..) => 0.5,
-    };
-    1.0 + function.body.iter().map(cost).sum::<Cycles>()
 }

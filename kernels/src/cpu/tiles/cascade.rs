@@ -5,9 +5,9 @@
 
 use super::actions::Register;
 use super::machine::MachineState;
-use crate::cpu::Loop;
 use crate::cpu::planes::fold::RUN;
-use crate::cpu::planes::{Compiled, Plane, Strided, pointer};
+use crate::cpu::planes::{Compiled, Plane, Strided};
+use crate::cpu::{Loop, Terms, Track};
 use smallvec::SmallVec;
 
 /// The blocks that a rebased state has after its levels: a tile's own state, and two to merge in.
@@ -113,12 +113,12 @@ impl MachineState {
             };
             for (part, out) in [(to, whole), (from, spare)] {
                 let leads_at = |at| leads.iter().map(move |&lead| address(&components[lead], at));
-                let inputs =
-                    [address(of, part)].into_iter().chain(leads_at(part)).chain(leads_at(whole));
-                let inputs: SmallVec<[*const u8; 5]> =
-                    inputs.map(|at| pointer::<u8>(at).cast_const()).collect();
+                let own = [address(of, out), address(of, part)];
+                let addresses = own.into_iter().chain(leads_at(part)).chain(leads_at(whole));
+                let tracks: SmallVec<[Track; 6]> =
+                    addresses.map(|at| Track::at(at as u64)).collect();
                 // SAFETY: each block holds `len` values, as they all come from a cleared one.
-                unsafe { rebase(len, inputs.as_ptr(), pointer(address(of, out))) };
+                unsafe { rebase(&tracks, len, 1, Terms::ONE) };
             }
             merge(of, spare, whole, true);
         }

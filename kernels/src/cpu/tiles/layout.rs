@@ -99,7 +99,7 @@ impl Builder<'_> {
     }
 
     /// Whether `outer` goes on where the span ends, in this block.
-    fn continues(&self, block: &Block, span: &AxisRun, outer: Axis) -> bool {
+    pub fn continues(&self, block: &Block, span: &AxisRun, outer: Axis) -> bool {
         let end = block.strides[span.innermost].wrapping_mul(self.points(span.axes) as i64);
         block.strides[outer] == end
     }
@@ -135,12 +135,16 @@ impl Builder<'_> {
         })
     }
 
-    /// The innermost of these axes, over which one call can take all the blocks once they are made
-    /// contiguous. It goes on past [`LONG_RUN`] only where that needs no further copy.
-    pub fn run_of(&self, axes: AxisSet, blocks: &[&Block]) -> Option<AxisRun> {
+    /// The innermost of these axes, over which one routine can take a block once it is contiguous.
+    pub fn run_of(&self, axes: AxisSet, block: &Block) -> Option<AxisRun> {
+        self.run_of_all(axes, &[block], LONG_RUN)
+    }
+
+    /// The same for several. It goes on past `enough` points only where that needs no further copy.
+    pub fn run_of_all(&self, axes: AxisSet, blocks: &[&Block], enough: usize) -> Option<AxisRun> {
         let spans = self.spans_where(axes, |span, outer| {
             let is_splat = |block: &Block| (block.axes() & span.axes).is_empty();
-            self.points(span.axes) < LONG_RUN
+            self.points(span.axes) < enough
                 || blocks.iter().all(|block| is_splat(block) || self.continues(block, span, outer))
         });
         spans.first().copied()

@@ -1,22 +1,17 @@
 //! Runs a schedule's actions on one thread.
 
 use super::Schedule;
-use super::actions::{
-    Action, BodyCall, Count, NextTile, Pace, PlaneCall, PlaneLoop, Sweep, VECTOR,
-};
+use super::actions::{Action, Constant, NextTile, PlaneCall, PlaneLoop, Sweep};
 use super::prefetch::PrefetchCursor;
 use crate::NumberBytes;
+use crate::cpu::Track;
 use crate::cpu::planes::{LINE, Plane, Strided, pointer, stream};
 use crate::kernel::{Affine, Axis, Buffer, BufferId};
-use smallvec::SmallVec;
 use std::cell::Cell;
 use std::ops::Range;
 
-/// How far ahead a body's runs are prefetched.
-const RUNS_AHEAD: isize = 3;
-
 /// What a machine changes as it runs. A thread keeps one between kernels.
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub(super) struct MachineState {
     /// The current tile's first point.
     pub starts: Vec<usize>,
@@ -25,8 +20,10 @@ pub(super) struct MachineState {
     pub registers: Vec<i64>,
     /// Of each buffer.
     addresses: Vec<i64>,
-    /// The arguments of a body.
-    arguments: Vec<*const u8>,
+    /// The part of the windowed axis that is run.
+    window: Option<(Axis, Range<usize>)>,
+    /// The arguments of a loop.
+    pub tracks: Vec<Track>,
     cursors: Vec<PrefetchCursor>,
     scratch: Vec<u8>,
 }
@@ -44,30 +41,17 @@ pub(in crate::cpu) struct Machine<'a> {
 
 impl<'a> Machine<'a> {
     pub fn new(schedule: &'a Schedule, buffers: &[Buffer]) -> Self {
-        fn refill<T>(vec: &mut Vec<T>, items: impl IntoIterator<Item = T>) {
-            vec.clear();
-            vec.extend(items);
-        }
         let mut state = SPARE.try_with(Cell::take).ok().flatten().unwrap_or_default();
-        if state.scratch.len() < schedule.scratch_bytes + LINE {
-            state.scratch = vec![0; (schedule.scratch_bytes + LINE).next_power_of_two()];
-        }
-        let scratch = state.scratch.as_mut_ptr().expose_provenance().next_multiple_of(LINE);
-        refill(&mut state.registers, schedule.registers.iter().map(|at| (scratch + at) as i64));
-        refill(&mut state.starts, schedule.extents.iter().map(|_| 0));
-        refill(&mut state.extents, schedule.extents.iter().copied());
+        state.set_up(schedule);
         // A long plan has many buffers, of which one kernel uses few.
         state.addresses.resize(state.addresses.len().max(buffers.len()), 0);
         schedule.buffers.iter().for_each(|&id| state.addresses[id] = buffers[id].address as i64);
-        for bytes in &schedule.cleared {
-            // SAFETY: they lie in the scratch.
-            unsafe { pointer::<u8>((scratch + bytes.start) as i64).write_bytes(0, bytes.len()) };
-        }
-        for number in &schedule.numbers {
-            // SAFETY: its block is a line of the scratch.
-            unsafe { pointer::<NumberBytes>(state.registers[number.register]).write(number.bytes) };
-        }
         Self { schedule, state: std::mem::ManuallyDrop::new(state) }
+    }
+
+    /// Sets the part of the windowed axis that is run.
+    pub fn narrow(&mut self, axis: Axis, window: Range<usize>) {
+        self.state.window = Some((axis, window));
     }
 
     /// Sets the position along a pinned axis.
@@ -101,6 +85,38 @@ impl Drop for Machine<'_> {
         let state = unsafe { std::mem::ManuallyDrop::take(&mut self.state) };
         // While the thread ends, there is nowhere to keep it.
         let _ = SPARE.try_with(|spare| spare.set(Some(state)));
+    }
+}
+
+impl MachineState {
+    /// Does what all runs of a schedule have in common.
+    pub fn set_up(&mut self, schedule: &Schedule) {
+        fn refill<T>(vec: &mut Vec<T>, items: impl IntoIterator<Item = T>) {
+            vec.clear();
+            vec.extend(items);
+        }
+        if self.scratch.len() < schedule.scratch_bytes + LINE {
+            self.scratch = vec![0; (schedule.scratch_bytes + LINE).next_power_of_two()];
+        }
+        let scratch = self.scratch.as_mut_ptr().expose_provenance().next_multiple_of(LINE);
+        refill(&mut self.registers, schedule.registers.iter().map(|at| (scratch + at) as i64));
+        refill(&mut self.starts, schedule.extents.iter().map(|_| 0));
+        refill(&mut self.extents, schedule.extents.iter().copied());
+        self.window = None;
+        for bytes in &schedule.cleared {
+            // SAFETY: they lie in the scratch.
+            unsafe { pointer::<u8>((scratch + bytes.start) as i64).write_bytes(0, bytes.len()) };
+        }
+        self.renumber(&schedule.numbers);
+    }
+
+    /// Takes the numbers of the schedule that it is set up for.
+    #[inline]
+    pub fn renumber(&mut self, numbers: &[Constant]) {
+        for number in numbers {
+            // SAFETY: its block is a line of the scratch.
+            unsafe { pointer::<NumberBytes>(self.registers[number.register]).write(number.bytes) };
+        }
     }
 }
 
@@ -138,6 +154,7 @@ impl MachineState {
         })
     }
 
+    #[inline(never)]
     unsafe fn sweep(&mut self, sweep: &Sweep, tiles: &Range<usize>) {
         let Sweep { axis, size, extent, share, numbered, ref actions } = *sweep;
         // The axis may be shadowed: an outer sweep goes on from where it was.
@@ -146,6 +163,9 @@ impl MachineState {
             let start = self.starts[share.part] * share.len;
             (start, size.min(start + share.len))
         });
+        if let Some((_, window)) = self.window.as_ref().filter(|window| window.0 == axis) {
+            (start, end) = (window.start, window.end);
+        }
         let mut first = 0;
         if let Some(inside) = numbered {
             first = tiles.start / inside * inside;
@@ -170,6 +190,7 @@ impl MachineState {
         [self.registers[to], self.registers[from], self.registers[index]]
     }
 
+    #[inline(never)]
     fn start_prefetch(&mut self, aheads: &[NextTile]) {
         self.cursors.clear();
         for ahead in aheads {
@@ -180,8 +201,8 @@ impl MachineState {
     }
 
     #[inline(always)]
-    fn prefetch(&mut self, pace: Pace) {
-        self.cursors.iter_mut().for_each(|cursor| cursor.advance(pace.lines));
+    pub fn prefetch(&mut self, lines: usize) {
+        self.cursors.iter_mut().for_each(|cursor| cursor.advance(lines));
     }
 
     #[inline(always)]
@@ -193,7 +214,7 @@ impl MachineState {
         let mut plane = self.plane(pass, self.addresses_of(pass), accumulates);
         let mut left = plane.columns;
         while left > 0 {
-            self.prefetch(pass.pace);
+            self.prefetch(pass.pace.lines);
             plane.columns = left.min(pass.pace.slice);
             // SAFETY: passed on, and the pass is this one row.
             unsafe { (pass.routine)(&plane) };
@@ -203,7 +224,7 @@ impl MachineState {
     }
 
     #[inline(always)]
-    fn plane(&self, pass: &PlaneCall, addresses: [i64; 3], accumulates: bool) -> Plane {
+    pub fn plane(&self, pass: &PlaneCall, addresses: [i64; 3], accumulates: bool) -> Plane {
         let strided = |operand: usize| Strided {
             address: addresses[operand],
             row: pass.rows.strides[operand],
@@ -251,121 +272,6 @@ impl MachineState {
             for (operand, stride) in operands.into_iter().zip(dim.strides) {
                 operand.address = operand.address.wrapping_add(stride);
             }
-        }
-    }
-
-    #[inline(always)]
-    unsafe fn call(&mut self, call: &BodyCall) {
-        self.arguments.clear();
-        let addresses = call.registers.iter().map(|&register| self.registers[register]);
-        self.arguments.extend(addresses.map(|address| pointer::<u8>(address).cast_const()));
-        let len = call.len.get(&self.extents);
-        // SAFETY: passed on.
-        unsafe {
-            if let Some(store) = &call.drain {
-                self.call_and_drain(call, len, store);
-            } else if call.outer.is_empty() {
-                self.call_once(call, len);
-            } else {
-                self.call_runs(call, len, &call.outer);
-            }
-        }
-    }
-
-    unsafe fn call_and_drain(&mut self, call: &BodyCall, mut left: usize, store: &PlaneCall) {
-        let mut plane = self.plane(store, self.addresses_of(store), false);
-        while left > 0 {
-            self.prefetch(call.pace);
-            let len = left.min(call.pace.slice);
-            plane.columns = len;
-            // SAFETY: passed on. The store is one row, of the call's result.
-            unsafe {
-                call.run(&self.arguments, len);
-                (store.routine)(&plane);
-            }
-            call.advance(&mut self.arguments, len as isize);
-            plane.skip(len);
-            left -= len;
-        }
-    }
-
-    #[inline(always)]
-    unsafe fn call_once(&mut self, call: &BodyCall, len: usize) {
-        // SAFETY: each part is within the run.
-        let run = |arguments: &[*const u8], len: usize| unsafe { call.run(arguments, len) };
-        let advance = |arguments: &mut [*const u8], elements| call.advance(arguments, elements);
-        let mut done = 0;
-        if call.pace.lines > 0 {
-            self.prefetch(call.pace);
-            while len - done >= call.pace.slice + VECTOR {
-                run(&self.arguments, call.pace.slice);
-                advance(&mut self.arguments, call.pace.slice as isize);
-                done += call.pace.slice;
-                self.prefetch(call.pace);
-            }
-        }
-        let (left, tail) = (len - done, len % VECTOR);
-        if tail < call.costly_tail || left < VECTOR {
-            run(&self.arguments, left);
-        } else {
-            run(&self.arguments, left - tail);
-            advance(&mut self.arguments, (left - VECTOR) as isize);
-            run(&self.arguments, VECTOR);
-            done = len - VECTOR;
-        }
-        if done > 0 {
-            advance(&mut self.arguments, -(done as isize));
-        }
-    }
-
-    unsafe fn call_runs(
-        &mut self,
-        call: &BodyCall,
-        len: usize,
-        outer: &[(Count, SmallVec<[i64; 6]>)],
-    ) {
-        let Some(((count, strides), inner)) = outer.split_last() else { return };
-        let count = count.get(&self.extents);
-        let advance = |arguments: &mut [*const u8], times: isize| {
-            for (argument, &stride) in arguments.iter_mut().zip(strides) {
-                *argument = argument.wrapping_offset(stride as isize * times);
-            }
-        };
-        for _ in 0..count {
-            // SAFETY: passed on.
-            unsafe {
-                if inner.is_empty() {
-                    for &input in &call.gapped {
-                        let later = strides[input] as isize * RUNS_AHEAD;
-                        let run = self.arguments[input].wrapping_offset(later);
-                        stream::prefetch(run, len * usize::from(call.sizes[input]));
-                    }
-                    self.call_once(call, len);
-                } else {
-                    self.call_runs(call, len, inner);
-                }
-            }
-            advance(&mut self.arguments, 1);
-        }
-        advance(&mut self.arguments, -(count as isize));
-    }
-}
-
-impl BodyCall {
-    /// # Safety
-    ///
-    /// The arguments are its inputs and then its result, with at least `len` elements left.
-    #[inline(always)]
-    unsafe fn run(&self, arguments: &[*const u8], len: usize) {
-        let out = arguments[arguments.len() - 1].cast_mut();
-        // SAFETY: the builder made each input contiguous over the run, and the result apart.
-        unsafe { (self.function)(len, arguments.as_ptr(), out) }
-    }
-
-    #[inline(always)]
-    fn advance(&self, arguments: &mut [*const u8], elements: isize) {
-        for (argument, &size) in arguments.iter_mut().zip(&self.sizes) {
-            *argument = argument.wrapping_offset(elements * isize::from(size));
         }
     }
 }

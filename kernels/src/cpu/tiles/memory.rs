@@ -6,8 +6,8 @@ use super::layout::Block;
 use super::positions::Lookup;
 use crate::NumberBytes;
 use crate::cpu::parallel::Cycles;
-use crate::cpu::planes::{Compiled, convert, lookup, stream};
-use crate::kernel::{Address, Affine, AxisSet, NodeId, Sink};
+use crate::cpu::planes::{Compiled, LINE, convert, lookup, stream};
+use crate::kernel::{Address, Affine, AxisSet, Buffer, Nest, Node, NodeId, NodeKind, Sink};
 
 /// An output of this many bytes would push everything else out of the cache, so it bypasses it.
 /// The unit tests' are small.
@@ -17,6 +17,8 @@ const STREAMED_RUN_BYTES: usize = 256;
 /// A buffer of up to this many bytes stays in cache, so reading it again costs no traffic.
 const NEAR_BYTES: usize = 256 << 10;
 const CYCLES_PER_BYTE: Cycles = 1.0 / 16.0;
+/// An element that has a line to itself waits for that, perhaps from another core.
+const CYCLES_PER_LONE_ELEMENT: Cycles = 32.0;
 
 /// A store that waits for the end of its loop.
 pub(super) struct PendingStore {
@@ -44,6 +46,20 @@ impl Address {
     }
 }
 
+impl Nest {
+    /// Whether it only copies elements that lie lines apart in a large buffer, as a column's do.
+    pub(super) fn is_sparse_copy(&self, buffers: &[Buffer]) -> bool {
+        let [Node { kind: NodeKind::Load(place), .. }] = &self.nodes[..] else { return false };
+        let buffer = &buffers[place.buffer];
+        let is_far =
+            |step: &(usize, i64)| step.1.unsigned_abs() as usize * buffer.dtype.size() >= LINE;
+        // A view of one column is small, but reaches as far as its matrix.
+        let (least, greatest) = place.offset.range(&self.sizes);
+        place.offset.steps.iter().all(is_far)
+            && (greatest - least) as usize * buffer.dtype.size() > NEAR_BYTES
+    }
+}
+
 impl Builder<'_> {
     pub fn load(&mut self, place: &Address, axes: AxisSet, scope: ScopeId) -> Block {
         let dtype = self.buffers[place.buffer].dtype;
@@ -64,6 +80,10 @@ impl Builder<'_> {
         if shape.iter().fold(dtype.size(), |bytes, &size| bytes.saturating_mul(size)) > NEAR_BYTES {
             self.count_traffic(&stored, scope);
         }
+        if self.nest.is_sparse_copy(self.buffers) {
+            self.traffic +=
+                self.runs(scope) * self.points(axes) as Cycles * CYCLES_PER_LONE_ELEMENT;
+        }
         if dtype.compute() == dtype {
             return stored;
         }
@@ -77,7 +97,7 @@ impl Builder<'_> {
 
     fn convert(&mut self, routine: Compiled, from: &Block, size: usize) -> Block {
         let axes = from.axes();
-        let run = self.run_of(axes, &[from]).map_or(AxisSet::EMPTY, |run| run.axes);
+        let run = self.run_of(axes, from).map_or(AxisSet::EMPTY, |run| run.axes);
         let from = self.contiguous(from, run);
         let to = self.block(axes, size, from.scope);
         let spans = self.spans(axes, AxisSet::EMPTY, &[&to, &from]);
@@ -93,7 +113,7 @@ impl Builder<'_> {
         let (mut clip, cost) = self.clip(place, &block, memory, axes);
         let zero = self.block(AxisSet::EMPTY, block.size, ROOT);
         self.numbers.push(Constant {
-            node: None,
+            operand: None,
             register: zero.register,
             bytes: NumberBytes::default(),
         });
@@ -157,7 +177,8 @@ impl Builder<'_> {
     /// The run over which a sink bypasses the cache, if it does.
     fn streamed_run(&self, sink: &Sink<Address>, memory: &Block) -> Option<AxisSet> {
         let bytes = sink.axes.points(&self.nest.sizes).saturating_mul(memory.size);
-        if !stream::CAN_STREAM || bytes < STREAMED_BYTES || self.is_loaded(sink) {
+        if !stream::CAN_STREAM || !self.may_stream || bytes < STREAMED_BYTES || self.is_loaded(sink)
+        {
             return None;
         }
         let run = self.spans(sink.axes, AxisSet::EMPTY, &[memory]).first()?.axes;
@@ -165,14 +186,33 @@ impl Builder<'_> {
         (is_long && self.is_contiguous(memory, run)).then_some(run)
     }
 
-    /// The block of a sink that node `id` can be computed straight into, in calls over `run`.
-    pub fn final_place(&mut self, id: NodeId, run: AxisSet, scope: ScopeId) -> Option<Block> {
+    /// Whether nothing needs what a sink replaces, once these nodes have been computed.
+    fn is_done_with(&self, sink: &Sink<Address>, computed: &[NodeId]) -> bool {
+        let Nest { nodes, sinks, .. } = self.nest;
+        let is_old = |id: NodeId| matches!(&nodes[id].kind, NodeKind::Load(place) if place.buffer == sink.place.buffer);
+        let mut others = (0..nodes.len()).filter(|id| !computed.contains(id));
+        // All nodes feed a lone sink, and so come before it.
+        !computed.is_empty()
+            && (sinks.len() == 1
+                || !(self.nest.roots().any(is_old)
+                    || others.any(|id| nodes[id].kind.inputs().into_iter().any(is_old))))
+    }
+
+    /// The block of a sink that node `id` can be computed straight into, in calls over `run`. If
+    /// that call may replace its inputs, `computed` are its nodes.
+    pub fn final_place(
+        &mut self,
+        id: NodeId,
+        computed: &[NodeId],
+        run: AxisSet,
+        scope: ScopeId,
+    ) -> Option<Block> {
         let node = &self.nest.nodes[id];
         let at = self.nest.sinks.iter().position(|sink| sink.value == id)?;
         let sink = &self.nest.sinks[at];
         let is_plain = !sink.adds && sink.place.guarded.is_empty() && sink.axes == node.axes;
-        if !is_plain || self.buffers[sink.place.buffer].dtype != node.dtype || self.is_loaded(sink)
-        {
+        let is_in_use = self.is_loaded(sink) && !self.is_done_with(sink, computed);
+        if !is_plain || self.buffers[sink.place.buffer].dtype != node.dtype || is_in_use {
             return None;
         }
         let size = node.dtype.size();

@@ -5,27 +5,39 @@
 //! each action in the outermost loop that can hold it, and a [`Machine`] runs one.
 
 mod actions;
+mod bodies;
 mod builder;
+mod calls;
 mod cascade;
 mod clip;
+mod folds;
+mod joints;
 mod layout;
 mod machine;
 mod memory;
 mod positions;
 mod prefetch;
 mod reduce;
+mod script;
 mod tiling;
 
 pub(super) use machine::Machine;
 
 use super::parallel::{self, Cycles};
-use crate::kernel::{AxisSet, Buffer, BufferId, Kernel, Locate, Nest, NodeKind};
+use super::strategy::Numbers;
+use crate::kernel::{AxisSet, Buffer, BufferId, Locate, Nest, NodeKind};
 use actions::{Action, Constant};
+use script::Script;
 use std::ops::Range;
-use tiling::Tiling;
+use tiling::{SMALL_TILE_BYTES, Tiling};
 
 /// Below this, comparing several tilings would cost more than it could save.
 const WORTH_A_SEARCH: Cycles = 60_000.0;
+
+/// The same for trying longer tiles.
+const WORTH_LONG_TILES: Cycles = 10_000.0;
+/// A schedule up to this cost gets a script if it can, as a machine would be much of its time.
+const WORTH_A_SCRIPT: Cycles = 2000.0;
 
 /// How a caller steps through the box.
 #[derive(Clone, Copy, Debug, Default)]
@@ -34,6 +46,10 @@ pub(super) struct TileOrder {
     pub shared: AxisSet,
     /// The axes that get no loop: the caller sets one position with [`Machine::pin`].
     pub pinned: AxisSet,
+    /// The axis, if any, of which the caller runs one part at a time, with [`Machine::narrow`].
+    pub windowed: AxisSet,
+    /// Whether what is stored should stay in the cache, however large it is in all.
+    pub is_read_soon: bool,
 }
 
 impl TileOrder {
@@ -50,7 +66,7 @@ impl TileOrder {
                 _ => false,
             });
         let shared = if keeps_rows_whole { nest.rows } else { nest.axes };
-        Self { shared, pinned: AxisSet::EMPTY }
+        Self { shared, ..Self::default() }
     }
 }
 
@@ -58,7 +74,6 @@ impl TileOrder {
 /// or on the number of threads, so neither do its results.
 #[derive(Debug)]
 pub(super) struct Schedule {
-    /// In the order of their nodes.
     numbers: Vec<Constant>,
     actions: Vec<Action>,
     /// Those that the actions use, in rising order.
@@ -71,6 +86,9 @@ pub(super) struct Schedule {
     /// The parts of the scratch that start as zeros.
     cleared: Vec<Range<usize>>,
     streams: bool,
+    /// How much of the work one call of a loop is; 0 if it needs much scratch.
+    share_of_loop: f64,
+    script: Option<Box<Script>>,
     /// The number of tiles along the shared axes.
     pub tiles: usize,
     /// An estimate for all of them.
@@ -81,29 +99,54 @@ impl Schedule {
     /// The cheapest schedule among those with lanes along each axis in turn.
     pub fn new(nest: &Nest, buffers: &[Buffer], order: TileOrder) -> Self {
         debug_assert_eq!(nest.verify(|buffer| buffers[buffer].dtype), Ok(()));
-        let tiler = tiling::Tiler::new(nest, buffers, order.pinned);
-        let build = |tiling: Tiling| builder::build(nest, buffers, &tiling, order);
-        let natural = tiler.natural();
-        let mut best = builder::build(nest, buffers, &natural, order);
+        let joints = joints::find(nest);
+        let tiler = tiling::Tiler::new(nest, buffers, &joints, order);
+        let build = |tiling: &Tiling| builder::build(nest, buffers, &joints, tiling, order);
+        let mut tiling = tiler.natural();
+        let mut best = build(&tiling);
         if best.cost > WORTH_A_SEARCH {
-            for rival in tiler.roomier(&natural).chain(tiler.rivals()).map(build) {
+            for other in tiler.roomier(&tiling).chain(tiler.rivals()).collect::<Vec<_>>() {
+                let rival = build(&other);
                 // The estimates are rough, and the natural order is kindest to memory.
                 if rival.cost < 0.9 * best.cost {
-                    best = rival;
+                    (best, tiling) = (rival, other);
                 }
             }
+        }
+        if let Some(other) = tiler.deeper(&tiling).filter(|_| best.cost > WORTH_A_SEARCH) {
+            let rival = build(&other);
+            if rival.cost < 0.9 * best.cost
+                && rival.scratch_bytes <= 2 * best.scratch_bytes.max(SMALL_TILE_BYTES)
+            {
+                (best, tiling) = (rival, other);
+            }
+        }
+        // Where one loop does all the work, nothing need stay in the cache for another.
+        if best.cost > WORTH_LONG_TILES && best.share_of_loop > 0.4 {
+            let longer = build(&tiler.longer(&tiling, best.cost));
+            if longer.share_of_loop > 0.8 {
+                best = Self { cost: best.cost.min(longer.cost), ..longer };
+            }
+        }
+        if best.cost <= WORTH_A_SCRIPT
+            && !best.streams
+            && (order.windowed | order.pinned).is_empty()
+        {
+            best.script = Script::of(&best).map(Box::new);
         }
         best
     }
 
-    /// Takes its numbers anew from the kernel that its nest came from.
-    pub fn renumber(&mut self, kernel: &Kernel) {
-        let numbers = kernel.nodes.iter().filter_map(|node| match node.kind {
-            NodeKind::Number(number, _) => Some(number.bytes(node.dtype)),
-            _ => None,
-        });
-        let constants = self.numbers.iter_mut().filter(|constant| constant.node.is_some());
-        constants.zip(numbers).for_each(|(constant, bytes)| constant.bytes = bytes);
+    /// Gives its plain operands new values.
+    pub fn renumber(&mut self, numbers: Numbers<'_>) {
+        for constant in &mut self.numbers {
+            if let Some((operand, dtype)) = constant.operand {
+                constant.bytes = numbers(operand).map_or(constant.bytes, |it| it.bytes(dtype));
+            }
+        }
+        if let Some(script) = &mut self.script {
+            script.renumber(&self.numbers);
+        }
     }
 
     /// Runs every tile, on as many threads as pay.
@@ -111,8 +154,20 @@ impl Schedule {
     /// # Safety
     ///
     /// As for [`Machine::run`], and different tiles write different elements.
-    pub unsafe fn run(&self, buffers: &[Buffer]) {
-        parallel::share(self.tiles, self.cost, |claims| {
+    #[inline]
+    pub unsafe fn run(&mut self, buffers: &[Buffer]) {
+        // SAFETY: passed on.
+        unsafe {
+            match &mut self.script {
+                Some(script) => script.run(buffers),
+                None => self.share_out(buffers),
+            }
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn share_out(&self, buffers: &[Buffer]) {
+        parallel::share_eagerly(self.tiles, self.cost, |claims| {
             let mut machine = Machine::new(self, buffers);
             // SAFETY: the caller vouches for the buffers, and each tile is claimed once.
             claims.for_each(|tiles| unsafe { machine.run(tiles) });

@@ -4,7 +4,7 @@
 //! Bodies and copies therefore run in slices, with some prefetches before each. All at once, those
 //! would stall as loads do.
 
-use super::actions::{Action, Count, NextTile, Pace, PlaneCall, Register, VECTOR};
+use super::actions::{Action, Count, Fold, NextTile, Pace, PlaneCall, Register};
 use super::builder::{Builder, ScopeId};
 use super::layout::Block;
 use crate::cpu::parallel::Cycles;
@@ -20,8 +20,10 @@ const MOST_BYTES: usize = 32 << 10;
 const BURST_LINES: f64 = 16.0;
 /// In elements. Shorter slices lose more to their calls than they gain.
 const SHORTEST_SLICE: usize = 256;
+/// In elements. A shorter run is not worth its share of the prefetches.
+const SHORTEST_RUN: usize = 16;
 /// In elements: what a core can write without waiting.
-const DRAINED_SLICE: usize = 128;
+const DRAINED_SLICE: usize = 256;
 /// A costlier body loses more by short slices than it gains.
 const CHEAP_ELEMENT: Cycles = 1.5;
 
@@ -100,22 +102,32 @@ impl Builder<'_> {
 
     /// Lets a loop's last body, if it is cheap, stream each slice of its result out at once. Reads
     /// and writes then overlap.
-    pub fn drain_early(&self, actions: &mut Vec<Action>, costs: &mut Vec<Cycles>) {
+    pub fn drain_early(&mut self, actions: &mut Vec<Action>, costs: &mut Vec<Cycles>) {
         let [.., Action::Body(call), Action::Locate(..), Action::Plane(store)] = &mut actions[..]
         else {
             return;
         };
         let (at, len) = (costs.len() - 3, self.len(call.len));
-        let is_its_result = call.outer.is_empty()
-            && call.registers.last() == Some(&store.registers[1])
-            && store.is_one_row()
-            && self.len(store.columns.count) == len;
+        let is_needed = self.values.iter().any(|value| value.1.register == call.registers[0])
+            && self.nest.sinks.len() > 1;
+        let is_its_result = !is_needed
+            && call.results == 1
+            && call.outer.is_empty()
+            && store.outer.is_empty()
+            && matches!(call.fold, Fold::Not)
+            && call.registers[0] == store.registers[1]
+            && (call.len, call.rows) == (store.columns.count, store.rows.count)
+            && call.tracks[0].row == store.rows.strides[1];
+        let len = len * self.len(call.rows);
         if is_its_result
             && self.streamed == Some(store.registers[0])
             && costs[at] <= CHEAP_ELEMENT * len as Cycles
         {
             costs[at] += written_cost(store, len);
+            self.drained_bytes = len * call.tracks[0].column as usize;
             (call.drain, call.pace.slice) = (Some(store.clone()), DRAINED_SLICE);
+            // Each slice takes the place of the one before.
+            (call.tracks[0].row, call.tracks[0].column) = (0, 0);
             actions.pop();
             costs.pop();
             actions.swap(at, at + 1);
@@ -133,8 +145,12 @@ impl Builder<'_> {
         let mut paced: SmallVec<[(&mut Pace, usize, usize, Cycles); 8]> = SmallVec::new();
         for (action, &cost) in actions.iter_mut().zip(costs) {
             match action {
-                Action::Body(call) => {
-                    let runs = call.outer.iter().map(|outer| self.len(outer.0)).product();
+                // Slices would change how a row's terms are grouped.
+                Action::Body(call)
+                    if !matches!(call.fold, Fold::Across { .. }) && call.in_block.is_empty() =>
+                {
+                    let counts = call.outer.iter().map(|outer| outer.0).chain([call.rows]);
+                    let runs = counts.map(|count| self.len(count)).product();
                     paced.push((&mut call.pace, runs, self.len(call.len), cost));
                 }
                 Action::Plane(pass) | Action::Accumulate(pass, _) if pass.is_one_row() => {
@@ -145,7 +161,7 @@ impl Builder<'_> {
                 _ => {}
             }
         }
-        paced.retain(|paced| paced.2 >= VECTOR);
+        paced.retain(|paced| paced.2 >= SHORTEST_RUN);
         if paced.is_empty() {
             return;
         }
@@ -173,6 +189,7 @@ impl Builder<'_> {
 }
 
 /// What is left to ask for of one operand's next tile. Its memory need not exist.
+#[derive(Debug)]
 pub(super) struct PrefetchCursor {
     run: i64,
     /// The lines of the current run that have been asked for.

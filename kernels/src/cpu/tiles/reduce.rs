@@ -3,6 +3,7 @@
 use super::actions::{Action, Count, PlaneCall, Register};
 use super::builder::{Builder, ScopeId};
 use super::cascade::{Cascade, EXTRA_BLOCKS, Running};
+use super::folds::Partial;
 use super::layout::{ACTION_COST, AxisRun, Block};
 use crate::Merge;
 use crate::cpu::parallel::Cycles;
@@ -20,14 +21,23 @@ impl Builder<'_> {
         let (kept, &Reduce { over, share, .. }) = (nest.nodes[id].axes, nest.reduce_at(id));
         let inner = self.open(scope, over, share);
         // A rebased state is reduced within each tile first, and then merges as one.
-        let is_joint = state.is_rebased() && inner != scope;
+        let is_one_state = state.is_rebased() && inner != scope;
         let rounds = |of: &Reduce| of.merge == Merge::Sum && nest.nodes[of.input].dtype.is_float();
 
         // Of each component: what a tile is folded into, and what holds the result in the end.
         let (mut folded, mut results) = (SmallVec::<[Block; 2]>::new(), SmallVec::<[_; 2]>::new());
         let mut cascades = SmallVec::<[Cascade; 2]>::new();
+        let partials = self.fold_joints(&state, kept, inner);
         for (reduce, leads) in &state.components {
-            let mut input = self.value(reduce.input, inner);
+            let partial = partials.iter().find(|partial| partial.of == reduce.input);
+            if let Some(Partial { block, is_complete: true, .. }) = partial {
+                results.push(block.clone());
+                continue;
+            }
+            let mut input = match partial {
+                Some(partial) => partial.block.clone(),
+                None => self.value(reduce.input, inner),
+            };
             if let Some(rebase) = &reduce.rebase {
                 let mut inputs: SmallVec<_> = smallvec![(input, false)];
                 inputs.extend(rebase.leads.iter().map(|lead| (self.value(lead.1, inner), false)));
@@ -39,7 +49,7 @@ impl Builder<'_> {
             let (strides, bytes) = self.pack(kept, kept, size);
             let (len, bytes) = (bytes / size, bytes.next_multiple_of(LINE));
             let is_rounded =
-                rounds(reduce) || (is_joint && state.components.iter().any(|of| rounds(&of.0)));
+                rounds(reduce) || (is_one_state && state.components.iter().any(|of| rounds(&of.0)));
             let levels = if is_rounded { self.levels(reduce) } else { 1 };
             let first = self.register((levels - 1) * bytes);
             let result = Block {
@@ -49,14 +59,17 @@ impl Builder<'_> {
                 scope,
                 is_overwritten: false,
             };
-            let register = if is_joint { self.extra_blocks(bytes) } else { first };
+            let register = if is_one_state { self.extra_blocks(bytes) } else { first };
             let to = Block { register, scope: inner, ..result.clone() };
-            let (pass, cost) = self.fold_tile(folds, reduce, &input, &to, kept);
+            let (pass, cost) = match partial {
+                Some(partial) => self.fold_partial(folds, reduce, partial, &to, kept),
+                None => self.fold_tile(folds, reduce, &input, &to, kept),
+            };
             folded.push(to);
             results.push(result);
 
             if inner != scope {
-                if !is_joint || cascades.is_empty() {
+                if !is_one_state || cascades.is_empty() {
                     let counter = self.register(0);
                     self.push(scope, Action::Locate(counter, None, Affine::default()), 0.0);
                     cascades.push(Cascade { counter, levels, len, components: Vec::new() });
@@ -65,7 +78,7 @@ impl Builder<'_> {
                 let rebase =
                     reduce.rebase.as_ref().map(|it| (it.function.loops.best(), leads.clone()));
                 cascade.components.push(Running { first, bytes, merge: folds.down, rebase });
-                if !is_joint {
+                if !is_one_state {
                     let cost = cost + (bytes / LINE) as Cycles;
                     self.push(inner, Action::Accumulate(pass, cascade.clone()), cost);
                     continue;
@@ -73,7 +86,7 @@ impl Builder<'_> {
             }
             self.push(inner, Action::Plane(pass), cost);
         }
-        if let (true, [cascade]) = (is_joint, &cascades[..]) {
+        if let (true, [cascade]) = (is_one_state, &cascades[..]) {
             let lines: usize = cascade.components.iter().map(|of| of.bytes / LINE).sum();
             self.push(
                 inner,
@@ -96,7 +109,7 @@ impl Builder<'_> {
     }
 
     /// Folds a tile of `input` into `to`. The last of the folds is left to the caller to add.
-    fn fold_tile(
+    pub fn fold_tile(
         &mut self,
         folds: Folds,
         reduce: &Reduce,
@@ -137,7 +150,7 @@ impl Builder<'_> {
 
     /// The input, contiguous along the lanes. A fold across a row needs no more than that row.
     fn foldable(&mut self, input: &Block, axes: AxisSet, over: AxisSet) -> Block {
-        let Some(run) = self.run_of(axes, &[input]) else { return input.clone() };
+        let Some(run) = self.run_of(axes, input) else { return input.clone() };
         let lanes = AxisSet::of(run.innermost);
         let fills_vectors = self.points(lanes) * input.size >= LINE;
         let ends_there = self

@@ -1,11 +1,14 @@
 //! Chooses the order of the axes and the size of a tile.
 
+use super::TileOrder;
+use super::joints::Match;
 use crate::Dims;
+use crate::cpu::parallel::Cycles;
 use crate::kernel::{Address, Axis, AxisSet, Buffer, Nest, Node, NodeKind, Reduce};
 use smallvec::SmallVec;
 
 /// What the blocks of a tile may take together, to stay in the first-level cache.
-const SMALL_TILE_BYTES: usize = 24 << 10;
+pub(super) const SMALL_TILE_BYTES: usize = 24 << 10;
 /// The same for the second level, where a small tile would use memory badly or repeat work.
 const LARGE_TILE_BYTES: usize = 400 << 10;
 /// The least run of lanes over which a call costs little.
@@ -16,6 +19,16 @@ const BURST_BYTES: usize = 1024;
 const JUMPING_BURST_BYTES: usize = 8 << 10;
 /// A reduction over at most this many points gets no loop.
 const SHORT_REDUCTION: usize = 16;
+/// A loop that folds down rows takes this many at a time, which memory delivers as well as one.
+const FOLDED_ROWS: usize = 8;
+/// The same where that leaves too much of the time to storing totals.
+const DEEP_FOLD: usize = 64;
+/// A tile of one loop takes about this long, which hides its start.
+const LONG_TILE: Cycles = 20_000.0;
+/// So many rows share the vectors of a fold over all pairs, while those are in the cache.
+const BLOCKED_ROWS: usize = 16;
+/// A tile has about this many elements that each take a line of their own.
+const LONE_ELEMENTS: usize = 48;
 /// A tile has this many points of a reduction in a fixed order, whatever else it holds.
 const FIXED_RUN: usize = 64;
 /// The longest row that is kept in one tile for the sake of a second pass over it.
@@ -54,14 +67,24 @@ pub(super) struct Tiler<'a> {
     units: AxisSet,
     /// The axes of reductions in a fixed order.
     fixed: AxisSet,
-    /// The axes that reductions take only a share of.
+    /// The least run of lanes that pays for a call.
+    lanes: usize,
+    /// The axes of which a run may take only a part.
     shares: AxisSet,
+    /// The axes that loops fold along as they compute.
+    folded: AxisSet,
+    /// The other axes of the loops that fold several rows at once.
+    blocked: AxisSet,
     natural: Dims<Axis>,
 }
 
 impl<'a> Tiler<'a> {
-    pub fn new(nest: &'a Nest, buffers: &[Buffer], pinned: AxisSet) -> Self {
-        let (mut units, mut fixed, mut shares) = (pinned, AxisSet::EMPTY, AxisSet::EMPTY);
+    pub fn new(nest: &'a Nest, buffers: &[Buffer], joints: &[Match], order: TileOrder) -> Self {
+        let (mut units, mut fixed, mut shares) = (order.pinned, AxisSet::EMPTY, order.windowed);
+        let folded = joints.iter().fold(AxisSet::EMPTY, |all, joint| all | joint.over);
+        let in_blocks = joints.iter().filter(|found| found.joint.rows > 1);
+        let blocked =
+            in_blocks.fold(AxisSet::EMPTY, |all, it| all | nest.nodes[it.results[0]].axes) - folded;
         let mut blocks: SmallVec<[(AxisSet, usize); 6]> = SmallVec::new();
         let mut add_block =
             |axes: AxisSet, bytes: usize| match blocks.iter_mut().find(|block| block.0 == axes) {
@@ -94,9 +117,14 @@ impl<'a> Tiler<'a> {
                 _ => {}
             }
         }
+        let mut lanes = LANES;
+        if nest.is_sparse_copy(buffers) {
+            (lanes, walks) = (1, SmallVec::new());
+            add_block(nest.axes, SMALL_TILE_BYTES / LONE_ELEMENTS);
+        }
         walks.sort_by_key(|walk| std::cmp::Reverse(walk.points));
         let natural = natural_order(&walks, nest.sizes.len());
-        Self { nest, walks, blocks, units, fixed, shares, natural }
+        Self { nest, walks, blocks, units, fixed, lanes, shares, folded, blocked, natural }
     }
 
     /// Follows the layout of the largest buffers.
@@ -125,6 +153,26 @@ impl<'a> Tiler<'a> {
         })
     }
 
+    /// Tiles that are longer along the reduced axes, so that totals are stored less often.
+    pub fn deeper(&self, tiling: &Tiling) -> Option<Tiling> {
+        let (mut extents, order) = (tiling.extents.clone(), tiling.order.clone());
+        for over in self.reductions().map(|reduce| reduce.over) {
+            let over: Dims = order.iter().copied().filter(|&axis| over.contains(axis)).collect();
+            self.lengthen(&mut extents, &over, DEEP_FOLD, 4 * LARGE_TILE_BYTES);
+        }
+        (extents != tiling.extents)
+            .then(|| Tiling { is_large: tiling.is_large, ..self.finish(order, extents) })
+    }
+
+    /// The same order with tiles that are long enough to hide their starts, but still several.
+    pub fn longer(&self, tiling: &Tiling, cost: Cycles) -> Tiling {
+        let mut extents = tiling.extents.clone();
+        let points = AxisSet::from_iter(0..extents.len()).points(&self.nest.sizes) as Cycles;
+        let most = (points * (LONG_TILE / cost).min(0.125)) as usize;
+        self.lengthen(&mut extents, &tiling.order, most / 2, usize::MAX);
+        Tiling { is_large: false, ..self.finish(tiling.order.clone(), extents) }
+    }
+
     /// Puts the lanes along each other axis that is long enough to fill a vector.
     pub fn rivals(&self) -> impl Iterator<Item = Tiling> {
         let can_hold_lanes = |axis: Axis| self.nest.sizes[axis] >= 8 && !self.units.contains(axis);
@@ -149,7 +197,13 @@ impl<'a> Tiler<'a> {
                     order.iter().copied().filter(|&axis| reduce.over.contains(axis)).collect();
                 self.lengthen(&mut extents, &over, SHORT_REDUCTION, LARGE_TILE_BYTES);
             }
+            let rows: Dims =
+                order.iter().skip(1).copied().filter(|&at| self.blocked.contains(at)).collect();
+            self.lengthen(&mut extents, &rows, BLOCKED_ROWS, LARGE_TILE_BYTES);
             self.lengthen_runs(&mut extents, &order);
+            let folded: Dims =
+                order.iter().copied().filter(|&at| self.folded.contains(at)).collect();
+            self.lengthen(&mut extents, &folded, FOLDED_ROWS, LARGE_TILE_BYTES);
             for over in self.reduced().filter(|&over| self.is_worth_keeping(over)) {
                 self.cover(&mut extents, over, LARGE_TILE_BYTES);
             }
@@ -217,7 +271,7 @@ impl<'a> Tiler<'a> {
             }
         };
         for len in [16, 64, 128, 256, 512, 1024, usize::MAX] {
-            self.lengthen(extents, order, len.min(LANES), LARGE_TILE_BYTES);
+            self.lengthen(extents, order, len.min(self.lanes), LARGE_TILE_BYTES);
             for walk in &self.walks {
                 self.lengthen(extents, &walk.axes, len.min(wanted(walk)), LARGE_TILE_BYTES);
             }

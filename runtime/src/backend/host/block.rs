@@ -131,7 +131,7 @@ pub(crate) fn empty_vec<T: Element>(len: usize) -> Result<Vec<T>> {
 }
 
 #[cold]
-pub(super) fn out_of_memory(bytes: usize) -> Error {
+pub(crate) fn out_of_memory(bytes: usize) -> Error {
     let message = format!(
         "cannot allocate {bytes} bytes on the host: free other tensors, or stream the data \
          through an `NpyFile`"

@@ -4,12 +4,12 @@ mod block;
 mod cache;
 
 pub(super) use block::Block;
-pub(crate) use block::empty_vec;
+pub(crate) use block::{empty_vec, out_of_memory};
 pub use cache::empty_cache;
 
 use super::{Backend, Bindings, Capabilities, Contents, Memory, Staging, Task};
 use crate::Result;
-use block::out_of_memory;
+use smallvec::SmallVec;
 use std::fmt;
 use std::sync::Arc;
 use tensor_fn_kernels::cpu;
@@ -62,27 +62,38 @@ impl Backend for Cpu {
     }
 
     unsafe fn submit(&self, tasks: &[Task<'_>], bindings: Bindings<'_>) -> Result<usize> {
-        let run = |&Task { kernel, memo }: &Task<'_>| {
-            // SAFETY: passed on to the caller.
-            let Some(memo) = memo else { return unsafe { cpu::run(kernel, bindings.buffers) } };
-            let kept = memo.take().and_then(|kept| kept.downcast::<cpu::Memo>().ok());
-            let mut kept = kept.unwrap_or_default();
-            // SAFETY: passed on to the caller, and the memo is this kernel's.
-            let bytes = unsafe { cpu::run_again(kernel, bindings.buffers, &mut kept) };
-            memo.set(Some(kept));
-            bytes
-        };
-        let peak = tasks.iter().try_fold(0, |peak, task| run(task).map(|bytes| bytes.max(peak)));
-        peak.map_err(|refused| out_of_memory(refused.bytes))
+        tasks.chunk_by(|_, next| next.follows).try_fold(0, |peak, group| {
+            let kernels: SmallVec<[_; 4]> = group.iter().map(|task| task.kernel).collect();
+            // SAFETY: passed on to the caller, and the memo is that of these kernels.
+            let bytes =
+                with_memo(&group[0], |memo| unsafe { memo.run(&kernels, bindings.buffers) });
+            Ok(bytes?.max(peak))
+        })
     }
 
-    unsafe fn try_scatter(&self, kernel: &Kernel, bindings: Bindings<'_>) -> Result<bool> {
+    fn interleaved(&self, kernels: &[&Kernel], buffers: &[Buffer]) -> usize {
+        cpu::interleaved(kernels, buffers)
+    }
+
+    unsafe fn try_scatter(&self, task: Task<'_>, bindings: Bindings<'_>) -> Result<bool> {
         // SAFETY: passed on to the caller.
-        unsafe { cpu::try_scatter(kernel, bindings.buffers) }
-            .map_err(|refused| out_of_memory(refused.bytes))
+        with_memo(&task, |memo| unsafe { memo.try_scatter(task.kernel, bindings.buffers) })
     }
 
     fn synchronize(&self) -> Result<()> {
         Ok(())
     }
+}
+
+fn with_memo<R>(
+    task: &Task<'_>,
+    run: impl FnOnce(&mut cpu::Memo) -> std::result::Result<R, cpu::OutOfMemory>,
+) -> Result<R> {
+    let kept = task.memo.and_then(|memo| memo.take()?.downcast::<cpu::Memo>().ok());
+    let mut kept = kept.unwrap_or_default();
+    let result = run(&mut kept);
+    if let Some(memo) = task.memo {
+        memo.set(Some(kept));
+    }
+    result.map_err(|refused| out_of_memory(refused.bytes))
 }

@@ -88,7 +88,8 @@ impl<'a> Pipeline<'a> {
         let (memory, scratch) =
             (&|at: usize| handles[at].clone(), portions.scratch.handle.as_ref());
         let kernels = self.stage.kernels(chunk);
-        let tasks: Vec<_> = kernels.iter().map(|kernel| Task { kernel, memo: None }).collect();
+        let tasks: Vec<_> =
+            kernels.iter().map(|kernel| Task { kernel, memo: None, follows: false }).collect();
         let bindings = Bindings { buffers: &buffers, memory, scratch };
         // SAFETY: the stage wrote the kernels for these buffers, which are in these memories.
         unsafe { self.device.backend().submit(&tasks, bindings) }.map(drop)

@@ -15,12 +15,14 @@ fn stencils_of_a_file_keep_their_temporaries_in_files() -> tensor_fn::Result<()>
     let (folder, data) = (Folder::new(), wave(&[LEN], 1));
     let x = folder.file("x", &data);
     let mut out = NpyFile::<f32>::create(folder.path("out"), [LEN - 4])?;
+    // With a shift that it could see, the macro would write all four steps as one.
+    let shift = 1;
     let smooth = || {
         try_tensor_fn! {
             let a[i in 0..LEN - 1] = x[i] + x[i + 1];
-            let b[i in 0..LEN - 2] = a[i] + a[i + 1];
-            let c[i in 0..LEN - 3] = b[i] + b[i + 1];
-            *out[i in 0..LEN - 4] = c[i] + c[i + 1];
+            let b[i in 0..LEN - 2] = a[i] + a[i + {shift}];
+            let c[i in 0..LEN - 3] = b[i] + b[i + {shift}];
+            *out[i in 0..LEN - 4] = c[i] + c[i + {shift}];
         }
     };
     let (result, report) = explain(|| executor(BUDGET).install(smooth));

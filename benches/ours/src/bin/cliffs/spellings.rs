@@ -30,13 +30,18 @@ impl Twins<'_> {
         }
         let want = spellings[0].1().to_vec();
         let largest = want.iter().fold(0.0, |most: f32, value| most.max(value.abs()));
-        let time = |(name, run): &Spelling<'_>| {
+        for (name, run) in spellings {
             let got = run().to_vec();
             let agrees = got.iter().zip(&want).all(|(a, b)| (a - b).abs() <= 1e-4 * largest);
             assert!(agrees && got.len() == want.len(), "{computation}, {name}: another result");
-            pace(7, || run().len().min(1))
-        };
-        let times: Vec<f64> = spellings.iter().map(time).collect();
+        }
+        // They take turns, so that the machine's drift meets them all.
+        let mut times = vec![f64::INFINITY; spellings.len()];
+        for _ in 0..8 {
+            for ((_, run), time) in spellings.iter().zip(&mut times) {
+                *time = pace(3, || run().len().min(1)).min(*time);
+            }
+        }
         let fastest = times.iter().copied().fold(f64::INFINITY, f64::min);
         for ((name, _), time) in spellings.iter().zip(times) {
             let (case, ratio) = (format!("{computation}, {name}"), time / fastest);

@@ -5,7 +5,7 @@ mod table;
 
 use super::real::Real;
 use crate::cpu::simd::Level;
-use crate::cpu::{Lane, Loops, library};
+use crate::cpu::{Lane, Loops, Terms, Track, library};
 use crate::{DType, Op};
 use table::{FUNCTIONS, Function};
 
@@ -15,9 +15,9 @@ const SAMPLES: usize = 20_000;
 fn run<A, B, Out: Lane>(loops: Loops, level: Level, first: &[A], second: &[B]) -> Vec<Out> {
     assert!(level <= Level::current() && first.len() == second.len());
     let mut out = vec![Out::from_i64(0); first.len()];
-    let inputs = [first.as_ptr().cast(), second.as_ptr().cast()];
+    let addresses = [out.as_mut_ptr() as u64, first.as_ptr() as u64, second.as_ptr() as u64];
     // SAFETY: the level is available, the lengths agree, and callers pass the function's types.
-    unsafe { loops.0[level as usize](out.len(), inputs.as_ptr(), out.as_mut_ptr().cast()) };
+    unsafe { loops.0[level as usize](&addresses.map(Track::at), out.len(), 1, Terms::ONE) };
     out
 }
 

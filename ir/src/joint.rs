@@ -6,6 +6,9 @@
 use crate::Merge;
 use crate::program::BodyId;
 
+/// The results of one loop. More would not fit the registers.
+pub const MOST_RESULTS: usize = 6;
+
 /// Bodies that feed each other in one loop.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Joint {

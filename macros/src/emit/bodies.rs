@@ -7,8 +7,10 @@ use crate::ir::{Body, Conversion, Implementation, Instruction, Merge, Number, Un
 /// The inputs that have names.
 const NAMED_INPUTS: usize = 8;
 
-/// An expression for a body's `Option<Loops>`, which is `None` unless the Rust in `wanted` holds.
-pub fn loops(body: &Body, wanted: &str, generics: &mut Generics<'_>) -> String {
+/// An expression for a body's `Option<Loops>`. One that serves only gradients is `None` unless the
+/// Rust in `gradient` holds.
+pub fn loops(body: &Body, gradient: Option<&str>, generics: &mut Generics<'_>) -> String {
+    let wanted = gradient.unwrap_or("true");
     let result = &body[body.len() - 1];
     if let Instruction::Op(op, ..) = result
         && op.row().implementation == Implementation::Library
@@ -19,7 +21,14 @@ pub fn loops(body: &Body, wanted: &str, generics: &mut Generics<'_>) -> String {
         );
     }
     let value = expression(body, generics, input);
-    format!("loops::<{},{value}>({wanted})", generics.lane(result.ty()))
+    let lane = generics.lane(result.ty());
+    if gradient.is_none() {
+        return format!("loops::<{lane},{value}>()");
+    }
+    let has_polynomial = body.iter().any(|instruction| {
+        matches!(instruction, Instruction::Op(op, ..) if op.row().implementation == Implementation::Polynomial)
+    });
+    format!("lean::<{lane},{value}>({wanted},{has_polynomial})")
 }
 
 /// The same for a joint of these bodies.

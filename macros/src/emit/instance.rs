@@ -64,13 +64,10 @@ pub fn items(checked: &mut Checked, fused: &Fused) -> (TokenStream, Vec<WitnessI
             operands.iter().map(has_gradient).collect::<Vec<_>>().join("|")
         })
     };
-    let loops = slice(
-        fused
-            .bodies
-            .iter()
-            .enumerate()
-            .map(|(id, body)| bodies::loops(body, &wanted(id, &mut generics), &mut generics)),
-    );
+    let loops = slice(fused.bodies.iter().enumerate().map(|(id, body)| {
+        let wanted = fused.only_for.contains_key(&id).then(|| wanted(id, &mut generics));
+        bodies::loops(body, wanted.as_deref(), &mut generics)
+    }));
     let joints = slice(fused.joints.iter().map(|joint| {
         let last = joint.members[joint.members.len() - 1].0;
         bodies::joint(joint, &fused.bodies, &wanted(last, &mut generics), &mut generics)

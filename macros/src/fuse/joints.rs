@@ -6,12 +6,10 @@
 
 use super::cuts::{MAX_DEPTH, MAX_INSTRUCTIONS};
 use super::{Fused, Value};
-use crate::ir::joint::{Constancy, Feed, Joint};
+use crate::ir::joint::{Constancy, Feed, Joint, MOST_RESULTS};
 use crate::ir::*;
 use std::collections::HashMap;
 
-/// More would not fit the registers.
-const MOST_RESULTS: usize = 6;
 const BLOCKED_ROWS: usize = 4;
 const MOST_BLOCKED_INPUTS: usize = 3;
 /// A costlier term does not wait for its loads.

@@ -27,9 +27,14 @@ impl<L: Lane, E: Expr> ScalarBody for Body<L, E> {
     }
 }
 
-/// The loops of `E`. Rust compiles only what a constant's value names, so unwanted ones cost nothing.
-pub const fn loops<L: Lane, E: Expr>(wanted: bool) -> Option<Loops> {
-    if wanted { Some(Loops::of::<Body<L, E>>()) } else { None }
+/// The loops of `E`.
+pub const fn loops<L: Lane, E: Expr>() -> Option<Loops> {
+    Some(Loops::of::<Body<L, E>>())
+}
+
+/// Those of a gradient. Rust compiles only what a constant's value names, so unwanted ones cost nothing.
+pub const fn lean<L: Lane, E: Expr>(wanted: bool, has_polynomial: bool) -> Option<Loops> {
+    if wanted { Some(Loops::lean::<Body<L, E>>(has_polynomial)) } else { None }
 }
 
 /// The same for a joint, whose results are a list of [`Body`]s.

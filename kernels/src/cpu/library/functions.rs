@@ -1,7 +1,7 @@
 //! The primitives that are too large or too rare to inline into users' code.
 
 use super::philox;
-use crate::cpu::loops::{Terms, Track, Unfolded, run};
+use crate::cpu::loops::{Cursor, Results, Terms, Track, Unfolded, by_vectors, one_by_one};
 use crate::cpu::simd::{BASELINE_HAS_FMA, at_level};
 use crate::cpu::{Lane, Loops, Point, ScalarBody, convert, maths};
 use crate::{DType, Op};
@@ -22,7 +22,11 @@ macro_rules! precompiled {
             unsafe fn $name(tracks: &[Track], len: usize, rows: usize, terms: Terms) {
                 // SAFETY: the caller keeps the contract of `Loop`, and gives a result of its own.
                 unsafe {
-                    run::<($body, ()), Unfolded, { $fma }>(tracks, len, rows, terms);
+                    type R = ($body, ());
+                    match len < R::LANES {
+                        true => one_by_one::<R, Unfolded, { $fma }>(tracks.as_ptr(), len, rows, terms),
+                        false => by_vectors::<R, Unfolded, { $fma }>(tracks.as_ptr(), len, rows, terms),
+                    }
                     if $mend && $fma {
                         (0..rows).for_each(#[inline(always)] |row| mend::<$body>(tracks, len, row));
                     }
@@ -101,8 +105,10 @@ unsafe fn mend<B: ScalarBody>(tracks: &[Track], len: usize, row: usize) {
     // Unlike `any`, which stops early, a fold vectorises.
     if out.iter().fold(false, |found, &value| found | Lane::is_nan(value)) {
         for (index, value) in out.iter_mut().enumerate().filter(|(_, at)| Lane::is_nan(**at)) {
+            let cursor =
+                Cursor { index: index as i64, ..Cursor::new(tracks[1..].as_ptr(), row, false) };
             // SAFETY: the inputs cover every element of the row.
-            *value = B::at::<false>(unsafe { Point::new(tracks[1..].as_ptr(), row, index) });
+            *value = B::at::<false>(unsafe { cursor.point() });
         }
     }
 }

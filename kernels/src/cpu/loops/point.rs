@@ -2,7 +2,6 @@
 
 use crate::NumberBytes;
 use crate::cpu::Lane;
-use std::marker::PhantomData;
 
 /// The way of one input or result through a [`Loop`](super::Loop). Its steps are in bytes.
 #[derive(Clone, Copy, Debug, Default)]
@@ -47,55 +46,70 @@ impl Terms {
     pub const ONE: Self = Self { count: 1, run: 1 };
 }
 
-/// The inputs of a body at one element. Only a running [`Loop`](super::Loop) makes one.
+/// Where a loop is among its inputs.
+#[derive(Debug)]
+pub(in crate::cpu) struct Cursor {
+    pub inputs: *const Track,
+    pub row: i64,
+    /// Known where it is inlined, and a saving where it is not.
+    pub is_folded: bool,
+    pub run: i64,
+    pub term: i64,
+    /// The element is so many `column` steps into its row, and then `index` elements further.
+    pub column: i64,
+    pub index: i64,
+}
+
+impl Cursor {
+    #[inline(always)]
+    pub fn new(inputs: *const Track, row: usize, is_folded: bool) -> Self {
+        Self { inputs, row: row as i64, is_folded, run: 0, term: 0, column: 0, index: 0 }
+    }
+
+    /// # Safety
+    ///
+    /// `inputs` are those of a loop that has this element.
+    #[inline(always)]
+    pub unsafe fn point(&self) -> Point<'_> {
+        Point { cursor: self, is_row_start: false }
+    }
+}
+
+/// The inputs of a body at one element. Only a running [`Loop`](super::Loop) makes one. Each
+/// operation passes it on, so it fits two registers, or formulas would be slow to compile.
 #[derive(Clone, Copy, Debug)]
 pub struct Point<'a> {
-    inputs: *const Track,
-    row: i64,
-    /// Known where it is inlined, and a saving where it is not.
-    pub(super) is_folded: bool,
-    pub(super) run: i64,
-    pub(super) term: i64,
-    /// The element is so many `column` steps into its row, and then `index` elements further.
-    pub(super) column: i64,
-    pub(super) index: i64,
-    call: PhantomData<&'a [Track]>,
+    cursor: &'a Cursor,
+    is_row_start: bool,
 }
 
 impl Point<'_> {
-    /// # Safety
-    ///
-    /// `inputs` are those of a loop that has this row and more than `index` elements.
-    #[inline(always)]
-    pub(in crate::cpu) unsafe fn new(inputs: *const Track, row: usize, index: usize) -> Self {
-        let (row, index) = (row as i64, index as i64);
-        Self { inputs, row, is_folded: false, run: 0, term: 0, column: 0, index, call: PhantomData }
-    }
-
     /// This element of the input at `place`.
     #[inline(always)]
     pub fn input<L: Lane>(self, place: usize) -> L {
         // SAFETY: the loop's caller passes each input as the body reads it.
         unsafe {
-            let track = &*self.inputs.add(place);
-            let mut start = track.address + track.row * self.row;
-            if self.is_folded {
-                start += track.column * self.column + track.run * self.run + track.term * self.term;
+            let at = self.cursor;
+            let track = &*at.inputs.add(place);
+            let (column, index) = if self.is_row_start { (0, 0) } else { (at.column, at.index) };
+            let mut start = track.address + track.row * at.row;
+            if at.is_folded {
+                start += track.column * column + track.run * at.run + track.term * at.term;
             }
-            *(start as *const L).offset(self.index as isize)
+            *(start as *const L).offset(index as isize)
         }
     }
 
     /// The first element of the same row, for an input that has no other.
     #[inline(always)]
     pub fn row_start(self) -> Self {
-        Self { column: 0, index: 0, ..self }
+        Self { is_row_start: true, ..self }
     }
 
     /// The value of the uniform input at `place`.
     #[inline(always)]
     pub fn uniform<L: Lane>(self, place: usize) -> L {
         // SAFETY: the loop's caller passes each input as the body reads it.
-        unsafe { *(&raw const (*self.inputs.add(place)).address as *const L) }
+        unsafe { *(&raw const (*self.cursor.inputs.add(place)).address as *const L) }
     }
 }

@@ -1,9 +1,8 @@
 //! What a loop computes: a list of bodies, and how it folds each.
 
-use super::{ABREAST, Point, Track};
+use super::{Point, Track};
 use crate::cpu::Lane;
 use crate::{DType, HasDType};
-use std::mem::MaybeUninit;
 
 /// The bytes of results that a loop computes at a time.
 pub(super) const VECTOR_BYTES: usize = 64;
@@ -82,9 +81,8 @@ pub trait Results {
     /// The [`lanes`] of the first.
     const LANES: usize = 1;
 
-    /// Gives `work` room for a few vectors of each. They are variables of their own, which the
-    /// compiler can keep in registers.
-    fn with_vectors(work: impl FnOnce(Self::Places));
+    /// The first of these addresses, one for each body.
+    unsafe fn at(addresses: *const *mut u8) -> Self::Places;
 
     /// The start of a row along these tracks, of which there is one for each body.
     unsafe fn along(tracks: *const Track, row: usize) -> Self::Places;
@@ -106,9 +104,7 @@ impl Results for () {
     type Places = ();
 
     #[inline(always)]
-    fn with_vectors(work: impl FnOnce(())) {
-        work(());
-    }
+    unsafe fn at(_: *const *mut u8) {}
 
     #[inline(always)]
     unsafe fn along(_: *const Track, _: usize) {}
@@ -120,13 +116,9 @@ impl<B: ScalarBody, Rest: Results> Results for (B, Rest) {
     const LANES: usize = lanes(<B::Out as HasDType>::DTYPE.size());
 
     #[inline(always)]
-    fn with_vectors(work: impl FnOnce(Self::Places)) {
-        let mut own = MaybeUninit::<[B::Out; ABREAST * VECTOR_BYTES]>::uninit();
-        let own = &raw mut own as *mut B::Out;
-        Rest::with_vectors(
-            #[inline(always)]
-            move |rest| work((own, rest)),
-        );
+    unsafe fn at(addresses: *const *mut u8) -> Self::Places {
+        // SAFETY: passed on.
+        unsafe { (*addresses as *mut B::Out, Rest::at(addresses.add(1))) }
     }
 
     #[inline(always)]

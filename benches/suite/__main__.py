@@ -11,10 +11,11 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 
 from . import builds, cliffs, gpu, markdown, tools, workloads
-from .catalogue import CONTENDERS, WORKLOADS
+from .catalogue import CASES, CONTENDERS
 
 PARTS = {
     "workloads": workloads.run,
+    "calls": cliffs.calls,
     "cliffs": cliffs.run,
     "growth": cliffs.growth,
     "library-build": builds.library,
@@ -50,7 +51,7 @@ def parse() -> argparse.Namespace:
         default=DEFAULT_PARTS,
         help=f"some of {','.join(PARTS)} (default: all but gpu)",
     )
-    for option, known in (("--peers", CONTENDERS), ("--workloads", WORKLOADS)):
+    for option, known in (("--peers", CONTENDERS), ("--workloads", CASES)):
         parser.add_argument(
             option, type=some_of(known), default=list(known), help=f"some of {', '.join(known)}"
         )
@@ -61,7 +62,7 @@ def parse() -> argparse.Namespace:
         "--smoke", action="store_true", help="gpu: check small inputs, time nothing"
     )
     options = parser.parse_args()
-    filtered = options.peers != list(CONTENDERS) or options.workloads != list(WORKLOADS)
+    filtered = options.peers != list(CONTENDERS) or options.workloads != list(CASES)
     if options.smoke and options.parts != ["gpu"]:
         parser.error("--smoke goes with the gpu part: benches/run gpu --smoke")
     if (filtered or options.replay) and options.parts == DEFAULT_PARTS:

@@ -23,6 +23,28 @@ WORKLOADS = {
     "minilm": "all-MiniLM-L6-v2 on 32 sentences of 128 tokens",
 }
 
+SCIENCE = {
+    "blur": "the mean of each 3 × 3 window of a 2160 × 3840 `u8` image, with clamped edges",
+    "periodic": "a diffusion step on 2000 × 2000, with `%` at the edges",
+    "jacobi": "10 Jacobi steps between two `f64` grids of 1000 × 1000",
+    "heat": "10 steps of the heat equation between two `f64` grids of 70 × 70 × 70",
+    "fdtd": "10 steps of three `f64` fields of 600 × 800, in place",
+    "hdiff": "horizontal diffusion with limited fluxes, on 128 × 128 × 80 in `f64`",
+    "floyd_warshall": "all shortest paths among 700 nodes, in `i32`",
+    "gemver": "a rank-2 update of 2000 × 2000 in `f64`, and two products with vectors",
+    "atax": "`Aᵀ(Ax)` for 3000 × 4000 in `f64`",
+    "spmv": "4M `f64` entries, with their rows and columns, by a vector of 100,000",
+    "histogram": "16M values into 256 buckets",
+    "nbody": "the accelerations of 3,000 bodies, in `f64`",
+}
+LAYERS = {
+    "depthwise": "a padded depthwise 3 × 3 convolution of 16 × 128 × 56 × 56",
+    "batch_norm_grad": "batch norm of 32 × 64 × 56 × 56, with its three gradients",
+}
+# These have only Python peers, and only the default allocator.
+PROBLEMS = SCIENCE | LAYERS
+CASES = WORKLOADS | PROBLEMS
+
 # One measures only overhead, and the other is a whole model with one peer.
 OUTSIDE_THE_MEAN = ("muldiv_tiny", "minilm")
 

@@ -1,4 +1,4 @@
-"""The searches for cases far slower than their size: by layout and dtype, and by growth."""
+"""The searches for cases far slower than their size: by layout, by growth, and in small calls."""
 
 from argparse import Namespace
 from pathlib import Path
@@ -19,3 +19,7 @@ def run(options: Namespace, scratch: Path) -> dict[str, str]:
 
 def growth(options: Namespace, scratch: Path) -> dict[str, str]:
     return table("growth", scratch)
+
+
+def calls(options: Namespace, scratch: Path) -> dict[str, str]:
+    return table("calls", scratch)

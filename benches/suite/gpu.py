@@ -6,12 +6,12 @@ from argparse import Namespace
 from pathlib import Path
 
 from . import tools
-from .catalogue import WORKLOADS
+from .catalogue import CASES
 
 
 def run(options: Namespace, scratch: Path) -> dict[str, str]:
     build = ["cargo", "run", "--quiet", "--release", "--package", "tensor-fn-kit", "--"]
-    chosen = [] if options.workloads == list(WORKLOADS) else tools.formulas(options.workloads)
+    chosen = [] if options.workloads == list(CASES) else tools.formulas(options.workloads)
     scale = "smoke" if options.smoke else "gpu"
     command = [*build, "--scale", scale, "--seconds", str(options.seconds), *chosen]
     settings = {"PYTHONPATH": str(tools.BENCHES), "TMPDIR": str(scratch)}

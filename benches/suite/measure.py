@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from . import tools
-from .catalogue import OURS, PYTHON_PEERS, ROOFLINE, THREADS
+from .catalogue import OURS, PROBLEMS, PYTHON_PEERS, ROOFLINE, THREADS
 from .results import DEFAULT, ONE_THREAD, TUNED, Measurement
 
 THREAD_VARIABLES = ("RAYON", "MATMUL", "CANDLE", "OMP", "MKL", "OPENBLAS", "NUMEXPR", "NUMBA")
@@ -29,20 +29,25 @@ def measure(
     contenders: Sequence[str], workloads: Sequence[str], runs: int, seconds: float, scratch: Path
 ) -> Iterator[Measurement]:
     tools.log("building")
-    commands = {name: commands_of(name, workloads) for name in contenders}
+    without_problems = [name for name in workloads if name not in PROBLEMS]
+    commands = {
+        (name, setup): commands_of(name, workloads if setup == DEFAULT else without_problems)
+        for setup in (DEFAULT, TUNED, ONE_THREAD)
+        for name in contenders
+        if takes_part(name, setup)
+    }
     tools.log("computing the references")
     tools.save_cases(scratch, "cpu", workloads)
     level_the_field()
     for run in range(runs):
-        for setup in (DEFAULT, TUNED, ONE_THREAD):
-            for contender in filter(lambda name: takes_part(name, setup), contenders):
-                start = time.monotonic()
-                for command in commands[contender]:
-                    arguments = [*command, "--data", str(scratch), "--seconds", str(seconds)]
-                    for row in tools.json_lines(tools.run(arguments, environment(setup, scratch))):
-                        yield Measurement(run=run, setup=setup, contender=contender, **row)
-                took = time.monotonic() - start
-                tools.log(f"run {run + 1} of {runs}, {setup}: {contender} took {took:.0f} s")
+        for (contender, setup), own_commands in commands.items():
+            start = time.monotonic()
+            for command in own_commands:
+                arguments = [*command, "--data", str(scratch), "--seconds", str(seconds)]
+                for row in tools.json_lines(tools.run(arguments, environment(setup, scratch))):
+                    yield Measurement(run=run, setup=setup, contender=contender, **row)
+            took = time.monotonic() - start
+            tools.log(f"run {run + 1} of {runs}, {setup}: {contender} took {took:.0f} s")
 
 
 def takes_part(contender: str, setup: str) -> bool:
@@ -51,8 +56,8 @@ def takes_part(contender: str, setup: str) -> bool:
 
 def commands_of(contender: str, workloads: Sequence[str]) -> list[tools.Command]:
     if contender in PYTHON_PEERS:
-        return [[tools.python(), "-m", "python_peers", contender, *workloads]]
-    formulas = tools.formulas(workloads)
+        return [[tools.python(), "-m", "python_peers", contender, *workloads]] if workloads else []
+    formulas = [name for name in tools.formulas(workloads) if name not in PROBLEMS]
     if contender == ROOFLINE:
         formulas = [name for name in formulas if name == "muldiv"]
     commands: list[tools.Command] = []
@@ -61,6 +66,8 @@ def commands_of(contender: str, workloads: Sequence[str]) -> list[tools.Command]
             ("bench-ours", "workloads") if contender == OURS else ("bench-peers", contender)
         )
         commands.append([tools.binary(package, name), "--json", *formulas])
+    if contender == OURS and (problems := [name for name in workloads if name in PROBLEMS]):
+        commands.append([tools.binary("bench-ours", "problems"), "--json", *problems])
     if contender == OURS and "minilm" in workloads:
         commands.append([tools.binary("bench-ours", "minilm"), "--json"])
     return commands

@@ -2,7 +2,7 @@
 
 import textwrap
 
-from .catalogue import CONTENDERS, MULDIV_BYTES, OURS, ROOFLINE, THREADS, WORKLOADS
+from .catalogue import CASES, CONTENDERS, MULDIV_BYTES, OURS, ROOFLINE, SCIENCE, THREADS
 from .markdown import MISSING, duration, table, times
 from .results import DEFAULT, ONE_THREAD, TUNED, Results
 
@@ -18,6 +18,19 @@ def sections(results: Results) -> dict[str, str]:
         "threads": threads(results),
         "first-call": first_calls(results),
         "workloads": workloads(results),
+    }
+
+
+def problem_sections(results: Results) -> dict[str, str]:
+    science = [name for name in results.workloads if name in SCIENCE]
+    mean = times(results.speedup(DEFAULT, results.peers, *science))
+    lead = (
+        f"Over the {len(science)} scientific kernels, tensor-fn's speed is **{mean}** that of each"
+        " one's best peer, as a geometric mean."
+    )
+    return {
+        "problems": f"{textwrap.fill(lead, 100)}\n\n{every_contender(results, DEFAULT, True)}",
+        "problem-list": workloads(results),
     }
 
 
@@ -55,14 +68,17 @@ def losses(results: Results, setup: str) -> str:
     return f"it loses on {', '.join(lost)}" if lost else "it loses on no workload"
 
 
+def speed(results: Results, setup: str, workload: str) -> str:
+    ratio = results.speedup(setup, results.peers, workload)
+    return times(ratio) + (" (loss)" if ratio and ratio < 1 else "")
+
+
 def against_the_best_peer(results: Results) -> str:
     def cells(setup: str, workload: str) -> list[str]:
         peer = results.best_peer(setup, workload)
         theirs = peer and f"{duration(results.seconds(setup, peer, workload))} {CONTENDERS[peer]}"
-        ratio = results.speedup(setup, results.peers, workload)
-        lost = " (loss)" if ratio and ratio < 1 else ""
         ours = duration(results.seconds(setup, OURS, workload))
-        return [ours, theirs or MISSING, times(ratio) + lost]
+        return [ours, theirs or MISSING, speed(results, setup, workload)]
 
     header = ["Workload", "tensor-fn", "Best peer", "Speed"]
     header += ["tensor-fn, tuned", "Best peer, tuned", "Speed, tuned"]
@@ -70,16 +86,17 @@ def against_the_best_peer(results: Results) -> str:
     return table(header, rows)
 
 
-def every_contender(results: Results, setup: str) -> str:
+def every_contender(results: Results, setup: str, with_speed: bool = False) -> str:
     contenders = [name for name in results.contenders if name != ROOFLINE]
 
     def row(workload: str) -> list[str]:
         seconds = [results.seconds(setup, name, workload) for name in contenders]
         best = min(filter(None, seconds), default=0)
         cells = (f"**{duration(time)}**" if time == best else duration(time) for time in seconds)
-        return [f"`{workload}`", *cells]
+        speeds = [speed(results, setup, workload)] * with_speed
+        return [f"`{workload}`", *speeds, *cells]
 
-    header = ["Workload", *(CONTENDERS[name] for name in contenders)]
+    header = ["Workload", *["Speed"] * with_speed, *(CONTENDERS[name] for name in contenders)]
     return table(header, map(row, results.workloads))
 
 
@@ -109,7 +126,7 @@ def first_calls(results: Results) -> str:
 def workloads(results: Results) -> str:
     def row(workload: str) -> list[str]:
         call = results.first_call(OURS, workload)
-        return [f"`{workload}`", WORKLOADS[workload], f"{call.error:.1g}" if call else MISSING]
+        return [f"`{workload}`", CASES[workload], f"{call.error:.1g}" if call else MISSING]
 
     header = ["Workload", "What it computes", "tensor-fn's error"]
     return table(header, map(row, results.workloads), text_columns=2)

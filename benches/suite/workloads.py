@@ -6,6 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from . import chart, machine, tables, tools
+from .catalogue import PROBLEMS
 from .markdown import table
 from .measure import measure
 from .results import Measurement, Results
@@ -27,9 +28,15 @@ def run(options: Namespace, scratch: Path) -> dict[str, str]:
         saved = {"machine": description, "measurements": list(map(asdict, measurements))}
         SAVED.write_text(json.dumps(saved))
         tools.log(f"saved the measurements in {SAVED}")
-    results = Results(
+    chosen = [
         m for m in measurements if m.contender in options.peers and m.workload in options.workloads
-    )
+    ]
+    results = Results(m for m in chosen if m.workload not in PROBLEMS)
+    problems = Results(m for m in chosen if m.workload in PROBLEMS)
     if options.publish:
         CHART.write_text(chart.render(results, description["Processor"]))
-    return tables.sections(results) | {"machine": table(["", ""], description.items(), 2)}
+    return (
+        (tables.sections(results) if results.workloads else {})
+        | (tables.problem_sections(problems) if problems.workloads else {})
+        | {"machine": table(["", ""], description.items(), 2)}
+    )

@@ -7,11 +7,14 @@ use tensor_fn::prelude::*;
 thread_local! {
     /// A size in bytes, and how many blocks of it this thread has allocated and freed.
     static COUNTED: Cell<(usize, usize, usize)> = const { Cell::new((0, 0, 0)) };
+    /// How many blocks of any size it has allocated.
+    static ALL: Cell<usize> = const { Cell::new(0) };
 }
 
 struct Counting;
 
 fn count(layout: Layout, allocated: usize, freed: usize) {
+    ALL.set(ALL.get() + allocated);
     let (size, allocations, frees) = COUNTED.get();
     // A tensor's block has a cache line of slack.
     if layout.size() == size + 64 {
@@ -129,4 +132,22 @@ fn a_loop_reuses_buffers_that_outgrow_the_cache() {
     assert_eq!(tensors_of(BYTES, || fill(BYTES)), (1, 1), "one that is used once is not kept");
     assert_eq!(tensors_of(BYTES, || (0..4).for_each(|_| fill(BYTES))), (1, 0));
     assert_eq!(tensors_of(BYTES, || fill(1 << 20)), (0, 1), "it goes when the program moves on");
+}
+
+#[test]
+fn a_repeated_small_call_allocates_only_its_results() {
+    fn blocks<R>(mut call: impl FnMut(usize) -> R) -> usize {
+        (0..3).for_each(|step| drop(call(step)));
+        let before = ALL.get();
+        call(3);
+        ALL.get() - before
+    }
+    let (a, m) = (Tensor::<f64>::ones([8]), Tensor::<f64>::ones([8, 8]));
+    let (mut x, mut v, mut h) = (a.zeros_like(), a.zeros_like(), m.zeros_like());
+    assert_eq!(blocks(|_| try_tensor_fn!(y[i in 0..7] = a[i + 1] - a[i])), 1);
+    assert_eq!(blocks(|_| try_tensor_fn!(y[i] = m[i, j] * a[j])), 1);
+    assert_eq!(blocks(|_| tensor_fn! { let norm = sqrt(sum(a * a)); a / norm }), 1);
+    assert_eq!(blocks(|_| try_tensor_fn! { s = a + m; d = a - m }), 2);
+    assert_eq!(blocks(|t| tensor_fn! { v -= { t as f64 } * x; x += 0.1 * v; }), 0);
+    assert_eq!(blocks(|t| tensor_fn!(*h[{ t + 1 }, d] = h[{ t }, d] * a[d])), 0);
 }

@@ -199,6 +199,14 @@ impl Case {
     }
 
     pub fn run_again(&self, memo: &mut Memo) -> Outcome {
+        self.with_buffers(|buffers| {
+            // SAFETY: each buffer lies within its array.
+            unsafe { memo.run(&[&self.kernel], buffers) }.unwrap()
+        })
+    }
+
+    /// Lets `run` change a copy of the arrays. It gives the bytes of its temporaries.
+    pub fn with_buffers(&self, run: impl FnOnce(&[Buffer]) -> usize) -> Outcome {
         let mut memory: Vec<_> = self.arrays.iter().map(Array::encode).collect();
         let buffer = |(array, words): (&Array, &mut Vec<u64>)| Buffer {
             name: "",
@@ -209,8 +217,7 @@ impl Case {
             strides: array.strides.clone(),
         };
         let buffers: Vec<_> = self.arrays.iter().zip(&mut memory).map(buffer).collect();
-        // SAFETY: each buffer lies within its array.
-        let temporary_bytes = unsafe { memo.run(&[&self.kernel], &buffers) }.unwrap();
+        let temporary_bytes = run(&buffers);
         let values = self.arrays.iter().zip(&memory).map(|(array, words)| array.decode(words));
         Outcome { values: values.collect(), temporary_bytes }
     }

@@ -5,3 +5,4 @@ mod case;
 mod random;
 mod reference;
 mod routes;
+mod sequences;

@@ -2,6 +2,7 @@
 
 mod elementwise;
 mod explain;
+mod folds;
 mod functions;
 mod gradients;
 mod half_gradients;
@@ -10,7 +11,9 @@ mod limits;
 mod optimisers;
 mod partial_gradients;
 mod positions;
+mod repeats;
 mod reports;
+mod steps;
 mod tape;
 mod updates;
 

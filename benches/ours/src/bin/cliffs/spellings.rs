@@ -1,20 +1,37 @@
-//! Equivalent ways to write one computation. Each one's ratio is its time over the fastest's.
+//! Equivalent ways to write one computation. Each one's ratio is its time over the fastest's; and
+//! that of one call is its time over that of the same statements in several.
 
 use tensor_fn::prelude::*;
 
 use crate::sweep::{Row, pace};
 
-const FAMILY: &str = "Spellings";
+const SPELLINGS: &str = "Spellings";
+const ONE_CALL: &str = "One call against several";
 
 type Spelling<'a> = (&'static str, &'a dyn Fn() -> Tensor<f32>);
 
 /// `spellings!(twins; "computation": "name" => { statements that define y } ..)`
 macro_rules! spellings {
     ($twins:ident, $y:ident; $($computation:literal: $($name:literal => { $($formula:tt)* })+;)*) => {$(
-        $twins.compare($computation, &[$(($name, &|| {
+        $twins.compare(SPELLINGS, $computation, &[$(($name, &|| {
             tensor_fn! { $($formula)* }
             $y.into_any_shape()
         })),+]);
+    )*};
+}
+
+/// `one_call!(twins, y; "computation": { a statement } ..)`
+macro_rules! one_call {
+    ($twins:ident, $y:ident; $($computation:literal: $({ $($statement:tt)* })+;)*) => {$(
+        let one = || {
+            tensor_fn! { $($($statement)*;)+ }
+            $y.into_any_shape()
+        };
+        let several = || {
+            $(tensor_fn! { $($statement)* })+
+            $y.into_any_shape()
+        };
+        $twins.compare(ONE_CALL, $computation, &[("in one call", &one), ("in several", &several)]);
     )*};
 }
 
@@ -24,8 +41,8 @@ struct Twins<'a> {
 }
 
 impl Twins<'_> {
-    fn compare(&mut self, computation: &str, spellings: &[Spelling<'_>]) {
-        if !self.filter.iter().all(|part| format!("{FAMILY}: {computation}").contains(part)) {
+    fn compare(&mut self, family: &str, computation: &str, spellings: &[Spelling<'_>]) {
+        if !self.filter.iter().all(|part| format!("{family}: {computation}").contains(part)) {
             return;
         }
         let want = spellings[0].1().to_vec();
@@ -42,13 +59,16 @@ impl Twins<'_> {
                 *time = pace(3, || run().len().min(1)).min(*time);
             }
         }
-        let fastest = times.iter().copied().fold(f64::INFINITY, f64::min);
+        let reference = match family {
+            ONE_CALL => times.pop().expect("there are two"),
+            _ => times.iter().copied().fold(f64::INFINITY, f64::min),
+        };
         for ((name, _), time) in spellings.iter().zip(times) {
-            let (case, ratio) = (format!("{computation}, {name}"), time / fastest);
+            let (case, ratio) = (format!("{computation}, {name}"), time / reference);
             if !self.filter.is_empty() {
-                println!("{ratio:5.1} {:8.3} ms  {FAMILY}: {case}", time * 1e3);
+                println!("{ratio:5.1} {:8.3} ms  {family}: {case}", time * 1e3);
             }
-            self.rows.push(Row { family: FAMILY.into(), case, ratio });
+            self.rows.push(Row { family: family.into(), case, ratio });
         }
     }
 }
@@ -165,5 +185,30 @@ pub fn all(filter: &[String], rows: &mut Vec<Row>) {
             "broadcast" => { y = u * w + v }
             "with indices" => { y[i, j] = u[i, j] * w[j] + v[i, j] }
             "in steps" => { let scaled[i, j] = u[i, j] * w[j]; y = scaled + v };
+    }
+
+    one_call! { twins, y;
+        "an update and two products":
+            { m[i, j] = u[i, j] + w[i] * w[j] }
+            { x[j] = m[i, j] * w[i] }
+            { y[i] = m[i, j] * x[j] };
+        "a product and its transpose's":
+            { x[i] = u[i, j] * w[j] }
+            { y[j] = u[i, j] * x[i] };
+        "two smoothing steps":
+            { m[i in 0..{n - 2}, j in 0..{n - 2}] = u[i, j + 1] + u[i + 2, j + 1] + u[i + 1, j] + u[i + 1, j + 2] }
+            { y[i in 0..{n - 4}, j in 0..{n - 4}] = m[i, j + 1] + m[i + 2, j + 1] + m[i + 1, j] + m[i + 1, j + 2] };
+        "a Sinkhorn step":
+            { rows[i] = sum(|j| u[i, j]) }
+            { m[i, j] = u[i, j] / rows[i] }
+            { columns[j] = sum(|i| m[i, j]) }
+            { y[i, j] = m[i, j] / columns[j] };
+        "a costly map and its transpose":
+            { m = tanh(u) * exp(v) }
+            { y[i, j] = m[i, j] + m[j, i] };
+        "standardised columns":
+            { mu[j] = mean(|i| u[i, j]) }
+            { spread[j] = mean(|i| (u[i, j] - mu[j]).powi(2)) }
+            { y[i, j] = (u[i, j] - mu[j]) * rsqrt(spread[j]) };
     }
 }

@@ -4,10 +4,10 @@
 //! which gradients are wanted, and who else holds a target. It touches no data. [`Plan::new`] lists
 //! its passes in order.
 
+mod borders;
 mod bounds;
 mod coalesce;
 mod crop;
-mod frames;
 mod group;
 mod jobs;
 mod lower;
@@ -288,7 +288,7 @@ impl Plan {
         coalesce::share_buffers(&mut plan, request);
         debug_assert_eq!(plan.verify(), Ok(()), "after sharing buffers");
         // Copy only what a partial write then leaves as it was.
-        frames::trim_copies(&mut plan);
+        borders::trim_copies(&mut plan);
         debug_assert_eq!(plan.verify(), Ok(()), "after trimming copies");
         // Find the checks that a scatter can make on its way.
         plan.provable_checks = plan.find_provable_checks();

@@ -57,8 +57,9 @@ impl Replay {
     pub(crate) fn new(call: &Call<'_>, planned: &Planned) -> Option<Self> {
         let (&Call { program, instance, .. }, plan) = (call, &planned.plan);
         // It makes every check, and runs each step alone, which would cost a large call too much.
-        let is_large =
-            plan.slots.iter().any(|slot| slot.shape.iter().product::<usize>() > MOST_KEPT_BYTES);
+        let is_large = plan.slots.iter().any(|slot| {
+            !element_count(&slot.shape, slot.dtype).is_ok_and(|len| len <= MOST_KEPT_BYTES)
+        });
         if planned.follows.contains(&true) || (is_large && plan.provable_checks.is_some()) {
             return None;
         }

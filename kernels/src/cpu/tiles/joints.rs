@@ -42,6 +42,22 @@ pub(super) fn find(nest: &Nest) -> Vec<Match> {
     found
 }
 
+/// Whether computing its inputs would take one of its members. A node brings with it the rest of
+/// its pass or of its joint.
+fn waits_for_itself(nest: &Nest, new: &Match, found: &[Match]) -> bool {
+    let passes = nest.passes();
+    let groups = passes.iter().map(Vec::as_slice).chain(found.iter().map(|it| &it.members[..]));
+    let mut is_needed = vec![false; nest.nodes.len()];
+    let mut waiting: Vec<NodeId> = new.inputs.iter().map(|input| input.node).collect();
+    while let Some(id) = waiting.pop() {
+        if !std::mem::replace(&mut is_needed[id], true) {
+            waiting.extend(nest.nodes[id].kind.inputs());
+            waiting.extend(groups.clone().filter(|group| group.contains(&id)).flatten());
+        }
+    }
+    new.members.iter().any(|&id| is_needed[id])
+}
+
 /// The node of each member and input, so far.
 #[derive(Clone)]
 struct Binding {
@@ -69,7 +85,8 @@ impl Search<'_> {
                     .flat_map(|known| &known.members);
                 !taken.any(|id| new.members.contains(id))
             };
-            return found.extend(self.finish(binding).filter(is_apart));
+            let can_start = |new: &Match| !waits_for_itself(self.nest, new, found);
+            return found.extend(self.finish(binding).filter(is_apart).filter(can_start));
         };
         for (id, node) in self.nest.nodes.iter().enumerate() {
             if self.tries > 0 && matches!(node.kind, NodeKind::Apply(..)) {
@@ -121,11 +138,8 @@ impl Search<'_> {
             members.contains(&id) && (self.joint.merge.is_some() || !results.contains(&id))
         };
         let mut folds = SmallVec::<[_; 4]>::new();
-        let mut needs_members = vec![false; nodes.len()];
         for (id, node) in nodes.iter().enumerate().skip(members[0]) {
-            let used = node.kind.inputs();
-            needs_members[id] = members.contains(&id) || used.iter().any(|&at| needs_members[at]);
-            if members.contains(&id) || !used.into_iter().any(is_hidden) {
+            if members.contains(&id) || !node.kind.inputs().into_iter().any(is_hidden) {
                 continue;
             }
             let NodeKind::Reduce(reduce) = &node.kind else { return None };
@@ -144,7 +158,6 @@ impl Search<'_> {
             };
         let is_sound = inputs.iter().zip(&self.joint.inputs).all(is_as_assumed)
             && !self.nest.roots().any(is_hidden)
-            && !inputs.iter().any(|input| needs_members[input.node])
             && folds.iter().all(|fold| *fold == folds[0]);
         let over = folds.first().map_or(AxisSet::EMPTY, |fold| fold.0);
         let Self { joint, function, .. } = *self;

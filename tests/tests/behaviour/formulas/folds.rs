@@ -96,3 +96,34 @@ fn targets_that_read_each_other_are_updated_once() {
         assert_eq!((x.to_vec(), v.to_vec(), count.to_vec()), (want_x, want_v, want_count));
     }
 }
+
+#[test]
+fn results_that_share_a_loop_may_wait_for_a_sum_of_one_of_them() {
+    let x = on(Tensor::from_fn([8, 100], |at| whole(at, 1) as f32));
+    tensor_fn! {
+        centred[i, j] = x[i, j] - sum(|k| x[i, k]);
+        squares[i, j] = x[i, j] * x[i, j];
+        energy[i] = sum(|j| squares[i, j]);
+    }
+    let row = |i: usize| (0..100).map(move |j| whole(100 * i + j, 1) as f32);
+    let want = (0..8).flat_map(|i| row(i).map(move |x| x - row(i).sum::<f32>()));
+    assert_eq!(centred.to_vec(), want.collect::<Vec<_>>());
+    assert_eq!(squares.to_vec(), (0..8).flat_map(row).map(|x| x * x).collect::<Vec<_>>());
+    let want = (0..8).map(|i| row(i).map(|x| x * x).sum());
+    assert_eq!(energy.to_vec(), want.collect::<Vec<f32>>());
+}
+
+#[test]
+fn two_pairs_of_results_may_feed_each_other() {
+    let [x, y] = [1, 2].map(|salt| on(Tensor::from_fn([100], |at| whole(at, salt) as f32)));
+    tensor_fn! {
+        b[i] = x[i] * 2.0;
+        c[j] = y[j] * 3.0;
+        a[i] = x[i] + c[i];
+        d[j] = y[j] - b[j];
+    }
+    for (got, [of_x, of_y]) in [(a, [1, 3]), (b, [2, 0]), (c, [0, 3]), (d, [-2, 1])] {
+        let want = (0..100).map(|at| (of_x * whole(at, 1) + of_y * whole(at, 2)) as f32);
+        assert_eq!(got.to_vec(), want.collect::<Vec<_>>());
+    }
+}

@@ -63,6 +63,8 @@ fn an_impossible_result_is_an_error_and_changes_nothing() {
             huge = column * row;
         };
         assert_eq!(refused.map(drop).unwrap_err().kind(), ErrorKind::Allocation);
+        let alone = try_tensor_fn!(column * row);
+        assert_eq!(alone.map(drop).unwrap_err().kind(), ErrorKind::Allocation);
     }
     assert_eq!(tensor_fn!(total + 1.0).to_vec(), [2.0]);
 }

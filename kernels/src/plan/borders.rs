@@ -1,4 +1,4 @@
-//! Trims the copy before a partial write to the frame that the write leaves alone.
+//! Trims the copy before a partial write to the border that the write leaves alone.
 //!
 //! `*u[i in 1..{n - 1}] = u[i - 1] + u[i + 1]` cannot run in place, so it fills a new buffer. Only two
 //! elements of that come from the old one unchanged.
@@ -14,17 +14,17 @@ pub(super) fn trim_copies(plan: &mut Plan) {
     let mut at = 0;
     while at + 1 < plan.steps.len() {
         let [copy, write] = [&plan.steps[at], &plan.steps[at + 1]];
-        let frame = frame(
+        let border = border(
             &copy.kernel,
             &write.kernel,
             &plan.slots[copy.kernel.sinks[0].place.buffer].shape,
         );
-        let Some(frame) = frame else {
+        let Some(border) = border else {
             at += 1;
             continue;
         };
         // Coming after the write, the sides find their lines in the cache.
-        let steps = frame.into_iter().map(|kernel| PlannedKernel {
+        let steps = border.into_iter().map(|kernel| PlannedKernel {
             kernel,
             names: Vec::new(),
             check: None,
@@ -37,12 +37,13 @@ pub(super) fn trim_copies(plan: &mut Plan) {
 }
 
 /// The parts of a copy that a write does not replace, if it replaces most.
-fn frame(copy: &Kernel, write: &Kernel, shape: &[usize]) -> Option<Vec<Kernel>> {
+fn border(copy: &Kernel, write: &Kernel, shape: &[usize]) -> Option<Vec<Kernel>> {
     let ([node], [filled], [sink]) = (&copy.nodes[..], &copy.sinks[..], &write.sinks[..]) else {
         return None;
     };
     let NodeKind::Load(source) = &node.kind else { return None };
-    let (from, to, len) = (source.buffer, filled.place.buffer, shape.iter().product::<usize>());
+    let (from, to) = (source.buffer, filled.place.buffer);
+    let len = shape.iter().try_fold(1usize, |len, &size| len.checked_mul(size))?;
     let is_whole =
         |ranges: Vec<Range<usize>>| ranges.iter().zip(shape).all(|(it, &size)| *it == (0..size));
     let is_copy = source.positions == filled.place.positions
@@ -55,16 +56,16 @@ fn frame(copy: &Kernel, write: &Kernel, shape: &[usize]) -> Option<Vec<Kernel>> 
     let inside = ranges(write, &sink.place, shape)?;
     (inside.iter().map(Range::len).product::<usize>() > len / 2).then_some(())?;
 
-    let (mut rest, mut frame) = (copy.clone(), Vec::new());
+    let (mut rest, mut border) = (copy.clone(), Vec::new());
     for ((position, inside), &size) in filled.place.positions.iter().zip(inside).zip(shape) {
         if let [(axis, _)] = position.affine.steps[..] {
             let sides =
                 [0..inside.start, inside.end..size].into_iter().filter(|side| !side.is_empty());
-            frame.extend(sides.map(|side| rest.part(axis, side)));
+            border.extend(sides.map(|side| rest.part(axis, side)));
             rest = rest.part(axis, inside);
         }
     }
-    Some(frame)
+    Some(border)
 }
 
 /// The box of a buffer that a sink fills, if its elements make one.

@@ -186,7 +186,7 @@ pub(super) enum Action {
     /// Starts the prefetches that later actions pace.
     StartPrefetch(Vec<NextTile>),
     Plane(PlaneCall),
-    Body(BodyCall),
+    Body(Box<BodyCall>),
     Clip(Box<Clip>),
     /// A fold into the first level of a cascade.
     Accumulate(PlaneCall, Cascade),

@@ -246,7 +246,7 @@ impl Builder<'_> {
             };
         let calls = (self.points(rest) / self.len(call.rows)) as Cycles;
         let cost = calls * (ACTION_COST + self.len(call.rows) as Cycles * row);
-        self.push(scope, Action::Body(call), cost);
+        self.push(scope, Action::Body(Box::new(call)), cost);
     }
 }
 

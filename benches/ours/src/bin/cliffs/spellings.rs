@@ -23,6 +23,7 @@ macro_rules! spellings {
 /// `one_call!(twins, y; "computation": { a statement } ..)`
 macro_rules! one_call {
     ($twins:ident, $y:ident; $($computation:literal: $({ $($statement:tt)* })+;)*) => {$(
+        #[allow(unused_variables, reason = "the earlier outputs are computed all the same")]
         let one = || {
             tensor_fn! { $($($statement)*;)+ }
             $y.into_any_shape()

@@ -105,6 +105,19 @@ pub(super) struct OpenJob {
     depth: usize,
 }
 
+impl OpenJob {
+    /// The first other element of a tensor that it computes, at as many points as this one.
+    pub fn inlined_elsewhere(&self, tensor: TensorId, positions: &[Position]) -> Option<NodeId> {
+        let axes = |place: &[Position]| {
+            place.iter().fold(AxisSet::EMPTY, |all, at| all | at.affine.axes())
+        };
+        let others = self.inlined.iter().filter(|((id, place, _), _)| {
+            *id == tensor && place != positions && axes(place) == axes(positions)
+        });
+        others.map(|(_, &node)| node).min()
+    }
+}
+
 impl Lowering<'_> {
     /// Starts a job that loops over these axes.
     pub fn open_job(&mut self, axes: AxisSet) -> Nesting {

@@ -171,6 +171,8 @@ pub struct Thresholds {
     pub largest_spill: usize,
     /// Whether a kernel loses nothing by learning its plain integers only as it runs.
     pub has_loose_integers: bool,
+    /// Whether a function such as `exp` takes longer than storing its result and loading that.
+    pub stores_costly_maps: bool,
 }
 
 impl Thresholds {
@@ -180,6 +182,7 @@ impl Thresholds {
         long_row: 1 << 15,
         largest_spill: usize::MAX,
         has_loose_integers: true,
+        stores_costly_maps: true,
     };
     /// For a GPU, where a row gets one block.
     pub const GPU: Self = Self {
@@ -187,6 +190,7 @@ impl Thresholds {
         long_row: 1 << 14,
         largest_spill: usize::MAX,
         has_loose_integers: false,
+        stores_costly_maps: false,
     };
 }
 

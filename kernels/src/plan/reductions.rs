@@ -2,13 +2,15 @@
 //!
 //! A reduction is inlined only where the loops around it give it one evaluation for each of its
 //! elements and leave enough parallel work, or where storing it would take a large temporary. A
-//! definition without a reduction is cheap enough to recompute.
+//! definition without a reduction is mostly cheap enough to recompute.
 
 use super::lower::{Lowering, Status};
 use super::recipe::{Coordinates, Recipe, reaches_each_element};
 use super::{Goal, Request, Thresholds};
 use crate::Dims;
-use crate::kernel::{Access, Affine, Axis, AxisSet, NodeId, Position, Rebase, Reduce, Sink};
+use crate::kernel::{
+    Access, Affine, Axis, AxisSet, NodeId, NodeKind, Position, Rebase, Reduce, Sink,
+};
 use crate::program::{Component, TensorId};
 
 /// A reduction across the rows of a large job is inlined up to this length. A longer one would
@@ -75,7 +77,7 @@ impl Lowering<'_> {
         if len <= 1 {
             // Stencils of stencils would multiply their work.
             let nesting_within = Nesting { is_shifted: nesting.is_shifted || shifts, ..nesting };
-            if (nesting.is_shifted && shifts) || self.is_update_of_more(tensor) {
+            if (nesting.is_shifted && shifts) || self.is_quicker_to_load(tensor, positions) {
                 return None;
             }
             self.tensors[tensor].inlined_by = Some(self.defining);
@@ -132,13 +134,35 @@ impl Lowering<'_> {
         Some(node)
     }
 
-    /// Whether a tensor is the last version of a large target, and has more elements than the job.
-    /// It is then stored by another kernel anyway, from which this one can take it.
-    fn is_update_of_more(&self, tensor: TensorId) -> bool {
+    /// Whether a large map would be computed more than once, where it is stored anyway or is costly.
+    fn is_quicker_to_load(&self, tensor: TensorId, positions: &[Position]) -> bool {
         let (len, Request { program, goal, limits, .. }) = (self.shapes.len(tensor), self.request);
-        matches!(goal, Goal::Results { .. })
-            && program.updates.iter().any(|update| update.1 == tensor)
-            && len > limits.long_row.max(self.pool.points(self.job.axes))
+        if len <= limits.long_row {
+            return false;
+        }
+        if matches!(goal, Goal::Results { .. }) && program.outputs().any(|it| it == tensor) {
+            // Only a job that goes through it in its own order can share its kernel.
+            let axes = positions.iter().filter_map(|at| at.affine.steps.first()).map(|at| at.0);
+            let is_in_order = axes.is_sorted() && !positions.iter().any(is_shifted);
+            return len > self.pool.points(self.job.axes) || !is_in_order;
+        }
+        limits.stores_costly_maps
+            && len <= self.shapes.largest().min(self.pool.points(self.job.axes).saturating_mul(2))
+            && self
+                .job
+                .inlined_elsewhere(tensor, positions)
+                .is_some_and(|node| self.is_costly(node))
+    }
+
+    /// Whether a node has a costly body under it that varies along all of its axes.
+    fn is_costly(&self, root: NodeId) -> bool {
+        let nodes = &self.pool.nodes;
+        self.pool.cone([root]).into_iter().any(|id| match &nodes[id].kind {
+            NodeKind::Apply(function, _) => {
+                function.is_costly() && nodes[id].axes == nodes[root].axes
+            }
+            _ => false,
+        })
     }
 
     /// Whether reducing `len` points for each point of `axes` suits the device at this nesting.

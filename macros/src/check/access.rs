@@ -183,7 +183,7 @@ impl<'a> Checker<'a> {
     }
 
     /// A map that is read at its own indices is replaced by its value. The planner inlines others,
-    /// and decides for a target that is read by indices, which is mostly quicker to load.
+    /// and decides for an output or a target that is read by indices, which is often quicker to load.
     pub fn read(
         &mut self,
         variable: &Variable,
@@ -198,7 +198,7 @@ impl<'a> Checker<'a> {
             Source::Map(scope, value)
                 if (leading || scope.leading.is_none())
                     && !self.graph.is_chain_link(*value)
-                    && (scope.indices.is_empty() || !variable.is_target)
+                    && (scope.indices.is_empty() || !variable.is_kept)
                     && (read.place.iter().map(|position| self.sizing_index(position)))
                         .eq(scope.indices.iter().map(|&(index, _)| Some(index))) =>
             {

@@ -40,7 +40,9 @@ impl<'a> Checker<'a> {
             names = names.with(name, Binding::Parameter(slot, Some(rust)));
             arguments.push((parameter, slot, name.span()));
         }
-        self.body(function, &arguments, names)?.iter().try_for_each(|at| self.add_result(&at.0))
+        self.body(function, &arguments, names)?
+            .iter()
+            .try_for_each(|at| self.add_result(&at.0, false))
     }
 
     fn declare(&mut self, parameter @ Parameter { name, ty, kind }: &Parameter) -> Result<SlotId> {

@@ -62,7 +62,7 @@ pub fn formula(block: &Block) -> Result<Checked> {
     let device = checker.device_witness();
     let mut result_witnesses = Vec::new();
     for (result, _) in &items {
-        checker.add_result(result)?;
+        checker.add_result(result, block.last.is_none())?;
         let shape = checker.obligations.shape_witness(&result.shape);
         result_witnesses.push([checker.type_witness(result.ty), shape, device]);
     }

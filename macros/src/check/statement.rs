@@ -55,6 +55,7 @@ impl<'a> Checker<'a> {
                 if outputs.iter().any(|(earlier, _)| earlier.is(name)) {
                     bail!(span, "`{name}` is an output already: {hint}");
                 }
+                let first = self.graph.tensors.len();
                 let variable = self.assigned(assignment, &names)?;
                 if self.calls.len() < 2 && self.operands.iter().any(|at| at.is_named(name)) {
                     bail!(
@@ -64,8 +65,11 @@ impl<'a> Checker<'a> {
                     );
                 }
                 outputs.push((name, self.slots.len()));
-                names =
-                    self.bind(name, Variable { rounds: true, untyped: None, ..variable }, names);
+                let is_new_map = variable.tensor >= first
+                    && matches!(self.graph.tensors[variable.tensor].source, Source::Map(..));
+                let is_kept = is_new_map && self.calls.is_empty();
+                let variable = Variable { rounds: true, is_kept, untyped: None, ..variable };
+                names = self.bind(name, variable, names);
             }
             Statement::Let(assignment) => {
                 let variable = self.assigned(assignment, &names)?;
@@ -252,7 +256,12 @@ impl<'a> Checker<'a> {
         Ok(Values { items: items.collect::<Result<_>>()?, tuple })
     }
 
-    pub fn add_result(&mut self, variable: &Variable) -> Result<()> {
+    pub fn add_result(&mut self, variable: &Variable, is_output: bool) -> Result<()> {
+        // Its readers can then load what is stored anyway.
+        if variable.is_kept && is_output {
+            self.graph.results.push(variable.tensor);
+            return Ok(());
+        }
         // The store rounds, so the value need not.
         let unrounded = Variable { rounds: false, untyped: None, ..variable.clone() };
         let result = self.copy(&unrounded, None, Span::call_site())?;

@@ -59,7 +59,7 @@ impl<'a> Checker<'a> {
             tensor,
             ty: class.ty,
             rounds: variable.rounds || is_target,
-            is_target,
+            is_kept: is_target,
             integers: class.integers,
             untyped: None,
             ..variable

@@ -40,8 +40,8 @@ pub struct Variable {
     /// Whether it is stored in its dtype, so that later statements must see it rounded.
     pub rounds: bool,
     pub writable: bool,
-    /// Whether it is an operand that has been updated.
-    pub is_target: bool,
+    /// Whether the caller gets this very tensor: it is a new output, or an operand that has been updated.
+    pub is_kept: bool,
     /// The plain integers that it was made from.
     pub integers: Vec<PlainInteger>,
     /// Its value, if that is made of literals: each use then gives it a type of its own.

@@ -93,6 +93,7 @@ impl Route {
         let limits = self.device.backend().capabilities().limits;
         // A chunk's windows come from its positions.
         let has_loose_integers = limits.has_loose_integers && self.executor.is_none();
-        Thresholds { largest_spill, has_loose_integers, ..limits }
+        let stores_costly_maps = limits.stores_costly_maps && self.executor.is_none();
+        Thresholds { largest_spill, has_loose_integers, stores_costly_maps, ..limits }
     }
 }

@@ -26,6 +26,8 @@ const SHORTEST_RUN: usize = 16;
 const DRAINED_SLICE: usize = 256;
 /// A costlier body loses more by short slices than it gains.
 const CHEAP_ELEMENT: Cycles = 1.5;
+/// A loop with this share of a tile's work has the tile to itself.
+const LONE_LOOP: f64 = 0.8;
 
 /// A streamed store has no cost of its own in a schedule, but takes time.
 fn written_cost(pass: &PlaneCall, len: usize) -> Cycles {
@@ -141,6 +143,13 @@ impl Builder<'_> {
         let aheads: Vec<NextTile> = distant.filter_map(|distant| distant.ahead.clone()).collect();
         let lines = |at: &NextTile| (self.len(at.run) * at.size).div_ceil(LINE) * self.len(at.rows);
         let Some(lines) = aheads.iter().map(lines).max() else { return };
+        // Memory never idles under one loop that reads and writes it, so prefetches only get in its way.
+        let total: Cycles = costs.iter().sum();
+        let mut shares = actions.iter().zip(costs).map(|(action, cost)| (action, cost / total));
+        if self.streamed.is_none() && shares.any(|it| matches!(it, (Action::Body(_), LONE_LOOP..)))
+        {
+            return;
+        }
         // Each with the number of its runs, their length, and its cost.
         let mut paced: SmallVec<[(&mut Pace, usize, usize, Cycles); 8]> = SmallVec::new();
         for (action, &cost) in actions.iter_mut().zip(costs) {

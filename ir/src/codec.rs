@@ -169,7 +169,7 @@ enums! {
     Constancy { None Row Plane Is(a) }
     Feed { Input(a) Member(a) }
     Plain { Never Perhaps Always }
-    WriteKind { Replace Add Spread }
+    WriteKind { Replace Add Keep(a) Spread }
     Uniform { No Yes IfPlain(a) }
     Conversion { Cast Convert ConvertGradient }
     Source { Operand(a b) Seed(a) Map(a b) Reduce(a b c) Write(a b c) }

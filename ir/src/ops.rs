@@ -18,6 +18,8 @@ pub enum Domain {
     Integer,
     /// `bool`.
     Bool,
+    /// Integers and `bool`.
+    Bits,
 }
 
 /// How an operation is computed. All but a formula are *primitives*, which each device implements
@@ -41,6 +43,8 @@ pub struct OpRow {
     pub names: &'static [&'static str],
     /// Empty unless users can call it.
     pub doc: &'static str,
+    /// Whether tensors have it as a method too. A new one would hide a user's own of that name.
+    pub is_method: bool,
     /// The names of its arguments, which have one type but in `select` and `powi`.
     pub parameters: &'static [&'static str],
     /// The dtypes that it takes.
@@ -59,6 +63,7 @@ pub struct OpRow {
 macro_rules! operations {
     ($(
         $(#[doc = $doc:literal])*
+        $(@$no_method:ident)?
         $variant:ident = $($name:ident)|+ ($($parameter:ident),*): $domain:ident $(-> $bool:ident)?,
         $implementation:ident($detail:literal) $(, [$($slope:literal),*])?;
     )*) => {
@@ -78,6 +83,7 @@ macro_rules! operations {
                 static ROWS: &[OpRow] = &[$(OpRow {
                     names: &[$(stringify!($name)),+],
                     doc: concat!($($doc, "\n"),*),
+                    is_method: stringify!($($no_method)?).is_empty(),
                     parameters: &[$(stringify!($parameter)),*],
                     domain: Domain::$domain,
                     gives_bool: !stringify!($($bool)?).is_empty(),
@@ -111,6 +117,13 @@ operations! {
     And = both(a, b): Bool -> bool, Inline(1), [];
     Or = either(a, b): Bool -> bool, Inline(1), [];
     Not = negate(x): Bool -> bool, Inline(1), [];
+    BitAnd = bit_and(a, b): Bits, Inline(1), [];
+    BitOr = bit_or(a, b): Bits, Inline(1), [];
+    BitXor = bit_xor(a, b): Bits, Inline(1), [];
+    BitNot = bit_not(x): Bits, Inline(1), [];
+    // The checker brings `n` into `0..=64`.
+    Shl = shift_left(x, n): Integer, Inline(1), [];
+    Shr = shift_right(x, n): Integer, Inline(1), [];
     // Autodiff has rules of its own for `select` and `powi`, whose arguments differ in type.
     Select = select(condition, a, b): Any, Inline(1);
     // `a * b`, but 0 wherever `a` is, even if `b` is infinite or NaN.
@@ -132,6 +145,35 @@ operations! {
         "if scale == 0 || 1 / scale == 0 { 0 }
          else { a / scale / ((a / scale) * (a / scale) + (b / scale) * (b / scale)) / scale }"
     );
+    // `hypot` of two magnitudes, in falling order.
+    Diagonal = diagonal(long, short): Float,
+        Formula("long * sqrt(1 + safe_div(short, long) * safe_div(short, long))");
+    // One step of Newton's method towards the cube root of `x`. Dividing first keeps it in range.
+    CubeStep = cube_step(guess, x): Float, Formula("guess - fma(guess, guess, -(x / guess)) / (3 * guess)");
+    // The slope of `lgamma`: reflected to above 0, and then moved up by 10, where a series holds.
+    Digamma = digamma(x): Float, Formula(
+        "digamma_above(if x < 0 { 1 - x } else { x })
+         - (if x < 0 { 3.141592653589793 * cot(3.141592653589793 * (x - round(x))) } else { 0 })"
+    );
+    Cot = cot(x): Float, Formula("1 / tan(x)"), ["-(1 + y * y)"];
+    DigammaAbove = digamma_above(x): Float, Formula(
+        "digamma_far(x + 10, recip((x + 10) * (x + 10))) - (1 / (x + 9) + 1 / (x + 8) + 1 / (x + 7)
+         + 1 / (x + 6) + 1 / (x + 5) + 1 / (x + 4) + 1 / (x + 3) + 1 / (x + 2) + 1 / (x + 1) + 1 / x)"
+    );
+    DigammaFar = digamma_far(x, w): Float, Formula(
+        "ln(x) - 0.5 / x - w * (1 / 12 - w * (1 / 120 - w * (1 / 252 - w * (1 / 240
+         - w * (1 / 132 - w * (691 / 32760 - w / 12))))))"
+    );
+    // `sqrt`, with slope 0 at 0.
+    FlatRoot = flat_root(x): Float, Formula("if x == 0 { 0 } else { sqrt(x) }");
+    // The variance, from the mean square and the mean of the distances to any point near the mean.
+    Variance = variance(square, drift): Float, Formula("at_least(square - drift * drift, 0)");
+    // A factor under which numbers up to `top` can be squared and summed, in any dtype.
+    SquareScale = square_scale(top): Float, Formula(
+        "if (top > 1e12 || top < 1e-12) && top != 0 && top != inf { rsqrt(top) * sqrt(rsqrt(top)) } else { 1 }"
+    );
+    // What `softmax` takes from a row whose maximum is `top`.
+    RowShift = row_shift(top): Float, Formula("if top == -inf { 0 } else { top }");
     // 64 random bits from a `u64` key and a `u64` counter.
     RandomBits = random_bits | __random_bits(key, counter): Integer, Library(100), [];
 
@@ -168,6 +210,16 @@ operations! {
          }",
         "if x == 0 && exponent >= 0 { 0 } else { masked_mul(y, ln(x)) }"
     ];
+    /// `pow`, by Rust's name.
+    @no_method Powf = powf(x, exponent): Float, Formula("pow(x, exponent)");
+    /// The cube root.
+    @no_method Cbrt = cbrt(x): Float, Formula(
+        "if x == 0 || !is_finite(x) { x } else { copysign(cube_step(exp(ln(abs(x)) / 3), abs(x)), x) }"
+    ), ["1 / (3 * (y * y))"];
+    /// `sqrt(a * a + b * b)`, free of early overflow, with slope 0 at the origin.
+    @no_method Hypot = hypot(a, b): Float, Formula(
+        "if abs(a) == inf || abs(b) == inf { inf } else { diagonal(max(abs(a), abs(b)), min(abs(a), abs(b))) }"
+    ), ["safe_div(a, y)", "safe_div(b, y)"];
     /// `x` to the integer power `n`.
     Powi = powi(x, n): Float, Library(100);
     /// The sine, of radians.
@@ -195,6 +247,17 @@ operations! {
     Tanh = tanh(x): Float, Polynomial(40), ["tanh_slope(x)"];
     /// The error function.
     Erf = erf(x): Float, Polynomial(40), ["exp(-(x * x)) * 1.1283791670955126"];
+    /// `1 - erf(x)`, accurate where that is near 0.
+    @no_method Erfc = erfc(x): Float, Library(100), ["exp(-(x * x)) * -1.1283791670955126"];
+    /// The logarithm of the gamma function's magnitude.
+    @no_method Lgamma = lgamma(x): Float, Library(200), ["digamma(x)"];
+    /// `x` with the sign of `source`.
+    @no_method Copysign = copysign(x, source): Float, Inline(1), ["sign(x) * sign(y)", "0"];
+    /// The remainder that is never negative.
+    @no_method RemEuclid = rem_euclid(a, b): Number, Formula("if a % b < 0 { a % b + abs(b) } else { a % b }");
+    /// The quotient that goes with `rem_euclid`.
+    @no_method DivEuclid = div_euclid(a, b): Number,
+        Formula("trunc(a / b) - (if a % b < 0 { sign(b) } else { 0 })"), ["0", "0"];
     /// The nearest integer at or below `x`.
     Floor = floor(x): Number, Inline(1), ["0"];
     /// The nearest integer at or above `x`.
@@ -274,6 +337,11 @@ impl Op {
     /// Whether it costs as much as `exp`, and is therefore worth computing only once.
     pub fn is_costly(self) -> bool {
         self.row().cost >= Self::Exp.row().cost
+    }
+
+    /// Whether a gradient passes through it.
+    pub fn has_slopes(self) -> bool {
+        self.row().slopes.is_none_or(|slopes| !slopes.is_empty())
     }
 
     /// Whether users can call it.

@@ -146,6 +146,8 @@ pub enum WriteKind {
     Replace,
     /// It adds all that it sends to each element.
     Add,
+    /// It keeps the greatest, or the least, of each element and all that it sends there.
+    Keep(Merge),
     /// As [`Add`](Self::Add), onto zeros in the tensor's shape. This is the gradient of a read.
     Spread,
 }

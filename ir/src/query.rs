@@ -1,5 +1,6 @@
 //! What the parts of a program refer to, and other questions that both sides ask of them.
 
+use crate::Merge;
 use crate::program::*;
 
 /// The values in some positions.
@@ -86,8 +87,21 @@ impl Source {
     /// The earlier version whose other elements a write keeps.
     pub fn base(&self) -> Option<TensorId> {
         match *self {
-            Self::Write(WriteKind::Replace | WriteKind::Add, base, _) => Some(base),
+            Self::Write(WriteKind::Replace | WriteKind::Add | WriteKind::Keep(_), base, _) => {
+                Some(base)
+            }
             _ => None,
+        }
+    }
+}
+
+impl WriteKind {
+    /// How what it sends meets an element; none if it replaces that.
+    pub fn merge(self) -> Option<Merge> {
+        match self {
+            Self::Replace => None,
+            Self::Add | Self::Spread => Some(Merge::Sum),
+            Self::Keep(merge) => Some(merge),
         }
     }
 }

@@ -49,6 +49,9 @@ impl Merge {
 ///
 /// The result must not depend on where the leads lie, since no gradient passes through those of
 /// the whole.
+///
+/// Where no rebase exists, a component may use the final values of those before it, at the cost of
+/// one more pass over the points.
 #[derive(Debug)]
 pub struct ReductionRow {
     /// Its name in formulas.
@@ -59,9 +62,12 @@ pub struct ReductionRow {
     pub widening: Widening,
     /// Whether it has no value over nothing.
     pub needs_a_point: bool,
+    /// Whether it runs along indices that are in force, and gives a value for each point.
+    pub keeps_its_index: bool,
     /// Its components. Those before a rebased one, and not rebased themselves, are that one's leads.
     pub state: &'static [ComponentRow],
-    /// The result: a formula of the components, and of `count`, the number of points.
+    /// The result: a formula of the components, of `count`, the number of points, and of `x` if it
+    /// keeps its index.
     pub finish: &'static str,
 }
 
@@ -72,8 +78,8 @@ pub struct ComponentRow {
     pub name: &'static str,
     /// How two parts' values merge.
     pub merge: Merge,
-    /// Its value for one point: a formula of the argument `x`, or else `position`, which is the
-    /// point's index or row-major number as an `i64`.
+    /// Its value for one point: a formula of the argument `x`, `count` and earlier components, or else
+    /// `position`, which is the point's index or row-major number as an `i64`.
     pub point: &'static str,
     /// A part's value, measured against the leads of the whole: a formula of itself, of the part's
     /// leads by their names, and of the whole's as `whole_NAME`. It must also hold for an empty part.
@@ -93,8 +99,8 @@ pub enum Widening {
 
 macro_rules! reductions {
     ($(
-        $name:ident($domain:ident, $widening:ident $(, $needs_a_point:ident)?) {
-            $($component:ident = $merge:ident($point:literal) $(rebased $rebase:expr)?;)+
+        $name:ident($domain:ident, $widening:ident $(, $flag:ident)?) {
+            $($component:ident = $merge:ident($point:expr) $(rebased $rebase:expr)?;)+
         } => $finish:literal;
     )*) => {
         /// The reductions that users can call.
@@ -102,7 +108,8 @@ macro_rules! reductions {
             name: stringify!($name),
             domain: Domain::$domain,
             widening: Widening::$widening,
-            needs_a_point: !stringify!($($needs_a_point)?).is_empty(),
+            needs_a_point: matches!(stringify!($($flag)?).as_bytes(), b"needs_a_point"),
+            keeps_its_index: matches!(stringify!($($flag)?).as_bytes(), b"keeps_its_index"),
             state: &[$(ComponentRow {
                 name: stringify!($component),
                 merge: Merge::$merge,
@@ -117,6 +124,10 @@ macro_rules! reductions {
 /// A part's place counts only if the part holds the extreme. If that is NaN, any NaN does.
 const PLACE_OF_EXTREME: &str =
     "if extreme == whole_extreme || extreme != extreme { place } else { 9223372036854775807 }";
+
+/// The distance to the rounded mean, and its square. Their own mean makes up for that rounding.
+const DRIFT: &str = "x - total / count";
+const SQUARE: &str = "(x - total / count) * (x - total / count)";
 
 reductions! {
     sum(Any, ToSum) { total = Sum("x"); } => "total";
@@ -139,6 +150,30 @@ reductions! {
     } => "place";
     any(Bool, Same) { found = Max("x"); } => "found";
     all(Bool, Same) { holds = Min("x"); } => "holds";
+    var(Any, ToMean) {
+        total = Sum("detach(x)");
+        drift = Sum(DRIFT);
+        square = Sum(SQUARE);
+    } => "variance(square / count, drift / count)";
+    std(Any, ToMean) {
+        total = Sum("detach(x)");
+        drift = Sum(DRIFT);
+        square = Sum(SQUARE);
+    } => "flat_root(variance(square / count, drift / count))";
+    norm(Float, Same) {
+        top = Max("abs(detach(x))");
+        total = Sum("(x * square_scale(abs(top))) * (x * square_scale(abs(top)))");
+    } => "flat_root(total) / square_scale(abs(top))";
+    softmax(Float, Same, keeps_its_index) {
+        top = Max("detach(x)");
+        total = Sum("exp(x - row_shift(top))");
+    } => "exp(x - row_shift(top)) / (if total == 0 { 1 } else { total })";
+    // The greatest term is 1, beside which the others would be rounded away.
+    log_softmax(Float, Same, keeps_its_index) {
+        top = Max("detach(x)");
+        ties = Sum("if x == top { 1 } else { 0 }");
+        rest = Sum("exp(x - row_shift(top)) - (if x == top { 1 } else { 0 })");
+    } => "x - row_shift(top) - ln_1p(at_least(rest + (ties - 1), 0))";
 }
 
 impl ReductionRow {

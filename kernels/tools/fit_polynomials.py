@@ -66,6 +66,10 @@ def fits(dtype: str) -> list[Fit]:
         x = 4 * v / (1 - v)
         return mp.ncdf(-x) * mp.exp(x**2 / 2)
 
+    def scaled_erfc(t: Real) -> Real:
+        x = 4 * (1 + t) / (1 - t)
+        return (1 + 2 * x) * mp.exp(x**2) * mp.erfc(x)
+
     epsilon = mp.ldexp(1, 1 - PRECISION[dtype])
     half_ln2 = mp.ln2 / 2 * 1.001
     ln_span = (0, (3 - 2 * mp.sqrt(2)) ** 2)
@@ -119,6 +123,14 @@ def fits(dtype: str) -> list[Fit]:
             (0, pick(4, 6)),
             lambda x: -mp.log(mp.erfc(x)) / x - 1,
             lambda x: x * max(mp.erfc(x), 2 * epsilon) / mp.erf(x),
+        ),
+        Fit(
+            "ERFC",
+            "`(1 + 2 x) exp(x^2) erfc(x) = 1 + P((x - 4) / (x + 4))` up to 28. Only for `f64`.",
+            pick(0, 23),
+            (-1, 0.75),
+            lambda t: scaled_erfc(t) - 1,
+            lambda t: 1 / scaled_erfc(t),
         ),
         Fit(
             "NORMAL",

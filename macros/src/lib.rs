@@ -33,10 +33,17 @@ pub fn try_formula(input: TokenStream) -> TokenStream {
     expand(input, true)
 }
 
-/// `function_table!(callback)` calls the macro `callback` with a row for each element-wise function.
+/// `function_table!(callback)` calls the macro `callback` with a row for each element-wise function
+/// that is also a method.
 #[proc_macro]
 pub fn function_table(callback: TokenStream) -> TokenStream {
-    emit::function_table(&callback.into()).into()
+    emit::function_table(&callback.into(), true).into()
+}
+
+/// As [`function_table!`], for the functions that only formulas have.
+#[proc_macro]
+pub fn formula_function_table(callback: TokenStream) -> TokenStream {
+    emit::function_table(&callback.into(), false).into()
 }
 
 /// `primitive_table!(callback)` calls the macro `callback` with a row for each inlined primitive.

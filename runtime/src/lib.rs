@@ -94,6 +94,7 @@ pub mod optim;
 pub mod padded;
 pub mod prelude;
 mod scope;
+mod sequence;
 mod shape;
 mod storage;
 mod tensor;
@@ -106,7 +107,8 @@ pub use exec::Executor;
 pub use explain::{KernelReport, Report, explain};
 pub use half::{bf16, f16};
 pub use io::npy_file::NpyFile;
-pub use methods::{OperandFor, seed};
+pub use methods::OperandFor;
+pub use sequence::seed;
 pub use shape::{
     AnyShape, Axis, AxisOf, Broadcast, BroadcastTo, Const, Dim, Dyn, IntoShape, MatMul, NewAxisOf,
     NewShape, One, Permutation, Selection, Shape, Step,

@@ -4,9 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 const LAYERS: &[&str] = &[
-    "example", "error", "element", "scope", "shape", "backend", "explain", "storage", "exec",
-    "autograd", "launch", "tensor", "operand", "private", "macros", "methods", "io", "padded",
-    "optim", "prelude",
+    "example", "error", "element", "scope", "sequence", "shape", "backend", "explain", "storage",
+    "exec", "autograd", "launch", "tensor", "operand", "private", "macros", "methods", "io",
+    "padded", "optim", "prelude",
 ];
 
 /// The only files outside `backend` that may name a kind of device: they are about that kind.

@@ -74,7 +74,7 @@ impl Partials {
                 axes: kernel.axes,
                 place: place(partial, level),
                 value,
-                adds: false,
+                scatter: None,
             };
             kernel.sinks = values.into_iter().enumerate().map(sink).collect();
             kernel.prune();

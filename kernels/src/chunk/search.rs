@@ -64,7 +64,7 @@ pub(super) fn scratch_bytes(task: &Cuttable) -> usize {
     if task.limits.host != HostData::Copied {
         return 0;
     }
-    let wanted = if kernel.sinks[0].adds {
+    let wanted = if kernel.sinks[0].scatter.is_some() {
         let places: usize = task.buffers[kernel.sinks[0].place.buffer].shape.iter().product();
         places.saturating_mul(2 * size_of::<f64>()).min(budget / 4)
     } else if kernel.reduces() {
@@ -181,7 +181,7 @@ mod tests {
             Node { dtype, axes: rows | axes, kind: NodeKind::Load(whole_box(0, rows | axes)) },
             Node { dtype, axes, kind: NodeKind::Reduce(sum) },
         ];
-        let sinks = vec![Sink { axes, place: whole_box(1, axes), value: 1, adds: false }];
+        let sinks = vec![Sink { axes, place: whole_box(1, axes), value: 1, scatter: None }];
         let kernel = Kernel { sizes: vec![20_000; 2], axes, rows: axes, nodes, sinks };
         let buffers = [2, 1].map(|rank| Buffer::contiguous("", dtype, 0, &kernel.sizes[..rank]));
         for (slots, host) in [(2, HostData::Counted), (2, HostData::Free), (3, HostData::Copied)] {

@@ -87,7 +87,9 @@ impl Stage {
             self.order.iter().filter(|&&axis| (self.kernel.axes - apart).contains(axis));
         let roundings = repeating.map(|&axis| self.turns(axis)).fold(1, usize::saturating_mul);
         let most = if target == DType::F32 { MOST_ROUNDINGS } else { 1 };
-        sink.adds && target.compute() == DType::F32 && roundings > most
+        sink.scatter == Some(crate::Merge::Sum)
+            && target.compute() == DType::F32
+            && roundings > most
     }
 
     /// The chunk with this number. Chunks must run in order.

@@ -143,7 +143,7 @@ pub(super) fn is_bare_gather(kernel: &Kernel) -> bool {
     let ([sink], Some(node)) = (&kernel.sinks[..], kernel.nodes.last()) else { return false };
     matches!(&node.kind, NodeKind::Load(access) if has_lookup(access))
         && sink.value == kernel.nodes.len() - 1
-        && !sink.adds
+        && sink.scatter.is_none()
         && !has_lookup(&sink.place)
         && node.axes == kernel.axes
         && node.dtype == node.dtype.bits()
@@ -168,7 +168,7 @@ fn footprints(kernel: &Kernel, buffers: &[Buffer]) -> Vec<Footprint> {
         _ => None,
     });
     let sinks = kernel.sinks.iter().map(|sink| {
-        let reads = sink.adds || !fills_its_window(&sink.place);
+        let reads = sink.scatter.is_some() || !fills_its_window(&sink.place);
         footprint(&sink.place, kernel.nodes[sink.value].dtype, reads, true)
     });
     loads.chain(sinks).collect()

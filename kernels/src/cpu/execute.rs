@@ -75,7 +75,7 @@ impl Memo {
     ///
     /// # Safety
     ///
-    /// As for [`run`](Self::run). The kernel's one sink adds.
+    /// As for [`run`](Self::run). The kernel's one sink is a scatter.
     pub unsafe fn try_scatter(
         &mut self,
         kernel: &Kernel,

@@ -53,7 +53,7 @@ impl Strategy {
     }
 
     pub fn of_piece(kernel: &Kernel, buffers: &[Buffer]) -> Self {
-        if kernel.sinks.iter().any(|sink| sink.adds) {
+        if kernel.sinks.iter().any(|sink| sink.scatter.is_some()) {
             return Self::Scatter(Box::new(Scatter::new(kernel, buffers)));
         }
         let nest = kernel.nest(buffers);

@@ -45,8 +45,14 @@ impl StridedPart {
     }
 }
 
-/// Reads `from` as `dtype`, reduces it along the axes that `to` lacks, and stores or adds it.
-fn transfer(from: &StridedPart, to: &StridedPart, dtype: DType, merge: Merge, adds: bool) -> Nest {
+/// Reads `from` as `dtype`, reduces it along the axes that `to` lacks, and stores or merges it.
+fn transfer(
+    from: &StridedPart,
+    to: &StridedPart,
+    dtype: DType,
+    merge: Merge,
+    scatters: bool,
+) -> Nest {
     let (axes, over) = (to.present(), from.present() - to.present());
     let mut nodes =
         vec![Node { dtype, axes: from.present(), kind: NodeKind::Load(from.address()) }];
@@ -54,7 +60,12 @@ fn transfer(from: &StridedPart, to: &StridedPart, dtype: DType, merge: Merge, ad
         let kind = NodeKind::Reduce(Reduce::new(merge, over, 0));
         nodes.push(Node { dtype, axes, kind });
     }
-    let sinks = vec![Sink { axes, place: to.address(), value: nodes.len() - 1, adds }];
+    let sinks = vec![Sink {
+        axes,
+        place: to.address(),
+        value: nodes.len() - 1,
+        scatter: scatters.then_some(merge),
+    }];
     Nest { sizes: from.sizes(), axes, rows: axes, nodes, sinks }
 }
 
@@ -63,9 +74,9 @@ pub(super) fn copy(from: &StridedPart, to: &StridedPart, dtype: DType) -> Nest {
     transfer(from, to, dtype, Merge::Sum, false)
 }
 
-/// Adds `from`, summed along any last axes that `to` lacks, to `to`. No two points share a place.
-pub(super) fn add(from: &StridedPart, to: &StridedPart, dtype: DType) -> Nest {
-    transfer(from, to, dtype, Merge::Sum, true)
+/// Merges `from`, reduced along any last axes that `to` lacks, into `to`. No two points share a place.
+pub(super) fn merge(merge: Merge, from: &StridedPart, to: &StridedPart, dtype: DType) -> Nest {
+    transfer(from, to, dtype, merge, true)
 }
 
 /// Reduces all of `from` into the first element of a buffer.

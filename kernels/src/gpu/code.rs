@@ -279,4 +279,6 @@ pub struct Sink {
     pub axes: AxisSet,
     pub place: Place,
     pub value: NodeId,
+    /// How a scatter merges. The totals of a maximum or a minimum are ranks, in which 0 is the worst.
+    pub scatter: Option<Merge>,
 }

@@ -196,7 +196,7 @@ impl<'a> Describer<'a> {
     fn sink(&mut self, sink: &'a kernel::Sink<Address>, effect: Effect) -> Sink {
         let constant = if effect == Effect::AddInBins { 0 } else { sink.place.offset.constant };
         let place = self.place(&sink.place, ParamType::Output, constant);
-        Sink { axes: sink.axes, place, value: sink.value }
+        Sink { axes: sink.axes, place, value: sink.value, scatter: sink.scatter }
     }
 
     fn position(

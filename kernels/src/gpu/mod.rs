@@ -55,7 +55,7 @@ impl Launches {
     /// costs time, and may change the order of a float sum.
     pub fn new(kernel: &Kernel, buffers: &[Buffer], scratch_limit: usize) -> Self {
         let mut stages = stages::Stages::new(buffers, scratch_limit);
-        if kernel.sinks.iter().any(|sink| sink.adds) {
+        if kernel.sinks.iter().any(|sink| sink.scatter.is_some()) {
             stages.scatter(kernel);
         } else {
             stages.run(kernel.nest(buffers), code::Effect::Assign);

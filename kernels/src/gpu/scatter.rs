@@ -1,10 +1,11 @@
 //! Scatters. CUDA adds atomically in few types, and an `f32` total would stall at 2^24, so most
-//! dtypes gather their totals in a wider copy of the target, which is then folded in.
+//! dtypes gather their totals in a wider copy of the target, which is then folded in. So do a
+//! maximum and a minimum, whose totals are 64-bit ranks that an atomic maximum can compare.
 
 use super::code::{Effect, SHARED_BINS};
 use super::stages::{SCRATCH_ALIGNMENT, Stages};
 use crate::kernel::{Access, Affine, AxisSet, BufferId, Kernel, Node, NodeKind, Sink};
-use crate::{DType, Dims, Number};
+use crate::{DType, Dims, Merge, Number};
 
 /// The most scratch for totals. A larger target is done window by window.
 const TOTALS_BYTES: usize = 512 << 20;
@@ -14,7 +15,7 @@ const CROWDED: usize = 16;
 const SPARSE: usize = 4;
 
 impl Stages<'_> {
-    /// Adds the launches that run a kernel whose one sink adds.
+    /// Adds the launches that run a kernel whose one sink is a scatter.
     pub fn scatter(&mut self, kernel: &Kernel) {
         let target = self.buffers[kernel.sinks[0].place.buffer].clone();
         if target.shape.contains(&0) {
@@ -26,7 +27,7 @@ impl Stages<'_> {
         let points = kernel.sinks[0].axes.points(&kernel.sizes);
         let bins = places <= SHARED_BINS.min(room) && points / places >= CROWDED;
         let adds_exactly = target.dtype.size() >= 4 && target.dtype != DType::F32;
-        if adds_exactly && !bins {
+        if kernel.sinks[0].scatter == Some(Merge::Sum) && adds_exactly && !bins {
             return self.run(kernel.nest(&self.buffers), Effect::Add);
         }
 
@@ -58,7 +59,12 @@ impl Stages<'_> {
         effect: Effect,
     ) {
         let target = kernel.sinks[0].place.buffer;
-        let wide = if self.buffers[target].dtype.is_float() { DType::F64 } else { DType::I64 };
+        let scatter = kernel.sinks[0].scatter;
+        let wide = match scatter {
+            Some(Merge::Sum) if self.buffers[target].dtype.is_float() => DType::F64,
+            Some(Merge::Sum) => DType::I64,
+            _ => DType::U64,
+        };
         let totals = self.allocate("totals", wide, shape);
         let mut add = kernel.clone();
         let place = &mut add.sinks[0].place;
@@ -75,7 +81,11 @@ impl Stages<'_> {
                 (add.clone(), kernel.clone(), Effect::Drain)
             } else {
                 let corner = Dims::from_elem(0, shape.len());
-                (box_of(shape, totals, &corner), box_of(shape, target, start), Effect::Fold)
+                (
+                    box_of(shape, totals, &corner, scatter),
+                    box_of(shape, target, start, scatter),
+                    Effect::Fold,
+                )
             };
         let total = NodeKind::Load(clear.sinks[0].place.clone());
         let total = Node { dtype: wide, axes: fold.sinks[0].axes, kind: total };
@@ -98,11 +108,11 @@ fn window_of(shape: &[usize], mut room: usize) -> Dims {
 }
 
 /// A kernel with no value yet, whose sink is the box of `buffer` that begins at `start`.
-fn box_of(shape: &[usize], buffer: BufferId, start: &[usize]) -> Kernel {
+fn box_of(shape: &[usize], buffer: BufferId, start: &[usize], scatter: Option<Merge>) -> Kernel {
     let axes: AxisSet = (0..shape.len()).collect();
     let position = |(axis, &start)| Affine { constant: start as i64, ..Affine::axis(axis) }.into();
     let place = Access { buffer, positions: start.iter().enumerate().map(position).collect() };
-    let sinks = vec![Sink { axes, place, value: 0, adds: true }];
+    let sinks = vec![Sink { axes, place, value: 0, scatter }];
     Kernel { sizes: shape.to_vec(), axes, rows: axes, nodes: Vec::new(), sinks }
 }
 

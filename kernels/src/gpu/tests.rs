@@ -21,7 +21,7 @@ fn copy_or_sum(dtype: DType, shape: &[usize], sums: bool) -> (Kernel, [Buffer; 2
         let reduce = Reduce::new(Merge::Sum, all - axes, 0);
         nodes.push(Node { dtype, axes, kind: NodeKind::Reduce(reduce) });
     }
-    let sinks = vec![Sink { axes, place: element(1, axes), value: nodes.len() - 1, adds: false }];
+    let sinks = vec![Sink { axes, place: element(1, axes), value: nodes.len() - 1, scatter: None }];
     let buffers =
         [Buffer::contiguous("x", dtype, 0, shape), Buffer::contiguous("y", dtype, 0, kept)];
     (Kernel { sizes: shape.to_vec(), axes, rows: axes, nodes, sinks }, buffers)
@@ -67,7 +67,7 @@ fn scratch_stays_within_its_limit() {
         kind: NodeKind::Position(Affine::axis(0).into()),
     });
     scatter.sinks[0].place.positions[0] = Position { lookups: vec![(1, 1)], ..Position::default() };
-    scatter.sinks[0].adds = true;
+    scatter.sinks[0].scatter = Some(crate::Merge::Sum);
     for limit in [16, 100, 1000, 5000] {
         assert!(Launches::new(&sum, &buffers, limit).scratch_bytes <= limit);
         assert!(Launches::new(&scatter, &bins, limit).scratch_bytes <= limit);

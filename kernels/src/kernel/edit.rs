@@ -125,7 +125,7 @@ impl<A: Locate> Kernel<A> {
         let axes = order.iter().copied().collect();
         let [from, place] = [from, to].map(|buffer| A::in_table(buffer, &order, shape));
         let nodes = vec![Node { dtype, axes, kind: NodeKind::Load(from) }];
-        let sinks = vec![Sink { axes, place, value: 0, adds: false }];
+        let sinks = vec![Sink { axes, place, value: 0, scatter: None }];
         Self { sizes: shape.into(), axes, rows: axes, nodes, sinks }
     }
 

@@ -24,7 +24,7 @@ pub use product::{Batch, Matrix, Product};
 pub use reduce::{Rebase, Reduce, Share, State};
 
 use crate::program::TensorId;
-use crate::{DType, Number};
+use crate::{DType, Merge, Number};
 use smallvec::SmallVec;
 
 /// A place in [`Kernel::nodes`].
@@ -109,7 +109,7 @@ pub struct Sink<A = Access> {
     pub place: A,
     /// What goes there.
     pub value: NodeId,
-    /// Whether it is a scatter: the value is added, and points may share a place. A scatter is its
-    /// kernel's only sink, and that kernel does not load from its buffer.
-    pub adds: bool,
+    /// If set, the value merges with the element by a sum, a maximum or a minimum, and points may share
+    /// a place. A scatter is its kernel's only sink, and that kernel does not load from its buffer.
+    pub scatter: Option<Merge>,
 }

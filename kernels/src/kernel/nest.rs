@@ -34,7 +34,7 @@ impl Kernel {
             axes: sink.axes,
             place: address(&sink.place),
             value: sink.value,
-            adds: sink.adds,
+            scatter: sink.scatter,
         });
         let mut nest = Nest {
             sizes: self.sizes.clone(),

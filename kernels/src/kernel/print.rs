@@ -9,9 +9,9 @@ use rustc_hash::FxHashMap;
 #[derive(Clone)]
 struct Printed(String, u8);
 
-const ATOM: u8 = 9;
-const PREFIX: u8 = 8;
-const CAST: u8 = 7;
+const ATOM: u8 = 13;
+const PREFIX: u8 = 12;
+const CAST: u8 = 11;
 
 impl Printed {
     fn binding_at_least(&self, strength: u8) -> String {
@@ -21,11 +21,16 @@ impl Printed {
 
 fn infix(op: Op) -> Option<(&'static str, u8)> {
     Some(match op {
-        Op::Mul => ("*", 6),
-        Op::Div => ("/", 6),
-        Op::Rem => ("%", 6),
-        Op::Add => ("+", 5),
-        Op::Sub => ("-", 5),
+        Op::Mul => ("*", 10),
+        Op::Div => ("/", 10),
+        Op::Rem => ("%", 10),
+        Op::Add => ("+", 9),
+        Op::Sub => ("-", 9),
+        Op::Shl => ("<<", 8),
+        Op::Shr => (">>", 8),
+        Op::BitAnd => ("&", 7),
+        Op::BitXor => ("^", 6),
+        Op::BitOr => ("|", 5),
         Op::Eq => ("==", 4),
         Op::Ne => ("!=", 4),
         Op::Lt => ("<", 4),
@@ -45,7 +50,7 @@ fn operation(op: Op, arguments: &[&Printed]) -> Printed {
             Printed(format!("{} {symbol} {}", sides.0, sides.1), strength)
         }
         (Op::Neg, _, [x]) => Printed(format!("-{}", x.binding_at_least(ATOM)), PREFIX),
-        (Op::Not, _, [x]) => Printed(format!("!{}", x.binding_at_least(ATOM)), PREFIX),
+        (Op::Not | Op::BitNot, _, [x]) => Printed(format!("!{}", x.binding_at_least(ATOM)), PREFIX),
         (Op::Select, _, [condition, yes, no]) => {
             Printed(format!("if {} {{ {} }} else {{ {} }}", condition.0, yes.0, no.0), 0)
         }
@@ -106,8 +111,11 @@ impl Kernel {
         }
         for sink in &self.sinks {
             let (place, value) = (printer.access(&sink.place), &printer.nodes[sink.value].0);
-            let statement = format!("{place} {} {value}", if sink.adds { "+=" } else { "=" });
-            printer.statements.push(statement);
+            printer.statements.push(match sink.scatter {
+                None => format!("{place} = {value}"),
+                Some(Merge::Sum) => format!("{place} += {value}"),
+                Some(merge) => format!("{place} = {}({place}, {value})", merge.name()),
+            });
         }
         printer.statements.join(";\n")
     }

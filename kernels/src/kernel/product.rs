@@ -79,7 +79,7 @@ impl Nest {
         let out = &sink.place;
         let is_guarded = [left, right, out].iter().any(|place| !place.guarded.is_empty());
         let is_in_place = out.buffer == left.buffer || out.buffer == right.buffer;
-        if sink.adds || sum.axes != self.axes || is_guarded || is_in_place {
+        if sink.scatter.is_some() || sum.axes != self.axes || is_guarded || is_in_place {
             return None;
         }
 

@@ -74,9 +74,9 @@ impl<A: Locate> Kernel<A> {
         ensure!(sink.axes == self.axes || sink.axes == self.rows, "has axes of its own");
         ensure!(sink.axes.covers(value.axes), "lacks an axis of its value");
         // A scatter may collect its totals in a wider type.
-        ensure!(sink.adds || stored.compute() == value.dtype, "stores another dtype");
+        ensure!(sink.scatter.is_some() || stored.compute() == value.dtype, "stores another dtype");
         let is_alone = self.sinks.len() == 1 && !self.reads(sink.place.buffer());
-        ensure!(is_alone || !sink.adds, "scatters beside another use of memory");
+        ensure!(is_alone || sink.scatter.is_none(), "scatters beside another use of memory");
         sink.place.positions().try_for_each(|position| self.verify_position(position, sink.axes))
     }
 

@@ -48,9 +48,14 @@ fn border(copy: &Kernel, write: &Kernel, shape: &[usize]) -> Option<Vec<Kernel>>
         |ranges: Vec<Range<usize>>| ranges.iter().zip(shape).all(|(it, &size)| *it == (0..size));
     let is_copy = source.positions == filled.place.positions
         && from != to
-        && !filled.adds
+        && filled.scatter.is_none()
         && ranges(copy, &filled.place, shape).is_some_and(is_whole);
-    if !is_copy || len < LEAST_ELEMENTS || sink.place.buffer != to || sink.adds || write.reads(to) {
+    if !is_copy
+        || len < LEAST_ELEMENTS
+        || sink.place.buffer != to
+        || sink.scatter.is_some()
+        || write.reads(to)
+    {
         return None;
     }
     let inside = ranges(write, &sink.place, shape)?;

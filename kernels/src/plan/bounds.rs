@@ -143,7 +143,7 @@ impl Lowering<'_> {
         let buffers = ["least", "greatest"].map(|name| self.add_slot(slot(name), 0));
         let sink = |(buffer, value)| {
             let place = Access { buffer, positions: Vec::new() };
-            Sink { axes: AxisSet::EMPTY, place, value, adds: false }
+            Sink { axes: AxisSet::EMPTY, place, value, scatter: None }
         };
         let sinks = buffers.into_iter().zip(ends).map(sink).collect();
         self.add_job(sinks, JobKind::Check(Check { buffers, offset, axis }));

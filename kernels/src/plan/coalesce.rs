@@ -89,7 +89,7 @@ impl<'a> Sharing<'a> {
     /// The source and the destination, if a step copies one whole buffer to a like one.
     fn as_copy(&self, at: usize) -> Option<(BufferId, BufferId)> {
         let kernel = &self.plan.steps[at].kernel;
-        let ([Node { kind: NodeKind::Load(from), .. }], [Sink { place: to, adds: false, .. }]) =
+        let ([Node { kind: NodeKind::Load(from), .. }], [Sink { place: to, scatter: None, .. }]) =
             (&kernel.nodes[..], &kernel.sinks[..])
         else {
             return None;
@@ -168,7 +168,7 @@ impl Kernel {
             return true;
         }
         let sink = self.sinks.iter().find(|sink| sink.place.buffer == new).expect("it is written");
-        if sink.adds || sink.axes != self.axes {
+        if sink.scatter.is_some() || sink.axes != self.axes {
             return false;
         }
         let is_same_row = |load: &Access| {

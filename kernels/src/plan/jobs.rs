@@ -11,8 +11,8 @@ use super::saving::Saving;
 use super::shapes::Shapes;
 use super::{Goal, Refusal, Request, Slot, Thresholds};
 use crate::kernel::{Access, AxisSet, BufferId, NodeId, NodeKind, Position, Sink};
-use crate::program::{Source, TensorId, Write, WriteKind};
-use crate::{Number, Op};
+use crate::program::{Component, Source, TensorId, Write};
+use crate::{Merge, Number};
 use rustc_hash::FxHashMap;
 use std::ops::RangeInclusive;
 
@@ -206,11 +206,11 @@ impl Lowering<'_> {
         let Source::Write(kind, _, write) = source else {
             unreachable!("operands are given, and other definitions have recipes")
         };
-        let (base, adds) = (source.base(), *kind != WriteKind::Replace);
+        let base = source.base();
         self.fill(buffer, base);
         self.job = OpenJob::default();
         if self.shapes.points(&write.scope) > 0 {
-            self.write(tensor, base, write, adds);
+            self.write(tensor, base, write, kind.merge());
         }
     }
 
@@ -263,11 +263,17 @@ impl Lowering<'_> {
         {
             kind = JobKind::Alone;
         }
-        self.add_job(vec![Sink { axes: self.job.axes, place, value, adds: false }], kind);
+        self.add_job(vec![Sink { axes: self.job.axes, place, value, scatter: None }], kind);
     }
 
     /// Changes some elements of a tensor's buffer, which already holds `base`.
-    fn write(&mut self, tensor: TensorId, base: Option<TensorId>, write: &Write, adds: bool) {
+    fn write(
+        &mut self,
+        tensor: TensorId,
+        base: Option<TensorId>,
+        write: &Write,
+        merge: Option<Merge>,
+    ) {
         let buffer = self.buffer(tensor);
         let loops = self.shapes.loops(&write.scope);
         let mut all = AxisSet::EMPTY;
@@ -277,20 +283,21 @@ impl Lowering<'_> {
             let mut coordinates = Coordinates::new(&loops, offsets.iter().cloned());
             (this.place(&mut coordinates, nesting, tensor, &write.place), nesting)
         };
-        // Points that differ only along loops which the place ignores are summed first.
+        // Points that differ only along loops which the place ignores are merged first.
         let (positions, _) = place_within(self, all);
-        let axes = if adds { self.pool.axes_of(&positions) } else { all };
+        let axes = if merge.is_some() { self.pool.axes_of(&positions) } else { all };
         let (positions, nesting) = place_within(self, axes);
         let is_kept = |at: &usize| axes.covers(offsets[*at].affine.axes());
         let kept: Vec<_> = (0..loops.len()).filter(is_kept).collect();
         let recipe = Recipe {
             axes: (0..loops.len()).map(|at| kept.iter().position(|&k| k == at)).collect(),
             loops,
-            component: sum_of(write.value),
+            component: Component { merge: merge.unwrap_or(Merge::Sum), ..sum_of(write.value) },
         };
         let kept: Vec<_> = kept.into_iter().map(|at| offsets[at].clone()).collect();
         let is_distinct = |at: &Position| at.is_simple(&self.pool.nodes);
-        let is_scatter = adds && !positions.iter().all(is_distinct);
+        let scatter = merge.filter(|_| !positions.iter().all(is_distinct));
+        let is_scatter = scatter.is_some();
         // Of a small write, the values are set aside, and not each load that they need.
         let is_small = self.is_small_part(axes, tensor);
         let own_place = (!is_small).then(|| positions.clone());
@@ -308,11 +315,11 @@ impl Lowering<'_> {
             // Setting a few values aside is cheaper than copying the whole target.
             value = self.spill(value, "staged", JobKind::Alone);
         }
-        if adds && !is_scatter && base.is_some() {
+        if let Some(merge) = merge.filter(|_| !is_scatter && base.is_some()) {
             let old = self.pool.load(place.clone(), self.dtype(tensor));
-            value = self.pool.primitive(Op::Add, &[old, value]);
+            value = self.pool.primitive(merge.op(), &[old, value]);
         }
-        self.add_job(vec![Sink { axes, place, value, adds: is_scatter }], JobKind::Alone);
+        self.add_job(vec![Sink { axes, place, value, scatter }], JobKind::Alone);
         self.note_overwrite(base, tensor);
     }
 

@@ -270,6 +270,10 @@ impl Lowering<'_> {
         loops.iter().enumerate().try_fold(Position::at(0), |ordinal, (at, axis)| {
             let position =
                 axis.index.map_or_else(|| &leading[at], |index| coordinates.index(index));
+            // A leading axis of one point may be stretched.
+            if axis.len == 1 {
+                return Some(ordinal);
+            }
             let offset = position.clone().plus(-1, &Position::at(axis.start))?;
             offset.plus(i64::try_from(axis.len).ok()?, &ordinal)
         })

@@ -171,7 +171,7 @@ impl Lowering<'_> {
             buffer: self.add_slot(Slot { name, dtype, shape, given: None }, 0),
             positions,
         };
-        self.add_job(vec![Sink { axes, place: place.clone(), value, adds: false }], kind);
+        self.add_job(vec![Sink { axes, place: place.clone(), value, scatter: None }], kind);
         self.uses[place.buffer].newest = self.jobs[self.jobs.len() - 1].newest;
         let load = self.pool.load(place, dtype);
         self.spilled.insert(value, load);

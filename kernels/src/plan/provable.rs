@@ -13,8 +13,9 @@ impl Plan {
     pub(super) fn find_provable_checks(&self) -> Option<(Vec<usize>, usize)> {
         let checks = self.steps.iter().rposition(|step| step.check.is_some())? + 1;
         for (at, PlannedKernel { kernel, .. }) in self.steps.iter().enumerate().skip(checks) {
-            let is_proved =
-                |&check: &usize| kernel.sinks[0].adds && self.proves(kernel, &self.steps[check]);
+            let is_proved = |&check: &usize| {
+                kernel.sinks[0].scatter.is_some() && self.proves(kernel, &self.steps[check])
+            };
             let proved: Vec<usize> = (0..checks).filter(is_proved).collect();
             if !proved.is_empty() {
                 return Some((proved, at));

@@ -8,7 +8,7 @@ use super::Request;
 use super::reads::Reads;
 use super::shapes::Shapes;
 use crate::Merge;
-use crate::program::{CHAIN_LINK_READS, Component, Program, Source, Tensor, TensorId};
+use crate::program::{CHAIN_LINK_READS, Component, Program, Source, Tensor, TensorId, WriteKind};
 use rustc_hash::FxHashSet;
 
 /// For each tensor, how often it would be computed if nothing were stored. The forward and the
@@ -67,7 +67,11 @@ fn is_lead(program: &Program, tensor: TensorId, of: TensorId) -> bool {
 }
 
 pub(super) fn is_extreme(tensor: &Tensor) -> bool {
-    matches!(tensor.source, Source::Reduce(.., Component { merge: Merge::Max | Merge::Min, .. }))
+    matches!(
+        tensor.source,
+        Source::Reduce(.., Component { merge: Merge::Max | Merge::Min, .. })
+            | Source::Write(WriteKind::Keep(_), ..)
+    )
 }
 
 /// Whether the gradients measure recomputed values against a maximum or a minimum. They must then

@@ -129,7 +129,7 @@ impl Lowering<'_> {
             && reaches_each_element(positions, &self.shapes.tensor(tensor), &self.pool.sizes)
         {
             let place = Access { buffer: self.buffer(tensor), positions: positions.to_vec() };
-            self.job.by_products.push((tensor, Sink { axes, place, value: node, adds: false }));
+            self.job.by_products.push((tensor, Sink { axes, place, value: node, scatter: None }));
         }
         Some(node)
     }

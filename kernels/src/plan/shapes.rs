@@ -134,7 +134,9 @@ impl<'a> Shapes<'a> {
             (_, Some(OperandInfo::Tensor { backing: Backing::Padded(shape), .. })) => {
                 Some(shape.clone())
             }
-            (&Source::Write(WriteKind::Spread, like, _), _) if like < self.operands.len() => {
+            (&Source::Write(WriteKind::Spread, like, _), _)
+                if like < self.operands.len() && tensor >= self.program.forward_len =>
+            {
                 self.unpadded(like)
             }
             (Source::Write(WriteKind::Add, ..), _) => {

@@ -22,7 +22,7 @@ impl Kernel {
     pub fn pieces(&self, buffers: &[Buffer]) -> Option<Vec<(Self, Dims)>> {
         let has_positions =
             self.nodes.iter().any(|node| matches!(node.kind, NodeKind::Position(_)));
-        if !has_positions || self.rows != self.axes || self.sinks[0].adds {
+        if !has_positions || self.rows != self.axes || self.sinks[0].scatter.is_some() {
             return None;
         }
         let mut pending = vec![(self.clone(), Dims::from_elem(0, self.sizes.len()))];

@@ -78,7 +78,7 @@ impl Nest {
                 let place = Address::in_table(first_buffer + partials.len(), &order, &second.sizes);
                 partials.push((dtype, points * count));
                 loads.push(Node { dtype, axes, kind: NodeKind::Load(place.clone()) });
-                stage.sinks.push(Sink { axes, place, value: stage.nodes.len(), adds: false });
+                stage.sinks.push(Sink { axes, place, value: stage.nodes.len(), scatter: None });
                 let kind = NodeKind::Reduce(Reduce { share: Some(share), ..reduce.clone() });
                 stage.nodes.push(Node { dtype, axes, kind });
             }

@@ -21,7 +21,7 @@ impl<A: Locate> Kernel<A> {
             axes,
             place: A::in_table(table, order, &self.sizes),
             value,
-            adds: false,
+            scatter: None,
         };
         let sinks: Vec<_> = nodes.iter().zip(first_table..).map(sink).collect();
         let first = self.with_sinks(axes, sinks.clone());

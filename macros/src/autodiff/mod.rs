@@ -4,11 +4,17 @@
 //! last to first. They simply read the forward tensors. The planner decides which of those to save
 //! and which to recompute, and drops the gradients that nobody wants.
 
+mod inner;
 mod reduction;
+mod scatter;
 mod value;
 
+pub use inner::{Seed, pull_back};
+
 use crate::error::{Result, bail};
-use crate::ir::{self, Graph, Node, NodeId, Op, Read, Scope, Source, TensorId, Write, WriteKind};
+use crate::ir::{
+    self, Graph, Node, NodeId, Op, Reach, Read, Scope, Source, TensorId, Write, WriteKind,
+};
 use crate::limits;
 use proc_macro2::Span;
 
@@ -39,7 +45,7 @@ struct Total {
 
 pub fn differentiate(graph: &mut Graph) -> Result<()> {
     let forward = graph.tensors.len();
-    let mut pass = Backward { shares: (0..forward).map(|_| Vec::new()).collect(), graph };
+    let mut pass = Backward::new(graph, None);
     for (scope, roots) in pass.seed() {
         pass.through_values(&scope, &roots);
         pass.check_size()?;
@@ -57,9 +63,25 @@ pub fn differentiate(graph: &mut Graph) -> Result<()> {
 struct Backward<'a> {
     graph: &'a mut Graph,
     shares: Vec<Vec<Share>>,
+    /// For a derivative inside the formula, what depends on its one variable.
+    within: Option<Reach>,
 }
 
-impl Backward<'_> {
+impl<'a> Backward<'a> {
+    fn new(graph: &'a mut Graph, within: Option<Reach>) -> Self {
+        Self { shares: graph.tensors.iter().map(|_| Vec::new()).collect(), graph, within }
+    }
+
+    fn wants_node(&self, id: NodeId) -> bool {
+        self.within.as_ref().map_or(self.graph.is_differentiable(id), |within| within.nodes[id])
+    }
+
+    fn wants_tensor(&self, id: TensorId) -> bool {
+        self.within
+            .as_ref()
+            .map_or(self.graph.tensors[id].differentiable, |within| within.tensors[id])
+    }
+
     /// Defines the seeds. Those of maps are returned, grouped by scope, so that what several outputs
     /// share is differentiated once.
     fn seed(&mut self) -> Vec<(Scope, Vec<(NodeId, Cotangent)>)> {
@@ -69,7 +91,7 @@ impl Backward<'_> {
         for &output in &outputs {
             let name = format!("{}_seed", self.graph.tensors[output].name);
             let seed = self.graph.define(&name, Source::Seed(output));
-            let scope = self.scope_of(output);
+            let scope = self.graph.scope_of(output);
             // Among several outputs, the seed of one that the loss does not use is 0.
             let seed =
                 Cotangent { node: self.graph.read_whole(seed, &scope), masked: outputs.len() > 1 };
@@ -97,14 +119,6 @@ impl Backward<'_> {
         Ok(())
     }
 
-    /// A scope with the tensor's shape.
-    fn scope_of(&mut self, tensor: TensorId) -> Scope {
-        self.graph.own_scope(tensor).unwrap_or_else(|| {
-            let leading = self.graph.leading(self.graph.leading_axes(tensor, 0));
-            Scope { leading, indices: Vec::new() }
-        })
-    }
-
     fn define(&mut self, of: TensorId, source: Source) -> TensorId {
         let name = format!("{}_grad", self.graph.tensors[of].name);
         self.graph.define(&name, source)
@@ -113,7 +127,7 @@ impl Backward<'_> {
     /// Adds up a tensor's shares: in one map those that cover it, then the scattered ones in turn.
     fn total(&mut self, tensor: TensorId) -> Option<Total> {
         let shares = std::mem::take(&mut self.shares[tensor]);
-        let scope = (!shares.is_empty()).then(|| self.scope_of(tensor))?;
+        let scope = (!shares.is_empty()).then(|| self.graph.scope_of(tensor))?;
         let (mut total, mut scattered) = (None::<Total>, Vec::new());
         for share in shares {
             let next = match share {
@@ -160,7 +174,7 @@ impl Backward<'_> {
 
     fn materialise(&mut self, of: TensorId, total: Total) -> TensorId {
         total.tensor.unwrap_or_else(|| {
-            let scope = self.scope_of(of);
+            let scope = self.graph.scope_of(of);
             self.define(of, Source::Map(scope, total.cotangent.node))
         })
     }
@@ -206,6 +220,9 @@ impl Backward<'_> {
                 );
                 self.through_values(&kept.with(&over), &[(value, inner)]);
             }
+            Source::Write(WriteKind::Keep(merge), base, write) => {
+                self.through_extreme_scatter(tensor, (merge, base, write), total)
+            }
             Source::Write(kind, base, write) => {
                 self.through_write(tensor, (kind, base, write), total)
             }
@@ -220,26 +237,35 @@ impl Backward<'_> {
     ) {
         let whole = self.materialise(tensor, total);
         let ty = self.graph.tensors[whole].ty;
-        let leading = write.scope.leading.is_some();
-        let read = Read { tensor: whole, place: write.place.clone(), leading, ty };
-        let written = Cotangent { node: self.graph.add(Node::Read(read)), ..total.cotangent };
+        let written = Cotangent { node: self.read_back(whole, &write), ..total.cotangent };
         self.through_values(&write.scope, &[(write.value, written)]);
 
-        if kind != WriteKind::Spread && self.graph.tensors[base].differentiable {
+        if kind != WriteKind::Spread && self.wants_tensor(base) {
             let (mut rest, mut masked) = (whole, total.cotangent.masked);
             if kind == WriteKind::Replace {
                 let zeros = Write { value: self.graph.integer(0, ty), ..write };
                 (rest, masked) = (self.define(base, Source::Write(kind, whole, zeros)), true);
             }
-            let scope = self.scope_of(base);
+            let scope = self.graph.scope_of(base);
             let share = Share::Own(self.stored(rest, &scope, masked).cotangent);
             self.shares[base].push(share);
         }
     }
 
+    /// The element of a tensor at each place of a write.
+    fn read_back(&mut self, tensor: TensorId, write: &Write) -> NodeId {
+        let (place, ty) = (write.place.clone(), self.graph.tensors[tensor].ty);
+        self.graph.add(Node::Read(Read {
+            tensor,
+            place,
+            leading: write.scope.leading.is_some(),
+            ty,
+        }))
+    }
+
     /// Records the cotangent of a read that `scope` evaluates.
     fn through_read(&mut self, scope: &Scope, read: &Read, cotangent: Cotangent) {
-        let own = self.scope_of(read.tensor);
+        let own = self.graph.scope_of(read.tensor);
         let same_size = |&(index, size): &(ir::Index, ir::SizeId)| {
             scope
                 .size_of(index)

@@ -29,15 +29,16 @@ impl Backward<'_> {
                 }
             }
             Merge::Prod => {
-                let slope = product_of_others(reducer, value);
+                let slope = product_of_others(reducer, value, self.within.is_some());
                 self.scale(cotangent, slope)
             }
         }
     }
 }
 
-/// For each `x` of a product, the product of the others.
-fn product_of_others(mut reducer: Reducer<'_>, x: NodeId) -> NodeId {
+/// For each `x` of a product, the product of the others. Unless it `has_slopes`, its own derivatives
+/// are wrong at a zero.
+fn product_of_others(mut reducer: Reducer<'_>, x: NodeId, has_slopes: bool) -> NodeId {
     let zero = reducer.graph.formula("if x == 0 { 1 } else { 0 }", &[("x", x)]);
     let zeros = reducer.reduce(Merge::Sum, zero);
     let factor = reducer.graph.formula("if x == 0 { 1 } else { x }", &[("x", x)]);
@@ -49,7 +50,7 @@ fn product_of_others(mut reducer: Reducer<'_>, x: NodeId) -> NodeId {
         reducer.graph.apply(Op::Div, &[all, own])
     });
 
-    let graph = reducer.graph;
+    let graph = &mut *reducer.graph;
     let by_roots = graph.formula("root * abs(root)", &[("root", others_root)]);
     let len = graph.add(Node::Len(reducer.over.clone()));
     let len = graph.convert(len, graph.ty(x));
@@ -59,6 +60,19 @@ fn product_of_others(mut reducer: Reducer<'_>, x: NodeId) -> NodeId {
         "if 1 + (direct / by_roots - 1) * (0.125 / len) == 1 { direct } else { by_roots }",
         &named,
     );
-    let named = [("others", others), ("zero", zero), ("zeros", zeros)];
-    graph.formula("if zeros == zero { others } else { 0 }", &named)
+    let mut named = vec![("others", others), ("zero", zero), ("zeros", zeros)];
+    if !has_slopes {
+        return graph.formula("if zeros == zero { others } else { 0 }", &named);
+    }
+    // The product of one or two other zeros, from the sums of their powers, has their slopes.
+    let first = graph.formula("if x == 0 { x } else { 0 }", &[("x", x)]);
+    for (name, power) in [("first", first), ("second", graph.apply(Op::Mul, &[first, first]))] {
+        let all = reducer.reduce(Merge::Sum, power);
+        named.push((name, reducer.graph.apply(Op::Sub, &[all, power])));
+    }
+    reducer.graph.formula(
+        "masked_mul(if zeros == zero { 1 } else if zeros == zero + 1 { first }
+                    else if zeros == zero + 2 { (first * first - second) * 0.5 } else { 0 }, others)",
+        &named,
+    )
 }

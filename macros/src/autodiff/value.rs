@@ -14,7 +14,7 @@ impl Backward<'_> {
         }
         let roots: Vec<_> = roots.iter().map(|&(root, _)| root).collect();
         let mut reads: Vec<(Read, Cotangent)> = Vec::new();
-        for id in self.graph.walk(&roots, |id| self.graph.is_differentiable(id)) {
+        for id in self.graph.walk(&roots, |id| self.wants_node(id)) {
             let Some(cotangent) = cotangents.remove(&id) else { continue };
             let shares = match self.graph.node(id).clone() {
                 Node::Op(op, arguments) | Node::Defined(op, arguments, _) => {
@@ -73,7 +73,7 @@ impl Backward<'_> {
     ) -> Vec<(NodeId, Cotangent)> {
         let mut shares = Vec::new();
         for (place, &argument) in arguments.iter().enumerate() {
-            if !self.graph.is_differentiable(argument) {
+            if !self.wants_node(argument) {
                 continue;
             }
             let share = if op == Op::Select {
@@ -83,7 +83,8 @@ impl Backward<'_> {
                 Cotangent { node: self.graph.apply(op, &choice), masked: true }
             } else {
                 let slope = self.slope(op, arguments, place, result);
-                if op.picks() {
+                // The factor that a masked 0 meets went unused too.
+                if op.picks() || (op, place) == (Op::MaskedMul, 1) {
                     let node = self.graph.apply(Op::MaskedMul, &[slope, cotangent.node]);
                     Cotangent { node, masked: true }
                 } else {

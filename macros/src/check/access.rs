@@ -7,10 +7,10 @@ use crate::ir::{Bound, Place};
 #[derive(Clone)]
 pub struct TensorAxis {
     name: String,
-    tensor: TensorId,
-    from_last: usize,
-    size: AxisSize,
-    span: Span,
+    pub tensor: TensorId,
+    pub from_last: usize,
+    pub size: AxisSize,
+    pub span: Span,
 }
 
 impl<'a> Checker<'a> {
@@ -48,7 +48,7 @@ impl<'a> Checker<'a> {
         Ok(self.read(&variable, place, leading, tensor.span))
     }
 
-    fn add_leading(
+    pub fn add_leading(
         &mut self,
         variable: &Variable,
         skipped: usize,
@@ -94,7 +94,7 @@ impl<'a> Checker<'a> {
         let (front, axes) = self.axes_of(variable, (n, subscripts.leading.is_some()), span)?;
         let mut place = Vec::new();
         for (subscript, size) in subscripts.positions.iter().zip(&axes) {
-            let position = self.position(&subscript.position, &names.positional(true))?;
+            let draft = self.position(&subscript.position, &names.positional(true))?;
             let axis = TensorAxis {
                 name: variable.name.clone(),
                 tensor: variable.tensor,
@@ -102,30 +102,33 @@ impl<'a> Checker<'a> {
                 size: size.clone(),
                 span: subscript.position.span,
             };
-            place.push(self.size_or_bound(position, axis)?);
+            place.push(match self.drafts[draft].kind {
+                DraftKind::Edge(edge, inner) => self.brought_inside(edge, inner, &axis)?,
+                _ => self.size_or_bound(draft, axis)?,
+            });
         }
         Ok((place, front))
     }
 
     /// A position either gives an index its size, or gets a bound.
-    fn size_or_bound(
-        &mut self,
-        (mut position, is_sum): (Position, bool),
-        axis: TensorAxis,
-    ) -> Result<Position> {
+    fn size_or_bound(&mut self, draft: DraftId, axis: TensorAxis) -> Result<Position> {
+        let mut position = self.sum_of_terms(draft)?;
+        let is_sum = matches!(self.drafts[draft].kind, DraftKind::Apply(..));
         match self.sizing_index(&position) {
             Some(index) if !is_sum => return self.give_size(index, &axis).map(|()| position),
             Some(index) => {
                 // `i + 1 - 1` stays a sum, or later passes would take it to cover its axis.
                 position.push(ir::Term::constant(0));
-                self.frame
-                    .open_index(index)
-                    .into_iter()
-                    .for_each(|open| open.fallbacks.push(axis.clone()));
+                self.offer_size(index, &axis);
             }
             None => {}
         }
         self.bound(&position, &axis).map(|()| position)
+    }
+
+    /// Gives an index this size if it finds no other.
+    pub fn offer_size(&mut self, index: Index, axis: &TensorAxis) {
+        self.frame.open_index(index).into_iter().for_each(|open| open.fallbacks.push(axis.clone()));
     }
 
     pub fn learn_not_plain(&mut self, variable: &Variable) {
@@ -163,7 +166,7 @@ impl<'a> Checker<'a> {
     }
 
     /// Has the launch check a position, unless the macro can.
-    fn bound(&mut self, position: &Position, axis: &TensorAxis) -> Result<()> {
+    pub fn bound(&mut self, position: &Position, axis: &TensorAxis) -> Result<()> {
         if let (Some(at @ 0..), AxisSize::Fixed(size)) = (ir::constant(position), &axis.size) {
             let TensorAxis { name, span, .. } = axis;
             if at.unsigned_abs() < *size {
@@ -198,6 +201,7 @@ impl<'a> Checker<'a> {
             Source::Map(scope, value)
                 if (leading || scope.leading.is_none())
                     && !self.graph.is_chain_link(*value)
+                    && !self.variables.holds(variable.tensor)
                     && (scope.indices.is_empty() || !variable.is_kept)
                     && (read.place.iter().map(|position| self.sizing_index(position)))
                         .eq(scope.indices.iter().map(|&(index, _)| Some(index))) =>

@@ -1,11 +1,17 @@
 //! Calls: of helpers, of the block's functions, and of the language's own.
 
+use super::edges::Edge;
 use super::names::{Deferred, Helper};
 use super::per_element::is_element_wise;
+use super::random::Distribution;
 use super::*;
 use crate::ir::REDUCTIONS;
 use std::cell::Cell;
 use std::rc::Rc;
+
+/// The built-ins that are no row of a table, since their arguments are more than numbers.
+const SPECIAL_FORMS: [&str; 10] =
+    ["len", "wrap", "edge", "mirror", "rand", "randn", "rand_like", "randn_like", "grad", "jvp"];
 
 impl<'a> Checker<'a> {
     pub fn call(
@@ -17,7 +23,8 @@ impl<'a> Checker<'a> {
     ) -> Result<DraftId> {
         if let Some(helper) = names.helper(name) {
             check_arity(name, helper.parameters.len(), arguments.len())?;
-            return self.expression(helper.body, &self.bind_arguments(&helper, arguments, names));
+            let inner = self.bind_arguments(name, &helper, arguments, names);
+            return self.expression(helper.body, &inner);
         }
         match self.as_call(expr, names) {
             Some(call) if is_element_wise(call.function) && self.has_indices(expr, names) => {
@@ -27,13 +34,36 @@ impl<'a> Checker<'a> {
             None => {}
         }
         match (Op::callable(&name.text), ReductionRow::named(&name.text), arguments) {
+            (_, Some(row), _) if row.keeps_its_index => Err(needs_an_index(name)),
             (_, Some(row), [body]) => self.whole_reduction(row, name.span(), body, names),
             (Some(function), ..) => {
                 check_arity(name, function.row().parameters.len(), arguments.len())?;
                 self.apply(function, arguments, name.span(), names)
             }
             (_, Some(_), _) => Err(not_by_axis(name)),
-            _ if name.text == "len" => self.len(name, arguments, names),
+            _ => self.special_form(name, arguments, names),
+        }
+    }
+
+    /// One of the [`SPECIAL_FORMS`].
+    fn special_form(
+        &mut self,
+        name: &'a Name,
+        arguments: &'a [Expr],
+        names: &Names<'a>,
+    ) -> Result<DraftId> {
+        use Distribution::{Normal, Uniform};
+        match name.text.as_str() {
+            "len" => self.len(name, arguments, names),
+            "wrap" => self.edge(Edge::Wrap, name, arguments, names),
+            "edge" => self.edge(Edge::Nearest, name, arguments, names),
+            "mirror" => self.edge(Edge::Mirror, name, arguments, names),
+            "rand" => self.draw_along(Uniform, name, arguments, names),
+            "randn" => self.draw_along(Normal, name, arguments, names),
+            "rand_like" => self.draw_like(Uniform, name, arguments, names),
+            "randn_like" => self.draw_like(Normal, name, arguments, names),
+            "grad" => self.grad(name, arguments, names),
+            "jvp" => self.jvp(name, arguments, names),
             _ => Err(self.unknown_function(name, names)),
         }
     }
@@ -44,12 +74,13 @@ impl<'a> Checker<'a> {
     }
 
     fn bind_arguments(
-        &self,
+        &mut self,
+        name: &Name,
         helper: &Helper<'a>,
         arguments: &'a [Expr],
         names: &Names<'a>,
     ) -> Names<'a> {
-        let mut inner = helper.names.called_from(names);
+        let mut inner = helper.names.called_from(names, self.copy_for(name, names));
         for (parameter, expr) in helper.parameters.iter().zip(arguments) {
             inner = inner.with(parameter, self.deferred(expr, names));
         }
@@ -83,6 +114,7 @@ impl<'a> Checker<'a> {
         let helpers = names.iter().filter(|(_, binding)| matches!(binding, Binding::Helper(_)));
         let known = (public.flat_map(|function| function.row().names).copied())
             .chain(REDUCTIONS.iter().map(|row| row.name))
+            .chain(SPECIAL_FORMS)
             .chain(self.functions.iter().map(|function| function.name.text.as_str()))
             .chain(helpers.map(|(name, _)| name.text.as_str()));
         // Any name of three letters is near some other.
@@ -97,16 +129,15 @@ impl<'a> Checker<'a> {
 }
 
 /// The index that the argument of `len` names.
-fn index_of<'a>(expr: &'a Expr, names: &Names<'a>) -> Result<(&'a Name, usize)> {
+fn index_of<'a>(expr: &'a Expr, names: &Names<'a>) -> Result<(&'a Name, Index)> {
     const RUST: &str = "A Rust call goes in braces";
     let ExprKind::Name(name) = &*expr.kind else {
         bail!(expr.span, "`len` takes an index. {RUST}: `{{x.len()}}`")
     };
-    match names.positional(true).value(name) {
-        Some(Binding::Index(index)) => Ok((name, *index)),
-        Some(Binding::Deferred(argument)) => index_of(argument.expr, &argument.names),
-        Some(_) => bail!(expr.span, "`len` takes an index, and `{name}` is none"),
-        None => bail!(
+    match (names.index(name), names.positional(true).value(name)) {
+        (Some(index), _) => Ok((name, index)),
+        (None, Some(_)) => bail!(expr.span, "`len` takes an index, and `{name}` is none"),
+        (None, None) => bail!(
             expr.span,
             "the index `{name}` is out of scope here: `len({name})` works only inside the reduction \
              or statement that binds it. {RUST}: `{{{name}.len()}}`"
@@ -129,5 +160,10 @@ fn not_by_axis(name: &Name) -> Error {
     let message = format!(
         "`{name}` takes one argument; to reduce one axis, use indices: `y[i] = {name}(|j| x[i, j])`"
     );
+    Error::new(name.span(), message)
+}
+
+fn needs_an_index(name: &Name) -> Error {
+    let message = format!("`{name}` runs along an index: write `p[i, j] = {name}(|j| s[i, j])`");
     Error::new(name.span(), message)
 }

@@ -5,8 +5,10 @@
 //! met. So expressions are first built as [`Draft`]s, which have no dtype. Something that ends the
 //! class, here the comparison, *closes* it: the dtype is settled, and the drafts become nodes.
 
+use super::edges::Edge;
+use super::random::Distribution;
 use super::*;
-use crate::ir::{Domain, Type};
+use crate::ir::{Domain, Indices, Type};
 use std::collections::BTreeSet;
 
 pub type DraftId = usize;
@@ -14,8 +16,11 @@ pub type DraftId = usize;
 pub struct Draft {
     pub kind: DraftKind,
     pub span: Span,
+    /// The indices that it was written with. It may vary along fewer.
+    pub mentions: Indices,
 }
 
+#[derive(PartialEq)]
 pub enum DraftKind {
     Literal(Number),
     /// An element of an operand, in the operand's own type.
@@ -25,6 +30,10 @@ pub enum DraftKind {
     /// A value of another class, such as a condition or an exponent.
     Foreign(NodeId),
     Apply(Op, Domain, Vec<DraftId>),
+    /// A random number, made from these 64 bits.
+    Random(Distribution, NodeId),
+    /// A position that is brought into its axis. It joins no class.
+    Edge(Edge, DraftId),
 }
 
 /// An integer that is no tensor. Each class that it flows into must be able to hold it.
@@ -73,7 +82,7 @@ type Need = (Family, &'static str, Span);
 
 impl Checker<'_> {
     pub fn draft(&mut self, kind: DraftKind, span: Span) -> DraftId {
-        self.drafts.push(Draft { kind, span });
+        self.drafts.push(Draft { kind, span, mentions: 0 });
         self.drafts.len() - 1
     }
 
@@ -89,9 +98,9 @@ impl Checker<'_> {
         let members = self.members(roots, |_| true);
         let (mut leaves, mut needs, mut integers) = (Vec::new(), Vec::new(), Vec::new());
         needs.extend(demand.domain.and_then(|(domain, span)| need(domain, span)));
-        let mut arithmetic = None;
+        let (mut arithmetic, mut bitwise, mut draws) = (None, None, false);
         for &id in &members {
-            let Draft { kind, span } = &self.drafts[id];
+            let Draft { kind, span, .. } = &self.drafts[id];
             match kind {
                 DraftKind::Literal(Number::Float(_)) => {
                     needs.push((Family::Float, "need_float_literal", *span))
@@ -110,13 +119,20 @@ impl Checker<'_> {
                 }
                 DraftKind::Foreign(_) => {}
                 DraftKind::Apply(_, Domain::Number, _) => arithmetic = arithmetic.or(Some(*span)),
+                DraftKind::Apply(_, Domain::Bits, _) => bitwise = bitwise.or(Some(*span)),
                 DraftKind::Apply(_, domain, _) => needs.extend(need(*domain, *span)),
+                DraftKind::Random(..) => {
+                    needs.extend(need(Domain::Float, *span));
+                    draws = true;
+                }
+                DraftKind::Edge(edge, _) => return Err(edge.misplaced(*span)),
             }
         }
         let literal = leaves.is_empty() && demand.meets.is_none();
         leaves.splice(..0, demand.meets.map(|ty| (ty, Span::call_site())));
         if literal {
-            let dtype = default_dtype(&needs, &integers, demand.position);
+            let dtype =
+                if draws { DType::F32 } else { default_dtype(&needs, &integers, demand.position) };
             leaves.push((self.graph.types.plain(dtype), Span::call_site()));
         }
         let mut ty = self.join_all(&leaves);
@@ -128,6 +144,9 @@ impl Checker<'_> {
                 "`bool` has no arithmetic: use `&&`, `||` and `!`, or convert it with `as`"
             );
         }
+        if let Some(span) = bitwise.filter(|_| self.graph.types.may_be_float(ty)) {
+            self.require("need_bits", ty, span);
+        }
         self.check_needs(ty, &needs);
         if demand.position {
             ty = self.graph.types.positioned(ty);
@@ -135,13 +154,16 @@ impl Checker<'_> {
             ty = self.graph.types.fixed(DType::Bool);
         } else if let Some(met) = demand.meets.filter(|&met| self.graph.types.is_strong(met)) {
             ty = met;
+        } else if draws {
+            ty = self.graph.types.drawn(ty);
         }
         let integers = self.check_integers(ty, &integers)?;
         let mut nodes = self.build(&members, ty);
         if demand.widens {
             self.widen_product(roots[0], &mut nodes, ty);
         }
-        Ok(Class { nodes: roots.iter().map(|root| nodes[root]).collect(), ty, integers, literal })
+        let nodes = roots.iter().map(|root| nodes[root]).collect();
+        Ok(Class { nodes, ty, integers, literal: literal && !draws })
     }
 
     /// The drafts of one class, in the order written. It looks into the functions that `enter` takes.
@@ -167,13 +189,30 @@ impl Checker<'_> {
                 DraftKind::Value(node, _) => self.graph.convert(*node, ty),
                 DraftKind::Foreign(node) => *node,
                 DraftKind::Apply(op, _, inputs) => {
-                    let arguments: Vec<_> = inputs.iter().map(|at| nodes[at]).collect();
-                    self.graph.apply(*op, &arguments)
+                    self.build_operation(*op, inputs.iter().map(|at| nodes[at]).collect(), ty)
                 }
+                DraftKind::Random(distribution, bits) => {
+                    distribution.sample(&mut self.graph, *bits, ty)
+                }
+                DraftKind::Edge(..) => unreachable!("a class refuses it"),
             };
             nodes.insert(id, node);
         }
         nodes
+    }
+
+    fn build_operation(&mut self, op: Op, mut arguments: Vec<NodeId>, ty: TypeId) -> NodeId {
+        if matches!(op, Op::Shl | Op::Shr) {
+            arguments[1] = self.graph.convert(arguments[1], ty);
+        }
+        // Conditions have one form, in which later passes look for edges.
+        let op = match (op, self.graph.types.dtype(ty)) {
+            (Op::BitAnd, Some(DType::Bool)) => Op::And,
+            (Op::BitOr, Some(DType::Bool)) => Op::Or,
+            (Op::BitNot, Some(DType::Bool)) => Op::Not,
+            _ => op,
+        };
+        self.graph.apply(op, &arguments)
     }
 
     /// Redoes the product's multiplications in the type of its sum, where integers do not wrap.
@@ -287,6 +326,7 @@ impl Checker<'_> {
             Type::Sum(of) => call("sum", &[of]),
             Type::Mean(of) => call("mean", &[of]),
             Type::Position(of) => call("position", &[of]),
+            Type::Drawn(of) => call("drawn", &[of]),
             Type::Rounding(input, of) => call("rounding", &[input, of]),
             Type::Class(_) => unreachable!("a class gets its witness when it is joined"),
         };
@@ -317,7 +357,7 @@ fn default_dtype(needs: &[Need], integers: &[(PlainInteger, Span)], position: bo
 
 fn need(domain: Domain, span: Span) -> Option<Need> {
     match domain {
-        Domain::Any | Domain::Number => None,
+        Domain::Any | Domain::Number | Domain::Bits => None,
         Domain::Float => Some((Family::Float, "need_float", span)),
         Domain::Integer => Some((Family::Integer, "need_integer", span)),
         Domain::Bool => Some((Family::Bool, "need_bool", span)),

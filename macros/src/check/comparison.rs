@@ -87,7 +87,7 @@ impl Side {
                 | Source::Reduce(.., Component { merge: Merge::Max | Merge::Min, value, .. }) => {
                     return waiting.push(*value);
                 }
-                Source::Write(WriteKind::Replace, base, write) => {
+                Source::Write(WriteKind::Replace | WriteKind::Keep(_), base, write) => {
                     waiting.push(write.value);
                     id = *base;
                 }

@@ -8,7 +8,7 @@ use crate::syntax::TypeName;
 impl<'a> Checker<'a> {
     pub fn expression(&mut self, expr: &'a Expr, names: &Names<'a>) -> Result<DraftId> {
         self.usage.descend(expr.span)?;
-        let span = expr.span;
+        let (span, before) = (expr.span, std::mem::take(&mut self.mentions));
         let draft = match &*expr.kind {
             ExprKind::Literal(number, suffix) => self.literal(*number, *suffix, span),
             ExprKind::Name(name) => self.name(expr, name, names),
@@ -17,6 +17,7 @@ impl<'a> Checker<'a> {
             ExprKind::Operator(op @ (Op::Select | Op::And | Op::Or), parts) => {
                 self.branches(*op, parts, span, names)
             }
+            ExprKind::Operator(Op::Not, x) => self.apply(Op::BitNot, x, span, names),
             ExprKind::Operator(op, arguments) => self.apply(*op, arguments, span, names),
             ExprKind::Call(name, arguments) => self.call(expr, name, arguments, names),
             ExprKind::Reduce(name, binders, body) => {
@@ -29,6 +30,10 @@ impl<'a> Checker<'a> {
             ExprKind::Tuple(_) => Err(Error::new(span, "only the last expression can be a tuple")),
         };
         self.usage.depth -= 1;
+        if let Ok(draft) = draft {
+            self.drafts[draft].mentions |= self.mentions;
+            self.mentions = before | self.drafts[draft].mentions;
+        }
         draft
     }
 
@@ -49,7 +54,10 @@ impl<'a> Checker<'a> {
         let node = match names.value(name) {
             Some(Binding::Deferred(argument)) => return self.argument(argument),
             Some(&Binding::Element(draft)) => return Ok(draft),
-            Some(&Binding::Index(index)) => Node::Index(self.visible(index, name)?),
+            Some(&Binding::Index(index)) => {
+                self.mentions |= 1 << index;
+                Node::Index(self.visible(index, name)?)
+            }
             Some(&Binding::Axis(size)) => {
                 let index = self.index_named("", 0, name.span())?;
                 Node::Len(Scope { leading: None, indices: vec![(index, size)] })
@@ -126,11 +134,18 @@ impl<'a> Checker<'a> {
             let node = self.graph.apply(op, &arguments);
             return Ok(self.value_draft(node, span));
         }
+        if let (Op::Shl | Op::Shr, &[x, n]) = (op, drafts) {
+            // As in Rust, the count has a type of its own. From 64 on, all counts do the same.
+            let n = self.close_one(n, Demand::position(self.drafts[n].span))?;
+            let n = self.graph.formula("if n < 0 || n > 64 { 64 } else { n }", &[("n", n)]);
+            let inputs = vec![x, self.draft(DraftKind::Foreign(n), span)];
+            return Ok(self.draft(DraftKind::Apply(op, row.domain, inputs), span));
+        }
         let literal = match self.drafts[drafts[drafts.len() - 1]].kind {
             DraftKind::Literal(Number::Int(value)) => Some(value),
             _ => None,
         };
-        if op != Op::Powi && (op != Op::Pow || literal.is_none()) {
+        if op != Op::Powi && (!matches!(op, Op::Pow | Op::Powf) || literal.is_none()) {
             return Ok(self.draft(DraftKind::Apply(op, row.domain, drafts.to_vec()), span));
         }
         // An integer exponent is a class of its own. A small one multiplies, which integers can too.

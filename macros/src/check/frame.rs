@@ -43,7 +43,7 @@ pub struct OpenIndex {
     pub name: Name,
     /// Whether nothing declares it: it is summed by Einstein's rule, or an update runs over it.
     pub implied: bool,
-    /// The axes where its offsets cancel, as in `u[i + 1 - 1]`. They give a size if no other does.
+    /// The axes that give it a size if no other does: those of `u[wrap(i - 1)]` and `u[i + 1 - 1]`.
     pub fallbacks: Vec<TensorAxis>,
 }
 
@@ -51,6 +51,13 @@ impl Frame {
     pub fn scope(&self) -> Scope {
         let indices = self.open.iter().map(|open| (open.index, open.size)).collect();
         Scope { leading: None, indices }
+    }
+
+    /// The part of the scope that has these indices.
+    pub fn scope_of(&self, indices: ir::Indices) -> Scope {
+        let mut scope = self.scope();
+        scope.indices.retain(|(index, _)| indices & 1 << index != 0);
+        scope
     }
 
     pub fn open_index(&mut self, index: Index) -> Option<&mut OpenIndex> {
@@ -74,8 +81,7 @@ impl<'a> Checker<'a> {
     fn anywhere(&mut self, taken: NodeId, keep_indices: bool) -> NodeId {
         let (mut kept, mut over) = (self.frame.scope(), Scope::default());
         if !keep_indices {
-            kept.indices.retain(|(index, _)| self.graph.indices(taken) & 1 << index != 0);
-            std::mem::swap(&mut kept, &mut over);
+            (kept, over) = (Scope::default(), self.frame.scope_of(self.graph.indices(taken)));
         }
         if self.graph.indices(taken) & LEADING != 0 {
             over.leading = self.graph.leading_of_node(taken);
@@ -220,9 +226,10 @@ impl<'a> Checker<'a> {
     pub fn takes_whole_tensors(&self, expr: &'a Expr, names: &Names<'a>) -> bool {
         let ExprKind::Call(name, arguments) = &*expr.kind else { return false };
         let is_reduction = arguments.len() == 1 && ReductionRow::named(&name.text).is_some();
+        let is_derivative = name.text == "grad" || name.text == "jvp";
         match self.as_call(expr, names) {
             Some(call) => !is_element_wise(call.function),
-            None => is_reduction && names.helper(name).is_none(),
+            None => (is_reduction || is_derivative) && names.helper(name).is_none(),
         }
     }
 

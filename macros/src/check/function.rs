@@ -108,7 +108,7 @@ impl<'a> Checker<'a> {
 
     /// Inlines a call whose arguments are whole tensors.
     pub fn inline(&mut self, call: Call<'a>, names: &Names<'a>) -> Result<Values> {
-        let (mut inner, mut passed) = (self.names_for(call)?, Vec::new());
+        let (mut inner, mut passed) = (self.names_for(call, names)?, Vec::new());
         for (parameter, argument) in call.tensors_first() {
             let slot = self.pass(parameter, argument, names, &mut inner)?;
             if passed.iter().any(|&(_, earlier, _)| earlier == slot) {
@@ -138,14 +138,18 @@ impl<'a> Checker<'a> {
     }
 
     /// Checks that a call can be inlined, and gives the names that its function starts with: none.
-    pub fn names_for(&mut self, Call { name, function, arguments }: Call<'a>) -> Result<Names<'a>> {
+    pub fn names_for(
+        &mut self,
+        Call { name, function, arguments }: Call<'a>,
+        caller: &Names<'a>,
+    ) -> Result<Names<'a>> {
         if self.calls.iter().any(|&active| std::ptr::eq(active, function)) {
             bail!(name.span(), "`{name}` calls itself, which cannot be inlined");
         } else if self.calls.len() > limits::CALLS {
             bail!(name.span(), "functions call each other more than {} deep", limits::CALLS);
         }
         call::check_arity(name, function.parameters.len(), arguments.len())?;
-        Ok(Names::for_call(function, self.usage.fresh()))
+        Ok(Names::for_call(function, self.usage.fresh(), self.copy_for(name, caller)))
     }
 
     /// Binds a parameter in `inner`, with any generic type that its argument settles.
@@ -177,6 +181,9 @@ impl<'a> Checker<'a> {
         self.settle(parameter, self.slots[slot].ty, span, inner);
         let is_number = *kind == ParameterKind::Number;
         let rust = is_number.then(|| self.rust_argument(&ty.dtype, slot, inner)).flatten();
+        if *kind != ParameterKind::Target {
+            self.slots[slot] = self.numbered_alias(self.slots[slot].clone(), span)?;
+        }
         *inner = inner.with(name, Binding::Parameter(slot, rust));
         Ok(slot)
     }

@@ -7,6 +7,8 @@ mod access;
 mod call;
 mod class;
 mod comparison;
+mod derivatives;
+mod edges;
 mod expression;
 mod frame;
 mod function;
@@ -14,6 +16,7 @@ mod names;
 mod obligations;
 mod per_element;
 mod position;
+mod random;
 mod reduction;
 mod shapes;
 mod signature;
@@ -57,8 +60,8 @@ pub struct Checked {
 }
 
 pub fn formula(block: &Block) -> Result<Checked> {
-    let mut checker = Checker::default();
-    let Values { items, tuple } = checker.block(block, Names::default(), &[])?;
+    let (mut checker, Values { items, tuple }) =
+        Checker::run(&[], |checker| checker.block(block, Names::default(), &[]))?;
     let device = checker.device_witness();
     let mut result_witnesses = Vec::new();
     for (result, _) in &items {
@@ -71,8 +74,7 @@ pub fn formula(block: &Block) -> Result<Checked> {
 
 /// Checks one of `functions`, which may call the others.
 pub fn function(own: usize, functions: &[NamedFunction]) -> Result<Checked> {
-    let mut checker = Checker { functions, ..Checker::default() };
-    checker.root_function(&functions[own])?;
+    let (checker, ()) = Checker::run(functions, |checker| checker.root_function(&functions[own]))?;
     Ok(checker.finish())
 }
 
@@ -94,6 +96,11 @@ struct Checker<'a> {
     functions: &'a [NamedFunction],
     /// The functions being checked, outermost first.
     calls: Vec<&'a NamedFunction>,
+    /// The indices that the current expression has named so far.
+    mentions: ir::Indices,
+    /// Each call of a helper, a function or `rand`: the copy that it stands in, and its name there.
+    copies: Interner<(usize, *const Name)>,
+    variables: derivatives::Variables,
     usage: Usage,
 }
 
@@ -127,6 +134,26 @@ impl Usage {
 }
 
 impl<'a> Checker<'a> {
+    /// Checks a second time if the first has found temporaries that derivatives are taken by.
+    fn run<T>(
+        functions: &'a [NamedFunction],
+        check: impl Fn(&mut Self) -> Result<T>,
+    ) -> Result<(Self, T)> {
+        let mut checker = Self { functions, ..Self::default() };
+        let mut checked = check(&mut checker)?;
+        if let Some(variables) = checker.variables.for_second_check() {
+            checker = Self { functions, variables, ..Self::default() };
+            checked = check(&mut checker)?;
+        }
+        Ok((checker, checked))
+    }
+
+    /// A number for a call within the copy that `names` belong to, which is the same whenever that
+    /// call is checked.
+    fn copy_for(&mut self, call: &Name, names: &Names<'a>) -> usize {
+        1 + self.copies.intern((names.copy, call))
+    }
+
     /// The device type in which all operands meet.
     fn device_witness(&mut self) -> WitnessId {
         let (obligations, mut device) = (&mut self.obligations, None);

@@ -17,6 +17,8 @@ pub struct Names<'a> {
     pub in_position: bool,
     /// Tells apart the copies of an inlined function.
     pub call: usize,
+    /// The same for helpers too, and alike each time that one call is checked.
+    pub copy: usize,
     pub function: Option<&'a NamedFunction>,
     /// The type that each generic parameter of an inlined function stands for.
     pub types: Rc<[(String, TypeId)]>,
@@ -72,8 +74,8 @@ pub struct Cached {
 
 impl<'a> Names<'a> {
     /// No names: those of an inlined function.
-    pub fn for_call(function: &'a NamedFunction, call: usize) -> Self {
-        Self { call, function: Some(function), ..Self::default() }
+    pub fn for_call(function: &'a NamedFunction, call: usize, copy: usize) -> Self {
+        Self { call, copy, function: Some(function), ..Self::default() }
     }
 
     pub fn with(&self, name: &'a Name, binding: Binding<'a>) -> Self {
@@ -90,8 +92,8 @@ impl<'a> Names<'a> {
         Self { in_position, ..self.clone() }
     }
 
-    pub fn called_from(&self, caller: &Self) -> Self {
-        Self { caller: Some(Rc::new(caller.clone())), ..self.clone() }
+    pub fn called_from(&self, caller: &Self, copy: usize) -> Self {
+        Self { caller: Some(Rc::new(caller.clone())), copy, ..self.clone() }
     }
 
     /// Every binding, innermost first.
@@ -126,6 +128,18 @@ impl<'a> Names<'a> {
             let is_index = |binding: &Binding<'a>| matches!(binding, Binding::Index(_));
             callers.filter(|_| self.in_position).find_map(|caller| caller.find(name, is_index))
         })
+    }
+
+    /// The index that a name is, or that a helper was passed for it.
+    pub fn index(&self, name: &Name) -> Option<Index> {
+        match self.positional(true).value(name)? {
+            Binding::Index(index) => Some(*index),
+            Binding::Deferred(argument) => match &*argument.expr.kind {
+                ExprKind::Name(name) => argument.names.index(name),
+                _ => None,
+            },
+            _ => None,
+        }
     }
 
     /// What a name in front of square brackets means, so that `k[i, k]` is allowed.

@@ -13,7 +13,7 @@ pub fn is_element_wise(function: &NamedFunction) -> bool {
 
 impl<'a> Checker<'a> {
     pub fn call_per_element(&mut self, call: Call<'a>, names: &Names<'a>) -> Result<DraftId> {
-        let (Call { name, function, .. }, mut inner) = (call, self.names_for(call)?);
+        let (Call { name, function, .. }, mut inner) = (call, self.names_for(call, names)?);
         for (parameter, argument) in call.tensors_first() {
             if self.has_indices(argument, names) {
                 let wanted = self.wanted_type(parameter, &inner);
@@ -57,6 +57,7 @@ impl<'a> Checker<'a> {
         let draft = self.expression(expr, names)?;
         let class = self.close(&[draft], Demand::meeting(meets))?;
         let typed = self.draft(DraftKind::Value(class.nodes[0], class.integers), expr.span);
+        self.drafts[typed].mentions = self.drafts[draft].mentions;
         Ok((if class.literal { draft } else { typed }, class.ty))
     }
 }

@@ -4,12 +4,11 @@ use super::*;
 use crate::ir::{Conversion, Plain, Term};
 
 impl<'a> Checker<'a> {
-    /// Also tells whether it is written as arithmetic, which may have cancelled.
-    pub fn position(&mut self, expr: &'a Expr, names: &Names<'a>) -> Result<(Position, bool)> {
+    pub fn position(&mut self, expr: &'a Expr, names: &Names<'a>) -> Result<DraftId> {
         let outer = std::mem::replace(&mut self.frame.in_position_or_range, true);
         let draft = self.expression(expr, names)?;
         self.frame.in_position_or_range = outer;
-        Ok((self.sum_of_terms(draft)?, matches!(self.drafts[draft].kind, DraftKind::Apply(..))))
+        Ok(draft)
     }
 
     /// The names in a position that could only be new indices, once for each time that they appear.
@@ -47,7 +46,8 @@ impl<'a> Checker<'a> {
     fn range_end(&mut self, expr: &'a Expr, names: &Names<'a>, last: bool) -> Result<Position> {
         // Its operands are plain numbers, which have no axes to broadcast or to check.
         let has_indices = std::mem::replace(&mut self.frame.has_indices, true);
-        let (position, _) = self.position(expr, &names.positional(false))?;
+        let draft = self.position(expr, &names.positional(false))?;
+        let position = self.sum_of_terms(draft)?;
         self.frame.has_indices = has_indices;
         let indices = self.graph.place_indices(std::slice::from_ref(&position));
         if let Some(open) = self.frame.open.iter().find(|open| indices & 1 << open.index != 0) {
@@ -83,7 +83,7 @@ impl<'a> Checker<'a> {
     }
 
     /// Whether a value can be known before any element is read.
-    fn is_size(&self, value: NodeId) -> bool {
+    pub fn is_size(&self, value: NodeId) -> bool {
         matches!(self.graph.node(value), Node::Len(_)) || self.plain_operand(value).is_some()
     }
 
@@ -101,7 +101,7 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn sum_of_terms(&mut self, id: DraftId) -> Result<Position> {
+    pub fn sum_of_terms(&mut self, id: DraftId) -> Result<Position> {
         let span = self.drafts[id].span;
         self.usage.descend(span)?;
         let position = match self.arithmetic(id, span)? {

@@ -1,7 +1,7 @@
 //! Reductions, written and implied.
 
 use super::*;
-use crate::ir::{LEADING, REDUCTIONS, Reducer};
+use crate::ir::{LEADING, Merge, REDUCTIONS, Reducer};
 use crate::syntax::Binder;
 
 impl<'a> Checker<'a> {
@@ -21,8 +21,48 @@ impl<'a> Checker<'a> {
             let known = known.collect::<Vec<_>>().join(", ");
             bail!(name.span(), "`{name}` is no reduction; the reductions are {known}")
         };
+        if row.keeps_its_index {
+            return self.along_indices(row, name.span(), binders, body, names);
+        }
         let indices: Vec<_> = binders.iter().map(|at| (&at.name, at.range.as_ref())).collect();
         self.reduce_over(row, name.span(), &indices, false, body, names)
+    }
+
+    /// `softmax(|j| ..)`, whose `j` is in force already.
+    fn along_indices(
+        &mut self,
+        row: &'static ReductionRow,
+        span: Span,
+        binders: &'a [Binder],
+        body: &'a Expr,
+        names: &Names<'a>,
+    ) -> Result<DraftId> {
+        let (function, mut along) = (row.name, 0);
+        for Binder { name, range } in binders {
+            let Some(index) = names.index(name).filter(|_| range.is_none()) else {
+                bail!(
+                    name.span(),
+                    "`{function}` gives a value for each `{name}`, so that index, with any range, \
+                     must be in force already, as in `p[i, {name}] = {function}(|{name}| s[i, {name}])`"
+                );
+            };
+            along |= 1 << self.visible(index, name)?;
+        }
+        self.mentions |= along;
+        let (over, outer) = (&self.frame.scope_of(along), &self.frame.scope_of(!along));
+        // A branch that is taken anywhere along the row needs all of it.
+        let before = (self.frame.taken, self.frame.region);
+        if let Some(taken) = before.0.filter(|&taken| self.graph.indices(taken) & along != 0) {
+            let mut anywhere = Reducer { graph: &mut self.graph, name: "taken", outer, over };
+            self.frame.taken = Some(anywhere.reduce(Merge::Max, taken));
+            self.frame.region = self.usage.fresh();
+        }
+        let draft = self.expression(body, names)?;
+        (self.frame.taken, self.frame.region) = before;
+        let value = self.close_one(draft, Demand::domain(row.domain, span))?;
+        let node =
+            Reducer { graph: &mut self.graph, name: function, outer, over }.apply(row, value);
+        Ok(self.value_draft(node, span))
     }
 
     fn reduce_over(

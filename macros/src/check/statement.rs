@@ -69,11 +69,11 @@ impl<'a> Checker<'a> {
                     && matches!(self.graph.tensors[variable.tensor].source, Source::Map(..));
                 let is_kept = is_new_map && self.calls.is_empty();
                 let variable = Variable { rounds: true, is_kept, untyped: None, ..variable };
-                names = self.bind(name, variable, names);
+                names = self.bind(name, variable, names)?;
             }
             Statement::Let(assignment) => {
                 let variable = self.assigned(assignment, &names)?;
-                names = self.bind(&assignment.name, variable, names);
+                names = self.bind(&assignment.name, variable, names)?;
             }
             Statement::Unpack(patterns, value) => {
                 let Values { items, .. } = self.values(value, &names, &[])?;
@@ -81,7 +81,7 @@ impl<'a> Checker<'a> {
                     bail!(span, "this has {} values for {} names", items.len(), patterns.len());
                 }
                 for (name, (variable, _)) in patterns.iter().zip(items) {
-                    names = self.bind(name, variable, names);
+                    names = self.bind(name, variable, names)?;
                 }
             }
             Statement::Helper(name, parameters, body) => {
@@ -98,9 +98,10 @@ impl<'a> Checker<'a> {
         Ok(names)
     }
 
-    fn bind(&mut self, name: &'a Name, value: Variable, names: Names<'a>) -> Names<'a> {
-        let slot = self.add_slot(Variable { name: name.text.clone(), writable: true, ..value });
-        names.with(name, Binding::Variable(slot))
+    fn bind(&mut self, name: &'a Name, value: Variable, names: Names<'a>) -> Result<Names<'a>> {
+        let value = Variable { name: name.text.clone(), writable: true, ..value };
+        let value = self.numbered_alias(value, name.span())?;
+        Ok(names.with(name, Binding::Variable(self.add_slot(value))))
     }
 
     fn assigned(&mut self, assignment: &'a Assignment, names: &Names<'a>) -> Result<Variable> {
@@ -177,7 +178,7 @@ impl<'a> Checker<'a> {
         span: Span,
     ) -> Result<Variable> {
         let (scope, draft) = match self.graph.tensors[variable.tensor].source.clone() {
-            Source::Map(scope, value) => {
+            Source::Map(scope, value) if !self.variables.holds(variable.tensor) => {
                 let own = self.draft(DraftKind::Value(value, variable.integers.clone()), span);
                 (scope, variable.untyped.unwrap_or(own))
             }

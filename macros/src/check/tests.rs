@@ -87,9 +87,9 @@ fn the_left_side_decides_how_an_update_writes() {
     assert_eq!(written("y[ids[i]] -= x[i]"), "Add[ids[i0]] of neg(x[i0])");
     assert_eq!(written("y[i + k] += x[i, k]"), "Add[i0 + i1] of x[i0, i1]");
     assert_eq!(written("*y[2 * i + k, k in 0..2] = x[i]"), "Replace[2*i0 + i1, i1] of x[i0]");
-    assert_refused("*y[i + k] = x[i, k]", "only `+=` and `-=` scatter");
-    assert_refused("*y[{s} * i] = x[i]", "only `+=` and `-=` scatter");
-    assert_refused("y[ids[i]] *= x[i]", "only `+=` and `-=` scatter");
+    assert_refused("*y[i + k] = x[i, k]", "the element itself scatter");
+    assert_refused("*y[{s} * i] = x[i]", "the element itself scatter");
+    assert_refused("y[ids[i]] *= x[i]", "the element itself scatter");
 }
 
 #[test]

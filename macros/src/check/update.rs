@@ -1,7 +1,7 @@
 //! Updates. Each defines a new version of its target, and binds the target's name to that.
 
 use super::*;
-use crate::ir::{Indices, LEADING, LeadingId, Place, Write, WriteKind};
+use crate::ir::{Indices, LEADING, LeadingId, Merge, Place, Write, WriteKind};
 use crate::syntax::Update;
 
 /// Where an update writes.
@@ -31,8 +31,12 @@ impl<'a> Checker<'a> {
         if !left.scatters_leading {
             self.check_dots(subscripts.as_ref())?;
         }
-        let kind = self.write_kind(update, &left)?;
-        let draft = self.written_value(update, kind, &variable, &left, right)?;
+        let extreme = self.as_extreme(update, &variable, &left, right);
+        let kind = self.write_kind(update, &left, extreme.map(|extreme| extreme.0))?;
+        let draft = match (kind, extreme) {
+            (Some(WriteKind::Keep(_)), Some((_, rival))) => rival,
+            _ => self.written_value(update, kind, &variable, &left, right)?,
+        };
 
         let class = self.close(&[draft], Demand::meeting(Some(variable.ty)))?;
 
@@ -56,6 +60,7 @@ impl<'a> Checker<'a> {
         let tensor = self.graph.define(&variable.name, source);
         let is_target = self.operands.iter().any(|operand| operand.slot == slot);
         self.slots[slot] = Variable {
+            binding: Some(self.variables.number(tensor)),
             tensor,
             ty: class.ty,
             rounds: variable.rounds || is_target,
@@ -129,8 +134,34 @@ impl<'a> Checker<'a> {
         Ok(LeftSide { place, front, scatters_leading })
     }
 
+    /// The `max` or `min` and the `x` of `*y[p] = max(y[p], x)`.
+    fn as_extreme(
+        &mut self,
+        update: &Update,
+        variable: &Variable,
+        left: &LeftSide,
+        right: DraftId,
+    ) -> Option<(Merge, DraftId)> {
+        let DraftKind::Apply(op, _, inputs) = &self.drafts[right].kind else { return None };
+        let merge = [Merge::Max, Merge::Min].into_iter().find(|merge| merge.op() == *op)?;
+        let (inputs, old) = ([inputs[0], inputs[1]], self.old_value(update, variable, left));
+        let is_old = |&input: &DraftId| self.drafts[input].kind == self.drafts[old].kind;
+        let place = inputs.iter().position(is_old).filter(|_| update.operator.is_none())?;
+        Some((merge, inputs[1 - place]))
+    }
+
+    fn old_value(&mut self, update: &Update, variable: &Variable, left: &LeftSide) -> DraftId {
+        let leading = left.front.as_ref().is_some_and(|front| !front.is_scalar());
+        self.read(variable, left.place.clone(), leading, update.target.span)
+    }
+
     /// None if the update covers its whole target.
-    fn write_kind(&self, update: &Update, left: &LeftSide) -> Result<Option<WriteKind>> {
+    fn write_kind(
+        &self,
+        update: &Update,
+        left: &LeftSide,
+        extreme: Option<Merge>,
+    ) -> Result<Option<WriteKind>> {
         let scope = self.frame.scope();
         let own_indices = scope.indices.iter().map(|&(index, _)| Some(index));
         if left.place.iter().map(|position| self.sizing_index(position)).eq(own_indices) {
@@ -138,13 +169,14 @@ impl<'a> Checker<'a> {
         }
         let gathers = ir::values(&left.place).any(|value| self.graph.indices(value) != 0);
         let distinct = !left.scatters_leading && places_differ(&self.graph, &left.place, &scope);
-        match update.operator {
-            Some(Op::Add | Op::Sub) if gathers || !distinct => Ok(Some(WriteKind::Add)),
+        match (update.operator, extreme) {
+            (Some(Op::Add | Op::Sub), _) if gathers || !distinct => Ok(Some(WriteKind::Add)),
             _ if distinct => Ok(Some(WriteKind::Replace)),
+            (_, Some(merge)) => Ok(Some(WriteKind::Keep(merge))),
             _ => bail!(
                 update.operator_span,
                 "several values may land on one element here, so the result would depend on their \
-                 order: only `+=` and `-=` scatter"
+                 order: only `+=`, `-=`, and `max` or `min` with the element itself scatter"
             ),
         }
     }
@@ -162,8 +194,7 @@ impl<'a> Checker<'a> {
             (None, _) | (Some(Op::Add), Some(WriteKind::Add)) => Ok(right),
             (Some(_), Some(WriteKind::Add)) => self.apply_to_drafts(Op::Neg, &[right], span),
             (Some(operator), _) => {
-                let leading = left.front.as_ref().is_some_and(|front| !front.is_scalar());
-                let old = self.read(variable, left.place.clone(), leading, update.target.span);
+                let old = self.old_value(update, variable, left);
                 self.apply_to_drafts(operator, &[old, right], span)
             }
         }

@@ -27,6 +27,8 @@ enum Identity {
     Path(String, Context),
     /// A place in the syntax tree, in one copy of an inlined function.
     Braces(*const RustExpr, usize),
+    /// The key of the call's random numbers.
+    Key,
 }
 
 /// A tensor that a formula has a name or a value for.
@@ -46,6 +48,8 @@ pub struct Variable {
     pub integers: Vec<PlainInteger>,
     /// Its value, if that is made of literals: each use then gives it a type of its own.
     pub untyped: Option<DraftId>,
+    /// Its number among the bindings that the formula makes; none for an operand as it came.
+    pub binding: Option<usize>,
 }
 
 impl Variable {
@@ -94,6 +98,14 @@ impl<'a> Checker<'a> {
     ) -> Result<SlotId> {
         let identity = Identity::Path(name.text.clone(), name.context);
         self.add_operand(identity, &name.text, name.ident.to_token_stream(), name.span(), declared)
+    }
+
+    /// The operand that each call takes anew from the thread's generator.
+    pub fn key_operand(&mut self, span: Span) -> Result<TensorId> {
+        let declared = (Plain::Always, self.graph.types.plain(DType::F64), Shape::default());
+        let tokens = quote!(__tensor_fn::draw_key());
+        let slot = self.add_operand(Identity::Key, "key", tokens, span, Some(declared))?;
+        Ok(self.slots[slot].tensor)
     }
 
     pub fn rust_operand(

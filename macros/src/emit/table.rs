@@ -10,9 +10,10 @@ fn ident(text: &str) -> Ident {
 }
 
 /// Calls `callback!` with a row `#[doc = ".."] name[aliases](parameters): Domain -> Result;` for
-/// each function that users can call. `Result` is `Same` or `Bool`.
-pub fn function_table(callback: &TokenStream) -> TokenStream {
-    let rows = Op::ALL.iter().filter(|op| op.is_public()).map(|op| {
+/// each function that users can call, and that is or is not a method. `Result` is `Same` or `Bool`.
+pub fn function_table(callback: &TokenStream, is_method: bool) -> TokenStream {
+    let rows = Op::ALL.iter().filter(|op| op.is_public() && op.row().is_method == is_method);
+    let rows = rows.map(|op| {
         let row = op.row();
         let (doc, name, domain) =
             (row.doc, ident(row.names[0]), ident(&format!("{:?}", row.domain)));

@@ -158,7 +158,8 @@ fn other_limits_are_refused_clearly() {
         let list = |n: usize, item: &dyn Fn(usize) -> String| (0..n).map(item).collect::<String>();
         let doubling = list(40, &|n| format!("let f{} = |v| f{n}(v) + f{n}(-v);", n + 1));
         assert_refused(&format!("let f0 = |v| v; {doubling} f40(x)"), "operations once inlined");
-        let outputs = list(300, &|n| format!("y{}[i] = y{n}[i]{};", n + 1, " * x[i]".repeat(8)));
+        let factors = " * x[i]".repeat(12);
+        let outputs = list(240, &|n| format!("let t[i] = t[i]{factors}; y{n}[i] = t[i];"));
         assert_refused(&outputs, "with its gradient");
         assert_refused("let f = |g| g(g); f(f)", "nested more than");
         assert_refused(

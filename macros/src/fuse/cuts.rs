@@ -86,6 +86,7 @@ impl Cuts<'_> {
         for (id, node) in graph.nodes().iter().enumerate() {
             let inputs = node.inputs();
             reads_elements[id] = matches!(node, Node::Read(read) if !read.place.is_empty())
+                || matches!(node, Node::Ordinal(_))
                 || inputs.iter().any(|&input| reads_elements[input]);
             are_edge_tests[id] = matches!(node, Node::Op(op, _) if op.row().gives_bool)
                 && !reads_elements[id]

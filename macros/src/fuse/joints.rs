@@ -10,6 +10,8 @@ use crate::ir::joint::{Constancy, Feed, Joint, MOST_RESULTS};
 use crate::ir::*;
 use std::collections::HashMap;
 
+/// A root tries so many of the latest groups, or many outputs would take quadratic time.
+const MOST_TRIES: usize = 4;
 const BLOCKED_ROWS: usize = 4;
 const MOST_BLOCKED_INPUTS: usize = 3;
 /// A costlier term does not wait for its loads.
@@ -55,9 +57,8 @@ pub fn propose(
     for root in
         needed.iter().filter_map(|&(tensor, is_gradient)| proposer.root(tensor, is_gradient))
     {
-        let takes =
-            |group: &&mut Vec<Root>| group[0].key == root.key && proposer.can_join(group, &root);
-        match groups.iter_mut().rfind(takes) {
+        let alike = groups.iter_mut().rev().filter(|group| group[0].key == root.key);
+        match alike.take(MOST_TRIES).find(|group| proposer.can_join(group, &root)) {
             Some(group) => group.push(root),
             None => groups.push(vec![root]),
         }
@@ -127,8 +128,8 @@ impl Proposer<'_> {
             Source::Write(kind, _, write) => {
                 let summed =
                     Graph::scope_indices(&write.scope) & !self.graph.place_indices(&write.place);
-                if *kind != WriteKind::Replace && summed & !LEADING != 0 {
-                    (&write.value, (Vec::new(), summed, Some(Merge::Sum), Some(tensor)))
+                if kind.merge().is_some() && summed & !LEADING != 0 {
+                    (&write.value, (Vec::new(), summed, kind.merge(), Some(tensor)))
                 } else if is_gradient {
                     return None;
                 } else {

@@ -115,7 +115,7 @@ impl Graph {
                 self.types.fixed(DType::I64)
             }
             Node::Op(op, arguments) | Node::Defined(op, arguments, _) => {
-                differentiable &= op.row().slopes.is_none_or(|slopes| !slopes.is_empty());
+                differentiable &= op.has_slopes();
                 match op {
                     _ if op.row().gives_bool => self.types.fixed(DType::Bool),
                     Op::Select => self.facts[arguments[1]].ty,
@@ -218,6 +218,14 @@ impl Graph {
         }
     }
 
+    /// A scope with the tensor's shape.
+    pub fn scope_of(&mut self, tensor: TensorId) -> Scope {
+        self.own_scope(tensor).unwrap_or_else(|| {
+            let leading = self.leading(self.leading_axes(tensor, 0));
+            Scope { leading, indices: Vec::new() }
+        })
+    }
+
     /// The earliest tensor that is known to have this one's shape.
     pub fn shape_source(&self, mut tensor: TensorId) -> TensorId {
         while let Source::Write(_, base, _) | Source::Seed(base) = self.tensors[tensor].source {
@@ -252,6 +260,9 @@ impl Graph {
             match self.node(id) {
                 Node::Read(read) if read.leading => {
                     axes.extend(self.leading_axes(read.tensor, read.place.len()));
+                }
+                Node::Ordinal(Scope { leading: Some(leading), .. }) => {
+                    axes.extend(&self.leadings[*leading]);
                 }
                 _ => {}
             }

@@ -46,17 +46,18 @@ impl Reducer<'_> {
         };
         let x = graph.convert(x, ty);
         let count = graph.add(Node::Len(self.over.clone()));
-        let mut named = vec![("count", graph.convert(count, ty))];
+        let count = graph.convert(count, ty);
         let position = graph.add(match (self.over.leading, &self.over.indices[..]) {
             (None, &[(index, _)]) => Node::Index(index),
             _ => Node::Ordinal(self.over.clone()),
         });
+        let mut named = vec![("x", x), ("count", count), ("position", position)];
 
         let kept = self.kept(x);
         let mut leads = Vec::new();
         for (at, component) in row.state.iter().enumerate() {
             let merge = component.merge;
-            let value = self.graph.formula(component.point, &[("x", x), ("position", position)]);
+            let value = self.graph.formula(component.point, &named);
             let is_lead = row.state[at..].iter().any(|later| later.rebase.is_some());
             let whole = match component.rebase {
                 Some(formula) => {

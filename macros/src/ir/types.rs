@@ -22,6 +22,8 @@ pub enum Type {
     Mean(TypeId),
     /// That type, but `i64` for a plain number, so that `{n} - 1` can be negative.
     Position(TypeId),
+    /// That type, but `f32` for a plain number: what a random number beside it is drawn in.
+    Drawn(TypeId),
     /// The second type if the first is a plain number's, else the type that the second computes in.
     Rounding(TypeId, TypeId),
 }
@@ -63,6 +65,7 @@ impl Types {
             Type::Mean(of) => {
                 Knowledge { dtype: None, family: Some(Family::Float), strong: self.is_strong(of) }
             }
+            Type::Drawn(_) => Knowledge { dtype: None, family: Some(Family::Float), strong: true },
             Type::Position(_) => {
                 Knowledge { family: Some(Family::Integer), ..Knowledge::default() }
             }
@@ -159,6 +162,14 @@ impl Types {
             _ if self.is_strong(of) => of,
             Type::Plain(_) => self.plain(DType::I64),
             _ => self.intern(Type::Position(of)),
+        }
+    }
+
+    pub fn drawn(&mut self, of: TypeId) -> TypeId {
+        match self.get(of) {
+            _ if self.is_strong(of) => of,
+            Type::Plain(_) => self.fixed(DType::F32),
+            _ => self.intern(Type::Drawn(of)),
         }
     }
 

@@ -3,12 +3,13 @@
 //! A formula may nest 1,000 deep, and macros are compiled without optimisation. So the functions
 //! that lead from one bracket to the next are small, to keep their stack frames small.
 
+use super::fragment::at_fragment;
 use super::leaf::type_name;
 use super::*;
-use crate::ir::{DType, Op, ReductionRow};
+use crate::ir::{DType, Op};
 use proc_macro2::Spacing;
 use syn::BinOp;
-use syn::parse::discouraged::{AnyDelimiter, Speculative};
+use syn::parse::discouraged::Speculative;
 
 /// A binary operator, how tightly it binds, and where it stands.
 type Infix = (Op, u8, Span);
@@ -16,8 +17,9 @@ type Infix = (Op, u8, Span);
 const COMPARISON: u8 = 3;
 
 /// Consumes a binary operator, if one of the language's is next.
-fn infix(input: ParseStream) -> Result<Option<Infix>> {
-    let Some((first, _)) = input.cursor().punct() else { return Ok(None) };
+fn infix(input: ParseStream, ends_at_bar: bool) -> Result<Option<Infix>> {
+    let first = input.cursor().punct().filter(|(first, _)| !ends_at_bar || first.as_char() != '|');
+    let Some((first, _)) = first else { return Ok(None) };
     let ahead = input.fork();
     let (op, level) = match ahead.parse() {
         Ok(BinOp::Or(_)) => (Op::Or, 1),
@@ -28,11 +30,16 @@ fn infix(input: ParseStream) -> Result<Option<Infix>> {
         Ok(BinOp::Le(_)) => (Op::Le, COMPARISON),
         Ok(BinOp::Gt(_)) => (Op::Gt, COMPARISON),
         Ok(BinOp::Ge(_)) => (Op::Ge, COMPARISON),
-        Ok(BinOp::Add(_)) => (Op::Add, 4),
-        Ok(BinOp::Sub(_)) => (Op::Sub, 4),
-        Ok(BinOp::Mul(_)) => (Op::Mul, 5),
-        Ok(BinOp::Div(_)) => (Op::Div, 5),
-        Ok(BinOp::Rem(_)) => (Op::Rem, 5),
+        Ok(BinOp::BitOr(_)) => (Op::BitOr, 4),
+        Ok(BinOp::BitXor(_)) => (Op::BitXor, 5),
+        Ok(BinOp::BitAnd(_)) => (Op::BitAnd, 6),
+        Ok(BinOp::Shl(_)) => (Op::Shl, 7),
+        Ok(BinOp::Shr(_)) => (Op::Shr, 7),
+        Ok(BinOp::Add(_)) => (Op::Add, 8),
+        Ok(BinOp::Sub(_)) => (Op::Sub, 8),
+        Ok(BinOp::Mul(_)) => (Op::Mul, 9),
+        Ok(BinOp::Div(_)) => (Op::Div, 9),
+        Ok(BinOp::Rem(_)) => (Op::Rem, 9),
         _ => return Ok(None),
     };
     input.advance_to(&ahead);
@@ -59,19 +66,6 @@ fn prefixes(input: ParseStream) -> Vec<(Op, Span)> {
         }
     }
     prefixes
-}
-
-/// Whether an `$x:expr` of several tokens is next. syn looks through its invisible brackets, which
-/// would make `2 * $x` of `a + b` into `2 * a + b`.
-fn at_fragment(input: ParseStream) -> bool {
-    let mut cursor = input.cursor();
-    while let Some((inside, ..)) = cursor.group(Delimiter::None) {
-        if inside.token_tree().is_some_and(|(_, rest)| !rest.eof()) {
-            return true;
-        }
-        cursor = inside;
-    }
-    false
 }
 
 impl Parser<'_> {
@@ -101,12 +95,17 @@ impl Parser<'_> {
     }
 
     pub fn expression(&mut self, input: ParseStream) -> Result<Expr> {
+        self.operators(input, false)
+    }
+
+    /// Among a closure's parameters, a `|` is no operator.
+    fn operators(&mut self, input: ParseStream, ends_at_bar: bool) -> Result<Expr> {
         self.descend(input)?;
         // Each left operand waits here for a right one that binds more tightly.
         let mut waiting = Vec::new();
         loop {
             let value = self.unary(input)?;
-            if let Some(value) = self.after_operand(&mut waiting, value, input)? {
+            if let Some(value) = self.after_operand(&mut waiting, value, (input, ends_at_bar))? {
                 self.depth -= 1;
                 return Ok(value);
             }
@@ -118,9 +117,9 @@ impl Parser<'_> {
         &mut self,
         waiting: &mut Vec<(Expr, Infix)>,
         mut right: Expr,
-        input: ParseStream,
+        (input, ends_at_bar): (ParseStream, bool),
     ) -> Result<Option<Expr>> {
-        let next = infix(input)?;
+        let next = infix(input, ends_at_bar)?;
         let is_complete = |top: &mut (Expr, Infix)| next.is_none_or(|next| top.1.1 >= next.1);
         while let Some((left, (op, level, span))) = waiting.pop_if(is_complete) {
             if let (COMPARISON, Some((_, COMPARISON, second))) = (level, next) {
@@ -185,32 +184,6 @@ impl Parser<'_> {
                 Err(Error::new(leaf.span, "a call to a Rust function goes in braces: `{f(..)}`"))
             }
             _ => Ok(leaf),
-        }
-    }
-
-    /// An `$x:expr` is part of the formula if it can be, and otherwise a Rust expression.
-    fn fragment(&mut self, input: ParseStream) -> Result<Expr> {
-        let (depth, ahead) = (self.depth, input.fork());
-        let (.., inside) = ahead.parse_any_delimiter()?;
-        let value = self.expression(&inside).ok().filter(|_| inside.is_empty());
-        self.depth = depth;
-        let TokenTree::Group(group) = input.parse()? else { unreachable!("it has brackets") };
-        let is_defined = |name: &Name| {
-            let names = tokens::names(&self.tokens);
-            names.iter().any(|(word, own, _)| (word == "let" || word == "fn") && *own == name.text)
-        };
-        let is_ours = |expr: &Expr| match &*expr.kind {
-            ExprKind::Call(name, _) => {
-                Op::callable(&name.text).is_some()
-                    || ReductionRow::named(&name.text).is_some()
-                    || (name.text == "len" && tokens::mentions(&group.stream(), "len"))
-                    || is_defined(name)
-            }
-            _ => true,
-        };
-        match value.filter(|value| value.descendants(|_| true).all(is_ours)) {
-            Some(value) => Ok(value),
-            None => self.rust_operand(&group),
         }
     }
 
@@ -311,7 +284,7 @@ impl Parser<'_> {
         let binders = self.list(input, |parser, input| {
             let name = parser.name(input, "the name of an index")?;
             name.around.get_or_init(|| parser.context(bar.span));
-            Ok(Binder { name, range: parser.range(input)? })
+            Ok(Binder { name, range: parser.range(input, true)? })
         })?;
         if binders.is_empty() {
             return Err(expected(input, "the name of an index"));
@@ -332,14 +305,14 @@ impl Parser<'_> {
     }
 
     /// `in 0..n`, if it is there.
-    fn range(&mut self, input: ParseStream) -> Result<Option<Range>> {
+    fn range(&mut self, input: ParseStream, ends_at_bar: bool) -> Result<Option<Range>> {
         let Some(keyword) = eat::<Token![in]>(input) else { return Ok(None) };
         let start = self.expression(input)?;
         let inclusive = eat::<Token![..=]>(input).is_some();
         if !inclusive {
             input.parse::<Token![..]>()?;
         }
-        let end = self.expression(input)?;
+        let end = self.operators(input, ends_at_bar)?;
         [&start, &end].into_iter().for_each(|bound| self.stands_in(bound, keyword.span));
         Ok(Some(Range { start, end, inclusive }))
     }
@@ -370,6 +343,6 @@ impl Parser<'_> {
                 "formulas do not slice: give an index a range, as in `y[i in 0..3]`"
             );
         }
-        Ok(Subscript { position, range: self.range(input)? })
+        Ok(Subscript { position, range: self.range(input, false)? })
     }
 }

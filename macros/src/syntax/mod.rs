@@ -3,6 +3,7 @@
 
 mod ast;
 mod expression;
+mod fragment;
 mod function;
 mod leaf;
 mod statement;
@@ -162,14 +163,14 @@ fn eat<T: token::Token + Parse>(input: ParseStream) -> Option<T> {
 /// Fails unless every token has been used.
 fn finish(input: ParseStream, what: &str) -> Result<()> {
     let Some((token, _)) = input.cursor().token_tree() else { return Ok(()) };
-    let hint = match token.to_string().as_str() {
-        "^" => "`pow(x, y)` or `x.powi(n)` for a power",
-        "&" => "`&&`",
-        "|" => "`||`",
-        "@" => "indices for a matrix product, as in `c[i, j] = a[i, k] * b[k, j]`",
-        _ => return Err(expected(input, what)),
-    };
-    bail!(token.span(), "formulas have no operator `{token}`: write {hint}")
+    if token.to_string() != "@" {
+        return Err(expected(input, what));
+    }
+    bail!(
+        token.span(),
+        "formulas have no operator `@`: write indices for a matrix product, as in \
+         `c[i, j] = a[i, k] * b[k, j]`"
+    )
 }
 
 fn expected(input: ParseStream, what: &str) -> Error {

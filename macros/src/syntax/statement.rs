@@ -40,6 +40,11 @@ impl Parser<'_> {
             Ok(BinOp::MulAssign(_)) => Some(Op::Mul),
             Ok(BinOp::DivAssign(_)) => Some(Op::Div),
             Ok(BinOp::RemAssign(_)) => Some(Op::Rem),
+            Ok(BinOp::BitAndAssign(_)) => Some(Op::BitAnd),
+            Ok(BinOp::BitOrAssign(_)) => Some(Op::BitOr),
+            Ok(BinOp::BitXorAssign(_)) => Some(Op::BitXor),
+            Ok(BinOp::ShlAssign(_)) => Some(Op::Shl),
+            Ok(BinOp::ShrAssign(_)) => Some(Op::Shr),
             _ if eat::<Token![=]>(input).is_some() => None,
             _ => return Ok(Statement::Call(left)),
         };

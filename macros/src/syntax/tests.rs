@@ -56,7 +56,6 @@ fn a_float_bound_belongs_to_its_own_parameter() {
 
 #[test]
 fn habits_from_elsewhere_get_a_hint() {
-    assert_refused("a ^ 2", "pow(x, y)");
     assert_refused("a @ b", "matrix product");
     assert_refused("a[1..3]", "give an index a range");
     assert_refused("a[i, ..]", "only come first");

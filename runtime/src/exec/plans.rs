@@ -134,7 +134,9 @@ impl Planned {
 fn followers(plan: &Plan, is_temporary: &[bool], last_uses: &[Vec<BufferId>]) -> Vec<bool> {
     let is_large = |PlannedKernel { kernel, check, .. }: &PlannedKernel| {
         let mut points = kernel.nodes.iter().map(|node| node.axes.points(&kernel.sizes));
-        check.is_none() && !kernel.sinks[0].adds && points.any(|points| points >= LARGE_KERNEL)
+        check.is_none()
+            && kernel.sinks[0].scatter.is_none()
+            && points.any(|points| points >= LARGE_KERNEL)
     };
     let (mut follows, mut first) = (vec![false; plan.steps.len()], 0);
     for (at, step) in plan.steps.iter().enumerate().skip(1) {

@@ -12,7 +12,6 @@ mod softmax;
 mod spaced;
 
 pub use operand::OperandFor;
-pub use random::seed;
 
 use crate::backend::{Join, Site};
 use crate::shape::MAX_RANK;

@@ -6,41 +6,11 @@
 use crate::Integer;
 use crate::backend::{Device, Placement};
 use crate::error::or_panic;
+use crate::sequence::Sequence;
 use crate::shape::IntoShape;
 use crate::storage::Array;
 use crate::{DType, Dyn, Element, Error, ErrorKind, Float, Result, Tensor, try_tensor_fn};
-use std::cell::Cell;
-use std::hash::{BuildHasher, RandomState};
 use tensor_fn_kernels::Number;
-
-/// A place in a sequence of random 64-bit words.
-#[derive(Clone, Copy)]
-struct Sequence {
-    key: u64,
-    start: u64,
-}
-
-thread_local! {
-    static NEXT: Cell<Sequence> = Cell::new(Sequence { key: RandomState::new().hash_one(()), start: 0 });
-}
-
-/// Seeds the random tensors that the calling thread makes from now on.
-///
-/// Their values depend on neither the device, but for rounding, nor the number of threads. A thread
-/// that is never seeded gets different values in each run. The generator, Philox4x32-10, is not
-/// for secrets.
-///
-/// ```
-/// use tensor_fn::prelude::*;
-///
-/// tensor_fn::seed(7);
-/// let first = Tensor::<f32>::randn([100]);
-/// tensor_fn::seed(7);
-/// assert_eq!(Tensor::<f32>::randn([100]), first);
-/// ```
-pub fn seed(seed: u64) {
-    NEXT.set(Sequence { key: seed, start: 0 });
-}
 
 /// The elements of a new tensor, in row-major order.
 type Flat<T> = Tensor<T, (Dyn,)>;
@@ -56,8 +26,7 @@ fn generate<T: Element>(
     let mut flat = Tensor::from_raw(unwritten.reshaped(&[unwritten.len()])?);
     // A write to shared storage would copy it first.
     drop(unwritten);
-    let sequence = NEXT.get();
-    NEXT.set(Sequence { start: sequence.start.wrapping_add(2 * flat.len() as u64), ..sequence });
+    let sequence = Sequence::take(2 * flat.len() as u64);
     fill(&mut flat, sequence)?;
     flat.raw.array.reshaped(shape)
 }

@@ -18,6 +18,8 @@ pub trait Kind {
     type With<T: Element>: Kind;
     /// The kind that a position computes in.
     type Position: Kind;
+    /// The kind of a random number beside this one.
+    type Drawn: Kind;
     /// What a value of this kind is rounded to where it is compared with stored `T`s.
     type Rounding<T: Element>: Element;
 
@@ -34,6 +36,7 @@ impl<T: Element> Kind for Strong<T> {
     type Lane = T::Compute;
     type With<U: Element> = Strong<U>;
     type Position = Self;
+    type Drawn = Self;
     type Rounding<U: Element> = U::Unrounded;
     const PLAIN: bool = false;
 }
@@ -43,6 +46,7 @@ impl<T: Element> Kind for Plain<T> {
     type Lane = T::Compute;
     type With<U: Element> = Plain<U>;
     type Position = Plain<i64>;
+    type Drawn = Strong<f32>;
     type Rounding<U: Element> = U;
     const PLAIN: bool = true;
 }
@@ -156,5 +160,11 @@ pub fn rounding<Input: Kind, K: Kind>(
 /// The kind of a position.
 #[inline(always)]
 pub fn position<K: Kind>(_: Is<K>) -> Is<K::Position> {
+    Is::WITNESS
+}
+
+/// The kind of an operation with a random number.
+#[inline(always)]
+pub fn drawn<K: Kind>(_: Is<K>) -> Is<K::Drawn> {
     Is::WITNESS
 }

@@ -12,12 +12,15 @@ mod shapes;
 pub use crate::backend::Join;
 pub use crate::error::or_panic;
 pub use crate::operand::{Operand, Target};
+pub use crate::sequence::draw_key;
 pub use crate::shape::{Rank, RankAtLeast, SameDim};
 pub use core::result::Result::{Err, Ok};
-pub use kinds::{Holds, join, mean, plain, position, rounding, strong, sum};
+pub use kinds::{Holds, drawn, join, mean, plain, position, rounding, strong, sum};
 pub use needs::*;
 pub use shapes::*;
-pub use tensor_fn_macros::{formula, function_table, literal_axis, try_formula};
+pub use tensor_fn_macros::{
+    formula, formula_function_table, function_table, literal_axis, try_formula,
+};
 
 use crate::backend::{Anywhere, Site};
 use crate::operand::Argument;

@@ -7,13 +7,15 @@ use crate::element::{Bools, Floats, Integers};
 use crate::operand::Plain;
 
 macro_rules! needs {
-    ($(#[$doc:meta] $function:ident, $trait:ident for $family:ty, $messages:tt;)*) => {$(
+    ($(#[$doc:meta] $function:ident, $trait:ident for $($family:ty)|+, $messages:tt;)*) => {$(
         /// The family that passes. `T` only serves the message.
         #[diagnostic::on_unimplemented $messages]
         pub trait $trait<T> {}
 
-        #[diagnostic::do_not_recommend]
-        impl<T> $trait<T> for $family {}
+        $(
+            #[diagnostic::do_not_recommend]
+            impl<T> $trait<T> for $family {}
+        )+
 
         #[$doc]
         #[inline(always)]
@@ -43,6 +45,12 @@ needs! {
         message = "expected `bool`, found `{T}`",
         label = "this needs a `bool`",
         note = "compare the number, as in `x > 0.0` or `n != 0`"
+    );
+    /// A bitwise operator.
+    need_bits, HasBits for Integers | Bools, (
+        message = "`&`, `|`, `^` and `!` take integers and `bool`, not `{T}`",
+        label = "its operands are `{T}`",
+        note = "compare the number, as in `x > 0.0`; for a power, write `pow(x, y)` or `x.powi(n)`"
     );
     /// A float literal.
     need_float_literal, TakesFloatLiteral for Floats, (

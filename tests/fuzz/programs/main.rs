@@ -34,7 +34,8 @@ fn trials(program: &Program, seed: u64, is_chunked: bool) -> Vec<Trial<'_>> {
     match program.is_numerical {
         true => (0..draws).map(|draw| (draw % 2, draw)).map(wild).collect(),
         false => {
-            let short = (0..TRIALS).filter(|&number| trial(number).is_short());
+            let short =
+                (0..TRIALS).filter(|&number| trial(number).is_short() && !program.differentiates);
             (0..TRIALS).map(trial).chain(short.zip(0..2).map(wild)).collect()
         }
     }

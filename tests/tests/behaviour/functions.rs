@@ -14,14 +14,14 @@ use tensor_fn_tests::device;
 fn every_row_of_the_table_has_a_reference() {
     macro_rules! names {
         ($($(#[$doc:meta])* $name:ident [$($alias:ident),*] $parameters:tt : $domain:ident -> $result:ident;)*) => {
-            const ROWS: &[(&[&str], &str)] =
-                &[$((&[stringify!($name), $(stringify!($alias)),*], stringify!($domain))),*];
+            [$((&[stringify!($name), $(stringify!($alias)),*][..], stringify!($domain))),*]
         };
     }
-    tensor_fn::__private::function_table!(names);
+    let methods = tensor_fn::__private::function_table!(names);
+    let rows = methods.into_iter().chain(tensor_fn::__private::formula_function_table!(names));
 
     for (name, domain) in
-        ROWS.iter().flat_map(|&(names, domain)| names.iter().map(move |name| (name, domain)))
+        rows.flat_map(|(names, domain)| names.iter().map(move |name| (name, domain)))
     {
         let calls = |formula: &str| formula.starts_with(&format!("{name}("));
         assert!(floats::CASES.iter().any(|case| calls(case.formula)), "`{name}` on floats");

@@ -20,6 +20,7 @@ macro_rules! float_lane {
                 abs(x) = x.abs();
                 // The sum keeps NaN and turns -0 into 0, as NumPy does.
                 sign(x) = Self::select(x.abs() > 0.0, $type::copysign(1.0, x), x + 0.0);
+                copysign(x, source) = $type::copysign(x, source);
                 fma(a, b, c) = a.mul_add(b, c);
                 sqrt(x) = x.sqrt();
                 floor(x) = x.floor();

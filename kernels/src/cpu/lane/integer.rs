@@ -39,6 +39,12 @@ macro_rules! integer_lanes {
                 div(a, b) = if b == 0 { 0 } else { a.wrapping_div(b) };
                 rem(a, b) = if b == 0 { 0 } else { a.wrapping_rem(b) };
                 neg(x) = x.wrapping_neg();
+                bit_and(a, b) = a & b;
+                bit_or(a, b) = a | b;
+                bit_xor(a, b) = a ^ b;
+                bit_not(x) = !x;
+                shift_left(x, n) = x.unbounded_shl(n as u32);
+                shift_right(x, n) = x.unbounded_shr(n as u32);
                 abs($x) = $abs;
                 sign($x) = $sign;
             }

@@ -147,6 +147,13 @@ pub trait Lane: Stored<Compute = Self> + PartialOrd + std::fmt::Debug {
         both(a, b) -> bool = Self::convert::<bool>(a) & Self::convert::<bool>(b);
         either(a, b) -> bool = Self::convert::<bool>(a) | Self::convert::<bool>(b);
         negate(x) -> bool = !Self::convert::<bool>(x);
+        bit_and(a, b) -> Self = bool::convert(Self::both(a, b));
+        bit_or(a, b) -> Self = bool::convert(Self::either(a, b));
+        bit_xor(a, b) -> Self = bool::convert(a != b);
+        bit_not(x) -> Self = bool::convert(Self::negate(x));
+        shift_left(x, _n) -> Self = x;
+        shift_right(x, _n) -> Self = x;
+        copysign(x, _source) -> Self = x;
     }
 
     /// The primitive `select`.

@@ -89,6 +89,8 @@ pub const fn loops(op: Op, dtype: DType) -> Option<Loops> {
         Atan2: atan2(0 F, 1 F), f64::atan2, false;
         Sinh: sinh(0 F), f64::sinh, false;
         Cosh: cosh(0 F), f64::cosh, false;
+        Erfc: erfc(0 F), libm::erfc, false;
+        Lgamma: lgamma(0 F), libm::lgamma, true;
     }
 }
 

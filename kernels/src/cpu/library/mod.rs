@@ -6,5 +6,4 @@ mod philox;
 
 pub use functions::loops;
 pub use glue::{convert, function};
-#[cfg(test)]
-pub(super) use philox::random_bits;
+pub use philox::random_bits;

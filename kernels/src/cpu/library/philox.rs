@@ -6,7 +6,7 @@ const ROUNDS: usize = 10;
 
 /// The first half of the block at `counter`.
 #[inline(always)]
-pub(in crate::cpu) fn random_bits(key: u64, counter: u64) -> u64 {
+pub fn random_bits(key: u64, counter: u64) -> u64 {
     let halves = |x: u64| [x as u32, (x >> 32) as u32];
     let [low, high] = halves(counter);
     let block = philox(halves(key), [low, high, 0, 0]);

@@ -34,7 +34,7 @@ pub fn expm1<F: Real>(x: F) -> F {
 pub fn sinh<F: Real>(x: F) -> F {
     let t = expm1_moderate::<F, true>(F::abs(x));
     let moderate = F::HALF * (t + t / (t + F::ONE));
-    F::select(F::abs(x) > F::of(20.0), half_exp(F::abs(x)), moderate).copysign(x)
+    F::select(F::abs(x) > F::of(20.0), half_exp(F::abs(x)), moderate).with_sign_of(x)
 }
 
 #[inline(always)]

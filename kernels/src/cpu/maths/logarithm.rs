@@ -22,7 +22,7 @@ pub fn ln_1p<F: Real, const FMA: bool>(x: F) -> F {
     let f = lost.times_plus::<FMA>(F::HALF * twice_power, m - F::ONE);
     let e = exponent::<F>(biased, F::of(F::WHOLE + F::BIAS));
     // The sign is for -0.
-    or_special(sum, e.times_plus::<FMA>(F::of(LN_2), ln_1p_near_zero::<F, FMA>(f)).copysign(x))
+    or_special(sum, e.times_plus::<FMA>(F::of(LN_2), ln_1p_near_zero::<F, FMA>(f)).with_sign_of(x))
 }
 
 #[inline(always)]

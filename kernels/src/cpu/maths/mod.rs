@@ -14,9 +14,12 @@ mod logarithm;
 mod power;
 mod real;
 mod sigmoidal;
+mod special;
 mod trigonometric;
 
 #[cfg(test)]
 mod tests;
 
-pub(super) use {exponential::*, logarithm::*, power::*, sigmoidal::*, trigonometric::*};
+pub(super) use {
+    exponential::*, logarithm::*, power::*, sigmoidal::*, special::*, trigonometric::*,
+};

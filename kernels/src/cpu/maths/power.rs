@@ -13,8 +13,8 @@ use std::f64::consts::{LN_2, LOG2_E};
 pub fn pow<F: Real>(x: F, y: F) -> F {
     let magnitude = unsigned_power(x, F::convert(y));
     let odd = F::trunc(F::HALF * y) != F::HALF * y;
-    let signed = F::select(odd, magnitude.copysign(x), magnitude);
-    F::select((F::trunc(y) != y) & (F::ONE.copysign(x) < F::ZERO), F::NAN, signed)
+    let signed = F::select(odd, magnitude.with_sign_of(x), magnitude);
+    F::select((F::trunc(y) != y) & (F::ONE.with_sign_of(x) < F::ZERO), F::NAN, signed)
 }
 
 /// Gives NaN where `n ln|x|` is NaN, and for an `n` beyond 2^51.
@@ -24,7 +24,7 @@ pub fn powi<F: Real>(x: F, n: i64) -> F {
     let shift = 1.5 * f64::WHOLE;
     let y = f64::from_bits(shift.to_bits().wrapping_add_signed(n)) - shift;
     let magnitude = unsigned_power(x, y);
-    let signed = F::select(n & 1 == 1, magnitude.copysign(x), magnitude);
+    let signed = F::select(n & 1 == 1, magnitude.with_sign_of(x), magnitude);
     F::select(n.unsigned_abs() < 1 << 51, signed, F::NAN)
 }
 

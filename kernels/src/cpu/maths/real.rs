@@ -46,7 +46,11 @@ pub trait Real:
     fn of(constant: f64) -> Self;
     fn to_bits(self) -> Self::Bits;
     fn from_bits(bits: Self::Bits) -> Self;
-    fn copysign(self, sign: Self) -> Self;
+
+    #[inline(always)]
+    fn with_sign_of(self, source: Self) -> Self {
+        Self::copysign(self, source)
+    }
 
     /// `self * factor + term`, fused if that is one instruction.
     #[inline(always)]
@@ -144,11 +148,6 @@ macro_rules! real {
             #[inline(always)]
             fn from_bits(bits: $bits) -> Self {
                 $type::from_bits(bits)
-            }
-
-            #[inline(always)]
-            fn copysign(self, sign: Self) -> Self {
-                $type::copysign(self, sign)
             }
         }
     };

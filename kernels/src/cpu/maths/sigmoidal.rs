@@ -18,7 +18,7 @@ pub fn sigmoid<F: Real, const FMA: bool>(x: F) -> F {
 pub fn tanh<F: Real, const FMA: bool>(x: F) -> F {
     let magnitude = F::abs(x).at_most(20.0);
     let t = expm1_damped::<F, FMA>(magnitude + magnitude);
-    (t / (t + F::TWO)).copysign(x)
+    (t / (t + F::TWO)).with_sign_of(x)
 }
 
 #[inline(always)]
@@ -33,7 +33,7 @@ pub fn tanh_slope<F: Real, const FMA: bool>(x: F) -> F {
 pub fn erf<F: Real, const FMA: bool>(x: F) -> F {
     let magnitude = F::abs(x).at_most(if F::IS_F32 { 4.0 } else { 6.0 });
     let ln_erfc = (-magnitude).times_plus::<FMA>(magnitude.polynomial::<FMA>(F::ERF), -magnitude);
-    expm1_damped::<F, FMA>(ln_erfc).copysign(x)
+    expm1_damped::<F, FMA>(ln_erfc).with_sign_of(x)
 }
 
 /// Its error is small beside 1, and beside `1 / |x|`, but not beside the result.

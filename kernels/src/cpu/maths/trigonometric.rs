@@ -78,14 +78,14 @@ impl<F: Real> Angle<F> {
 #[inline(always)]
 pub fn asin<F: Real>(x: F) -> F {
     let (folded, angle) = folded_asin(x);
-    F::select(folded, F::fma(-F::TWO, angle, F::of(FRAC_PI_2)), angle).copysign(x)
+    F::select(folded, F::fma(-F::TWO, angle, F::of(FRAC_PI_2)), angle).with_sign_of(x)
 }
 
 #[inline(always)]
 pub fn acos<F: Real>(x: F) -> F {
     let (folded, angle) = folded_asin(x);
     let outer = F::select(x < F::ZERO, F::fma(-F::TWO, angle, F::of(PI)), angle + angle);
-    F::select(folded, outer, F::of(FRAC_PI_2) - angle.copysign(x))
+    F::select(folded, outer, F::of(FRAC_PI_2) - angle.with_sign_of(x))
 }
 
 /// Whether `|x| > 1 / 2`. If so, `acos|x| / 2`, which is `asin(sqrt((1 - |x|) / 2))`; else `asin|x|`.
@@ -110,7 +110,7 @@ pub fn atan2<F: Real>(y: F, x: F) -> F {
     let tie = F::select(rise == F::ZERO, F::ZERO, F::of(FRAC_PI_4));
     let angle = F::select(rise == run, tie, odd_polynomial(slope, slope * slope, F::ATAN));
     let angle = F::select(steep, F::of(FRAC_PI_2) - angle, angle);
-    F::select(F::ONE.copysign(x) < F::ZERO, F::of(PI) - angle, angle).copysign(y)
+    F::select(F::ONE.with_sign_of(x) < F::ZERO, F::of(PI) - angle, angle).with_sign_of(y)
 }
 
 /// `x + x^3 P(x^2)`.

@@ -1,7 +1,7 @@
 //! Positions as values, and the gathers and scatters that follow them.
 
 use super::{Compiled, Level, Plane, Routine, Strided, baseline, by_size, pointer, vectorised};
-use crate::cpu::{Lane, Stored};
+use crate::cpu::{Folding, Lane, Stored};
 use crate::{DType, Variant::*};
 use half::{bf16, f16};
 use std::cell::Cell;
@@ -92,6 +92,21 @@ pub(in crate::cpu) fn scatter_add(value: DType, place: DType) -> Compiled {
             assert_eq!(value, place, "only floats add across types");
             by_size!(value.size(), T => baseline::<Scatter<T, T, AddIn<T>>>())
         }
+    }
+}
+
+/// As [`scatter`], but keeps the extreme. The values have the place's compute type.
+pub(in crate::cpu) fn scatter_extreme<F: Folding>(place: DType) -> Compiled {
+    fn of<Place: Stored, F: Folding>() -> Compiled {
+        baseline::<Scatter<Place::Compute, Place, Keep<F>>>()
+    }
+
+    match place.variant() {
+        F16 => of::<f16, F>(),
+        BF16 => of::<bf16, F>(),
+        F32 => of::<f32, F>(),
+        F64 => of::<f64, F>(),
+        I8 | I16 | I32 | I64 | U8 | U16 | U32 | U64 | Bool => by_integer!(place, T => of::<T, F>()),
     }
 }
 
@@ -251,12 +266,12 @@ fn unrolled(len: usize, step: impl Fn(usize)) {
 
 /// What a scatter does to a place.
 trait Delivery<Value, Place> {
-    /// Whether it reads the place.
+    /// Whether each update of a place must wait for the one before.
     const ADDS: bool;
 
     /// # Safety
     ///
-    /// `place` is writable, and readable if the update adds.
+    /// `place` is writable, and readable unless the update replaces it.
     unsafe fn update(place: *mut Place, value: Value);
 }
 
@@ -283,6 +298,19 @@ impl<Value: Lane, Place: Stored, Sum: Lane> Delivery<Value, Place> for AddIn<Sum
         let place = unsafe { &mut *place };
         let old: Sum = Lane::convert(Place::to_lane(*place));
         *place = Place::cast_from_lane(Sum::add(old, Value::convert(value)));
+    }
+}
+
+struct Keep<F>(PhantomData<F>);
+
+impl<Place: Stored, F: Folding> Delivery<Place::Compute, Place> for Keep<F> {
+    // No store waits for a sum, so runs of one position need no loop of their own.
+    const ADDS: bool = false;
+
+    #[inline(always)]
+    unsafe fn update(place: *mut Place, value: Place::Compute) {
+        // SAFETY: it is readable and writable.
+        unsafe { *place = Place::from_lane(F::merge(Place::to_lane(*place), value)) }
     }
 }
 

@@ -1,6 +1,7 @@
-//! Scatters into blank copies of the target, and then adds those to it.
+//! Scatters into blank copies of the target, and then merges those into it.
 
-use super::{Positions, apart_axes, clear, total_type};
+use super::{Positions, apart_axes, clear, merge_of, total_type};
+use crate::Merge;
 use crate::cpu::parallel;
 use crate::cpu::planes::lookup::HAS_SKIPPED;
 use crate::cpu::strategy::Numbers;
@@ -18,6 +19,7 @@ const POINTS_PER_ELEMENT: usize = 8;
 /// Each copy takes a run of tiles that sizes alone decide.
 #[derive(Debug)]
 pub(in crate::cpu) struct Bins {
+    merge: Merge,
     target: BufferId,
     /// The table of all copies, a row each.
     totals: BufferId,
@@ -29,9 +31,10 @@ pub(in crate::cpu) struct Bins {
 
 impl Bins {
     pub fn new(kernel: &Kernel, buffers: &[Buffer]) -> Self {
-        let target = kernel.sinks[0].place.buffer;
+        let (target, merge) = (kernel.sinks[0].place.buffer, merge_of(kernel));
         let Buffer { shape, strides, .. } = &buffers[target];
-        let (dtype, len) = (total_type(buffers[target].dtype), shape.iter().product::<usize>());
+        let (dtype, len) =
+            (total_type(merge, buffers[target].dtype), shape.iter().product::<usize>());
         let mut with_copy = buffers.to_vec();
         with_copy[target] = Buffer::contiguous("", dtype, 0, shape);
         let nest = kernel.nest(&with_copy);
@@ -56,9 +59,9 @@ impl Bins {
         };
         let mut from = layout(totals, &with_copy[target].strides);
         from.axes.push((copies, pitch as i64));
-        let merge = strided::add(&from, &layout(target, strides), dtype);
-        let merging = Schedule::new(&merge, &tables.buffers, TileOrder::of(&merge));
-        Self { target, totals, tables, adding, merging }
+        let merging = strided::merge(merge, &from, &layout(target, strides), dtype);
+        let merging = Schedule::new(&merging, &tables.buffers, TileOrder::of(&merging));
+        Self { merge, target, totals, tables, adding, merging }
     }
 
     pub fn renumber(&mut self, numbers: Numbers<'_>) {
@@ -73,7 +76,7 @@ impl Bins {
         buffers: &[Buffer],
         positions: Positions,
     ) -> Result<Option<usize>, OutOfMemory> {
-        let Self { target, totals, ref mut tables, ref mut adding, ref mut merging } = *self;
+        let Self { merge, target, totals, ref mut tables, ref mut adding, ref mut merging } = *self;
         let [copies, pitch] = tables.buffers[totals].shape[..] else { unreachable!("it has rows") };
         if copies == 1 && positions == Positions::Unchecked {
             return Ok(None);
@@ -84,7 +87,7 @@ impl Bins {
             tables.buffers[target].address = first;
             // SAFETY: the copy has the target's shape, and tiles that run apart share no place.
             unsafe {
-                clear(first, dtype, pitch);
+                clear(merge, first, dtype, pitch);
                 adding.run(&tables.buffers);
             }
             tables.buffers[target].address = buffers[target].address;
@@ -100,7 +103,7 @@ impl Bins {
                     machine.relocate(target, address);
                     // SAFETY: the copy has the target's shape, and only this thread has it.
                     unsafe {
-                        clear(address, dtype, pitch);
+                        clear(merge, address, dtype, pitch);
                         machine.run(start(copy)..start(copy + 1));
                     }
                 }

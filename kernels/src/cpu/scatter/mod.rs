@@ -1,15 +1,15 @@
-//! Adds values into places that points may share: in parallel, with the same bits at any thread
+//! Merges values into places that points may share: in parallel, with the same bits at any thread
 //! count, and with floats totalled in `f64` wherever many can meet.
 
 mod bins;
 mod sorted;
 
-use super::planes::pointer;
+use super::planes::{by_size, pointer};
 use super::strategy::Numbers;
 use super::temporary::OutOfMemory;
 use super::tiles::{Schedule, TileOrder};
 use crate::kernel::{Address, Axis, AxisSet, Buffer, Kernel, Locate, Nest, Node, NodeKind, Reduce};
-use crate::{DType, Merge};
+use crate::{DType, Merge, Number};
 use bins::Bins;
 use sorted::Sorted;
 use std::borrow::Cow;
@@ -41,9 +41,9 @@ pub(super) enum Scatter {
 }
 
 impl Scatter {
-    /// The kernel's one sink adds.
+    /// The kernel's one sink is a scatter.
     pub fn new(kernel: &Kernel, buffers: &[Buffer]) -> Self {
-        let kernel = sum_first(kernel);
+        let (kernel, merge) = (reduce_first(kernel), merge_of(kernel));
         let nest = kernel.nest(buffers);
         let target = &buffers[nest.sinks[0].place.buffer];
         let len: usize = target.shape.iter().product();
@@ -55,13 +55,14 @@ impl Scatter {
         let points = nest.axes.points(&nest.sizes);
         let meetings = (nest.axes - apart).points(&nest.sizes);
 
-        let is_half = target.dtype != target.dtype.compute();
+        let rounds = merge == Merge::Sum;
+        let is_half = rounds && target.dtype != target.dtype.compute();
         let is_large = len > SMALL_TARGET;
         let has_long_rows = row.points(&nest.sizes) >= LONG_ROW;
         let is_sparse = points.saturating_mul(32) < len;
         // Sorting visits the points out of order, which would repeat the work of a row's reductions.
         let sorts = is_large && (has_long_rows || is_sparse) && nest.rows.covers(nest.axes - row);
-        let is_wide_enough = total_type(target.dtype) == target.dtype;
+        let is_wide_enough = !rounds || total_type(merge, target.dtype) == target.dtype;
         let adds_in_place = (meetings <= FEW_VALUES && !is_half)
             || (is_wide_enough && points < len.saturating_mul(8) && !(sorts && has_long_rows));
         if adds_in_place {
@@ -108,8 +109,12 @@ impl Scatter {
     }
 }
 
-/// Turns the axes that the place does not vary along into an ordinary sum.
-fn sum_first(kernel: &Kernel) -> Cow<'_, Kernel> {
+fn merge_of<A>(kernel: &Kernel<A>) -> Merge {
+    kernel.sinks[0].scatter.expect("it is a scatter")
+}
+
+/// Turns the axes that the place does not vary along into an ordinary reduction.
+fn reduce_first(kernel: &Kernel) -> Cow<'_, Kernel> {
     let sink = &kernel.sinks[0];
     let moving = looked_up_axes(kernel);
     let (axes, over) = (kernel.axes & moving, kernel.axes - moving);
@@ -118,7 +123,7 @@ fn sum_first(kernel: &Kernel) -> Cow<'_, Kernel> {
     }
     let mut summed = Kernel { axes, rows: axes, ..kernel.clone() };
     let Node { dtype, axes: varying, .. } = kernel.nodes[sink.value];
-    let reduce = Reduce::new(Merge::Sum, over, sink.value);
+    let reduce = Reduce::new(merge_of(kernel), over, sink.value);
     summed.nodes.push(Node { dtype, axes: varying - over, kind: NodeKind::Reduce(reduce) });
     (summed.sinks[0].axes, summed.sinks[0].value) = (axes, kernel.nodes.len());
     Cow::Owned(summed)
@@ -166,22 +171,21 @@ fn gcd(a: u64, b: u64) -> u64 {
 }
 
 /// What values for a target of this type are totalled in.
-fn total_type(target: DType) -> DType {
-    if target.is_float() { DType::F64 } else { target }
+fn total_type(merge: Merge, target: DType) -> DType {
+    if merge == Merge::Sum && target.is_float() { DType::F64 } else { target.compute() }
 }
 
-/// Starts some totals. A float starts at -0, which leaves every value as it is, +0 and -0 too.
+/// Starts some totals. A float sum starts at -0, which leaves every value as it is, +0 and -0 too.
 ///
 /// # Safety
 ///
 /// `len` elements of `dtype`, a [`total_type`], are writable at `address`.
-unsafe fn clear(address: u64, dtype: DType, len: usize) {
-    // SAFETY: passed on.
-    unsafe {
-        if dtype == DType::F64 {
-            (0..len).for_each(|at| pointer::<f64>(address as i64).add(at).write(-0.0));
-        } else {
-            pointer::<u8>(address as i64).write_bytes(0, len * dtype.size());
-        }
-    }
+unsafe fn clear(merge: Merge, address: u64, dtype: DType, len: usize) {
+    let is_float_sum = merge == Merge::Sum && dtype.is_float();
+    let start = if is_float_sum { Number::Float(-0.0) } else { merge.start(dtype) }.bytes(dtype);
+    // SAFETY: passed on. The number's bytes begin with an element.
+    by_size!(dtype.size(), T => unsafe {
+        let start = start.0.as_ptr().cast::<T>().read_unaligned();
+        (0..len).for_each(|at| pointer::<T>(address as i64).add(at).write(start));
+    })
 }

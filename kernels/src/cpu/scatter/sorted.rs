@@ -1,6 +1,6 @@
 //! Scatters rows into a large target: sorts them by place, and totals each place's rows at once.
 
-use super::{clear, total_type};
+use super::{clear, merge_of, total_type};
 use crate::DType;
 use crate::cpu::parallel;
 use crate::cpu::planes::pointer;
@@ -41,15 +41,17 @@ impl Sorted {
         let step = |axis| if row.contains(axis) { place.offset.step(axis) } else { 0 };
         let axes = nest.sizes.iter().enumerate().map(|(axis, &size)| (size, step(axis))).collect();
         let in_target = StridedPart { buffer: place.buffer, offset: 0, axes };
-        let (dtype, in_total) =
-            (total_type(buffers[place.buffer].dtype), in_target.packed(positions + 1));
+        let (dtype, in_total) = (
+            total_type(merge_of(&nest), buffers[place.buffer].dtype),
+            in_target.packed(positions + 1),
+        );
         let totals = tables.add(dtype, &[1, in_total.len().next_multiple_of(8)]);
 
         let mut adding = nest.clone();
         adding.sinks[0].place = in_total.address();
         let order = TileOrder { pinned: others, ..TileOrder::default() };
         let adding = Schedule::new(&adding, &tables.buffers, order);
-        let merging = strided::add(&in_total, &in_target, dtype);
+        let merging = strided::merge(merge_of(&nest), &in_total, &in_target, dtype);
         let merging = Schedule::new(&merging, &tables.buffers, TileOrder::default());
         Self { nest, others, tables, positions, finding, totals, adding, merging }
     }
@@ -97,7 +99,7 @@ impl Sorted {
                 merging.relocate(id, target.address.wrapping_add_signed(offset));
                 // SAFETY: the total is this thread's, and so is the row, whose place is in range.
                 unsafe {
-                    clear(total, totals.dtype, totals.shape[1]);
+                    clear(merge_of(nest), total, totals.dtype, totals.shape[1]);
                     for &(_, point) in group {
                         coordinates(nest, *others, point)
                             .for_each(|(axis, at)| adding.pin(axis, at));
@@ -157,7 +159,7 @@ fn finding(nest: &Nest, axes: AxisSet, buffer: BufferId) -> Nest {
     for (at, guard) in nest.sinks[0].place.guarded.iter().enumerate() {
         let offset = Affine { constant: (at * points) as i64, steps: steps.clone().collect() };
         let place = Address { buffer, offset, guarded: Vec::new() };
-        finding.sinks.push(Sink { axes, place, value: finding.nodes.len(), adds: false });
+        finding.sinks.push(Sink { axes, place, value: finding.nodes.len(), scatter: None });
         let kind = NodeKind::Position(guard.position.clone());
         finding.nodes.push(Node { dtype: DType::I64, axes, kind });
     }

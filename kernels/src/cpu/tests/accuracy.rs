@@ -44,7 +44,7 @@ fn scatter(dtype: DType, [rows, width, places]: [usize; 3], value: fn(usize) -> 
     let target = case.add_array(Array::contiguous(dtype, &[places, width], |_| 0.0));
     let index = case.input(DType::I32, &[0], |row| (row % 4) as f64);
     let values = case.input(dtype, &[0, 1], value);
-    case.sink(target, [vec![looked_up(index)], along(&[1])].concat(), values, true);
+    case.sink(target, [vec![looked_up(index)], along(&[1])].concat(), values, Some(Merge::Sum));
     case
 }
 

@@ -182,15 +182,21 @@ impl Case {
         self.node(*dtype, *axes - over, NodeKind::Reduce(Reduce::new(reduction, over, input)))
     }
 
-    pub fn sink(&mut self, buffer: BufferId, positions: Vec<Position>, value: NodeId, adds: bool) {
+    pub fn sink(
+        &mut self,
+        buffer: BufferId,
+        positions: Vec<Position>,
+        value: NodeId,
+        scatter: Option<Merge>,
+    ) {
         let (axes, place) = (self.kernel.axes, Access { buffer, positions });
-        self.kernel.sinks.push(Sink { axes, place, value, adds });
+        self.kernel.sinks.push(Sink { axes, place, value, scatter });
     }
 
     /// Stores to a new contiguous array.
     pub fn output(&mut self, dtype: DType, axes: &[Axis], value: NodeId) -> BufferId {
         let buffer = self.array_along(dtype, axes, |_| 1.0);
-        self.sink(buffer, along(axes), value, false);
+        self.sink(buffer, along(axes), value, None);
         buffer
     }
 

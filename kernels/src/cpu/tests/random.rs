@@ -216,7 +216,7 @@ impl Generator {
             _ => {}
         }
         let buffer = self.array(self.dtype, &shape, false, 4);
-        self.case.sink(buffer, positions, value, false);
+        self.case.sink(buffer, positions, value, None);
         self.case.kernel.sinks.last_mut().unwrap().axes = axes;
     }
 
@@ -236,7 +236,7 @@ impl Generator {
             let old = (updated[self.rng.below(updated.len())].2, 3.0);
             let other = self.value();
             let value = if self.rng.one_in(3) { old } else { self.combine(old, other) };
-            self.case.sink(buffer, positions, value.0, false);
+            self.case.sink(buffer, positions, value.0, None);
         }
         while self.case.kernel.sinks.is_empty() || self.rng.one_in(4) {
             let (value, _) = self.value();
@@ -254,7 +254,8 @@ impl Generator {
         }
         let order = self.some_of(axes, 5);
         let (buffer, positions) = self.place(&order, axes, 2, false);
-        self.case.sink(buffer, positions, value.0, true);
+        let merge = self.rng.pick(&[Merge::Sum, Merge::Sum, Merge::Max, Merge::Min]);
+        self.case.sink(buffer, positions, value.0, Some(merge));
         self.case
     }
 }

@@ -31,8 +31,8 @@ pub fn run(kernel: &Kernel, arrays: &[Array]) -> Vec<Vec<f64>> {
         let (values, dtype) = (&mut values[sink.place.buffer], arrays[sink.place.buffer].dtype);
         for_each(&shape(kernel, sink.axes), &mut point, &mut |point| {
             if let Some(at) = tables.element(&sink.place, point) {
-                values[at] =
-                    tables.get(sink.value, point) + if sink.adds { values[at] } else { 0.0 };
+                let value = tables.get(sink.value, point);
+                values[at] = sink.scatter.map_or(value, |it| apply(it.op(), values[at], value));
             }
         });
         values.iter_mut().for_each(|value| *value = rounded(*value, dtype));

@@ -81,7 +81,7 @@ fn rows_scatter_into_a_large_table_with_little_memory() {
         let table = case.add_array(Array::contiguous(dtype, &[140_000 / width, width], small));
         let ids = case.input(DType::I64, &[1, 0], |_| rng.below(50) as f64 * 72.0 - 1.0);
         let values = case.input(dtype, &[0, 1, 2], small);
-        case.sink(table, [vec![looked_up(ids)], along(&[2])].concat(), values, true);
+        case.sink(table, [vec![looked_up(ids)], along(&[2])].concat(), values, Some(Merge::Sum));
         assert!(case.check(&format!("{dtype} by {width}")).temporary_bytes < 20_000);
     }
 }
@@ -96,7 +96,7 @@ fn few_long_rows_run_in_stages() {
     let shifted = case.apply(Op::Add, x, top);
     let least = case.reduce(Merge::Min, &[1], shifted);
     let scaled = case.apply(Op::Mul, x, least);
-    case.sink(0, along(&[0, 1]), scaled, false);
+    case.sink(0, along(&[0, 1]), scaled, None);
     assert!(case.check("in place").temporary_bytes > 0);
     case.output(DType::I64, &[0], least);
     case.kernel.sinks[1].axes = AxisSet::of(0);
@@ -162,7 +162,7 @@ fn a_streamed_output_is_whole_at_any_alignment() {
     let (rows, columns) = (4300, 4001);
     let mut case = Case::new(&[rows, columns], &[0, 1]);
     let row = case.input(DType::U8, &[1], |_| 0.0);
-    case.sink(1, along(&[0, 1]), row, false);
+    case.sink(1, along(&[0, 1]), row, None);
 
     let row: Vec<u8> = (0..columns).map(|column| (column % 251 + 1) as u8).collect();
     let mut out = vec![0u8; rows * columns + 2];

@@ -30,7 +30,7 @@ fn stencil(rng: &mut Rng, case: &mut Case) {
         };
         value = case.apply(Op::Add, value, term);
     }
-    case.sink(target, shifted([reach; 2]), value, false);
+    case.sink(target, shifted([reach; 2]), value, None);
 }
 
 /// Reduces a grid into the vector of its rows or of its columns.
@@ -39,7 +39,7 @@ fn reduction(rng: &mut Rng, case: &mut Case) {
     case.kernel = Case::new(&case.arrays[0].shape, &[kept]).kernel;
     let terms = case.load(rng.below(GRIDS), along(&[0, 1]));
     let total = case.reduce(rng.pick(&[Merge::Sum, Merge::Max]), &[1 - kept], terms);
-    case.sink(GRIDS + kept, along(&[kept]), total, false);
+    case.sink(GRIDS + kept, along(&[kept]), total, None);
 }
 
 #[test]

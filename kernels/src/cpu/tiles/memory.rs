@@ -4,9 +4,11 @@ use super::actions::{Action, Clip, Constant, PlaneCall};
 use super::builder::{Builder, ROOT, ScopeId};
 use super::layout::Block;
 use super::positions::Lookup;
+use crate::Merge;
 use crate::NumberBytes;
 use crate::cpu::parallel::Cycles;
 use crate::cpu::planes::{Compiled, LINE, convert, lookup, stream};
+use crate::cpu::{Greatest, Least};
 use crate::kernel::{Address, Affine, AxisSet, Buffer, Nest, Node, NodeId, NodeKind, Sink};
 
 /// An output of this many bytes would push everything else out of the cache, so it bypasses it.
@@ -210,7 +212,8 @@ impl Builder<'_> {
         let node = &self.nest.nodes[id];
         let at = self.nest.sinks.iter().position(|sink| sink.value == id)?;
         let sink = &self.nest.sinks[at];
-        let is_plain = !sink.adds && sink.place.guarded.is_empty() && sink.axes == node.axes;
+        let is_plain =
+            sink.scatter.is_none() && sink.place.guarded.is_empty() && sink.axes == node.axes;
         let is_in_use = self.is_loaded(sink) && !self.is_done_with(sink, computed);
         if !is_plain || self.buffers[sink.place.buffer].dtype != node.dtype || is_in_use {
             return None;
@@ -236,18 +239,22 @@ impl Builder<'_> {
             return None;
         }
         let (from, to) = (self.nest.nodes[sink.value].dtype, self.buffers[place.buffer].dtype);
-        value = if from != to && !sink.adds {
+        value = if from != to && sink.scatter.is_none() {
             self.convert(convert::narrow(to), &value, to.size())
         } else {
             self.preserved(value)
         };
 
-        let (action, cost) = if sink.adds || place.is_looked_up() {
+        let (action, cost) = if sink.scatter.is_some() || place.is_looked_up() {
             let index = self.index(&place.guarded, scope);
             let index = Lookup { positions: self.preserved(index.positions), ..index };
             let memory = self.locate_indexed(place, &index, scope);
-            let routine =
-                if sink.adds { lookup::scatter_add(from, to) } else { lookup::scatter(to.size()) };
+            let routine = match sink.scatter {
+                None => lookup::scatter(to.size()),
+                Some(Merge::Max) => lookup::scatter_extreme::<Greatest>(to),
+                Some(Merge::Min) => lookup::scatter_extreme::<Least>(to),
+                Some(Merge::Sum | Merge::Prod) => lookup::scatter_add(from, to),
+            };
             let (pass, cost) = self.follow(routine, &memory, &value, &index, to.size(), axes);
             (Action::Plane(pass), cost)
         } else {

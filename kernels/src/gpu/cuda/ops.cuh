@@ -35,6 +35,12 @@ template <class T> TF T floor(T x) { return x; }
 template <class T> TF T ceil(T x) { return x; }
 template <class T> TF T round(T x) { return x; }
 template <class T> TF T trunc(T x) { return x; }
+template <class T> TF T bit_and(T a, T b) { return T(a & b); }
+template <class T> TF T bit_or(T a, T b) { return T(a | b); }
+template <class T> TF T bit_xor(T a, T b) { return T(a ^ b); }
+template <class T> TF T bit_not(T x) { return is_same<T, bool> ? T(!x) : T(~wrapping(x)); }
+template <class T> TF T shift_left(T x, T n) { return u32(n) < 8 * sizeof(T) ? T(wrapping(x) << u32(n)) : T(0); }
+template <class T> TF T shift_right(T x, T n) { return u32(n) < 8 * sizeof(T) ? T(x >> u32(n)) : T(x >> (8 * sizeof(T) - 1) >> 1); }
 
 template <class T> TF bool eq(T a, T b) { return a == b; }
 template <class T> TF bool ne(T a, T b) { return a != b; }
@@ -49,14 +55,15 @@ TF bool either(bool a, bool b) { return a || b; }
 TF bool negate(bool x) { return !x; }
 template <class T> TF T select(bool condition, T a, T b) { return condition ? a : b; }
 
-// CUDA documents each of these as within 4 ULP.
+// CUDA documents each of these as within 4 ULP, but for 5 in an f64's erfc.
 #define TF_1(name, c) TF f32 name(f32 x) { return ::c##f(x); } TF f64 name(f64 x) { return ::c(x); }
 #define TF_2(name, c) TF f32 name(f32 a, f32 b) { return ::c##f(a, b); } TF f64 name(f64 a, f64 b) { return ::c(a, b); }
 TF_1(abs, fabs) TF_1(sqrt, sqrt) TF_1(floor, floor) TF_1(ceil, ceil) TF_1(round, rint) TF_1(trunc, trunc)
 TF_1(exp, exp) TF_1(exp2, exp2) TF_1(expm1, expm1) TF_1(ln, log) TF_1(log2, log2) TF_1(log10, log10)
 TF_1(ln_1p, log1p) TF_1(sin, sin) TF_1(cos, cos) TF_1(tan, tan) TF_1(asin, asin) TF_1(acos, acos)
 TF_1(atan, atan) TF_1(sinh, sinh) TF_1(cosh, cosh) TF_1(tanh, tanh) TF_1(erf, erf) TF_1(erfc, erfc)
-TF_2(rem, fmod) TF_2(pow, pow) TF_2(atan2, atan2)
+TF_2(rem, fmod) TF_2(pow, pow) TF_2(atan2, atan2) TF_2(copysign, copysign)
+template <class T> TF T lgamma(T x) { return T(::lgamma(f64(x))); }
 TF f32 div(f32 a, f32 b) { return a / b; }
 TF f64 div(f64 a, f64 b) { return a / b; }
 TF f32 fma(f32 a, f32 b, f32 c) { return ::fmaf(a, b, c); }

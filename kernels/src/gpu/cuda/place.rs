@@ -2,6 +2,7 @@
 
 use super::names::type_name;
 use super::scope::{Anchor, SourceWriter, Variable, all, when};
+use crate::Merge;
 use crate::gpu::code::{Arithmetic, Effect, Factor, Lanes, NodeKind, Place, Position, Sink};
 use crate::kernel::NodeId;
 
@@ -128,10 +129,14 @@ impl<'a> SourceWriter<'a> {
         let Some((lanes, live)) =
             self.packs(&sink.place, &anchor).filter(|_| effect == Effect::Assign)
         else {
-            let function = match effect {
-                Effect::Assign => "write",
-                Effect::Add | Effect::AddInBins => "scatter",
-                Effect::Fold | Effect::Drain => "fold",
+            let function = match (effect, sink.scatter) {
+                (Effect::Assign, _) => "write",
+                (Effect::Add | Effect::AddInBins, Some(Merge::Max)) => "scatter_rank<true>",
+                (Effect::Add | Effect::AddInBins, Some(Merge::Min)) => "scatter_rank<false>",
+                (Effect::Add | Effect::AddInBins, _) => "scatter",
+                (Effect::Fold | Effect::Drain, Some(Merge::Max)) => "fold_rank<true>",
+                (Effect::Fold | Effect::Drain, Some(Merge::Min)) => "fold_rank<false>",
+                (Effect::Fold | Effect::Drain, _) => "fold",
             };
             let statement = format!("tf::{function}({pointer}, {});", value.text());
             steps.push(when(&[anchor.conditions(), in_range].concat(), &statement));

@@ -3,6 +3,7 @@
 use super::names::type_name;
 use super::place::ReadyStore;
 use super::scope::{Binding, SourceWriter};
+use crate::Merge;
 use crate::gpu::code::{BLOCK, EntryPoint, LaunchKind, ParamType, SHARED_BINS, Sink};
 use crate::kernel::AxisSet;
 use std::rc::Rc;
@@ -85,7 +86,9 @@ impl<'a> SourceWriter<'a> {
         self.line("__syncthreads();");
         body(self);
         self.line("__syncthreads();");
-        let add = format!("if ({bins}[{bin}] != 0) tf::scatter({totals} + {bin}, {bins}[{bin}]);");
+        let is_sum = self.routine.sinks[0].scatter == Some(Merge::Sum);
+        let merge = if is_sum { "tf::scatter" } else { "atomicMax" };
+        let add = format!("if ({bins}[{bin}] != 0) {merge}({totals} + {bin}, {bins}[{bin}]);");
         self.block(&each, vec![add]);
     }
 

@@ -109,7 +109,7 @@ impl Evaluator<'_> {
             let Expr::Reduce(name, own, value, _) = reduction else { return };
             let is_empty =
                 if own.is_empty() { self.leading_of(value) } else { self.lens(own) }.contains(&0);
-            has_empty_extreme |= is_empty && (name.ends_with("max") || name.ends_with("min"));
+            has_empty_extreme |= is_empty && matches!(*name, "max" | "min" | "argmax" | "argmin");
         });
         if has_empty_extreme {
             return Err(Refused);
@@ -140,6 +140,8 @@ impl Evaluator<'_> {
             let mut value = match operator {
                 '=' => values[0],
                 '*' => call("*", &values, dtype),
+                '>' => reduce("max", &values, dtype),
+                '<' => reduce("min", &values, dtype),
                 _ => reduce("sum", &values, dtype),
             };
             if role != Role::Temporary {
@@ -200,7 +202,7 @@ impl Evaluator<'_> {
     }
 
     fn index(&self, index: &Index) -> i64 {
-        self.indices.iter().find(|held| held.0 == index.name).expect("the index is in scope").1
+        self.indices.iter().rfind(|held| held.0 == index.name).expect("the index is in scope").1
     }
 
     fn position(&self, position: &Position) -> Result<i64, Refused> {
@@ -213,6 +215,9 @@ impl Evaluator<'_> {
             }
             Position::Lookup(access) => {
                 self.arrays[access.tensor].values[self.offset(access)?].as_i64()
+            }
+            Position::Edge(name, position, size) => {
+                brought_inside(name, self.position(position)?, self.sizes[*size] as i64)
             }
         })
     }
@@ -261,6 +266,20 @@ impl Evaluator<'_> {
             Expr::Reduce(name, indices, value, dtype) if indices.is_empty() => {
                 self.total(expr, name, value, *dtype)?
             }
+            Expr::Derivative(_, written_out) => {
+                let real = self.value(written_out)?.real();
+                Value::Float(Real {
+                    error: real.error + 1.0,
+                    slope_error: real.slope_error + 1.0,
+                    ..real
+                })
+            }
+            Expr::Reduce(name, indices, value, dtype) if name.ends_with("softmax") => {
+                let row = self.over(indices, |this| this.value(value))?;
+                let parts = [self.value(value)?, reduce("logsumexp", &row, *dtype)];
+                let logarithm = call("-", &parts, *dtype);
+                if *name == "softmax" { call("exp", &[logarithm], *dtype) } else { logarithm }
+            }
             Expr::Reduce(name, indices, value, dtype) => {
                 let values = self.over(indices, |this| this.value(value))?;
                 self.reduce(name, &values, *dtype)
@@ -302,6 +321,22 @@ impl Evaluator<'_> {
         self.scales.largest = self.scales.largest.max(scale);
         reduce(name, values, dtype)
     }
+}
+
+/// Steps back over the ends until it is inside.
+fn brought_inside(name: &str, mut position: i64, size: i64) -> i64 {
+    while size > 0 && !(0..size).contains(&position) {
+        position = match (name, position < 0) {
+            _ if size == 1 => 0,
+            ("wrap", true) => position + size,
+            ("wrap", false) => position - size,
+            ("mirror", true) => -position,
+            ("mirror", false) => 2 * (size - 1) - position,
+            (_, true) => 0,
+            (_, false) => size - 1,
+        };
+    }
+    position
 }
 
 /// NaN counts as infinite, and so does a value that may overflow.

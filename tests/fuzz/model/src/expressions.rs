@@ -54,6 +54,9 @@ impl Generator {
             return self.read(scope, dtype);
         }
         let depth = depth - 1;
+        if self.uses_rare_forms && self.one_in(3) {
+            return self.rare_form(scope, dtype, depth);
+        }
         match self.rng.usize(..16) {
             0 | 1 => self.read(scope, dtype),
             2..6 if scope.indices().len() < 4 => self.reduction(scope, dtype, depth),
@@ -92,6 +95,26 @@ impl Generator {
         }
     }
 
+    fn rare_form(&mut self, scope: &Scope, dtype: DType, depth: usize) -> Expr {
+        let call = |name, arguments| Expr::Call(name, arguments, dtype);
+        if !dtype.is_float() {
+            let names = ["!", "&", "|", "^", "<<", ">>", "rem_euclid", "div_euclid"];
+            return match self.pick(&names[..if dtype == DType::Bool { 4 } else { 8 }]) {
+                "!" => call("!", vec![self.expression(scope, dtype, depth)]),
+                name => self.binary(name, scope, dtype, depth),
+            };
+        }
+        let x = self.expression(scope, dtype, depth);
+        match (self.pick(&["softmax", "log_softmax", "hypot", "cbrt"]), scope.indices()) {
+            _ if scope.needs_exact => x,
+            (name @ ("softmax" | "log_softmax"), indices @ [_, ..]) => {
+                Expr::Reduce(name, vec![self.pick(indices)], Box::new(x), dtype)
+            }
+            ("cbrt", _) => call("cbrt", vec![positive(x, dtype)]),
+            _ => call("hypot", vec![x, positive(self.read(scope, dtype), dtype)]),
+        }
+    }
+
     fn binary(&mut self, name: &'static str, scope: &Scope, dtype: DType, depth: usize) -> Expr {
         let sides =
             vec![self.expression(scope, dtype, depth), self.right_side(scope, dtype, depth)];
@@ -125,8 +148,7 @@ impl Generator {
 
     fn float_function(&mut self, scope: &Scope, dtype: DType, depth: usize) -> Expr {
         let call = |name, arguments| Expr::Call(name, arguments, dtype);
-        let positive =
-            |x: Expr| call("+", vec![call("*", vec![x.clone(), x]), Expr::Literal(4, dtype)]);
+        let positive = |x| positive(x, dtype);
         let name = match scope.needs_exact {
             true => self.pick(&["abs", "relu", "floor", "neg", "sqrt", "/"]),
             false => self.pick(&[
@@ -148,6 +170,7 @@ impl Generator {
             DType::Bool => self.pick(&["any", "all"]),
             _ if !dtype.is_float() => self.pick(&["sum", "max", "min", "argmax", "argmin"]),
             _ if scope.needs_exact => self.pick(&["max", "min"]),
+            _ if self.uses_rare_forms && self.rng.bool() => self.pick(&["var", "std", "norm"]),
             _ => self.pick(&["sum", "sum", "sum", "mean", "mean", "max", "logsumexp", "prod"]),
         };
         let from = if name.starts_with("arg") { self.float } else { dtype };
@@ -257,6 +280,18 @@ impl Generator {
             }
         };
         let other = self.pick(indices);
+        if self.uses_rare_forms && self.one_in(3) {
+            let position = match self.rng.usize(..4) {
+                0 => Position::Strided(self.pick(&[1, 2, -1]), index, other),
+                1 => self.lookup(other, other.size),
+                _ => Position::Shifted(index, self.pick(&[-7, -1, 1, 2])),
+            };
+            return Position::Edge(
+                self.pick(&["wrap", "edge", "mirror"]),
+                Box::new(position),
+                size,
+            );
+        }
         let position = match self.rng.usize(..16) {
             0..8 if index.is_interior => return Position::Shifted(index, self.rng.i64(-1..=1)),
             0 | 1 => Position::Shifted(index, self.pick(&[-2, -1, 1])),
@@ -283,6 +318,15 @@ impl Generator {
         let skipped = if self.one_in(3) { self.rng.usize(..=dims.len()) } else { 0 };
         dims[skipped..].iter().map(|&dim| if self.one_in(5) { Dim::One } else { dim }).collect()
     }
+}
+
+/// `x * x + 1`
+fn positive(x: Expr, dtype: DType) -> Expr {
+    Expr::Call(
+        "+",
+        vec![Expr::Call("*", vec![x.clone(), x], dtype), Expr::Literal(4, dtype)],
+        dtype,
+    )
 }
 
 fn stretches(dims: &[Dim], to: &[Dim]) -> bool {

@@ -11,6 +11,8 @@ pub(crate) struct Generator {
     /// The float and the integer type that most of the program uses.
     pub float: DType,
     pub integer: DType,
+    /// Whether it writes bitwise operators, edges, statistics and scatters of extremes, and often.
+    pub uses_rare_forms: bool,
     names: usize,
 }
 
@@ -25,13 +27,19 @@ pub(crate) struct Scope {
     pub needs_exact: bool,
 }
 
-/// The same seed gives the same program. Of each 250 seeds, the last 50 give numerical ones.
+/// The same seed gives the same program. Of each 320 seeds, 200 give ordinary ones, 50 numerical
+/// ones, 45 ones with rare forms, and 25 derivatives.
 pub fn generate(seed: u64) -> Program {
     let mut rng = Rng::with_seed(seed);
     let float = [DType::F32, DType::F32, DType::F64, DType::F64, DType::F16][rng.usize(..5)];
     let integer = [DType::I32, DType::I64, DType::U8][rng.usize(..3)];
-    let mut generator = Generator { rng, program: Program::default(), float, integer, names: 0 };
-    if seed % 250 >= 200 {
+    let uses_rare_forms = (250..295).contains(&(seed % 320));
+    let mut generator =
+        Generator { rng, program: Program::default(), float, integer, uses_rare_forms, names: 0 };
+    if seed % 320 >= 295 {
+        generator.derivatives();
+        return generator.program;
+    } else if (200..250).contains(&(seed % 320)) {
         generator.program.is_numerical = true;
         generator.float = generator.pick(&[float, DType::F32, DType::F32, DType::F16, DType::BF16]);
         if seed.is_multiple_of(4) {
@@ -147,7 +155,7 @@ impl Generator {
         let mut indices = self.indices_along(&dims);
         let mut positions = plain(&indices);
         let at = self.rng.usize(..dims.len());
-        match self.rng.usize(..6) {
+        match if self.uses_rare_forms && !self.one_in(4) { 3 } else { self.rng.usize(..6) } {
             0 | 1 => scope.leading = Some(dims),
             2 => {
                 indices[at].is_interior = true;
@@ -157,7 +165,8 @@ impl Generator {
                 let source = self.new_indices(1)[0];
                 positions[at] = self.lookup(source, indices[at].size);
                 indices[at] = source;
-                operator = self.pick(&['+', '-']);
+                operator = self.pick(if self.uses_rare_forms { &['>', '<'] } else { &['+', '-'] });
+                scope.needs_exact = self.uses_rare_forms;
             }
             4 if self.rng.bool() => {
                 positions[at] = Position::Zero;

@@ -60,7 +60,15 @@ pub(crate) fn call(name: &str, arguments: &[Value], dtype: DType) -> Value {
         ("+", &[Int(a), Int(b)]) => integer(a.wrapping_add(b)),
         ("-", &[Int(a), Int(b)]) => integer(a.wrapping_sub(b)),
         ("*", &[Int(a), Int(b)]) => integer(a.wrapping_mul(b)),
-        ("/" | "%", &[Int(_), Int(0)]) => Int(0),
+        ("&", &[Int(a), Int(b)]) => Int(a & b),
+        ("|", &[Int(a), Int(b)]) => Int(a | b),
+        ("^", &[Int(a), Int(b)]) => Int(a ^ b),
+        ("!", &[Int(a)]) => integer(if dtype == DType::Bool { 1 - a } else { !a }),
+        ("<<", &[Int(a), Int(n)]) => integer(if (0..64).contains(&n) { a << n } else { 0 }),
+        (">>", &[Int(a), Int(n)]) => Int(a >> if (0..64).contains(&n) { n } else { 63 }),
+        ("/" | "%" | "div_euclid" | "rem_euclid", &[Int(_), Int(0)]) => Int(0),
+        ("div_euclid", &[Int(a), Int(b)]) => integer(a.wrapping_div_euclid(b)),
+        ("rem_euclid", &[Int(a), Int(b)]) => integer(a.wrapping_rem_euclid(b)),
         ("/", &[Int(a), Int(b)]) => integer(a.wrapping_div(b)),
         ("%", &[Int(a), Int(b)]) => integer(a.wrapping_rem(b)),
         ("neg", &[Int(a)]) => integer(a.wrapping_neg()),
@@ -90,6 +98,7 @@ pub(crate) fn is_close_call(name: &str, values: &[Value]) -> bool {
 pub(crate) fn reduce(name: &str, values: &[Value], dtype: DType) -> Value {
     let reals = || values.iter().map(|value| value.real()).collect::<Vec<_>>();
     let (count, dtype) = (Real::constant(values.len() as f64), dtype.compute());
+    let square = |x| call("*", &[x, x], dtype);
     match name {
         "any" => Int(values.contains(&Int(1)).into()),
         "all" => Int((!values.contains(&Int(0))).into()),
@@ -103,6 +112,16 @@ pub(crate) fn reduce(name: &str, values: &[Value], dtype: DType) -> Value {
         "prod" => Float(real::product(&reals(), dtype)),
         "mean" => Float(real::binary("/", real::sum(&reals(), dtype), count, dtype)),
         "logsumexp" => Float(real::logsumexp(&reals(), dtype)),
+        "var" => {
+            let mean = reduce("mean", values, dtype);
+            let distances = values.iter().map(|&x| call("-", &[x, mean], dtype));
+            reduce("mean", &distances.map(square).collect::<Vec<_>>(), dtype)
+        }
+        "std" => call("sqrt", &[reduce("var", values, dtype)], dtype),
+        "norm" => {
+            let squares: Vec<_> = values.iter().copied().map(square).collect();
+            call("sqrt", &[reduce("sum", &squares, dtype)], dtype)
+        }
         _ => panic!("no reduction `{name}`"),
     }
 }

@@ -20,6 +20,11 @@ impl Display for Program {
             match (self.tensors[statement.left.tensor].role, statement.operator) {
                 (Role::Temporary, _) => write!(f, "let {left} =")?,
                 (Role::Output, _) => write!(f, "{left} =")?,
+                (_, operator @ ('>' | '<')) => {
+                    let name = if operator == '>' { "max" } else { "min" };
+                    writeln!(f, "*{left} = {name}({left}, {});", statement.value)?;
+                    continue;
+                }
                 (_, '=') => write!(f, "*{left} =")?,
                 (_, operator) => write!(f, "{left} {operator}=")?,
             }
@@ -64,6 +69,7 @@ impl Display for Position {
             Self::Reversed(index) => write!(f, "{{ n[{}] }} - 1 - {index}", index.size),
             Self::Strided(factor, first, second) => write!(f, "{factor} * {first} + {second}"),
             Self::Lookup(access) => write!(f, "{access}"),
+            Self::Edge(name, position, _) => write!(f, "{name}({position})"),
         }
     }
 }
@@ -79,6 +85,8 @@ impl Display for Expr {
             Self::Plain(dtype) => f.write_str(if dtype.is_float() { "scale" } else { "count" }),
             Self::Index(index) => write!(f, "{index}"),
             Self::Call("neg", arguments, _) => write!(f, "(-{})", arguments[0]),
+            Self::Call("!", arguments, _) => write!(f, "(!{})", arguments[0]),
+            Self::Derivative(text, _) => f.write_str(text),
             Self::Call(name, arguments, _) if name.starts_with(char::is_alphabetic) => {
                 write!(f, "{name}({})", list(arguments))
             }

@@ -133,6 +133,11 @@ pub(crate) fn binary(name: &str, a: Real, b: Real, dtype: DType) -> Real {
             };
             (angle, ulps * angle.abs() + dtype.least(), [partial(a, y), partial(b, -x)])
         }
+        "hypot" => {
+            let (radius, ulps) = (x.hypot(y), 4.0 * dtype.epsilon());
+            let doubt = ulps + 2.0 * (a.error + b.error) / radius;
+            (radius, ulps * radius, [(a, x / radius, doubt), (b, y / radius, doubt)])
+        }
         _ => panic!("no operator `{name}`"),
     };
     Real::derived(value, error, &partials, dtype)
@@ -168,6 +173,7 @@ fn function(name: &str, x: f64) -> (f64, f64) {
         "relu" => (if x < 0.0 { 0.0 } else { x }, f64::from(x > 0.0)),
         "floor" => (x.floor(), 0.0),
         "sqrt" => (x.sqrt(), 0.5 / x.sqrt()),
+        "cbrt" => (x.cbrt(), x.cbrt().powi(-2) / 3.0),
         "ln" => (x.ln(), 1.0 / x),
         "exp" => (x.exp(), x.exp()),
         "sin" => (x.sin(), x.cos()),

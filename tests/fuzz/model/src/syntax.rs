@@ -47,6 +47,8 @@ pub struct Program {
     pub tensors: Vec<Tensor>,
     /// Whether it is written to strain rounding and range, rather than to cover the language.
     pub is_numerical: bool,
+    /// Whether it takes derivatives, for which the evaluator has no bounds on the errors.
+    pub differentiates: bool,
     pub(crate) statements: Vec<Statement>,
 }
 
@@ -88,7 +90,7 @@ impl Role {
 #[derive(Debug)]
 pub(crate) struct Statement {
     pub left: Access,
-    /// `=`, or the `+`, `-` or `*` of a compound update.
+    /// `=`; the `+`, `-` or `*` of a compound update; `>` or `<` to keep the greatest or the least.
     pub operator: char,
     pub indices: Vec<Index>,
     pub value: Expr,
@@ -119,6 +121,8 @@ pub(crate) enum Position {
     /// `factor * first + second`
     Strided(i64, Index, Index),
     Lookup(Access),
+    /// `wrap`, `edge` or `mirror`, into one of the program's sizes.
+    Edge(&'static str, Box<Position>, usize),
 }
 
 #[derive(Clone, Debug)]
@@ -135,8 +139,11 @@ pub(crate) enum Expr {
     /// Whether a position is within one of the program's sizes.
     InRange(Position, usize),
     Cast(Box<Expr>, DType),
-    /// Over these indices, or with none over every axis, of a value of this dtype.
+    /// Over these indices, or with none over every axis, of a value of this dtype. The index of a
+    /// `softmax` is in force already.
     Reduce(&'static str, Vec<Index>, Box<Expr>, DType),
+    /// A derivative as the macro takes it, and as the rules of calculus write it out.
+    Derivative(String, Box<Expr>),
 }
 
 impl Expr {
@@ -146,7 +153,7 @@ impl Expr {
             Self::Read(access) => visit(access),
             Self::Call(_, arguments, _) => arguments.iter().for_each(|at| at.for_each_read(visit)),
             Self::If(parts) => parts.iter().for_each(|part| part.for_each_read(visit)),
-            Self::Cast(value, _) => value.for_each_read(visit),
+            Self::Cast(value, _) | Self::Derivative(_, value) => value.for_each_read(visit),
             Self::Reduce(_, indices, value, _) if !indices.is_empty() => value.for_each_read(visit),
             _ => {}
         }
@@ -159,7 +166,9 @@ impl Expr {
                 parts.iter().for_each(|at| at.for_each_reduction(around, visit))
             }
             Self::If(parts) => parts.iter().for_each(|at| at.for_each_reduction(around, visit)),
-            Self::Cast(value, _) => value.for_each_reduction(around, visit),
+            Self::Cast(value, _) | Self::Derivative(_, value) => {
+                value.for_each_reduction(around, visit)
+            }
             Self::Reduce(_, indices, value, _) => {
                 visit(self, around);
                 value.for_each_reduction(&[around, indices].concat(), visit);

@@ -1,7 +1,11 @@
 //! The formula language, against plain loops.
 
+mod borders;
+mod derivatives;
+mod draws;
 mod elementwise;
 mod explain;
+mod extremes;
 mod folds;
 mod functions;
 mod gradients;
@@ -13,6 +17,7 @@ mod partial_gradients;
 mod positions;
 mod repeats;
 mod reports;
+mod statistics;
 mod steps;
 mod tape;
 mod updates;

@@ -93,6 +93,14 @@ cases! { |x, y, z|
     cosh: [cosh(x)] Ulps f_cosh(x);
     tanh: [tanh(x)] Ulps f_tanh(x);
     erf: [erf(x)] Ulps f_erf(x);
+    erfc: [erfc(x)] Ulps f_erfc(x);
+    lgamma: [lgamma(x)] Activation f_lgamma(x);
+    cbrt: [cbrt(x)] Ulps f_cbrt(x);
+    hypot: [hypot(x, y)] Ulps f_hypot(x, y);
+    powf: [powf(x, y)] Ulps f_pow(x, y);
+    copysign: [copysign(x, y)] Exact x.copysign(y);
+    rem_euclid: [rem_euclid(x, y)] Exact x.rem_euclid(y);
+    div_euclid: [div_euclid(x, y)] Ulps x.div_euclid(y);
     floor: [floor(x)] Exact x.floor();
     ceil: [ceil(x)] Exact x.ceil();
     round: [round(x)] Exact x.round_ties_even();

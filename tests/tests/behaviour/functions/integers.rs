@@ -29,6 +29,12 @@ cases! { |x, y, z|
     div: [x / y] x.checked_div(y).unwrap_or(0);
     rem: [x % y] x.checked_rem(y).unwrap_or(0);
     by_literal: [x / 7 + x % 4] x / 7 + x % 4;
+    rem_euclid: [rem_euclid(x, y)] x.checked_rem_euclid(y).unwrap_or(0);
+    div_euclid: [div_euclid(x, y)] x.checked_div_euclid(y).unwrap_or(0);
+    bits: [x & y | !z ^ x] x & y | !z ^ x;
+    left: [x << y] if (0..64).contains(&y) { x << y } else { 0 };
+    right: [x >> y] x >> if (0..64).contains(&y) { y } else { 64 };
+    by_literals: [x >> 7 ^ x << 3 + 1 ^ x >> 200] (x >> 7) ^ (x << 4) ^ (x >> 127);
     neg: [-x] -x;
     eq: [x == y] x == y;
     ne: [x != y] x != y;
@@ -85,9 +91,31 @@ fn integers_wrap_and_never_trap() {
 #[test]
 fn booleans_follow_their_truth_tables() {
     let (x, y) = (uploaded(&[false, false, true, true]), uploaded(&[false, true, false, true]));
+    let bitwise = <[_; 4]>::from(tensor_fn!((x & y, x | y, x ^ y, !(x ^ (y < x)))));
     let results =
         tensor_fn!((x && y, x || y, !x, x == y, x != y, x < y, x >= y, min(x, y), max(x, y)));
-    let tables = <[_; 9]>::from(results)
-        .map(|result| result.to_vec().into_iter().fold(0, |bits, bit| 2 * bits + u8::from(bit)));
+    let table = |result: Tensor<bool>| {
+        result.to_vec().into_iter().fold(0, |bits, bit| 2 * bits + u8::from(bit))
+    };
+    assert_eq!(bitwise.map(table), [0b0001, 0b0111, 0b0110, 0b1110]);
+    let tables = <[_; 9]>::from(results).map(table);
     assert_eq!(tables, [0b0001, 0b0111, 0b1100, 0b1001, 0b0110, 0b0100, 0b1011, 0b0001, 0b0111]);
+}
+
+#[test]
+fn a_shift_count_has_a_type_of_its_own() {
+    let (packed, far) = (uploaded(&[0x98u8, 0x7a]), 256u32);
+    let mut flags = uploaded(&[0b0110i8, -1]);
+    tensor_fn! {
+        digits[k in 0..4] = packed[k >> 1] >> 4 * (k & 1) & 15;
+        gone = packed << far;
+        ones[i] = sum(|b in 0..8| packed[i] >> b & 1 | 0);
+        flags ^= 1;
+        flags <<= 2;
+        flags |= 2;
+        flags &= !8;
+        flags >>= 1;
+    }
+    assert_eq!((digits.to_vec(), gone.to_vec()), (vec![8, 9, 10, 7], vec![0, 0]));
+    assert_eq!((ones.to_vec(), flags.to_vec()), (vec![3, 5], vec![0b1011, -7]));
 }

@@ -60,6 +60,10 @@ cases! { |x, y|
     [cosh(x)] f_sinh(x);
     [tanh(x)] f_cosh(x).recip().powi(2);
     [erf(x)] FRAC_2_SQRT_PI * f_exp(-x * x);
+    [erfc(x)] -FRAC_2_SQRT_PI * f_exp(-x * x);
+    [lgamma(x)] f_digamma(x);
+    [cbrt(x)] f_cbrt(x).powi(-2) / 3.0;
+    [hypot(x, y)] if x == 0.0 { 0.0 } else { (x / 2.0) / f_hypot(x / 2.0, y / 2.0) };
     [leaky_relu(x, y)] if x > 0.0 { 1.0 } else { y };
     [elu(x, y)] if x > 0.0 { 1.0 } else { y * f_exp(x) };
     [selu(x)] 1.0507009873554805 * if x > 0.0 { 1.0 } else { 1.6732632423543772 * f_exp(x) };
@@ -75,8 +79,8 @@ cases! { |x, y|
 }
 
 /// The functions whose slopes are constants, arguments or another name's, and so cannot go astray.
-pub const PLAIN: &str =
-    "abs sign floor ceil round trunc min max clamp fma is_nan is_finite detach relu log log1p";
+pub const PLAIN: &str = "abs sign floor ceil round trunc min max clamp fma is_nan is_finite detach relu log log1p \
+     powf copysign rem_euclid div_euclid";
 
 /// These go through `sigmoid`, which flushes subnormal results, and multiply its error by `x`.
 const GATED: [&str; 3] = ["gelu_tanh(x)", "silu(x)", "softplus(x)"];
@@ -131,6 +135,8 @@ impl Case {
         let excused = moved.min(1e3 * ulps * exact.abs() + if x.abs() < 2.0 { ulps } else { 0.0 });
         let (epsilons, underflow) = match self.formula {
             formula if GATED.contains(&formula) => (64.0, 1e4),
+            // It is a difference of terms near 2, and of greater ones below 0.
+            "lgamma(x)" => return excused + 16.0 * epsilon * exact.abs().max(1.0),
             "elu(x, y)" => (8.0, 32.0 * epsilon * y.abs().max(1.0)),
             _ => (8.0, 32.0 * epsilon),
         };

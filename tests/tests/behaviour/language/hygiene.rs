@@ -145,3 +145,30 @@ fn named_functions_are_hygienic_too_also_in_an_impl() -> Result<()> {
     assert_eq!(Rows::sums(&matrix()?, 10, 1).to_vec(), [31, 71]);
     Ok(())
 }
+
+#[test]
+fn a_programs_own_names_win_over_built_ins() {
+    fn norm(values: &[f32]) -> f32 {
+        values.iter().sum()
+    }
+    macro_rules! scaled {
+        ($x:ident, $by:expr) => {
+            tensor_fn!($x * $by as f32)
+        };
+    }
+    tensor_fn! {
+        fn wrap(x: f32[..]) -> f32[..] { x + 1.0 }
+        fn grad(a: f32[..], b: f32[..]) -> f32[..] { wrap(a) * b }
+    }
+    let (x, std, count) = (tensor![1.0f32, 2.0], 4.0f32, 9u8);
+    assert_eq!(scaled!(x, norm(&[3.0, 4.0])).to_vec(), [7.0, 14.0]);
+    assert_eq!(scaled!(x, 1 << count).to_vec(), [512.0, 1024.0]);
+    assert_eq!(grad(&x, &x).to_vec(), [2.0, 6.0]);
+    tensor_fn! {
+        let edge = |p| 1 - p;
+        let rand = |v| v / std;
+        let var[i in 0..2] = rand(x[edge(i)]);
+        y = var;
+    }
+    assert_eq!(y.to_vec(), [0.5, 0.25]);
+}

@@ -48,6 +48,8 @@ fn error<F: Real>(op: Op, x: f64, actual: F, expected: f64) -> f64 {
         Op::NormalCdf if difference.is_finite() => {
             difference * F::WHOLE * (x.abs() / (x * expected).abs().max(1.0)).clamp(1.0, 1e30)
         }
+        // Its zeros below 0 lie at no round numbers.
+        Op::Lgamma if x < 0.0 && expected.abs() < 1.0 => difference * F::WHOLE,
         // It may flush a subnormal result.
         Op::Sigmoid if actual == F::ZERO && expected < F::convert(F::MIN_POSITIVE) => 0.0,
         _ => ulps(actual, expected),

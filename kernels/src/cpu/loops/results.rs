@@ -78,7 +78,7 @@ pub trait Results {
     type Places: Copy;
     /// How many bodies there are.
     const COUNT: usize = 0;
-    /// The [`lanes`] of the first.
+    /// The `lanes` of the first.
     const LANES: usize = 1;
 
     /// The first of these addresses, one for each body.

@@ -41,7 +41,7 @@ const STIRLING: [f64; 7] = [
     1.0 / 156.0,
 ];
 /// `(ln(2 pi) - 1) / 2`.
-const STIRLING_CONSTANT: f64 = 0.418_938_533_204_672_74;
+const STIRLING_CONSTANT: f64 = 0.418_938_533_204_672_7;
 
 /// A smaller `x` is moved up by [`FAR`], which cancels too many digits for an `f64`. It gives up on
 /// those, and at or below 0.

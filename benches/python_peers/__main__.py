@@ -26,9 +26,10 @@ def main() -> None:
     # first keeps a time independent of which workloads ran before it.
     np.empty(31 << 20, np.uint8)
     peer: Peer = importlib.import_module(f".{options.peer}_peer", __package__).peer
-    # It adds its formulas to the same peer.
-    if importlib.util.find_spec(f".{options.peer}_science", __package__):
-        importlib.import_module(f".{options.peer}_science", __package__)
+    # These add their formulas to the same peer.
+    for module in (f".{options.peer}_science", f".{options.peer}_algorithms"):
+        if importlib.util.find_spec(module, __package__):
+            importlib.import_module(module, __package__)
     peer.start(options.data)
     for workload in options.workloads:
         for formula in peer.variants[workload]:

@@ -23,6 +23,8 @@ class Case:
     inputs: list[Array]
     expected: list[Array]
     tolerance: float
+    # Whether it has one random output, of which the mean and the share of zeros are expected.
+    is_random: bool = False
 
     @staticmethod
     def load(folder: Path, name: str, typed: Callable[[Array, str], Any]) -> "Case":
@@ -37,7 +39,7 @@ class Case:
             for k, entry in enumerate(manifest["inputs"])
         ]
         expected = [floats(f"output{k}") for k in range(len(manifest["outputs"]))]
-        return Case(inputs, expected, manifest["tolerance"])
+        return Case(inputs, expected, manifest["tolerance"], name == "dropout")
 
     def save(self, folder: Path, name: str) -> None:
         for kind, arrays in (("input", self.inputs), ("output", self.expected)):
@@ -52,6 +54,8 @@ class Case:
 
     def error(self, outputs: Sequence[Array]) -> float:
         """The worst output's largest error, as a fraction of its largest expected value."""
+        if self.is_random:
+            outputs = [np.array([got.mean(dtype=np.float64), (got == 0).mean()]) for got in outputs]
         errors = [_error(got, want) for got, want in zip(outputs, self.expected, strict=True)]
         return float(np.max(errors))
 

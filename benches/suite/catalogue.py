@@ -41,8 +41,21 @@ LAYERS = {
     "depthwise": "a padded depthwise 3 × 3 convolution of 16 × 128 × 56 × 56",
     "batch_norm_grad": "batch norm of 32 × 64 × 56 × 56, with its three gradients",
 }
+ALGORITHMS = {
+    "cumsum_rows": "running sums along the rows of 4096 × 4096",
+    "cumsum_columns": "the same down its columns",
+    "tridiagonal": "4,096 tridiagonal systems of 512 unknowns, in `f64`",
+    "mandelbrot": "the escape times of 1000 × 1000 points, up to 100 steps, in `f64`",
+    "csr": "a CSR matrix of 4M `f64` entries by a vector of 100,000",
+    "recurrence_grad": "`h = a * h + b` over 2,048 steps of 2,048 lanes, with both gradients",
+    "nearest": "the distances from 4,096 points to their 10 nearest of 8,192, in 3-d",
+    "sort_rows": "a sort of each of 4,096 rows of 1,024",
+    "top_k": "the 50 greatest of each of 64 rows of 50,000",
+    "dropout": "dropout of 4096 × 4096; only its mean and its share of zeros are checked",
+    "four_bit": "a matrix of 4096 × 8192 weights of 4 bits by a vector",
+}
 # These have only Python peers, and only the default allocator.
-PROBLEMS = SCIENCE | LAYERS
+PROBLEMS = SCIENCE | LAYERS | ALGORITHMS
 CASES = WORKLOADS | PROBLEMS
 
 # One measures only overhead, and the other is a whole model with one peer.

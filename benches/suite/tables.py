@@ -1,8 +1,9 @@
 """The sections of docs/performance.md that come from the workloads."""
 
 import textwrap
+from collections.abc import Collection
 
-from .catalogue import CASES, CONTENDERS, MULDIV_BYTES, OURS, ROOFLINE, SCIENCE, THREADS
+from .catalogue import CASES, CONTENDERS, MULDIV_BYTES, OURS, ROOFLINE, THREADS
 from .markdown import MISSING, duration, table, times
 from .results import DEFAULT, ONE_THREAD, TUNED, Results
 
@@ -21,17 +22,16 @@ def sections(results: Results) -> dict[str, str]:
     }
 
 
-def problem_sections(results: Results) -> dict[str, str]:
-    science = [name for name in results.workloads if name in SCIENCE]
-    mean = times(results.speedup(DEFAULT, results.peers, *science))
+def problem_section(results: Results, family: Collection[str], noun: str) -> str:
+    """A table of some problems, under the mean of those of one family."""
+    averaged = [name for name in results.workloads if name in family]
+    mean = times(results.speedup(DEFAULT, results.peers, *averaged))
     lead = (
-        f"Over the {len(science)} scientific kernels, tensor-fn's speed is **{mean}** that of each"
-        " one's best peer, as a geometric mean."
+        f"Over the {len(averaged)} {noun}, tensor-fn's speed is **{mean}** that of each one's best"
+        " peer, as a geometric mean."
     )
-    return {
-        "problems": f"{textwrap.fill(lead, 100)}\n\n{every_contender(results, DEFAULT, True)}",
-        "problem-list": workloads(results),
-    }
+    tables = f"{every_contender(results, DEFAULT, True)}\n\n{workloads(results)}"
+    return f"{textwrap.fill(lead, 100)}\n\n{tables}"
 
 
 def summary(results: Results) -> str:

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from . import chart, machine, tables, tools
-from .catalogue import PROBLEMS
+from .catalogue import ALGORITHMS, LAYERS, PROBLEMS, SCIENCE
 from .markdown import table
 from .measure import measure
 from .results import Measurement, Results
@@ -32,11 +32,19 @@ def run(options: Namespace, scratch: Path) -> dict[str, str]:
         m for m in measurements if m.contender in options.peers and m.workload in options.workloads
     ]
     results = Results(m for m in chosen if m.workload not in PROBLEMS)
-    problems = Results(m for m in chosen if m.workload in PROBLEMS)
+    families = {
+        "problems": (SCIENCE | LAYERS, SCIENCE, "scientific kernels"),
+        "algorithms": (ALGORITHMS, ALGORITHMS, "algorithms"),
+    }
+    problems = {
+        name: tables.problem_section(found, averaged, noun)
+        for name, (shown, averaged, noun) in families.items()
+        if (found := Results(m for m in chosen if m.workload in shown)).workloads
+    }
     if options.publish:
         CHART.write_text(chart.render(results, description["Processor"]))
     return (
         (tables.sections(results) if results.workloads else {})
-        | (tables.problem_sections(problems) if problems.workloads else {})
+        | problems
         | {"machine": table(["", ""], description.items(), 2)}
     )

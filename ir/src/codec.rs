@@ -116,7 +116,7 @@ macro_rules! words {
     };
 }
 
-words!(bool usize u64 i64 i128 f64);
+words!(bool usize u64 u128 i64 i128 f64);
 
 macro_rules! structs {
     ($($name:ident { $($field:ident)* })*) => {
@@ -132,14 +132,19 @@ structs! {
         gradients influences
     }
     Joint { members results merge rows inputs }
-    Tensor { name ty source differentiable }
+    Tensor { name ty source differentiable in_steps }
+    Sequence { scope along is_reversed }
+    Recurrence { sequence state moment goes_on }
+    Carry { carried start next }
+    Ranking { scope over value is_falling }
+    Limits { ends indices is_ragged }
     Component { merge value rebase }
     Rebase { body leads }
     Write { scope place value }
     Scope { leading indices }
     Term { factor value index }
     Read { tensor place leading ty }
-    Size { name range fixed axes }
+    Size { name range fixed axes limits }
     Bound { tensor axis position scope taken }
 }
 
@@ -172,7 +177,12 @@ enums! {
     WriteKind { Replace Add Keep(a) Spread }
     Uniform { No Yes IfPlain(a) }
     Conversion { Cast Convert ConvertGradient }
-    Source { Operand(a b) Seed(a) Map(a b) Reduce(a b c) Write(a b c) }
+    Moment { Before After Last }
+    RankedPart { Values Positions }
+    Source {
+        Operand(a b) Seed(a) Map(a b) Reduce(a b c) Write(a b c) Running(a b c) Carried(a)
+        Recurrence(a b) Ranked(a b)
+    }
     Value { Literal(a b) Read(a) Index(a) Len(a) Ordinal(a) Apply(a b) }
     Instruction { Input(a b c) Literal(a b) Op(a b c) Convert(a b c) }
     Rule {

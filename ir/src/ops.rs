@@ -174,6 +174,10 @@ operations! {
     );
     // What `softmax` takes from a row whose maximum is `top`.
     RowShift = row_shift(top): Float, Formula("if top == -inf { 0 } else { top }");
+    // `value`, with the derivatives of `twin`, which is equal but for rounding and is never computed.
+    WithSlopeOf = with_slope_of(value, twin): Any, Formula("value"), ["0", "1"];
+    // Whether `a` comes before `b` in a rising sort.
+    Precedes = precedes(a, b): Any -> bool, Formula("a < b || (b != b && a == a)"), [];
     // 64 random bits from a `u64` key and a `u64` counter.
     RandomBits = random_bits | __random_bits(key, counter): Integer, Library(100), [];
 

@@ -90,6 +90,8 @@ pub struct Tensor {
     pub source: Source,
     /// Whether a gradient can pass from it to some operand.
     pub differentiable: bool,
+    /// A bit for the index of each recurrence whose state it reads. It exists only in their steps.
+    pub in_steps: u128,
 }
 
 /// Where a tensor's elements come from.
@@ -106,6 +108,82 @@ pub enum Source {
     Reduce(Scope, Scope, Component),
     /// A new version of that tensor.
     Write(WriteKind, TensorId, Write),
+    /// At each point of a sequence, the merge of the values up to it, in any grouping.
+    Running(Sequence, Merge, ValueId),
+    /// One component of a recurrence's state before each step, as that step reads it.
+    Carried(Sequence),
+    /// The component at this place in a recurrence's state.
+    Recurrence(Recurrence, usize),
+    /// For each row, what has the first ranks. The values and their positions are two tensors in a row.
+    Ranked(Ranking, RankedPart),
+}
+
+/// A scope, one of whose indices goes in order. Its other points are the *lanes*.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Sequence {
+    /// All points.
+    pub scope: Scope,
+    /// The index that steps.
+    pub along: Index,
+    /// Whether it starts at the far end.
+    pub is_reversed: bool,
+}
+
+/// A state that each lane carries from step to step.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Recurrence {
+    /// The steps.
+    pub sequence: Sequence,
+    /// Its components.
+    pub state: Vec<Carry>,
+    /// Which of its values a tensor holds.
+    pub moment: Moment,
+    /// A condition such that no step changes anything once it has failed.
+    pub goes_on: Option<ValueId>,
+}
+
+/// One component of a [`Recurrence`]'s state.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Carry {
+    /// The [`Source::Carried`] by which a step reads it.
+    pub carried: TensorId,
+    /// Its value before the first step.
+    pub start: ValueId,
+    /// Its value after a step.
+    pub next: ValueId,
+}
+
+/// When a state is looked at.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Moment {
+    /// Before each step.
+    Before,
+    /// After each step.
+    After,
+    /// After the last step. The tensor has only the lanes.
+    Last,
+}
+
+/// A stable sort of each row, in which NaN is the greatest.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Ranking {
+    /// The rows, and last the ranks that are wanted, of which there are no more than values.
+    pub scope: Scope,
+    /// The index along a row.
+    pub over: (Index, SizeId),
+    /// What is compared.
+    pub value: ValueId,
+    /// Whether the greatest comes first.
+    pub is_falling: bool,
+}
+
+/// What a [`Source::Ranked`] holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RankedPart {
+    /// The values.
+    Values,
+    /// Their distances from the start of the row, as `i64`s.
+    Positions,
 }
 
 /// Whether an operand is a plain number.
@@ -225,6 +303,23 @@ pub struct Size {
     pub fixed: Option<u64>,
     /// Axes that must all have this size: a tensor, and an axis counted from its last, which is 0.
     pub axes: Vec<(TensorId, usize)>,
+    /// If its ends depend on other indices or on data. `range` is then their *hull*.
+    pub limits: Option<Limits>,
+}
+
+/// The part of an index's range in which anything happens. Outside it, what a reduction merges and
+/// what a write adds change nothing, so a loop may leave any of that out.
+///
+/// It holds in every scope that also has its `indices`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Limits {
+    /// The first value and the one past the last, as `i64`s.
+    pub ends: (ValueId, ValueId),
+    /// The indices along which those vary.
+    pub indices: Vec<Index>,
+    /// Whether nothing is known of them before the launch. The hull is then too long to go through
+    /// or to store, and every scope that has the index has `indices` too.
+    pub is_ragged: bool,
 }
 
 /// A condition on the operands.

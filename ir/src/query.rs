@@ -55,12 +55,107 @@ impl Scope {
     }
 }
 
+impl Sequence {
+    /// The scope without the index that steps.
+    pub fn lanes(&self) -> Scope {
+        let mut lanes = self.scope.clone();
+        lanes.indices.retain(|index| index.0 != self.along);
+        lanes
+    }
+}
+
+impl Ranking {
+    /// The points whose values are compared.
+    pub fn candidates(&self) -> Scope {
+        let mut scope = self.scope.clone();
+        *scope.indices.last_mut().expect("it has ranks") = self.over;
+        scope
+    }
+}
+
+impl Scope {
+    /// The limits that hold in it, each with its index, outermost first.
+    pub fn limits<'a>(&'a self, sizes: &'a [Size]) -> impl Iterator<Item = (Index, &'a Limits)> {
+        let all = self
+            .indices
+            .iter()
+            .filter_map(|&(index, size)| sizes[size].limits.as_ref().map(|limits| (index, limits)));
+        all.filter(|(_, limits)| limits.indices.iter().all(|&at| self.size_of(at).is_some()))
+    }
+
+    /// The values at the ends of those.
+    pub fn ends<'a>(&'a self, sizes: &'a [Size]) -> impl Iterator<Item = ValueId> {
+        self.limits(sizes).flat_map(|(_, limits)| <[_; 2]>::from(limits.ends))
+    }
+}
+
+impl Tensor {
+    /// Whether it can only be computed where it is read, since no buffer could hold it.
+    pub fn is_fleeting(&self, tensors: &[Self], sizes: &[Size]) -> bool {
+        let is_ragged = |scope: Scope| scope.limits(sizes).any(|at| at.1.is_ragged);
+        self.in_steps != 0
+            || match self.source {
+                Source::Write(_, like, _) => tensors[like].is_fleeting(tensors, sizes),
+                _ => self.source.own_scope().is_some_and(is_ragged),
+            }
+    }
+}
+
 impl Source {
+    /// The scope whose shape it has, if it has one of its own.
+    pub fn own_scope(&self) -> Option<Scope> {
+        match self {
+            Self::Operand(..) | Self::Seed(_) | Self::Write(..) => None,
+            Self::Reduce(scope, ..) | Self::Ranked(Ranking { scope, .. }, _) => Some(scope.clone()),
+            Self::Recurrence(Recurrence { sequence, moment: Moment::Last, .. }, _) => {
+                Some(sequence.lanes())
+            }
+            _ => Some(self.points()),
+        }
+    }
+
+    /// The points at which it evaluates its values.
+    pub fn points(&self) -> Scope {
+        match self {
+            Self::Operand(..) | Self::Seed(_) => Scope::default(),
+            Self::Map(scope, _) | Self::Write(_, _, Write { scope, .. }) => scope.clone(),
+            Self::Reduce(kept, over, _) => kept.with(over),
+            Self::Running(sequence, ..)
+            | Self::Carried(sequence)
+            | Self::Recurrence(Recurrence { sequence, .. }, _) => sequence.scope.clone(),
+            Self::Ranked(ranking, _) => ranking.candidates(),
+        }
+    }
+
+    /// Its [`values`](Self::values), and the ends of its loops.
+    pub fn all_values(&self, sizes: &[Size]) -> Vec<ValueId> {
+        let mut values = self.values();
+        if sizes.iter().any(|size| size.limits.is_some()) {
+            values.extend(self.points().ends(sizes));
+        }
+        values
+    }
+
+    /// Whether the two are parts of one computation.
+    pub fn is_sibling_of(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Recurrence(own, _), Self::Recurrence(its, _)) => own == its,
+            (Self::Ranked(own, _), Self::Ranked(its, _)) => own == its,
+            _ => false,
+        }
+    }
+
     /// The values that the definition evaluates. The one that it stores or merges is the last.
     pub fn values(&self) -> Vec<ValueId> {
         match self {
-            Self::Operand(..) | Self::Seed(_) => Vec::new(),
-            Self::Map(_, value) => vec![*value],
+            Self::Operand(..) | Self::Seed(_) | Self::Carried(_) => Vec::new(),
+            Self::Map(_, value) | Self::Running(.., value) => vec![*value],
+            Self::Ranked(ranking, _) => vec![ranking.value],
+            Self::Recurrence(Recurrence { state, goes_on, .. }, _) => goes_on
+                .iter()
+                .copied()
+                .chain(state.iter().flat_map(|it| [it.start, it.next]))
+                .collect(),
             Self::Reduce(.., Component { value, rebase, .. }) => {
                 let leads = rebase.iter().flat_map(|rebase| &rebase.leads);
                 leads.map(|lead| lead.1).chain([*value]).collect()
@@ -72,8 +167,13 @@ impl Source {
     /// The same, to be replaced.
     pub fn values_mut(&mut self) -> Vec<&mut ValueId> {
         match self {
-            Self::Operand(..) | Self::Seed(_) => Vec::new(),
-            Self::Map(_, value) => vec![value],
+            Self::Operand(..) | Self::Seed(_) | Self::Carried(_) => Vec::new(),
+            Self::Map(_, value) | Self::Running(.., value) => vec![value],
+            Self::Ranked(ranking, _) => vec![&mut ranking.value],
+            Self::Recurrence(Recurrence { state, goes_on, .. }, _) => {
+                let state = state.iter_mut().flat_map(|it| [&mut it.start, &mut it.next]);
+                goes_on.iter_mut().chain(state).collect()
+            }
             Self::Reduce(.., Component { value, rebase, .. }) => {
                 let leads = rebase.iter_mut().flat_map(|rebase| &mut rebase.leads);
                 leads.map(|lead| &mut lead.1).chain([value]).collect()

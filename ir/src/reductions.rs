@@ -51,7 +51,7 @@ impl Merge {
 /// the whole.
 ///
 /// Where no rebase exists, a component may use the final values of those before it, at the cost of
-/// one more pass over the points.
+/// one more pass over the points. Such a row needs a twin in [`RUNNING`].
 #[derive(Debug)]
 pub struct ReductionRow {
     /// Its name in formulas.
@@ -98,13 +98,13 @@ pub enum Widening {
 }
 
 macro_rules! reductions {
-    ($(
+    ($(#[$doc:meta])* $table:ident: $(
         $name:ident($domain:ident, $widening:ident $(, $flag:ident)?) {
             $($component:ident = $merge:ident($point:expr) $(rebased $rebase:expr)?;)+
         } => $finish:literal;
     )*) => {
-        /// The reductions that users can call.
-        pub static REDUCTIONS: &[ReductionRow] = &[$(ReductionRow {
+        $(#[$doc])*
+        pub static $table: &[ReductionRow] = &[$(ReductionRow {
             name: stringify!($name),
             domain: Domain::$domain,
             widening: Widening::$widening,
@@ -130,6 +130,8 @@ const DRIFT: &str = "x - total / count";
 const SQUARE: &str = "(x - total / count) * (x - total / count)";
 
 reductions! {
+    /// The reductions that users can call.
+    REDUCTIONS:
     sum(Any, ToSum) { total = Sum("x"); } => "total";
     prod(Any, ToSum) { total = Prod("x"); } => "total";
     mean(Any, ToMean) { total = Sum("x"); } => "total / count";
@@ -176,7 +178,35 @@ reductions! {
     } => "x - row_shift(top) - ln_1p(at_least(rest + (ties - 1), 0))";
 }
 
+/// Welford's update: what a point adds to the squared distances, given the mean that includes it.
+const GROWTH: &str =
+    "(x - total / count) * (x - total / count) * (count / (if count > 1 { count - 1 } else { 1 }))";
+
+reductions! {
+    /// What stands in for a row of several passes in a running reduction. Here a component's formula
+    /// sees `count` and the earlier components as they are at its own point.
+    RUNNING:
+    var(Any, ToMean) { total = Sum("x"); square = Sum(GROWTH); } => "square / count";
+    std(Any, ToMean) { total = Sum("x"); square = Sum(GROWTH); } => "flat_root(square / count)";
+    norm(Float, Same) {
+        top = Max("abs(detach(x))");
+        total = Sum("(x * square_scale(abs(detach(x)))) * (x * square_scale(abs(detach(x))))") rebased
+            "masked_mul(masked_mul(total, square_scale(abs(whole_top)) / square_scale(abs(top))),
+                        square_scale(abs(whole_top)) / square_scale(abs(top)))";
+    } => "flat_root(total) / square_scale(abs(top))";
+}
+
 impl ReductionRow {
+    /// The same reduction, in a form that gives its value after each point.
+    pub fn running(&'static self) -> &'static Self {
+        RUNNING.iter().find(|row| row.name == self.name).unwrap_or(self)
+    }
+
+    /// Whether its result is the place of a point.
+    pub fn gives_position(&self) -> bool {
+        self.state.iter().any(|component| component.point == "position")
+    }
+
     /// The row with this name.
     pub fn named(name: &str) -> Option<&'static Self> {
         REDUCTIONS.iter().find(|row| row.name == name)

@@ -89,15 +89,13 @@ impl Needs {
 impl Tensor {
     /// Checks that the tensor at `id` reads only earlier ones, and binds each index that it names.
     pub fn verify(&self, id: TensorId, needs: impl Fn(ValueId) -> Needs) -> Result<(), String> {
-        let (bound, own) = match &self.source {
+        let own = match &self.source {
             Source::Operand(..) => return Ok(()),
-            Source::Seed(of) => (0, Needs::of_place(*of, &[])),
-            Source::Map(scope, _) => (index_bits(scope), Needs::default()),
-            Source::Reduce(kept, over, _) => (index_bits(&kept.with(over)), Needs::default()),
-            Source::Write(_, base, write) => {
-                (index_bits(&write.scope), Needs::of_place(*base, &write.place))
-            }
+            Source::Seed(of) => Needs::of_place(*of, &[]),
+            Source::Write(_, base, write) => Needs::of_place(*base, &write.place),
+            _ => Needs::default(),
         };
+        let bound = index_bits(&self.source.points());
         let all = self.source.values().into_iter().map(needs).fold(own, Needs::and);
         ensure!(all.tensors <= id, "`{}` reads a later tensor", self.name);
         ensure!(all.indices & !bound == 0, "`{}` names an index out of its scope", self.name);

@@ -7,6 +7,8 @@ pub const NESTING: usize = 1000;
 pub const OPERATIONS: usize = 20_000;
 /// Operations of a formula and its gradient together.
 pub const WITH_GRADIENT: usize = 100_000;
+/// Values in the state of a recurrence.
+pub const STATE: usize = 16;
 /// Distinct operands.
 pub const OPERANDS: usize = 256;
 /// Statements, once functions are inlined.

@@ -107,7 +107,7 @@ pub use exec::Executor;
 pub use explain::{KernelReport, Report, explain};
 pub use half::{bf16, f16};
 pub use io::npy_file::NpyFile;
-pub use methods::OperandFor;
+pub use methods::{OperandFor, Ordered};
 pub use sequence::seed;
 pub use shape::{
     AnyShape, Axis, AxisOf, Broadcast, BroadcastTo, Const, Dim, Dyn, IntoShape, MatMul, NewAxisOf,

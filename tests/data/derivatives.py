@@ -35,6 +35,39 @@ def neighbours(x: Any) -> Any:
     return jnp.roll(x, -1) * nn.log_softmax(x) * nn.softmax(jnp.pad(x, (1, 0), "edge")[:-1])
 
 
+def recurrent(x: Any) -> Any:
+    def step(state: Any, t: Any) -> Any:
+        p, q = state
+        inner = jnp.sum(jnp.sin(q * x))
+        return (q, jnp.tanh(p * t) + 0.25 * inner), p * q
+
+    (p, q), products = jax.lax.scan(step, (x[0], 0.5), x, reverse=True)
+    return p * q + products.sum()
+
+
+def nested_folds(x: Any) -> Any:
+    state = x[1]
+    for value in x:
+        inner = state
+        for other in x:
+            inner = jnp.sin(inner * other + state)
+        state = inner * value + 0.5
+    return state
+
+
+def running(x: Any) -> Any:
+    spread = jnp.stack([x[: i + 1].var() + jnp.linalg.norm(x[: i + 1]) for i in range(len(x))])
+    soft = jax.lax.cumlogsumexp(x, reverse=True)
+    return jnp.cumsum(x * x) * jnp.cumprod(x + 0.4) + spread * soft * jax.lax.cummax(x)
+
+
+def ragged(x: Any) -> Any:
+    def term(i: int, k: int) -> Any:
+        return x[k] * special.logsumexp(x * x[i] * x[k])
+
+    return sum(jnp.sin(sum(term(i, k) for k in range(i // 2, i))) for i in range(len(x)))
+
+
 FUNCTIONS: dict[str, Function] = {
     "activations": lambda x: (
         nn.gelu(x, approximate=False) * jnp.tanh(x) + jnp.log1p(jnp.exp(x)) * nn.sigmoid(x)
@@ -45,6 +78,11 @@ FUNCTIONS: dict[str, Function] = {
     "product_with_zeros": jnp.prod,
     "statistics": lambda x: x.std() * jnp.linalg.norm(x),
     "neighbours": neighbours,
+    "recurrent": recurrent,
+    "nested_folds": nested_folds,
+    "running": running,
+    "ragged": ragged,
+    "sorted": lambda x: jnp.sort(jnp.sin(x + jnp.arange(6))) ** 3 * x,
 }
 
 

@@ -32,3 +32,12 @@ pub const STEPS: usize = 10;
 pub const SOFTENING: f64 = 0.01;
 /// Histogram: the number of bins between 0 and 1.
 pub const BUCKETS: usize = 256;
+
+/// Mandelbrot: the most steps of a point.
+pub const MOST_STEPS: i32 = 100;
+/// The number of nearest neighbours.
+pub const NEIGHBOURS: usize = 10;
+/// Top-k: how many are kept.
+pub const TOP: usize = 50;
+/// Dropout: the share of zeros.
+pub const DROPPED: f32 = 0.1;

@@ -7,13 +7,15 @@ use super::search::padded;
 use super::task::Cuttable;
 use crate::cpu::library;
 use crate::kernel::{
-    Access, Affine, AxisSet, BufferId, Function, Input, Kernel, Node, NodeId, NodeKind, Sink, State,
+    Access, Affine, AxisSet, BufferId, Function, Input, Kernel, Node, NodeId, NodeKind, Reduce,
+    Sink, State,
 };
-use crate::{DType, Merge};
+use crate::{DType, Dims, Merge};
 
 const RADIX: usize = 16;
 
-/// For each component of a state, one block for the chunk's own and one for each level.
+/// For each component of a state, one block for the chunk's own and one for each level. A
+/// recurrence has one level, and takes the two in turn: see `carry`.
 #[derive(Clone, Debug)]
 pub(super) struct Partials {
     state: State,
@@ -34,6 +36,16 @@ impl Partials {
         let state = task.partials.clone();
         let reductions = || state.components.iter().map(|component| &component.0);
         let dtypes: Vec<_> = reductions().map(|of| task.kernel.nodes[of.input].dtype).collect();
+        if let Some(steps) = reductions().find_map(Reduce::steps) {
+            let dtypes = steps.state.iter().map(|it| task.kernel.nodes[it.carried].dtype).collect();
+            return Some(Self {
+                state,
+                dtypes,
+                count,
+                levels: 1,
+                points: task.kernel.rows.points(extents),
+            });
+        }
         let rounds =
             reductions().zip(&dtypes).any(|(of, ty)| of.merge == Merge::Sum && ty.is_float());
         let levels = if rounds { (count - 1).ilog(RADIX) as usize + 1 } else { 1 };
@@ -47,14 +59,27 @@ impl Partials {
         })
     }
 
+    /// The shape of a block, where the rows have these extents.
+    pub fn shape(&self, rows: impl Iterator<Item = usize>) -> Dims {
+        rows.chain(self.state.components[0].0.steps().map(|_| 1)).collect()
+    }
+
     pub fn room(&self) -> usize {
         self.blocks().map(|(_, bytes)| padded(bytes)).fold(0, usize::saturating_add)
     }
 
     /// What replaces the kernel of the chunk with this number. The blocks are the buffers from
-    /// `first` on, in the shape of the kernel's box.
+    /// `first` on.
     pub fn kernels(&self, kernel: Kernel, number: usize, first: BufferId) -> Vec<Kernel> {
         let (turn, own) = (number % self.count, self.levels);
+        if self.state.components[0].0.steps().is_some() {
+            return vec![super::carry::resumed(
+                kernel,
+                self.state.members[0].0,
+                [turn, self.count],
+                first,
+            )];
+        }
         let digit = |level: usize| turn / RADIX.pow(level as u32) % RADIX;
         let is_last = turn + 1 == self.count;
         let full = (0..self.levels - 1).take_while(|&level| digit(level) == RADIX - 1).count();

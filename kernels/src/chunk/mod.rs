@@ -6,6 +6,7 @@
 //! a part of the kernel into one of its own.
 
 mod accumulate;
+mod carry;
 mod peel;
 mod search;
 mod stage;

@@ -15,7 +15,7 @@ impl Planner {
     /// ones, or, if they are all that the kernel does, the last ones inside them.
     pub(super) fn peel_reductions(&mut self, kernel: &Kernel) -> Option<Vec<Kernel>> {
         let outermost = kernel.outermost_passes();
-        let first = outermost.first()?;
+        let first = outermost.first().filter(|_| !kernel.has_serial_rows())?;
         let axes = kernel.nodes[first[0]].axes;
         if outermost.len() > 1 || axes != kernel.axes || kernel.rows != kernel.axes {
             return Some(self.peel(kernel, first, None));
@@ -92,7 +92,9 @@ impl Planner {
         let data =
             places.map(|place| self.buffers[place.buffer()].bytes()).fold(0, usize::saturating_add);
         let node = &kernel.nodes[id];
+        // What is in a step may need its state.
         node.axes.points(&kernel.sizes) <= data / node.dtype.size()
+            && (node.axes & kernel.ordered_axes()).is_empty()
     }
 }
 

@@ -58,11 +58,16 @@ pub(super) fn padded(bytes: usize) -> usize {
     bytes.max(1).checked_next_multiple_of(alignment).unwrap_or(usize::MAX)
 }
 
-/// The scratch memory for a GPU's kernels: for a scatter's totals, or for partial results.
-pub(super) fn scratch_bytes(task: &Cuttable) -> usize {
+/// The scratch memory for a GPU's kernels: for a sort, a scatter's totals, or partial results.
+pub(super) fn scratch_bytes(task: &Cuttable, extents: &[usize]) -> usize {
     let (kernel, budget) = (task.kernel, task.limits.bytes);
     if task.limits.host != HostData::Copied {
         return 0;
+    }
+    if let Some(kept) = kernel.kept_ranks(|place| task.buffers[place.buffer].shape.last().copied())
+    {
+        let len = (kernel.axes - kernel.rows).points(extents);
+        return padded(crate::gpu::least_scratch_to_sort(kernel.rows.points(extents), len, kept));
     }
     let wanted = if kernel.sinks[0].scatter.is_some() {
         let places: usize = task.buffers[kernel.sinks[0].place.buffer].shape.iter().product();
@@ -99,7 +104,7 @@ impl Cut {
             .map(|window| (window.moves(), copy_cost(task, window, &extents)))
             .collect();
         let order = order(task, &extents, &moving);
-        let mut cut = Self { extents, order, bytes: scratch_bytes(task), cost: 0.0 };
+        let mut cut = Self { bytes: scratch_bytes(task, &extents), extents, order, cost: 0.0 };
 
         // Fractions of chunks keep the cost smooth.
         let count = |axes: &[Axis], extents: &[usize]| -> f64 {

@@ -46,7 +46,7 @@ impl Stage {
         }
         Self {
             windows,
-            scratch_bytes: scratch_bytes(task),
+            scratch_bytes: scratch_bytes(task, &cut.extents),
             kernel: task.kernel.clone(),
             chosen,
             sizes: task.sizes.clone(),
@@ -111,7 +111,8 @@ impl Stage {
         chunk: &Chunk,
         addresses: impl Iterator<Item = u64>,
     ) -> impl Iterator<Item = Buffer> {
-        let shape: Dims = self.kernel.axes.iter().map(|axis| chunk.extents[axis]).collect();
+        let rows = self.kernel.rows.iter().map(|axis| chunk.extents[axis]);
+        let shape = self.accumulators.as_ref().map_or(Dims::new(), |sums| sums.shape(rows));
         let blocks = self.accumulators.iter().flat_map(Partials::blocks).zip(addresses);
         blocks
             .map(move |((dtype, _), address)| Buffer::contiguous("partial", dtype, address, &shape))

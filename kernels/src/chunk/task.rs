@@ -72,15 +72,22 @@ impl<'a> Cuttable<'a> {
         task
     }
 
-    /// Reductions can merge across chunks if they are the only outermost ones, and share a loop.
+    /// Reductions can merge across chunks, and steps go on, if they are the only outermost ones, and share a loop.
     fn find_partials(&mut self) {
         let kernel = self.kernel;
         if let [pass] = &kernel.outermost_passes()[..]
             && kernel.nodes[pass[0]].axes == kernel.axes
-            && kernel.rows == kernel.axes
-            && !kernel.reduce_at(pass[0]).in_fixed_order
+            && let reduce = kernel.reduce_at(pass[0])
+            && (reduce.over & kernel.ragged_axes()).is_empty()
+            && match reduce.steps() {
+                Some(steps) => steps
+                    .state
+                    .iter()
+                    .all(|it| kernel.nodes[it.carried].axes == kernel.rows | reduce.over),
+                None => kernel.rows == kernel.axes && !reduce.in_fixed_order,
+            }
         {
-            (self.partials, self.summed) = (kernel.state(pass), kernel.reduce_at(pass[0]).over);
+            (self.partials, self.summed) = (kernel.state(pass), reduce.over);
         }
     }
 

@@ -5,7 +5,10 @@ use super::temporary::{OutOfMemory, Tables};
 use super::tiles::{Schedule, TileOrder};
 use super::{parallel, repack};
 use crate::kernel::{Buffer, Nest, NodeId, NodeKind};
+use crate::transform::PART_TABLES;
 
+/// A running reduction with far fewer lanes is cut into parts, to fill vectors and threads.
+const ENOUGH_LANES: usize = 64;
 /// A share of a reduction has at least this many points, so its partial result costs little.
 const SHORTEST_SHARE: usize = 128;
 /// With this many tiles, keeping each one's data in cache is worth more than further parallelism.
@@ -40,8 +43,14 @@ impl Stages {
 
     /// Adds the stages of a nest.
     pub fn add(&mut self, nest: &Nest) {
+        if let Some(parts) = nest.in_parts(self.tables.buffers.len(), ENOUGH_LANES) {
+            (0..PART_TABLES).for_each(|_| _ = self.tables.add(parts.table.0, &[parts.table.1]));
+            return parts.stages.iter().for_each(|stage| self.add(stage));
+        }
         let schedule = self.schedule(nest);
-        if let Some(nests) = repack::plan(nest, &mut self.tables, schedule.cost) {
+        if nest.has_serial_rows() {
+            return self.schedules.push(schedule);
+        } else if let Some(nests) = repack::plan(nest, &mut self.tables, schedule.cost) {
             return nests.iter().for_each(|nest| self.add(nest));
         }
         let parts = parallel::parts(schedule.tiles, schedule.cost);

@@ -1,6 +1,6 @@
 //! A launch without its sizes, strides, addresses and numbers, which are all parameters.
 
-use crate::kernel::{Axis, AxisSet, Function, NodeId};
+use crate::kernel::{Axis, AxisSet, Function, NodeId, Steps as Recurrence};
 use crate::{DType, Merge};
 use smallvec::SmallVec;
 
@@ -27,6 +27,8 @@ pub enum Contents {
     EntryPoint(Box<EntryPoint>),
     /// Copies its arguments to a table, for a routine that has too many.
     FillTable,
+    /// Merges sorted runs of values of this dtype in pairs; falling ones, if set.
+    MergeRuns(DType, bool),
 }
 
 /// One `__global__` function.
@@ -44,12 +46,24 @@ pub struct EntryPoint {
     /// The loops that are spread over a team.
     pub walks: Vec<Walk>,
     pub team: Option<Team>,
+    /// The axes of the box that each thread goes through by itself, from the outermost.
+    pub serial: Vec<Axis>,
+    pub limits: Vec<Limit>,
     pub passes: Vec<Pass>,
     pub nodes: Vec<Node>,
     pub sinks: Vec<Sink>,
     pub effect: Effect,
     /// For [`Effect::AddInBins`], the number of bins and the constant part of the sink's offset.
     pub bins: Option<(ParamId, ParamId)>,
+}
+
+/// As [`kernel::Limit`](crate::kernel::Limit).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Limit {
+    pub axis: Axis,
+    pub ends: [NodeId; 2],
+    pub first: ParamId,
+    pub is_falling: bool,
 }
 
 /// How points are dealt to threads.
@@ -94,6 +108,11 @@ pub enum Effect {
     /// As `Fold`, where points may share a place. The value is a load, which the first point to
     /// come exchanges for 0.
     Drain,
+    /// Sorts the value into the run at the place, which keeps as many as the last guard's size. The
+    /// first guard holds its position, and the last how many have come before it.
+    Insert {
+        is_falling: bool,
+    },
 }
 
 /// A parameter, whose name joins the parts that it has.
@@ -192,6 +211,8 @@ pub struct Pass {
     /// Each node of the pass, with its place among the components.
     pub members: Vec<(NodeId, usize)>,
     pub in_fixed_order: bool,
+    /// If set, it is a recurrence, and a component's input tells which of the state it is.
+    pub steps: Option<Recurrence>,
     /// From the outermost.
     pub over: SmallVec<[Axis; 4]>,
     pub share: Option<Share>,
@@ -232,6 +253,7 @@ pub enum NodeKind {
     Load(Place),
     Apply(Function, SmallVec<[NodeId; 4]>),
     Reduce(Merge, PassId),
+    Carried,
 }
 
 /// A multiplier: a parameter, or none for 1.

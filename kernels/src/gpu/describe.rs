@@ -2,8 +2,8 @@
 
 use super::code::{
     Arithmetic, BLOCK, Code, Component, Contents, Digit, Edge, Effect, EntryPoint, Factor, Guard,
-    LaunchKind, Method, Node, NodeKind, Param, ParamId, ParamType, Pass, Place, Position, Share,
-    Sink, Steps, Team, Walk,
+    LaunchKind, Limit, Method, Node, NodeKind, Param, ParamId, ParamType, Pass, Place, Position,
+    Share, Sink, Steps, Team, Walk,
 };
 use super::layout::{Distribution, SharedLoop, WARP, is_for_team, nodes_under};
 use super::traffic::MemoryUse;
@@ -114,6 +114,14 @@ impl<'a> Describer<'a> {
             let len = self.index("", "bin_count", None, len as u64);
             (len, self.index("", "first_bin", None, place.offset.constant as u64))
         });
+        let mut serial: Vec<_> =
+            (nest.axes - nest.rows).iter().filter(|_| team.is_none()).collect();
+        serial.sort_by_key(|&axis| nest.limit(axis).is_some());
+        let limits = nest.limits().map(|(axis, kernel::Limit { ends, first, is_falling, .. })| {
+            let first = self.word(ParamType::Number(DType::I64), ("index", "first"), first as u64);
+            Limit { axis, ends, first, is_falling }
+        });
+        let limits = limits.collect();
         let bytes = self.params.iter().fold(0usize, |bytes, param| {
             let size = match param.ty {
                 ParamType::Index if !self.wide => 4,
@@ -131,6 +139,8 @@ impl<'a> Describer<'a> {
             grid,
             walks,
             team,
+            serial,
+            limits,
             passes,
             nodes,
             sinks,
@@ -185,6 +195,7 @@ impl<'a> Describer<'a> {
             kernel::NodeKind::Apply(function, inputs) => {
                 NodeKind::Apply(*function, inputs.iter().map(|input| input.node).collect())
             }
+            kernel::NodeKind::Carried => NodeKind::Carried,
             kernel::NodeKind::Reduce(reduce) => {
                 let pass = self.layout.passes.iter().position(|pass| pass.0.contains(&id));
                 NodeKind::Reduce(reduce.merge, pass.expect("each is in a pass"))
@@ -345,6 +356,7 @@ impl<'a> Describer<'a> {
             !nodes_under(nest, members).any(|node| matches!(node.kind, kernel::NodeKind::Reduce(_)))
         };
         let method = match self.walk_over(reduce.over, reduce.share) {
+            _ if reduce.course.is_some() => Method::Alone,
             Some(walk) if is_for_team(nest, members) => Method::Team(walk),
             _ if short && is_leaf() => {
                 Method::Unrolled(order.iter().map(|&axis| nest.sizes[axis]).collect())
@@ -362,6 +374,7 @@ impl<'a> Describer<'a> {
             components: state.components.into_iter().map(component).collect(),
             members: state.members,
             in_fixed_order: reduce.in_fixed_order,
+            steps: reduce.steps().cloned(),
             over: order.into(),
             share: self.share(reduce.share),
             method,

@@ -70,6 +70,15 @@ pub fn is_for_team(nest: &Nest, pass: &[NodeId]) -> bool {
     nest.rows.covers(nest.nodes[pass[0]].axes) && !nest.reduce_at(pass[0]).in_fixed_order
 }
 
+/// The axes that number the shares of these passes.
+fn parts(nest: &Nest, passes: &[(Vec<NodeId>, AxisOrder)]) -> AxisSet {
+    passes
+        .iter()
+        .filter_map(|pass| nest.reduce_at(pass.0[0]).share)
+        .map(|share| share.part)
+        .collect()
+}
+
 /// The nodes that the reductions of `pass` depend on.
 pub fn nodes_under<'a>(
     nest: &'a Nest,
@@ -90,26 +99,12 @@ pub fn nodes_under<'a>(
 
 impl Distribution {
     pub fn choose(nest: &Nest, buffers: &[Buffer]) -> Self {
-        let traffic = Traffic::new(nest, buffers);
-        let ordered = |pass: Vec<NodeId>| {
-            let order = traffic.order(nest.reduce_at(pass[0]).over);
-            (pass, order)
-        };
-        let passes: Vec<_> = nest.passes().into_iter().map(ordered).collect();
-        let shares = passes.iter().filter_map(|pass| nest.reduce_at(pass.0[0]).share);
-        let parts: AxisSet = shares.map(|share| share.part).collect();
-        // A thread's lanes share the bounds of their loops, so parts go outermost.
-        let rows = parts.iter().chain(traffic.order(nest.rows - parts)).collect();
-        let mut layout = Self {
-            kind: LaunchKind::Map,
-            width: 1,
-            grid: SharedLoop::new(rows, None, Lanes::ONE),
-            wraps: false,
-            walks: Vec::new(),
-            team_size: 1,
-            team_spacing: 1,
-            passes,
-        };
+        let (mut layout, traffic) = (Self::serial(nest, buffers), Traffic::new(nest, buffers));
+        // There the threads of a block could not keep in step, and lanes would wait for each other.
+        if nest.has_serial_rows() || !nest.ragged_axes().is_empty() {
+            return layout;
+        }
+        let parts = parts(nest, &layout.passes);
         if layout.passes.is_empty() && nest.rows == nest.axes {
             if layout.transpose(nest, &traffic).is_none() {
                 layout.map(nest, &traffic);
@@ -118,6 +113,29 @@ impl Distribution {
             layout.teams(nest, &traffic, parts);
         }
         layout
+    }
+
+    /// Each row gets one thread, which takes its points one by one.
+    pub fn serial(nest: &Nest, buffers: &[Buffer]) -> Self {
+        let traffic = Traffic::new(nest, buffers);
+        let ordered = |pass: Vec<NodeId>| {
+            let order = traffic.order(nest.reduce_at(pass[0]).over);
+            (pass, order)
+        };
+        let passes: Vec<_> = nest.passes().into_iter().map(ordered).collect();
+        let parts = parts(nest, &passes);
+        // A thread's lanes share the bounds of their loops, so parts go outermost.
+        let rows = parts.iter().chain(traffic.order(nest.rows - parts)).collect();
+        Self {
+            kind: LaunchKind::Map,
+            width: 1,
+            grid: SharedLoop::new(rows, None, Lanes::ONE),
+            wraps: false,
+            walks: Vec::new(),
+            team_size: 1,
+            team_spacing: 1,
+            passes,
+        }
     }
 
     /// The number of threads that have work.

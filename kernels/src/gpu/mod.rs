@@ -9,12 +9,14 @@ mod cuda;
 mod describe;
 mod layout;
 mod scatter;
+mod sort;
 mod stages;
 #[cfg(test)]
 mod tests;
 mod traffic;
 
 pub use code::Code;
+pub(crate) use sort::least_scratch_to_sort;
 
 use crate::kernel::{Buffer, Kernel};
 
@@ -51,7 +53,7 @@ impl Launches {
     /// Plans `kernel`. Of the buffers' addresses, only the alignment to 16 bytes affects the code.
     ///
     /// The plan takes at most `scratch_limit` bytes of scratch, beyond which it may need 16 bytes
-    /// for a scatter, and a table for arguments that pass CUDA's limit of 4,096 bytes. A low limit
+    /// for a scatter, what a sort cannot do without, and a table for arguments that pass CUDA's limit of 4,096 bytes. A low limit
     /// costs time, and may change the order of a float sum.
     pub fn new(kernel: &Kernel, buffers: &[Buffer], scratch_limit: usize) -> Self {
         let mut stages = stages::Stages::new(buffers, scratch_limit);

@@ -6,6 +6,7 @@ use super::layout::{Distribution, FULL_MACHINE};
 use super::{Argument, Launch, Launches};
 use crate::DType;
 use crate::kernel::{Buffer, BufferId, Nest, NodeId};
+use crate::transform::PART_TABLES;
 use std::borrow::Cow;
 
 pub const SCRATCH_ALIGNMENT: usize = 16;
@@ -17,7 +18,7 @@ pub struct Stages<'a> {
     first_scratch: BufferId,
     pub scratch_used: usize,
     pub scratch_limit: usize,
-    plan: Launches,
+    pub plan: Launches,
 }
 
 impl<'a> Stages<'a> {
@@ -44,12 +45,17 @@ impl<'a> Stages<'a> {
         self.buffers.len() - 1
     }
 
-    fn scratch_left(&self) -> usize {
+    pub fn scratch_left(&self) -> usize {
         self.scratch_limit.saturating_sub(self.scratch_used)
     }
 
     /// Adds the launches that run `nest`.
     pub fn run(&mut self, mut nest: Nest, effect: Effect) {
+        if let Some(kept) = nest.kept_ranks(|place| place.guarded.first().map(|guard| guard.size)) {
+            return self.sort(&nest, kept);
+        } else if nest.has_serial_rows() {
+            return self.run_serial(&nest, effect);
+        }
         loop {
             if let Some(parts) = nest.without_rows().filter(|_| row_passes(&nest).is_empty()) {
                 return parts.into_iter().for_each(|part| self.run(part, effect));
@@ -70,6 +76,18 @@ impl<'a> Stages<'a> {
                 }
             }
         }
+    }
+
+    /// A running reduction with few lanes is cut into as many parts as scratch has room for.
+    fn run_serial(&mut self, nest: &Nest, effect: Effect) {
+        // The tables of the next level are far smaller.
+        let room = self.scratch_left() / 2 / (PART_TABLES * SCRATCH_ALIGNMENT);
+        let Some(parts) = nest.in_parts(self.buffers.len(), room.min(FULL_MACHINE / 2)) else {
+            return self.launch(nest, &Distribution::choose(nest, &self.buffers), effect);
+        };
+        (0..PART_TABLES)
+            .for_each(|_| _ = self.allocate("partial", parts.table.0, &[parts.table.1]));
+        parts.stages.into_iter().for_each(|stage| self.run(stage, effect));
     }
 
     /// Gives a pass launches of its own, and has `nest` load its results; false if they do not fit.
@@ -115,7 +133,7 @@ impl<'a> Stages<'a> {
         }
     }
 
-    fn launch(&mut self, nest: &Nest, layout: &Distribution, effect: Effect) {
+    pub fn launch(&mut self, nest: &Nest, layout: &Distribution, effect: Effect) {
         debug_assert_eq!(nest.verify(|buffer| self.buffers[buffer].dtype), Ok(()));
         let mut launch = describe(nest, layout, effect, &self.buffers, self.first_scratch);
         if matches!(&launch.code.0, Contents::EntryPoint(routine) if routine.params_in_table) {

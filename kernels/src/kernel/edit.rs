@@ -2,7 +2,7 @@
 
 use super::{
     Access, Address, Affine, Axis, AxisSet, BufferId, Kernel, Node, NodeId, NodeKind, Position,
-    Sink,
+    Sink, Steps,
 };
 use crate::program::TensorId;
 use crate::{DType, Number};
@@ -96,12 +96,16 @@ impl<A: Locate> NodeKind<A> {
     /// The nodes that it uses.
     pub fn inputs(&self) -> SmallVec<[NodeId; 4]> {
         match self {
-            Self::Number(..) => SmallVec::new(),
+            Self::Number(..) | Self::Carried => SmallVec::new(),
             Self::Position(position) => position.inputs().collect(),
             Self::Load(place) => place.positions().flat_map(Position::inputs).collect(),
             Self::Apply(_, inputs) => inputs.iter().map(|input| input.node).collect(),
             Self::Reduce(reduce) => {
-                reduce.leads().map(|lead| lead.input).chain([reduce.input]).collect()
+                let others = reduce
+                    .limit
+                    .into_iter()
+                    .chain(reduce.steps().into_iter().flat_map(Steps::nodes));
+                reduce.leads().map(|lead| lead.input).chain([reduce.input]).chain(others).collect()
             }
         }
     }
@@ -109,7 +113,7 @@ impl<A: Locate> NodeKind<A> {
     /// Replaces each node that it uses.
     pub fn rename_inputs(&mut self, new_id: impl Fn(NodeId) -> NodeId) {
         match self {
-            Self::Number(..) => {}
+            Self::Number(..) | Self::Carried => {}
             Self::Position(position) => position.rename(&new_id),
             Self::Load(place) => place.positions_mut().for_each(|at| at.rename(&new_id)),
             Self::Apply(_, inputs) => inputs.iter_mut().for_each(|at| at.node = new_id(at.node)),

@@ -6,8 +6,10 @@
 
 mod axes;
 mod buffer;
+mod course;
 mod edit;
 mod function;
+mod limit;
 mod nest;
 mod position;
 mod print;
@@ -17,8 +19,10 @@ mod verify;
 
 pub use axes::{Axis, AxisSet};
 pub use buffer::{Buffer, BufferId};
+pub use course::{Carry, Course, Steps};
 pub use edit::Locate;
 pub use function::{Function, Instance};
+pub use limit::Limit;
 pub use position::{Access, Address, Affine, Guarded, Position};
 pub use product::{Batch, Matrix, Product};
 pub use reduce::{Rebase, Reduce, Share, State};
@@ -47,6 +51,7 @@ pub struct Kernel<A = Access> {
     pub axes: AxisSet,
     /// The axes to loop over outermost. An outermost reduction varies along exactly these or along
     /// all of `axes`, so with this order none is computed twice. In a plain map they are `axes`.
+    /// They lack the axis of a [sequence](Self::sequence), and any that has a [`Limit`].
     pub rows: AxisSet,
     /// A node uses only earlier nodes, and each is used.
     pub nodes: Vec<Node<A>>,
@@ -78,6 +83,8 @@ pub enum NodeKind<A = Access> {
     Apply(Function, SmallVec<[Input; 4]>),
     /// A reduction.
     Reduce(Reduce),
+    /// A value of some [`Steps`]' state, as it is before a step. It varies along their axis.
+    Carried,
 }
 
 /// An operand that is a plain number.

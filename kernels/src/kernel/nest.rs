@@ -7,7 +7,7 @@ use super::{
 };
 
 impl Kernel {
-    /// This kernel over these buffers. It has no axis of size 1.
+    /// This kernel over these buffers. It has no axis of size 1, but for one with a course.
     pub fn nest(&self, buffers: &[Buffer]) -> Nest {
         self.nest_along(buffers, None).0
     }
@@ -27,6 +27,7 @@ impl Kernel {
                 NodeKind::Load(access) => NodeKind::Load(address(access)),
                 NodeKind::Apply(function, inputs) => NodeKind::Apply(*function, inputs.clone()),
                 NodeKind::Reduce(reduce) => NodeKind::Reduce(reduce.clone()),
+                NodeKind::Carried => NodeKind::Carried,
             };
             Node { dtype: node.dtype, axes: node.axes, kind }
         });
@@ -99,6 +100,7 @@ impl Nest {
 
     fn drop_unit_axes(&mut self) {
         let units: AxisSet = (0..self.sizes.len()).filter(|&axis| self.sizes[axis] == 1).collect();
+        let units = units - self.ordered_axes();
         if units.is_empty() {
             return;
         }

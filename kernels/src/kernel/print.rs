@@ -1,6 +1,9 @@
 //! Writes a kernel back as a formula, in the language's own notation.
 
-use super::{Access, Axis, AxisSet, Buffer, Function, Kernel, NodeId, NodeKind, Position, Rebase};
+use super::{
+    Access, Axis, AxisSet, Buffer, Course, Function, Kernel, NodeId, NodeKind, Position, Rebase,
+    Reduce,
+};
 use crate::body::{Conversion, Instruction};
 use crate::{DType, Merge, Number, Op};
 use rustc_hash::FxHashMap;
@@ -166,6 +169,10 @@ impl<'a> Printer<'a> {
                 let inputs = inputs.iter().map(|input| self.nodes[input.node].clone());
                 self.body(function, &inputs.collect::<Vec<_>>(), node.axes)
             }
+            NodeKind::Carried => Printed(self.take_name("s"), ATOM),
+            NodeKind::Reduce(reduce @ Reduce { course: Some(course), .. }) => {
+                Printed(self.course(course, reduce, node.axes), ATOM)
+            }
             NodeKind::Reduce(reduce) => {
                 let over = list(reduce.over.iter().map(index));
                 let reduced = |merge: Merge, term: &Printed| {
@@ -182,6 +189,33 @@ impl<'a> Printer<'a> {
                 reduced(reduce.merge, &term)
             }
         }
+    }
+
+    fn course(&self, course: &Course, reduce: &Reduce, axes: AxisSet) -> String {
+        let (along, text) = (index(reduce.axis()), |id: NodeId| self.nodes[id].0.clone());
+        let state = match *course {
+            Course::Steps(ref steps) => &steps.state,
+            Course::Ranks { is_falling, gives_position } => {
+                let (prefix, suffix) = (
+                    if gives_position { "arg" } else { "" },
+                    if is_falling { "_back" } else { "" },
+                );
+                return format!("{prefix}nth{suffix}({along}, |{along}| {})", text(reduce.input));
+            }
+        };
+        let [carried, start, next] = [0, 1, 2].map(|part| {
+            let items = list(state.iter().map(|it| text([it.carried, it.start, it.next][part])));
+            if state.len() > 1 { format!("({items})") } else { items }
+        });
+        let place = state.iter().position(|it| [it.carried, it.next].contains(&reduce.input));
+        let field =
+            place.filter(|_| state.len() > 1).map_or(String::new(), |place| format!(".{place}"));
+        let name = match state.iter().any(|it| it.carried == reduce.input) {
+            _ if !axes.covers(reduce.over) => "fold",
+            true => "scan_before",
+            false => "scan",
+        };
+        format!("{name}({start}, |{carried}, {along}| {next}){field}")
     }
 
     fn temporary(&mut self, name: Option<&str>, text: Printed, axes: AxisSet) -> Printed {

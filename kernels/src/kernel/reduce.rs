@@ -1,6 +1,6 @@
 //! Reductions, and the state that a loop over several of them carries.
 
-use super::{Axis, AxisSet, Function, Kernel, Locate, NodeId, NodeKind};
+use super::{Axis, AxisSet, Course, Function, Kernel, Locate, NodeId, NodeKind};
 use crate::Merge;
 
 /// One component of a reduction's state. Its input need not vary along the axes that it binds, nor
@@ -24,6 +24,10 @@ pub struct Reduce {
     /// Whether a device must merge in an order that depends on the length alone, so that every
     /// kernel gets the same bits. It then binds one axis, which only its like use, and is never cut.
     pub in_fixed_order: bool,
+    /// If set, it is no reduction at all, but it binds its axis as one does.
+    pub course: Option<Course>,
+    /// The node that shows the [`Limit`](super::Limit) of its one axis, if that has any.
+    pub limit: Option<NodeId>,
 }
 
 /// Measures a part's value against the leads of the whole: see
@@ -50,19 +54,36 @@ pub struct Share {
 impl Reduce {
     /// A whole reduction of one value, in any order.
     pub fn new(merge: Merge, over: AxisSet, input: NodeId) -> Self {
-        Self { merge, over, input, rebase: None, share: None, in_fixed_order: false }
+        Self {
+            merge,
+            over,
+            input,
+            rebase: None,
+            share: None,
+            in_fixed_order: false,
+            course: None,
+            limit: None,
+        }
     }
 
     /// Its leads, as reductions of their own.
     pub fn leads(&self) -> impl Iterator<Item = Self> {
         let leads = self.rebase.iter().flat_map(|rebase| &rebase.leads);
-        leads.map(|&(merge, input)| Self { merge, input, rebase: None, ..*self })
+        leads.map(|&(merge, input)| Self { merge, input, rebase: None, course: None, ..*self })
     }
 
-    /// The inputs of its leads, and then its own, to be replaced.
+    /// The inputs of its leads, then its own, and then the other nodes that it uses, to be replaced.
     pub fn inputs_mut(&mut self) -> impl Iterator<Item = &mut NodeId> {
         let leads = self.rebase.iter_mut().flat_map(|rebase| &mut rebase.leads);
-        leads.map(|lead| &mut lead.1).chain([&mut self.input])
+        let steps = self.course.iter_mut().filter_map(|course| match course {
+            Course::Steps(steps) => Some(steps.nodes_mut()),
+            Course::Ranks { .. } => None,
+        });
+        leads
+            .map(|lead| &mut lead.1)
+            .chain([&mut self.input])
+            .chain(&mut self.limit)
+            .chain(steps.flatten())
     }
 }
 
@@ -115,7 +136,7 @@ impl<A: Locate> Kernel<A> {
             let mut depth = node.kind.inputs().iter().map(|&at| depths[at]).max().unwrap_or(0u32);
             if let NodeKind::Reduce(reduce) = &node.kind {
                 depth += 1;
-                let key = (depth, node.axes, reduce.over, reduce.share);
+                let key = (depth, node.axes, reduce.over, reduce.share, reduce.steps());
                 match keys.iter().position(|other| *other == key) {
                     Some(pass) => passes[pass].push(id),
                     None => {

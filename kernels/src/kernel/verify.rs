@@ -1,6 +1,9 @@
 //! Checks the rules that a [`Kernel`] states. The `unsafe` loops of every device trust them.
 
-use super::{AxisSet, BufferId, Function, Kernel, Locate, Node, NodeId, NodeKind, Position, Sink};
+use super::{
+    AxisSet, BufferId, Carry, Course, Function, Kernel, Locate, Node, NodeId, NodeKind, Position,
+    Sink,
+};
 use crate::DType;
 use crate::body::Instruction;
 use crate::ir::{Family, ensure};
@@ -33,7 +36,7 @@ impl<A: Locate> Kernel<A> {
         ensure!(node.axes.iter().all(|axis| axis < self.sizes.len()), "has an axis with no size");
         let mut axes = node.axes;
         match &node.kind {
-            NodeKind::Number(..) => {}
+            NodeKind::Number(..) | NodeKind::Carried => {}
             NodeKind::Position(position) => self.verify_position(position, axes)?,
             NodeKind::Load(place) => {
                 ensure!(dtype_of(place.buffer()).compute() == node.dtype, "loads another dtype");
@@ -49,7 +52,21 @@ impl<A: Locate> Kernel<A> {
             }
             NodeKind::Reduce(reduce) => {
                 ensure!(!reduce.over.is_empty(), "binds no axis");
-                ensure!(self.nodes[reduce.input].dtype == node.dtype, "merges another dtype");
+                let is_position =
+                    matches!(reduce.course, Some(Course::Ranks { gives_position: true, .. }));
+                let dtype = if is_position { DType::I64 } else { self.nodes[reduce.input].dtype };
+                ensure!(dtype == node.dtype, "merges another dtype");
+                if reduce.course.is_some() && axes.covers(reduce.over) {
+                    ensure!(
+                        self.axes - self.rows == reduce.over,
+                        "is a sequence that the rows do not suit"
+                    );
+                }
+                reduce
+                    .steps()
+                    .iter()
+                    .flat_map(|steps| &steps.state)
+                    .try_for_each(|it| self.verify_carry(it, reduce.over))?;
                 let can_keep_order = reduce.over.len() == 1 && reduce.share.is_none();
                 ensure!(can_keep_order || !reduce.in_fixed_order, "cannot keep its order");
                 if let (Some(rebase), Some((own, leads))) = (&reduce.rebase, inputs.split_last()) {
@@ -66,6 +83,17 @@ impl<A: Locate> Kernel<A> {
             inputs.iter().all(|&input| axes.covers(self.nodes[input].axes)),
             "lacks an input's axis"
         );
+        Ok(())
+    }
+
+    fn verify_carry(&self, carry: &Carry, along: AxisSet) -> Result<(), String> {
+        let [carried, start, next] =
+            [carry.carried, carry.start, carry.next].map(|id| &self.nodes[id]);
+        ensure!(matches!(carried.kind, NodeKind::Carried), "carries what is no state");
+        ensure!([start.dtype, next.dtype] == [carried.dtype; 2], "changes the dtype of its state");
+        let fits =
+            carried.axes.covers(next.axes | along) && (carried.axes - along).covers(start.axes);
+        ensure!(fits, "has a state that lacks an axis");
         Ok(())
     }
 

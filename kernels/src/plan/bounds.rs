@@ -4,7 +4,9 @@
 //! kernel that finds its least and greatest value over the points where its branch is taken.
 
 use super::jobs::JobKind;
+use super::limits::OpenLoop;
 use super::lower::Lowering;
+use super::pool::AxisUse;
 use super::recipe::{Coordinates, OVERFLOWED, ScopeAxis};
 use super::{Refusal, Slot};
 use crate::kernel::{Access, Affine, AxisSet, BufferId, NodeId, Position, Reduce, Sink};
@@ -124,8 +126,17 @@ impl Lowering<'_> {
     }
 
     fn measure(&mut self, bound: &Bound, loops: &[ScopeAxis], axis: CheckedAxis) {
-        let (mut coordinates, all) = self.new_coordinates(loops);
-        let nesting = self.open_job(AxisSet::EMPTY).inside(AxisSet::EMPTY, all);
+        let mut loops = loops.to_vec();
+        loops.iter_mut().for_each(|axis| axis.limits = axis.limits.filter(|it| it.is_ragged));
+        let top = self.open_job(AxisSet::EMPTY);
+        let (offsets, opened) = self.open_loops(
+            &loops,
+            std::iter::repeat(None),
+            (AxisSet::EMPTY, top),
+            AxisUse::default(),
+        );
+        let mut coordinates = Coordinates::new(&loops, offsets);
+        let nesting = top.inside(AxisSet::EMPTY, opened.iter().map(|it| it.axis).collect());
         let position = self.position(&mut coordinates, nesting, &bound.position);
         let taken = bound.taken.map(|taken| self.value(&mut coordinates, nesting, taken));
         // A plain gather is measured in its own dtype, which is often narrower.
@@ -133,7 +144,7 @@ impl Lowering<'_> {
             (&[(node, 1)], []) => (node, position.affine.constant),
             _ => (self.pool.position(position), 0),
         };
-        let ends = [Merge::Min, Merge::Max].map(|end| self.extreme(end, value, taken));
+        let ends = [Merge::Min, Merge::Max].map(|end| self.extreme(end, value, taken, &opened));
 
         if !self.checked.insert((ends, offset, axis.shape[axis.axis])) {
             return;
@@ -149,14 +160,21 @@ impl Lowering<'_> {
         self.add_job(sinks, JobKind::Check(Check { buffers, offset, axis }));
     }
 
-    fn extreme(&mut self, merge: Merge, value: NodeId, taken: Option<NodeId>) -> NodeId {
+    fn extreme(
+        &mut self,
+        merge: Merge,
+        value: NodeId,
+        taken: Option<NodeId>,
+        loops: &[OpenLoop],
+    ) -> NodeId {
         let dtype = self.pool.nodes[value].dtype;
         let input = taken.map_or(value, |taken| {
             let nothing = self.pool.number(merge.start(dtype), None, dtype);
             self.pool.primitive(Op::Select, &[taken, value, nothing])
         });
         let over = self.pool.nodes[input].axes;
-        self.pool.reduce(Reduce::new(merge, over, input), AxisSet::EMPTY)
+        let loops: Vec<_> = loops.iter().copied().filter(|it| over.contains(it.axis)).collect();
+        self.within_limits(Reduce::new(merge, over, input), &loops, AxisSet::EMPTY)
     }
 }
 

@@ -125,6 +125,7 @@ pub(super) fn find(request: Request<'_>, shapes: &Shapes<'_>) -> Vec<Option<Crop
                 (shapes.loops(scope).into_iter().chain(shapes.loops(over)).collect(), None)
             }
             Source::Write(.., write) => (shapes.loops(&write.scope), Some((tensor, &write.place))),
+            source => (shapes.loops(&source.points()), None),
         };
         let read = Reads::of_definition(program, tensor).map(|read| (read.tensor, &read.place));
         for (tensor, place) in read.chain(written) {

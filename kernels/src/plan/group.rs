@@ -68,7 +68,7 @@ fn is_worth_loading(sink: &Sink, work: &Jobs) -> bool {
         NodeKind::Load(_) => usize::from(nodes[id].axes == sink.axes),
         NodeKind::Apply(function, _) => usize::from(function.is_costly()),
         NodeKind::Reduce(_) => 2,
-        NodeKind::Number(..) | NodeKind::Position(_) => 0,
+        NodeKind::Number(..) | NodeKind::Position(_) | NodeKind::Carried => 0,
     };
     holds_value && work.pool.cone([sink.value]).into_iter().map(cost).sum::<usize>() > 1
 }

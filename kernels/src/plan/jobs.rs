@@ -4,15 +4,16 @@
 //! they load. Readers are lowered first, since they decide what else is stored.
 
 use super::bounds::Check;
+use super::limits::OpenLoop;
 use super::lower::{Lowering, OpenJob, Status};
-use super::pool::NodePool;
+use super::pool::{AxisUse, NodePool};
 use super::recipe::{Coordinates, Recipe, sum_of};
 use super::saving::Saving;
 use super::shapes::Shapes;
 use super::{Goal, Refusal, Request, Slot, Thresholds};
 use crate::kernel::{Access, AxisSet, BufferId, NodeId, NodeKind, Position, Sink};
 use crate::program::{Component, Source, TensorId, Write};
-use crate::{Merge, Number};
+use crate::{Merge, Number, Op};
 use rustc_hash::FxHashMap;
 use std::ops::RangeInclusive;
 
@@ -161,17 +162,14 @@ impl Lowering<'_> {
     fn define_tensors(&mut self, kept: &[BufferId]) {
         let mut by_products = FxHashMap::<TensorId, (usize, Sink)>::default();
         for tensor in (0..self.tensors.len()).rev() {
-            let Status { buffer, is_saved, .. } = self.tensors[tensor];
-            let is_needed = buffer.is_some_and(|buffer| {
-                self.slots[buffer].given.is_none()
-                    && (kept.contains(&buffer) || !self.uses[buffer].readers.is_empty())
-            });
+            let (is_saved, is_needed) =
+                (self.tensors[tensor].is_saved, self.is_needed(tensor, kept));
             if let Some((job, sink)) = by_products.remove(&tensor).filter(|_| !is_needed) {
                 self.uses[sink.place.buffer].writers.push(job);
                 self.jobs[job].sinks.push(sink);
             } else if is_needed || is_saved {
                 self.job = OpenJob::default();
-                self.define(tensor);
+                self.define(tensor, kept);
                 if self.jobs.last().is_some_and(|job| job.kind == JobKind::Shareable) {
                     let job = self.jobs.len() - 1;
                     // Staging may have taken a reduction, and its rows, to a job of their own.
@@ -186,7 +184,14 @@ impl Lowering<'_> {
         }
     }
 
-    fn define(&mut self, tensor: TensorId) {
+    fn is_needed(&self, tensor: TensorId, kept: &[BufferId]) -> bool {
+        self.tensors[tensor].buffer.is_some_and(|buffer| {
+            self.slots[buffer].given.is_none()
+                && (kept.contains(&buffer) || !self.uses[buffer].readers.is_empty())
+        })
+    }
+
+    fn define(&mut self, tensor: TensorId, kept: &[BufferId]) {
         let buffer = self.buffer(tensor);
         self.defining = tensor;
         if self.shapes.len(tensor) == 0 {
@@ -204,7 +209,12 @@ impl Lowering<'_> {
         }
         let source = &self.request.program.tensors[tensor].source;
         let Source::Write(kind, _, write) = source else {
-            unreachable!("operands are given, and other definitions have recipes")
+            if self.uses[buffer].writers.is_empty() {
+                self.define_sequence(tensor, |this, it| {
+                    this.tensors[it].is_saved || this.is_needed(it, kept)
+                });
+            }
+            return;
         };
         let base = source.base();
         self.fill(buffer, base);
@@ -220,7 +230,7 @@ impl Lowering<'_> {
         let shape = self.slots[buffer].shape.clone();
         let mut positions = vec![Position::at(0); shape.len()];
         let loops: Vec<(usize, Option<usize>)> = match recipe
-            .filter(|recipe| recipe.reduced_len() > 1)
+            .filter(|recipe| recipe.reduced_len() > 1 && recipe.steps.is_none())
         {
             Some(recipe) => recipe.loops.iter().map(|at| at.len).zip(recipe.axes.clone()).collect(),
             None => shape.iter().copied().zip((0..).map(Some)).collect(),
@@ -276,8 +286,13 @@ impl Lowering<'_> {
     ) {
         let buffer = self.buffer(tensor);
         let loops = self.shapes.loops(&write.scope);
-        let mut all = AxisSet::EMPTY;
-        let offsets: Vec<_> = loops.iter().map(|axis| self.new_loop(axis.len, &mut all)).collect();
+        // Only a ragged loop must be narrowed where the place moves along it.
+        let mut wide = loops.clone();
+        wide.iter_mut().for_each(|axis| axis.limits = axis.limits.filter(|it| it.is_ragged));
+        let nowhere = (AxisSet::EMPTY, self.open_job(AxisSet::EMPTY));
+        let (offsets, opened) =
+            self.open_loops(&wide, std::iter::repeat(None), nowhere, AxisUse::default());
+        let all: AxisSet = opened.iter().map(|it| it.axis).collect();
         let place_within = |this: &mut Self, axes| {
             let nesting = this.open_job(axes);
             let mut coordinates = Coordinates::new(&loops, offsets.iter().cloned());
@@ -285,18 +300,29 @@ impl Lowering<'_> {
         };
         // Points that differ only along loops which the place ignores are merged first.
         let (positions, _) = place_within(self, all);
-        let axes = if merge.is_some() { self.pool.axes_of(&positions) } else { all };
+        let mut axes = if merge.is_some() { self.pool.axes_of(&positions) } else { all };
+        let (mut limits, mut ragged) = (Vec::new(), AxisSet::EMPTY);
+        for OpenLoop { axis, limit } in opened.into_iter().rev() {
+            let Some(limit) = limit.filter(|_| axes.contains(axis)) else { continue };
+            (axes, ragged) = (axes | self.pool.nodes[limit].axes, ragged | AxisSet::of(axis));
+            limits.push(limit);
+        }
         let (positions, nesting) = place_within(self, axes);
+        if !ragged.is_empty() {
+            self.job.rows = Some(axes - ragged);
+        }
         let is_kept = |at: &usize| axes.covers(offsets[*at].affine.axes());
         let kept: Vec<_> = (0..loops.len()).filter(is_kept).collect();
         let recipe = Recipe {
             axes: (0..loops.len()).map(|at| kept.iter().position(|&k| k == at)).collect(),
             loops,
             component: Component { merge: merge.unwrap_or(Merge::Sum), ..sum_of(write.value) },
+            steps: None,
+            in_steps: 0,
         };
         let kept: Vec<_> = kept.into_iter().map(|at| offsets[at].clone()).collect();
         let is_distinct = |at: &Position| at.is_simple(&self.pool.nodes);
-        let scatter = merge.filter(|_| !positions.iter().all(is_distinct));
+        let scatter = merge.filter(|_| !positions.iter().all(is_distinct) || !ragged.is_empty());
         let is_scatter = scatter.is_some();
         // Of a small write, the values are set aside, and not each load that they need.
         let is_small = self.is_small_part(axes, tensor);
@@ -319,12 +345,20 @@ impl Lowering<'_> {
             let old = self.pool.load(place.clone(), self.dtype(tensor));
             value = self.pool.primitive(merge.op(), &[old, value]);
         }
-        self.add_job(vec![Sink { axes, place, value, scatter }], JobKind::Alone);
+        for limit in limits {
+            let dtype = self.pool.nodes[value].dtype;
+            let nothing = self.pool.number(recipe.component.merge.start(dtype), None, dtype);
+            value = self.pool.primitive(Op::Select, &[limit, value, nothing]);
+        }
+        let job = self.add_job(vec![Sink { axes, place, value, scatter }], JobKind::Alone);
+        if !ragged.is_empty() {
+            job.rows = axes - ragged;
+        }
         self.note_overwrite(base, tensor);
     }
 
     /// Adds a job whose nodes were lowered in the open one.
-    pub(super) fn add_job(&mut self, sinks: Vec<Sink>, kind: JobKind) {
+    pub(super) fn add_job(&mut self, sinks: Vec<Sink>, kind: JobKind) -> &mut Job {
         let axes = sinks[0].axes;
         let nodes = self.pool.feeding(&sinks);
         let is_reduced_along = |rows: &AxisSet| {
@@ -342,5 +376,6 @@ impl Lowering<'_> {
         reads.iter().for_each(|&buffer| self.uses[buffer].readers.push(self.jobs.len()));
         sinks.iter().for_each(|sink| self.uses[sink.place.buffer].writers.push(self.jobs.len()));
         self.jobs.push(Job { axes, rows, sinks, kind, reads, newest, overwrites: None });
+        self.jobs.last_mut().expect("it was just added")
     }
 }

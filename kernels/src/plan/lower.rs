@@ -1,12 +1,13 @@
 //! Lowers values to nodes. A read of a definition is inlined here unless the tensor is stored.
 
 use super::jobs::{BufferUses, Job, JobKind};
-use super::pool::NodePool;
+use super::pool::{AxisUse, NodePool};
 use super::reads::Reads;
-use super::recipe::{Coordinates, OVERFLOWED, Recipe, ScopeAxis};
+use super::recipe::{Coordinates, OVERFLOWED, Recipe};
 use super::reductions::Nesting;
 use super::saving::Saving;
 use super::shapes::Shapes;
+use super::steps::OpenSteps;
 use super::{Request, Slot, recomputed};
 use crate::body::{Instruction, Uniform};
 use crate::kernel::{
@@ -101,6 +102,8 @@ pub(super) struct OpenJob {
     /// The version that this job overwrites, and the one place at which it can read that as it
     /// does so. With no place, any read will do.
     pub harmless: Option<(TensorId, Option<Vec<Position>>)>,
+    /// The recurrences whose steps are being lowered.
+    pub steps: Vec<OpenSteps>,
     inlined: FxHashMap<(TensorId, Vec<Position>, Nesting), NodeId>,
     depth: usize,
 }
@@ -130,17 +133,9 @@ impl Lowering<'_> {
         if len == 1 {
             return Position::at(0);
         }
-        let axis = self.pool.axis(len, *taken, false);
+        let axis = self.pool.axis(len, *taken, AxisUse::default());
         *taken |= AxisSet::of(axis);
         Affine::axis(axis).into()
-    }
-
-    /// Coordinates with a new axis for each loop, and those axes.
-    pub fn new_coordinates(&mut self, loops: &[ScopeAxis]) -> (Coordinates, AxisSet) {
-        let mut axes = AxisSet::EMPTY;
-        let coordinates =
-            Coordinates::new(loops, loops.iter().map(|axis| self.new_loop(axis.len, &mut axes)));
-        (coordinates, axes)
     }
 
     pub fn recipe(&self, tensor: TensorId) -> Option<Recipe> {
@@ -323,13 +318,21 @@ impl Lowering<'_> {
         if self.tensors[tensor].is_stored {
             return self.load(tensor, positions);
         }
+        if matches!(program.tensors[tensor].source, Source::Carried(_)) {
+            return self.carried(tensor, positions);
+        }
         let key = (tensor, positions, nesting);
         if let Some(&node) = self.job.inlined.get(&key) {
             return node;
         }
-        let recipe = self.recipe(tensor).filter(|_| self.job.depth < MAX_INLINING_DEPTH);
+        let is_fleeting = self.shapes.is_fleeting(tensor);
+        let recipe =
+            self.recipe(tensor).filter(|_| is_fleeting || self.job.depth < MAX_INLINING_DEPTH);
         self.job.depth += 1;
-        let node = recipe.and_then(|recipe| self.inline(tensor, &recipe, &key.1, nesting));
+        let node = recipe.and_then(|recipe| match is_fleeting {
+            true => Some(self.element(tensor, &recipe, &key.1, nesting)),
+            false => self.inline(tensor, &recipe, &key.1, nesting),
+        });
         self.job.depth -= 1;
         if let Some(node) = node {
             self.pool.names.entry(node).or_insert(&program.tensors[tensor].name);

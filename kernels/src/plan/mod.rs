@@ -10,6 +10,7 @@ mod coalesce;
 mod crop;
 mod group;
 mod jobs;
+mod limits;
 mod lower;
 mod pool;
 mod products;
@@ -19,8 +20,10 @@ mod recipe;
 mod recomputed;
 mod reductions;
 mod saving;
+mod sequences;
 mod shapes;
 mod staging;
+mod steps;
 mod verify;
 
 pub use bounds::Check;

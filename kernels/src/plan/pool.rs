@@ -5,9 +5,10 @@
 
 use crate::body::Instruction;
 use crate::kernel::{
-    Access, Axis, AxisSet, Function, Input, Locate, Node, NodeId, NodeKind, PlainOperand, Position,
-    Rebase, Reduce, Sink,
+    Access, Axis, AxisSet, Course, Function, Input, Locate, Node, NodeId, NodeKind, PlainOperand,
+    Position, Rebase, Reduce, Sink,
 };
+use crate::program::TensorId;
 use crate::{DType, Number, NumberBytes, Op};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
@@ -16,8 +17,8 @@ use std::collections::BinaryHeap;
 #[derive(Default)]
 pub(super) struct NodePool {
     pub sizes: Vec<usize>,
-    /// The axes that are set aside for reductions in a fixed order.
-    pub fixed: AxisSet,
+    /// Of each axis.
+    uses: Vec<AxisUse>,
     pub nodes: Vec<Node>,
     /// The nodes that are elements of inlined tensors, with the names of those.
     pub names: FxHashMap<NodeId, &'static str>,
@@ -26,8 +27,19 @@ pub(super) struct NodePool {
     ids: FxHashMap<(DType, Key), NodeId>,
 }
 
+/// What an axis is set aside for. Loops share an axis only if this is equal.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) struct AxisUse {
+    pub in_fixed_order: bool,
+    pub has_course: bool,
+    /// The ends of its limit, and what else decides that: its index's first value and step.
+    pub limit: Option<([NodeId; 2], [i64; 2])>,
+    pub is_ragged: bool,
+}
+
 #[derive(PartialEq, Eq, Hash)]
 enum Key {
+    Carried(TensorId, Vec<Position>, AxisSet),
     Number(NumberBytes, Option<PlainOperand>),
     Position(Position),
     Load(Access),
@@ -57,22 +69,40 @@ impl FunctionKey {
 }
 
 impl NodePool {
-    /// The first axis of this size that is not taken, among those for a fixed order or the others.
-    pub fn axis(&mut self, size: usize, taken: AxisSet, is_fixed: bool) -> Axis {
+    /// The first axis of this size and use that is not taken.
+    pub fn axis(&mut self, size: usize, taken: AxisSet, wanted: AxisUse) -> Axis {
         let free = |&axis: &Axis| {
-            self.sizes[axis] == size
-                && !taken.contains(axis)
-                && self.fixed.contains(axis) == is_fixed
+            self.sizes[axis] == size && !taken.contains(axis) && self.uses[axis] == wanted
         };
         (0..self.sizes.len()).find(free).unwrap_or_else(|| {
             if self.sizes.len() == AxisSet::CAPACITY {
                 self.is_out_of_axes = true;
             } else {
-                self.fixed |= if is_fixed { AxisSet::of(self.sizes.len()) } else { AxisSet::EMPTY };
+                self.uses.push(wanted);
                 self.sizes.push(size);
             }
             self.sizes.len() - 1
         })
+    }
+
+    /// Whether one of these axes has such a use.
+    pub fn any_axis(&self, axes: AxisSet, test: impl Fn(&AxisUse) -> bool) -> bool {
+        axes.iter().any(|axis| test(&self.uses[axis]))
+    }
+
+    pub fn carried(
+        &mut self,
+        tensor: TensorId,
+        positions: Vec<Position>,
+        axes: AxisSet,
+        dtype: DType,
+    ) -> NodeId {
+        self.add(Key::Carried(tensor, positions, axes), dtype, axes, NodeKind::Carried)
+    }
+
+    /// A body of the library, applied to these nodes.
+    pub fn call(&mut self, function: Function, arguments: &[NodeId]) -> NodeId {
+        self.apply(function, arguments.iter().map(|&node| Input { node, uniform: false }).collect())
     }
 
     pub fn points(&self, axes: AxisSet) -> usize {
@@ -113,15 +143,17 @@ impl NodePool {
     /// A primitive from the library, in the dtype of its last argument.
     pub fn primitive(&mut self, op: Op, arguments: &[NodeId]) -> NodeId {
         let dtype = self.nodes[arguments[arguments.len() - 1]].dtype;
-        let inputs = arguments.iter().map(|&node| Input { node, uniform: false }).collect();
-        self.apply(crate::cpu::library::function(op, dtype), inputs)
+        self.call(crate::cpu::library::function(op, dtype), arguments)
     }
 
     pub fn reduce(&mut self, reduce: Reduce, axes: AxisSet) -> NodeId {
         if reduce.over.is_empty() {
             return reduce.input;
         }
-        let dtype = self.nodes[reduce.input].dtype;
+        let dtype = match reduce.course {
+            Some(Course::Ranks { gives_position: true, .. }) => DType::I64,
+            _ => self.nodes[reduce.input].dtype,
+        };
         self.add(Key::Reduce(reduce.clone(), axes), dtype, axes, NodeKind::Reduce(reduce))
     }
 

@@ -50,7 +50,8 @@ impl Lowering<'_> {
         };
         let rest = sum.over - depth;
         let product = ScaledProduct { multiplication: term, factors, depth, rest, scalings };
-        let is_plain = *sum == Reduce::new(Merge::Sum, sum.over, sum.input);
+        let is_plain = *sum == Reduce::new(Merge::Sum, sum.over, sum.input)
+            && !pool.any_axis(axes(node), |it| it.is_ragged);
         let has_one_loop_order = pool.row_sets(scales, axes(node)).len() <= 1;
         (is_plain && has_one_loop_order && self.pays(&product, is_nested)).then_some(product)
     }

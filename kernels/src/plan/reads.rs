@@ -52,7 +52,7 @@ fn reads(
     tensor: TensorId,
     mut is_new: impl FnMut(ValueId) -> bool,
 ) -> impl Iterator<Item = &'static Read> {
-    let mut pending = program.tensors[tensor].source.values();
+    let mut pending = program.tensors[tensor].source.all_values(&program.sizes);
     std::iter::from_fn(move || {
         loop {
             let id = pending.pop()?;

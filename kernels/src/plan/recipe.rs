@@ -3,7 +3,8 @@
 use super::shapes::Shapes;
 use crate::kernel::{Affine, AxisSet, NodeId, Position};
 use crate::program::{
-    self, Component, Index, Program, Scope, Source, TensorId, Term, ValueId, WriteKind,
+    self, Component, Index, Limits, Moment, Program, Scope, Source, TensorId, Term, ValueId,
+    WriteKind,
 };
 use crate::{Merge, Number};
 use rustc_hash::FxHashMap;
@@ -17,6 +18,8 @@ pub(super) struct ScopeAxis {
     /// The index's first value.
     pub start: i64,
     pub len: usize,
+    /// They hold only beside the indices that they name.
+    pub limits: Option<&'static Limits>,
 }
 
 pub(super) type ScopeAxes = SmallVec<[ScopeAxis; 4]>;
@@ -28,6 +31,10 @@ pub(super) struct Recipe {
     pub axes: SmallVec<[Option<usize>; 4]>,
     /// What it computes; for a map, a sum of one term.
     pub component: Component,
+    /// If set, it is this component of a recurrence, whose steps are its one loop that is reduced.
+    pub steps: Option<TensorId>,
+    /// As [`program::Tensor::in_steps`].
+    pub in_steps: u128,
 }
 
 impl Recipe {
@@ -38,19 +45,32 @@ impl Recipe {
     }
 
     pub fn of(program: &Program, shapes: &Shapes<'_>, tensor: TensorId) -> Option<Self> {
+        let in_steps = program.tensors[tensor].in_steps;
         let (scope, over, component) = match &program.tensors[tensor].source {
             Source::Map(scope, value) => (scope, None, sum_of(*value)),
             Source::Reduce(scope, over, component) => (scope, Some(over), component.clone()),
             Source::Write(WriteKind::Spread, _, write) => {
                 return Self::of_spread(shapes, tensor, write);
             }
+            Source::Recurrence(recurrence, at) => {
+                let (sequence, is_last) = (&recurrence.sequence, recurrence.moment == Moment::Last);
+                (is_last || shapes.is_fleeting(tensor)).then_some(())?;
+                let loops = shapes.loops(&sequence.scope);
+                let along = loops.iter().position(|axis| axis.index == Some(sequence.along))?;
+                let axis =
+                    |at: usize| (at != along).then(|| at - usize::from(is_last && at > along));
+                let (axes, component) =
+                    ((0..loops.len()).map(axis).collect(), sum_of(recurrence.state[*at].next));
+                return Some(Self { loops, axes, component, steps: Some(tensor), in_steps });
+            }
             Source::Operand(..) | Source::Seed(_) | Source::Write(..) => return None,
+            Source::Running(..) | Source::Carried(_) | Source::Ranked(..) => return None,
         };
         let mut loops = shapes.loops(scope);
         let rank = loops.len();
         loops.extend(over.into_iter().flat_map(|over| shapes.loops(over)));
         let axes = (0..loops.len()).map(|at| (at < rank).then_some(at)).collect();
-        Some(Self { loops, axes, component })
+        Some(Self { loops, axes, component, steps: None, in_steps })
     }
 
     /// A spread is a plain sum if each axis of the tensor is exactly one loop.
@@ -71,7 +91,7 @@ impl Recipe {
                 _ => return None,
             }
         }
-        Some(Self { loops, axes, component: sum_of(write.value) })
+        Some(Self { loops, axes, component: sum_of(write.value), steps: None, in_steps: 0 })
     }
 }
 
@@ -80,12 +100,28 @@ pub(super) fn sum_of(value: ValueId) -> Component {
 }
 
 impl Shapes<'_> {
+    pub fn is_fleeting(&self, tensor: TensorId) -> bool {
+        let Program { tensors, sizes, .. } = self.program;
+        tensors[tensor].in_steps != 0
+            || (self.has_limits && tensors[tensor].is_fleeting(tensors, sizes))
+    }
+
     pub fn loops(&self, scope: &Scope) -> ScopeAxes {
         let leading = self.leading(scope).iter();
-        let leading = leading.map(|extent| ScopeAxis { index: None, start: 0, len: extent.len });
+        let leading = leading.map(|extent| ScopeAxis {
+            index: None,
+            start: 0,
+            len: extent.len,
+            limits: None,
+        });
         let named = scope.indices.iter().map(|&(index, size)| {
             let span = self.span(size);
-            ScopeAxis { index: Some(index), start: span.start, len: span.extent.len }
+            ScopeAxis {
+                index: Some(index),
+                start: span.start,
+                len: span.extent.len,
+                limits: self.program.sizes[size].limits.as_ref(),
+            }
         });
         leading.chain(named).collect()
     }
@@ -167,6 +203,19 @@ impl Coordinates {
     pub fn index(&self, name: Index) -> &Position {
         let found = self.indices.iter().rfind(|index| index.0 == name);
         &found.expect("a value names only indices of its scope").1
+    }
+
+    /// The element that belongs to this point, in a tensor over a part of its scope.
+    pub fn offsets_in(&self, shapes: &Shapes<'_>, scope: &Scope) -> Vec<Position> {
+        let leading = shapes.leading(scope);
+        let own = leading.iter().zip(&self.leading[self.leading.len() - leading.len()..]);
+        let named = scope.indices.iter().map(|&(index, size)| {
+            let offset = self.index(index).clone().plus(-1, &Position::at(shapes.span(size).start));
+            offset.unwrap_or(Position::at(OVERFLOWED))
+        });
+        own.map(|(extent, at)| if extent.len == 1 { Position::at(0) } else { at.clone() })
+            .chain(named)
+            .collect()
     }
 
     /// A position for each axis of a tensor, given those that `place` has for its last axes.

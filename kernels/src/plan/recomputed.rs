@@ -53,6 +53,7 @@ pub(super) fn is_chain_link(request: Request<'_>, shapes: &Shapes<'_>, tensor: T
     matches!(request.program.tensors[tensor].source, Source::Map(..))
         && definitions.len() >= CHAIN_LINK_READS
         && shapes.is_resolved(tensor)
+        && !shapes.is_fleeting(tensor)
         && shapes.len(tensor) <= shapes.largest()
 }
 
@@ -70,6 +71,7 @@ pub(super) fn is_extreme(tensor: &Tensor) -> bool {
     matches!(
         tensor.source,
         Source::Reduce(.., Component { merge: Merge::Max | Merge::Min, .. })
+            | Source::Running(_, Merge::Max | Merge::Min, _)
             | Source::Write(WriteKind::Keep(_), ..)
     )
 }

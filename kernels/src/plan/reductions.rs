@@ -5,12 +5,11 @@
 //! definition without a reduction is mostly cheap enough to recompute.
 
 use super::lower::{Lowering, Status};
+use super::pool::AxisUse;
 use super::recipe::{Coordinates, Recipe, reaches_each_element};
 use super::{Goal, Request, Thresholds};
 use crate::Dims;
-use crate::kernel::{
-    Access, Affine, Axis, AxisSet, NodeId, NodeKind, Position, Rebase, Reduce, Sink,
-};
+use crate::kernel::{Access, Axis, AxisSet, NodeId, NodeKind, Position, Rebase, Reduce, Sink};
 use crate::program::{Component, TensorId};
 
 /// A reduction across the rows of a large job is inlined up to this length. A longer one would
@@ -74,7 +73,7 @@ impl Lowering<'_> {
     ) -> Option<NodeId> {
         let shifts = positions.iter().any(is_shifted);
         let len = recipe.reduced_len();
-        if len <= 1 {
+        if len <= 1 && recipe.steps.is_none() {
             // Stencils of stencils would multiply their work.
             let nesting_within = Nesting { is_shifted: nesting.is_shifted || shifts, ..nesting };
             if (nesting.is_shifted && shifts) || self.is_quicker_to_load(tensor, positions) {
@@ -188,7 +187,8 @@ impl Lowering<'_> {
     /// Whether a recomputed sum is too large to store just for the sake of its bits.
     fn needs_fixed_order(&self, tensor: TensorId) -> bool {
         let Status { is_recomputed, is_saved, .. } = self.tensors[tensor];
-        is_recomputed && !is_saved && self.shapes.len(tensor) > self.shapes.largest_operand()
+        let is_large = self.shapes.len(tensor) > self.shapes.largest_operand();
+        is_recomputed && !is_saved && (is_large || self.shapes.is_fleeting(tensor))
     }
 
     /// An element of a definition.
@@ -205,7 +205,10 @@ impl Lowering<'_> {
         let was_no_product = matches!(self.request.goal, Goal::Gradients { .. })
             && tensor < self.request.program.forward_len;
         let is_product = || self.is_product(node, nesting.within.is_some()) && self.can_spill(node);
-        if is_fixed && !order.is_empty() && (was_no_product || !is_product()) {
+        if is_fixed
+            && !order.is_empty()
+            && (was_no_product || self.shapes.is_fleeting(tensor) || !is_product())
+        {
             return self.pool.in_fixed_order(node, &order);
         }
         node
@@ -231,25 +234,27 @@ impl Lowering<'_> {
     ) -> (NodeId, Dims<Axis>) {
         let Component { merge, value, ref rebase } = recipe.component;
         let mut order = Dims::new();
-        if recipe.reduced_len() == 0 {
+        if let Some(tensor) = recipe.steps {
+            return (self.fold(tensor, recipe, positions, nesting), order);
+        } else if recipe.reduced_len() == 0 {
             let dtype = self.value_dtype(value);
             return (self.pool.number(merge.start(dtype), None, dtype), order);
         }
-        let axes = self.pool.axes_of(positions);
-        let mut over = AxisSet::EMPTY;
-        let offsets = recipe.loops.iter().zip(&recipe.axes).map(|(reduced, axis)| match *axis {
-            Some(axis) => positions[axis].clone(),
-            None if reduced.len == 1 => Position::at(0),
-            None => {
-                let axis = self.pool.axis(reduced.len, axes | over, is_fixed);
-                over |= AxisSet::of(axis);
-                order.push(axis);
-                Affine::axis(axis).into()
-            }
-        });
+        let axes = self.pool.axes_of(positions) | self.axes_of_states(recipe);
+        let given = recipe.axes.iter().map(|axis| axis.map(|axis| positions[axis].clone()));
+        let order_use = AxisUse { in_fixed_order: is_fixed, ..AxisUse::default() };
+        let (offsets, loops) = self.open_loops(&recipe.loops, given, (axes, nesting), order_use);
+        let over: AxisSet = loops.iter().map(|it| it.axis).collect();
         let mut coordinates = Coordinates::new(&recipe.loops, offsets);
         let nesting = if over.is_empty() { nesting } else { nesting.inside(axes, over) };
         let mut reduce = Reduce::new(merge, over, self.value(&mut coordinates, nesting, value));
+        if loops.iter().any(|it| it.limit.is_some()) {
+            return (
+                self.within_limits(Reduce { in_fixed_order: is_fixed, ..reduce }, &loops, axes),
+                order,
+            );
+        }
+        order.extend(loops.iter().map(|it| it.axis));
         reduce.rebase = rebase.as_ref().map(|rebase| Rebase {
             function: self
                 .function(rebase.body)

@@ -31,7 +31,12 @@ impl Saving {
             }
             match program.tensors[tensor].source {
                 Source::Operand(..) => saving.operands.push(tensor),
-                Source::Reduce(..) if tensor < forward_len => {
+                Source::Reduce(..)
+                | Source::Running(..)
+                | Source::Recurrence(..)
+                | Source::Ranked(..)
+                    if tensor < forward_len && !shapes.is_fleeting(tensor) =>
+                {
                     if shapes.len(tensor) <= largest {
                         saving.reductions.push(tensor);
                         continue;

@@ -38,7 +38,8 @@ pub(super) struct IndexRange {
 
 /// Each part is resolved when first needed, since parts depend on each other in any order.
 pub(super) struct Shapes<'a> {
-    program: &'static Program,
+    pub program: &'static Program,
+    pub has_limits: bool,
     dtypes: &'static [DType],
     operands: &'a [OperandInfo],
     request: Request<'a>,
@@ -67,6 +68,7 @@ impl<'a> Shapes<'a> {
         let program = request.program;
         let mut shapes = Self {
             program,
+            has_limits: program.sizes.iter().any(|size| size.limits.is_some()),
             dtypes: request.instance.dtypes,
             operands: request.operands,
             request,
@@ -124,7 +126,7 @@ impl<'a> Shapes<'a> {
                 let [(like, 0)] = self.program.leadings[leading][..] else { return None };
                 self.crop(like)
             }
-            Source::Operand(..) | Source::Map(..) | Source::Reduce(..) => None,
+            _ => None,
         }
     }
 
@@ -327,6 +329,10 @@ impl<'a> Shapes<'a> {
                 Source::Write(_, like, write) => {
                     self.resolve_scope(&write.scope)?;
                     self.resolve_tensor(*like)?.into()
+                }
+                source => {
+                    self.resolve_scope(&source.points())?;
+                    self.resolve_scope(&source.own_scope().expect("the others have one"))?
                 }
             };
             if extents.len() > MAX_RANK {

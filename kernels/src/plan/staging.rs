@@ -27,6 +27,7 @@ impl Lowering<'_> {
         });
         is_overwritten_first
             && !is_harmless
+            && !self.pool.any_axis(self.pool.axes_of(positions), |it| it.has_course)
             && self.is_small_part(self.pool.axes_of(positions), tensor)
     }
 

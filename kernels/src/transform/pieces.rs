@@ -22,7 +22,11 @@ impl Kernel {
     pub fn pieces(&self, buffers: &[Buffer]) -> Option<Vec<(Self, Dims)>> {
         let has_positions =
             self.nodes.iter().any(|node| matches!(node.kind, NodeKind::Position(_)));
-        if !has_positions || self.rows != self.axes || self.sinks[0].scatter.is_some() {
+        if !has_positions
+            || self.rows != self.axes
+            || self.sinks[0].scatter.is_some()
+            || self.has_own_loops()
+        {
             return None;
         }
         let mut pending = vec![(self.clone(), Dims::from_elem(0, self.sizes.len()))];

@@ -35,7 +35,9 @@ pub(super) fn at_middle(kernel: &Kernel) -> Vec<Option<Piece>> {
                 let input = |place: usize| known[inputs[place].node].clone();
                 evaluate(function, input, &kernel.sizes)
             }
-            NodeKind::Load(_) | NodeKind::Apply(..) | NodeKind::Reduce(_) => None,
+            NodeKind::Load(_) | NodeKind::Apply(..) | NodeKind::Reduce(_) | NodeKind::Carried => {
+                None
+            }
         });
     }
     known

@@ -54,6 +54,7 @@ impl Nest {
             let can_split = self.nodes[pass[0]].axes == self.axes
                 && reduce.share.is_none()
                 && !reduce.in_fixed_order
+                && (reduce.over & self.ragged_axes()).is_empty()
                 && second.sizes.len() < AxisSet::CAPACITY;
             let Some((axis, len)) = share_of(reduce.over).filter(|_| can_split) else { continue };
             let share = Share { axis, part: second.sizes.len(), len };
@@ -86,7 +87,7 @@ impl Nest {
             first.push(stage);
             for &(id, own) in &state.members {
                 let (reduce, leads) = &state.components[own];
-                let mut merge = Reduce { over, ..reduce.clone() };
+                let mut merge = Reduce { over, limit: None, ..reduce.clone() };
                 for (input, component) in merge.inputs_mut().zip(leads.iter().chain([&own])) {
                     *input = first_load + component;
                 }

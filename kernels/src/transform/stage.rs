@@ -33,7 +33,10 @@ impl<A: Locate> Kernel<A> {
     /// sinks along the rows go last, since the others may read what they replace.
     pub fn without_rows(&self) -> Option<Vec<Self>> {
         let needs_rows = |pass: &Vec<NodeId>| self.nodes[pass[0]].axes != self.axes;
-        if self.rows == self.axes || self.outermost_passes().iter().any(needs_rows) {
+        if self.rows == self.axes
+            || self.has_serial_rows()
+            || self.outermost_passes().iter().any(needs_rows)
+        {
             return None;
         }
         let part = |axes: AxisSet| {

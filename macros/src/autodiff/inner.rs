@@ -14,8 +14,7 @@ pub enum Seed {
 
 /// Defines the gradient of the weighted sum of `y` for `x`, in `x`'s shape and type.
 pub fn pull_back(graph: &mut Graph, y: TensorId, seed: Seed, x: TensorId) -> Result<TensorId> {
-    let within = dependents(graph, x);
-    let mut pass = Backward::new(graph, Some(within));
+    let mut pass = Backward::new(graph, Some(x));
     match seed {
         _ if !pass.wants_tensor(y) => {}
         Seed::Own(node) => pass.shares[y].push(Share::Own(Cotangent { node, masked: false })),
@@ -27,12 +26,7 @@ pub fn pull_back(graph: &mut Graph, y: TensorId, seed: Seed, x: TensorId) -> Res
             pass.through_read(&scope, &read, Cotangent { node, masked: false });
         }
     }
-    for tensor in (x + 1..=y).rev() {
-        if let Some(total) = pass.total(tensor) {
-            pass.through_definition(tensor, total);
-            pass.check_size()?;
-        }
-    }
+    pass.through_tensors(x + 1..y + 1)?;
     let (total, ty) = (pass.total(x), pass.graph.tensors[x].ty);
     let value = match total {
         Some(total) => pass.graph.convert(total.cotangent.node, ty),
@@ -43,7 +37,7 @@ pub fn pull_back(graph: &mut Graph, y: TensorId, seed: Seed, x: TensorId) -> Res
 }
 
 /// The nodes and tensors from which a gradient can pass to `x`.
-fn dependents(graph: &Graph, x: TensorId) -> Reach {
+pub(super) fn dependents(graph: &Graph, x: TensorId) -> Reach {
     let (mut found, mut settled) = (Reach::new(graph), x + 1);
     found.tensors[x] = true;
     // A node that reads a tensor comes after the nodes that define that one, and all before it.
@@ -52,11 +46,12 @@ fn dependents(graph: &Graph, x: TensorId) -> Reach {
         settled = end.max(settled);
         for id in start..end {
             let source = &graph.tensors[id].source;
-            let value = match source {
-                Source::Reduce(.., component) => Some(graph.term(component)),
-                _ => source.values().pop(),
+            let values = match source {
+                Source::Reduce(.., component) => vec![graph.term(component)],
+                Source::Recurrence(..) => source.values(),
+                _ => Vec::from_iter(source.values().pop()),
             };
-            found.tensors[id] = value.is_some_and(|value| found.nodes[value])
+            found.tensors[id] = values.into_iter().any(|value| found.nodes[value])
                 || source.base().is_some_and(|base| found.tensors[base]);
         }
     };

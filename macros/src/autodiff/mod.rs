@@ -5,6 +5,7 @@
 //! and which to recompute, and drops the gradients that nobody wants.
 
 mod inner;
+mod recurrence;
 mod reduction;
 mod scatter;
 mod value;
@@ -50,12 +51,7 @@ pub fn differentiate(graph: &mut Graph) -> Result<()> {
         pass.through_values(&scope, &roots);
         pass.check_size()?;
     }
-    for tensor in (0..forward).rev() {
-        if let Some(total) = pass.total(tensor) {
-            pass.through_definition(tensor, total);
-            pass.check_size()?;
-        }
-    }
+    pass.through_tensors(0..forward)?;
     graph.gradients.reverse();
     Ok(())
 }
@@ -63,23 +59,41 @@ pub fn differentiate(graph: &mut Graph) -> Result<()> {
 struct Backward<'a> {
     graph: &'a mut Graph,
     shares: Vec<Vec<Share>>,
-    /// For a derivative inside the formula, what depends on its one variable.
-    within: Option<Reach>,
+    /// For a derivative inside the formula: its one variable, and what depends on that.
+    within: Option<(TensorId, Reach)>,
 }
 
 impl<'a> Backward<'a> {
-    fn new(graph: &'a mut Graph, within: Option<Reach>) -> Self {
+    fn new(graph: &'a mut Graph, variable: Option<TensorId>) -> Self {
+        let within = variable.map(|x| (x, inner::dependents(graph, x)));
         Self { shares: graph.tensors.iter().map(|_| Vec::new()).collect(), graph, within }
     }
 
     fn wants_node(&self, id: NodeId) -> bool {
-        self.within.as_ref().map_or(self.graph.is_differentiable(id), |within| within.nodes[id])
+        self.within.as_ref().map_or(self.graph.is_differentiable(id), |within| within.1.nodes[id])
     }
 
     fn wants_tensor(&self, id: TensorId) -> bool {
         self.within
             .as_ref()
-            .map_or(self.graph.tensors[id].differentiable, |within| within.tensors[id])
+            .map_or(self.graph.tensors[id].differentiable, |within| within.1.tensors[id])
+    }
+
+    /// Takes in what has been added to the graph, so that it can be differentiated too.
+    fn catch_up(&mut self) {
+        self.shares.resize_with(self.graph.tensors.len(), Vec::new);
+        self.within = self.within.take().map(|(x, _)| (x, inner::dependents(self.graph, x)));
+    }
+
+    /// Passes on the cotangents of these tensors, from the last to the first.
+    fn through_tensors(&mut self, tensors: std::ops::Range<TensorId>) -> Result<()> {
+        for tensor in tensors.rev() {
+            if let Some(total) = self.total(tensor) {
+                self.through_definition(tensor, total)?;
+                self.check_size()?;
+            }
+        }
+        Ok(())
     }
 
     /// Defines the seeds. Those of maps are returned, grouped by scope, so that what several outputs
@@ -132,7 +146,7 @@ impl<'a> Backward<'a> {
         for share in shares {
             let next = match share {
                 Share::Own(cotangent) => Total { cotangent, tensor: None },
-                Share::Sent(write, masked) if self.covers(&write) => {
+                Share::Sent(write, masked) if self.covers(&write, &scope) => {
                     let spread =
                         self.define(tensor, Source::Write(WriteKind::Spread, tensor, write));
                     self.stored(spread, &scope, masked)
@@ -179,8 +193,14 @@ impl<'a> Backward<'a> {
         })
     }
 
-    /// Whether a write reaches every element: each position is an index of its own, with no range.
-    fn covers(&self, write: &Write) -> bool {
+    /// Whether a write reaches every element of a tensor over `own`: each position is an index of its
+    /// own, with no range or with the tensor's.
+    fn covers(&self, write: &Write, own: &Scope) -> bool {
+        if own.indices.iter().all(|index| write.scope.indices.contains(index))
+            && write.place == self.graph.place_of(own)
+        {
+            return true;
+        }
         let whole = write.place.iter().all(|position| {
             let size = ir::lone_index(position).and_then(|index| write.scope.size_of(index));
             size.is_some_and(|size| self.graph.sizes[size].range.is_none())
@@ -200,9 +220,20 @@ impl<'a> Backward<'a> {
         Cotangent { node, masked: a.masked && b.masked }
     }
 
-    fn through_definition(&mut self, tensor: TensorId, total: Total) {
+    fn through_definition(&mut self, tensor: TensorId, total: Total) -> Result<()> {
         match self.graph.tensors[tensor].source.clone() {
-            Source::Seed(_) => {}
+            Source::Seed(_) | Source::Carried(_) => {}
+            Source::Recurrence(recurrence, component) => {
+                return self.through_recurrence(
+                    tensor - component,
+                    &recurrence,
+                    (component, total),
+                );
+            }
+            Source::Running(sequence, _, value) => {
+                self.through_running_sum(tensor, sequence, value, total)
+            }
+            Source::Ranked(ranking, _) => self.through_ranking(tensor, &ranking, total),
             Source::Operand(..) => {
                 let gradient = self.materialise(tensor, total);
                 self.graph.gradients.push((tensor, gradient));
@@ -227,6 +258,7 @@ impl<'a> Backward<'a> {
                 self.through_write(tensor, (kind, base, write), total)
             }
         }
+        Ok(())
     }
 
     fn through_write(

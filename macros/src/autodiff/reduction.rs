@@ -1,9 +1,37 @@
-//! The derivatives of the four merges.
+//! The derivatives of the four merges, of a running sum and of a sort.
 
-use super::{Backward, Cotangent};
-use crate::ir::{Merge, Node, NodeId, Op, Reducer, Scope};
+use super::{Backward, Cotangent, Total};
+use crate::ir::*;
 
 impl Backward<'_> {
+    /// Each value is in all sums from its own on.
+    pub(super) fn through_running_sum(
+        &mut self,
+        tensor: TensorId,
+        sequence: Sequence,
+        value: NodeId,
+        total: Total,
+    ) {
+        let (scope, is_reversed) = (sequence.scope.clone(), !sequence.is_reversed);
+        let cotangent = self.in_type_of(value, total.cotangent);
+        let source =
+            Source::Running(Sequence { is_reversed, ..sequence }, Merge::Sum, cotangent.node);
+        let sums = self.define(tensor, source);
+        let sums = self.stored(sums, &scope, cotangent.masked);
+        self.through_values(&scope, &[(value, sums.cotangent)]);
+    }
+
+    /// Each rank's cotangent goes to the element that has that rank.
+    pub(super) fn through_ranking(&mut self, values: TensorId, ranking: &Ranking, total: Total) {
+        let Node::Read(mut read) = self.graph.node(ranking.value).clone() else {
+            unreachable!("the checker ranks a tensor's elements")
+        };
+        let position = self.graph.read_whole(values + 1, &ranking.scope);
+        *read.place.last_mut().expect("it has a row") =
+            vec![Term { factor: 1, value: Some(position), index: None }];
+        self.through_read(&ranking.scope, &read, total.cotangent);
+    }
+
     /// The cotangent of `value`, from that of `result`, its reduction.
     pub(super) fn through_reduction(
         &mut self,
@@ -50,9 +78,9 @@ fn product_of_others(mut reducer: Reducer<'_>, x: NodeId, has_slopes: bool) -> N
         reducer.graph.apply(Op::Div, &[all, own])
     });
 
+    let len = reducer.count();
     let graph = &mut *reducer.graph;
     let by_roots = graph.formula("root * abs(root)", &[("root", others_root)]);
-    let len = graph.add(Node::Len(reducer.over.clone()));
     let len = graph.convert(len, graph.ty(x));
     // The direct one is more accurate, and is taken if the two agree to a few roundings a factor.
     let named = [("direct", direct), ("by_roots", by_roots), ("len", len)];

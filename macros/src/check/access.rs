@@ -13,6 +13,13 @@ pub struct TensorAxis {
     pub span: Span,
 }
 
+impl TensorAxis {
+    /// The one axis of a tensor that is there only to check positions against.
+    pub fn of_outline(tensor: TensorId, name: &str, size: AxisSize, span: Span) -> Self {
+        Self { name: name.to_owned(), tensor, from_last: 0, size, span }
+    }
+}
+
 impl<'a> Checker<'a> {
     /// `x`
     pub fn whole(&mut self, variable: &Variable, span: Span) -> Result<DraftId> {
@@ -113,6 +120,11 @@ impl<'a> Checker<'a> {
     /// A position either gives an index its size, or gets a bound.
     fn size_or_bound(&mut self, draft: DraftId, axis: TensorAxis) -> Result<Position> {
         let mut position = self.sum_of_terms(draft)?;
+        if let DraftKind::Value(value, _) = self.drafts[draft].kind
+            && let Some(open) = self.frame.open.iter_mut().find(|open| open.value == value)
+        {
+            open.range.axes.push(axis.clone());
+        }
         let is_sum = matches!(self.drafts[draft].kind, DraftKind::Apply(..));
         match self.sizing_index(&position) {
             Some(index) if !is_sum => return self.give_size(index, &axis).map(|()| position),

@@ -6,6 +6,7 @@ use super::per_element::is_element_wise;
 use super::random::Distribution;
 use super::*;
 use crate::ir::REDUCTIONS;
+use crate::syntax::Pattern;
 use std::cell::Cell;
 use std::rc::Rc;
 
@@ -23,7 +24,7 @@ impl<'a> Checker<'a> {
     ) -> Result<DraftId> {
         if let Some(helper) = names.helper(name) {
             check_arity(name, helper.parameters.len(), arguments.len())?;
-            let inner = self.bind_arguments(name, &helper, arguments, names);
+            let inner = self.bind_arguments(name, &helper, arguments, names)?;
             return self.expression(helper.body, &inner);
         }
         match self.as_call(expr, names) {
@@ -64,11 +65,22 @@ impl<'a> Checker<'a> {
             "randn_like" => self.draw_like(Normal, name, arguments, names),
             "grad" => self.grad(name, arguments, names),
             "jvp" => self.jvp(name, arguments, names),
+            "scan" | "rscan" | "fold" | "rfold" => {
+                bail!(name.span(), "`{name}` takes a closure, as in `{name}(0.0, |s, t| s + x[t])`")
+            }
+            "nth" | "nth_back" | "argnth" | "argnth_back" => {
+                bail!(name.span(), "`{name}` takes a closure, as in `{name}(0, |j| x[j])`")
+            }
             _ => Err(self.unknown_function(name, names)),
         }
     }
 
-    pub fn helper(&self, parameters: &'a [Name], body: &'a Expr, names: &Names<'a>) -> Binding<'a> {
+    pub fn helper(
+        &self,
+        parameters: &'a [Pattern],
+        body: &'a Expr,
+        names: &Names<'a>,
+    ) -> Binding<'a> {
         let has_indices = self.has_indices(body, names);
         Binding::Helper(Rc::new(Helper { parameters, body, names: names.clone(), has_indices }))
     }
@@ -79,12 +91,12 @@ impl<'a> Checker<'a> {
         helper: &Helper<'a>,
         arguments: &'a [Expr],
         names: &Names<'a>,
-    ) -> Names<'a> {
+    ) -> Result<Names<'a>> {
         let mut inner = helper.names.called_from(names, self.copy_for(name, names));
         for (parameter, expr) in helper.parameters.iter().zip(arguments) {
-            inner = inner.with(parameter, self.deferred(expr, names));
+            inner = self.bind_pattern(parameter, (expr, names), inner)?;
         }
-        inner
+        Ok(inner)
     }
 
     /// Binds a helper's parameter, or a `let` inside braces.
@@ -102,10 +114,15 @@ impl<'a> Checker<'a> {
 
     fn len(&mut self, name: &Name, arguments: &'a [Expr], names: &Names<'a>) -> Result<DraftId> {
         let [argument] = arguments else { bail!(name.span(), "`len` takes one index") };
-        let (index_name, index) = index_of(argument, names)?;
-        let index = self.visible(index, index_name)?;
-        let indices = Vec::from_iter(self.frame.open_index(index).map(|open| (index, open.size)));
-        let node = self.graph.add(Node::Len(Scope { leading: None, indices }));
+        let node = match self.own_range(argument, names) {
+            Some(place) => self.whole_len(place, argument.span),
+            None => {
+                let (index_name, index) = index_of(argument, names)?;
+                let index = self.visible(index, index_name)?;
+                let size = self.frame.scope().size_of(index).expect("it is visible");
+                self.graph.len_of(index, size)
+            }
+        };
         Ok(self.value_draft(node, name.span()))
     }
 

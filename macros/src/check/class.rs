@@ -34,6 +34,8 @@ pub enum DraftKind {
     Random(Distribution, NodeId),
     /// A position that is brought into its axis. It joins no class.
     Edge(Edge, DraftId),
+    /// Values that each have a class of their own.
+    Tuple(Vec<DraftId>),
 }
 
 /// An integer that is no tensor. Each class that it flows into must be able to hold it.
@@ -126,6 +128,11 @@ impl Checker<'_> {
                     draws = true;
                 }
                 DraftKind::Edge(edge, _) => return Err(edge.misplaced(*span)),
+                DraftKind::Tuple(_) => bail!(
+                    *span,
+                    "this is a tuple, where one value is wanted: pick one with `.0`, or take it \
+                     apart with `let (a, b) = ..`"
+                ),
             }
         }
         let literal = leaves.is_empty() && demand.meets.is_none();
@@ -194,7 +201,7 @@ impl Checker<'_> {
                 DraftKind::Random(distribution, bits) => {
                     distribution.sample(&mut self.graph, *bits, ty)
                 }
-                DraftKind::Edge(..) => unreachable!("a class refuses it"),
+                DraftKind::Edge(..) | DraftKind::Tuple(_) => unreachable!("a class refuses it"),
             };
             nodes.insert(id, node);
         }

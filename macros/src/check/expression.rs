@@ -12,7 +12,7 @@ impl<'a> Checker<'a> {
         let draft = match &*expr.kind {
             ExprKind::Literal(number, suffix) => self.literal(*number, *suffix, span),
             ExprKind::Name(name) => self.name(expr, name, names),
-            ExprKind::Rust(_) => self.variable(expr, names),
+            ExprKind::Rust(rust) => self.path(expr, rust, names),
             ExprKind::Element(tensor, subscripts) => self.element(tensor, subscripts, names),
             ExprKind::Operator(op @ (Op::Select | Op::And | Op::Or), parts) => {
                 self.branches(*op, parts, span, names)
@@ -23,11 +23,14 @@ impl<'a> Checker<'a> {
             ExprKind::Reduce(name, binders, body) => {
                 self.bound_reduction(name, binders, body, names)
             }
-            ExprKind::Let(name, value, rest) => {
-                self.expression(rest, &names.with(name, self.deferred(value, names)))
+            ExprKind::Rank(name, rank, binders, body) => {
+                self.rank(name, rank, binders, body, names)
             }
+            ExprKind::Steps(steps) => self.recurrence(steps, names),
+            ExprKind::Let(pattern, value, rest) => self.local_binding(pattern, value, rest, names),
+            ExprKind::Field(tuple, place) => self.field(tuple, *place, span, names),
             ExprKind::Cast(value, ty) => self.cast(value, ty, names),
-            ExprKind::Tuple(_) => Err(Error::new(span, "only the last expression can be a tuple")),
+            ExprKind::Tuple(items) => self.tuple(items, span, names),
         };
         self.usage.depth -= 1;
         if let Ok(draft) = draft {
@@ -56,7 +59,9 @@ impl<'a> Checker<'a> {
             Some(&Binding::Element(draft)) => return Ok(draft),
             Some(&Binding::Index(index)) => {
                 self.mentions |= 1 << index;
-                Node::Index(self.visible(index, name)?)
+                let index = self.visible(index, name)?;
+                let value = self.frame.open_index(index).expect("it is visible").value;
+                return Ok(self.value_draft(value, expr.span));
             }
             Some(&Binding::Axis(size)) => {
                 let index = self.index_named("", 0, name.span())?;
@@ -94,7 +99,7 @@ impl<'a> Checker<'a> {
         self.whole(&variable, expr.span)
     }
 
-    fn argument(&mut self, argument: &Deferred<'a>) -> Result<DraftId> {
+    pub fn argument(&mut self, argument: &Deferred<'a>) -> Result<DraftId> {
         let (frame, region, positions) = (self.frame.id, self.frame.region, self.frame.positions);
         if let Some(cached) = argument.cached.get()
             && cached.frame == frame
@@ -175,7 +180,7 @@ impl<'a> Checker<'a> {
             (self.frame.taken, self.frame.region) = before;
         }
         if op == Op::Select {
-            return Ok(self.draft(DraftKind::Apply(op, Domain::Any, inputs), span));
+            return self.choose(inputs[0], [inputs[1], inputs[2]], span);
         }
         let right = self.close_one(inputs[1], is_bool(&parts[1]))?;
         let node = self.graph.apply(op, &[condition, right]);

@@ -5,7 +5,7 @@
 use super::access::TensorAxis;
 use super::per_element::is_element_wise;
 use super::*;
-use crate::ir::{Bound, LEADING, LeadingAxes, LeadingId, Merge, Size, SizeId};
+use crate::ir::{Bound, LEADING, LeadingAxes, LeadingId, Merge, Size, SizeId, Term};
 use crate::syntax::mentions;
 
 #[derive(Default)]
@@ -31,6 +31,17 @@ pub struct Frame {
     /// Whether a position or a range is being checked, and the Rust variables that those have used.
     pub in_position_or_range: bool,
     pub rust_integers: Vec<Name>,
+    /// The place in `open` of the index whose range is being checked.
+    pub ranging: Option<usize>,
+}
+
+/// What some indices are brought into force for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    NewTensor,
+    Update,
+    Reduction,
+    EinsteinSum,
 }
 
 #[derive(Clone)]
@@ -45,6 +56,11 @@ pub struct OpenIndex {
     pub implied: bool,
     /// The axes that give it a size if no other does: those of `u[wrap(i - 1)]` and `u[i + 1 - 1]`.
     pub fallbacks: Vec<TensorAxis>,
+    /// Failing those too, an index whose size it takes: a rank takes that of what is ranked.
+    pub like: Option<(Index, SizeId, AxisSize)>,
+    /// What its name stands for, which is the index plus any start that it counts from.
+    pub value: NodeId,
+    pub range: ranges::OpenRange,
 }
 
 impl Frame {
@@ -69,7 +85,8 @@ impl<'a> Checker<'a> {
     /// Starts a statement, and returns the one that it interrupts. It sees that one's indices only
     /// with `inherit`.
     pub fn enter(&mut self, has_indices: bool, inherit: bool) -> Frame {
-        let taken = self.frame.taken.map(|taken| self.anywhere(taken, inherit));
+        let taken = self.frame.taken.filter(|&taken| inherit || self.graph.in_steps(taken) == 0);
+        let taken = taken.map(|taken| self.anywhere(taken, inherit));
         let open = if inherit { self.frame.open.clone() } else { Vec::new() };
         let (id, region) = (self.usage.fresh(), self.usage.fresh());
         let frame = Frame { id, region, has_indices, open, taken, ..Frame::default() };
@@ -81,7 +98,8 @@ impl<'a> Checker<'a> {
     fn anywhere(&mut self, taken: NodeId, keep_indices: bool) -> NodeId {
         let (mut kept, mut over) = (self.frame.scope(), Scope::default());
         if !keep_indices {
-            (kept, over) = (Scope::default(), self.frame.scope_of(self.graph.indices(taken)));
+            let indices = self.graph.indices(taken);
+            (kept, over) = (Scope::default(), self.graph.scope_with(&kept, indices, !0));
         }
         if self.graph.indices(taken) & LEADING != 0 {
             over.leading = self.graph.leading_of_node(taken);
@@ -128,12 +146,12 @@ impl<'a> Checker<'a> {
     pub fn open_indices(
         &mut self,
         indices: &[(&'a Name, Option<&'a Range>)],
-        implied: bool,
+        purpose: Purpose,
         names: &Names<'a>,
     ) -> Result<Names<'a>> {
         let (first, mut names) = (self.frame.open.len(), names.clone());
         for (place, &(name, range)) in indices.iter().enumerate() {
-            if indices[..place].iter().any(|(earlier, _)| earlier.is(name)) {
+            if indices[..place].iter().any(|(earlier, _)| earlier.is(name) && name.text != "_") {
                 bail!(name.span(), "the index `{name}` is introduced twice");
             }
             let shadowed = |open: &&OpenIndex| open.name.text == name.text;
@@ -146,8 +164,12 @@ impl<'a> Checker<'a> {
                 axis: AxisSize::Dyn,
                 origin: String::new(),
                 name: name.clone(),
-                implied: implied && range.is_none(),
+                implied: matches!(purpose, Purpose::Update | Purpose::EinsteinSum)
+                    && range.is_none(),
                 fallbacks: Vec::new(),
+                like: None,
+                value: self.graph.add(Node::Index(index)),
+                range: Default::default(),
             });
             if range.is_none() {
                 names = names.with(name, Binding::Index(index));
@@ -155,13 +177,14 @@ impl<'a> Checker<'a> {
         }
         for (place, &(name, range)) in indices.iter().enumerate() {
             let Some(range) = range else { continue };
-            let (start, end) = self.range(range, &names)?;
-            let open = &mut self.frame.open[first + place];
-            if let (Some(start), Some(end)) = (ir::constant(&start), ir::constant(&end)) {
-                open.axis = AxisSize::Fixed(if end > start { end.abs_diff(start) } else { 0 });
-            }
-            self.graph.sizes[open.size].range = Some((start, end));
-            names = names.with(name, Binding::Index(open.index));
+            self.give_range(first + place, range, purpose, &names)?;
+            names = names.with(name, Binding::Index(self.frame.open[first + place].index));
+        }
+        // A range may use an index to its right that has none, and a scope lists that one first.
+        if purpose != Purpose::NewTensor && self.frame.open[first..].iter().any(|it| it.range.moves)
+        {
+            self.frame.open[first..]
+                .sort_by_key(|open| self.graph.sizes[open.size].range.is_some());
         }
         self.frame.region = self.usage.fresh();
         Ok(names)
@@ -180,6 +203,9 @@ impl<'a> Checker<'a> {
     /// Ends the indices from the `first` on, each of which must have found its size.
     pub fn close_indices(&mut self, first: usize) -> Result<(Scope, Vec<AxisSize>)> {
         let (mut scope, mut axes) = (Scope::default(), Vec::new());
+        for at in (first..self.frame.open.len()).rev() {
+            self.close_range(at)?;
+        }
         for at in first..self.frame.open.len() {
             self.check_size(at)?;
         }
@@ -197,7 +223,8 @@ impl<'a> Checker<'a> {
 
     /// Makes sure that an open index has a size, and was not meant to be a Rust variable.
     fn check_size(&mut self, at: usize) -> Result<()> {
-        let OpenIndex { index, size, name, implied, fallbacks, .. } = self.frame.open[at].clone();
+        let OpenIndex { index, size, name, implied, fallbacks, like, .. } =
+            self.frame.open[at].clone();
         if implied && self.frame.rust_integers.iter().any(|variable| variable.is(&name)) {
             bail!(
                 name.span(),
@@ -209,6 +236,12 @@ impl<'a> Checker<'a> {
             return Ok(());
         } else if !fallbacks.is_empty() {
             return fallbacks.iter().try_for_each(|axis| self.give_size(index, axis));
+        } else if let Some((other, its_size, axis)) = like {
+            let len =
+                Term { factor: 1, value: Some(self.graph.hull_len(other, its_size)), index: None };
+            (self.graph.sizes[size].range, self.frame.open[at].axis) =
+                (Some((Vec::new(), vec![len])), axis);
+            return Ok(());
         }
         let hint = match self.operands.iter().any(|at| mentions(&at.tokens, &name.text)) {
             _ if implied => format!(". If `{name}` is a Rust value, write `{{{name}}}`"),
@@ -237,7 +270,10 @@ impl<'a> Checker<'a> {
     pub fn has_indices(&self, expr: &'a Expr, names: &Names<'a>) -> bool {
         let mut parts = expr.descendants(|part| !self.takes_whole_tensors(part, names));
         parts.any(|part| match &*part.kind {
-            ExprKind::Element(..) | ExprKind::Reduce(..) => true,
+            ExprKind::Element(..)
+            | ExprKind::Reduce(..)
+            | ExprKind::Rank(..)
+            | ExprKind::Steps(_) => true,
             ExprKind::Name(name) => match names.value(name) {
                 Some(Binding::Deferred(argument)) => argument.has_indices,
                 binding => matches!(binding, Some(Binding::Index(_) | Binding::Element(_))),

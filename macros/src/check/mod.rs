@@ -14,14 +14,19 @@ mod frame;
 mod function;
 mod names;
 mod obligations;
+mod order;
 mod per_element;
 mod position;
 mod random;
+mod ranges;
+mod recurrence;
 mod reduction;
+mod running;
 mod shapes;
 mod signature;
 mod statement;
 mod suggest;
+mod tuples;
 mod update;
 mod variables;
 
@@ -35,6 +40,7 @@ use crate::ir::{Position, Read, ReductionRow, Rule, Scope, Source, TensorId, Typ
 use crate::limits;
 use crate::syntax::{Block, Expr, ExprKind, Name, NamedFunction, Range, Subscripts};
 use class::{Demand, Draft, DraftId, DraftKind, PlainInteger};
+use frame::Purpose;
 use function::Call;
 use names::{Binding, Names, RustValue};
 use proc_macro2::Span;
@@ -101,6 +107,10 @@ struct Checker<'a> {
     /// Each call of a helper, a function or `rand`: the copy that it stands in, and its name there.
     copies: Interner<(usize, *const Name)>,
     variables: derivatives::Variables,
+    /// The values of indices that count from a moving start, as the sums that they are.
+    sums: HashMap<NodeId, Position>,
+    /// The recurrences whose steps are being checked.
+    steps: Vec<ir::Sequence>,
     usage: Usage,
 }
 

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::ir::SizeId;
-use crate::syntax::{Parameter, ParameterKind};
+use crate::syntax::{Parameter, ParameterKind, Pattern};
 use proc_macro2::TokenStream;
 use std::cell::Cell;
 use std::rc::Rc;
@@ -36,7 +36,7 @@ pub enum Binding<'a> {
     /// A function's parameter. Braces can use it only if it has a Rust expression.
     Parameter(SlotId, Option<RustValue>),
     Index(Index),
-    /// One element, in a function that is applied to each.
+    /// One element: a state, a part of a tuple, or the argument of a function that is applied to each.
     Element(DraftId),
     /// An axis of a signature, which as a value is its size.
     Axis(SizeId),
@@ -49,7 +49,7 @@ pub enum Binding<'a> {
 pub type RustValue = (TokenStream, TokenStream);
 
 pub struct Helper<'a> {
-    pub parameters: &'a [Name],
+    pub parameters: &'a [Pattern],
     pub body: &'a Expr,
     pub names: Names<'a>,
     pub has_indices: bool,

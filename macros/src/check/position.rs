@@ -1,7 +1,7 @@
-//! Positions and ranges, as sums of terms. The planner can bound a sum of indices before the launch.
+//! Positions, as sums of terms. The planner can bound a sum of indices before the launch.
 
 use super::*;
-use crate::ir::{Conversion, Plain, Term};
+use crate::ir::{Plain, Term};
 
 impl<'a> Checker<'a> {
     pub fn position(&mut self, expr: &'a Expr, names: &Names<'a>) -> Result<DraftId> {
@@ -25,7 +25,10 @@ impl<'a> Checker<'a> {
         while let Some(expr) = waiting.pop() {
             match &*expr.kind {
                 ExprKind::Name(name) if is_free(name) => found.push(name),
-                ExprKind::Reduce(..) | ExprKind::Let(..) => {}
+                ExprKind::Reduce(..)
+                | ExprKind::Let(..)
+                | ExprKind::Rank(..)
+                | ExprKind::Steps(_) => {}
                 _ if self.takes_whole_tensors(expr, &names) => {}
                 // The first child is the tensor.
                 kind @ ExprKind::Element(..) => waiting.extend(kind.children().drain(1..).rev()),
@@ -35,67 +38,20 @@ impl<'a> Checker<'a> {
         found
     }
 
-    pub fn range(&mut self, range: &'a Range, names: &Names<'a>) -> Result<(Position, Position)> {
-        let (start, end) =
-            (self.range_end(&range.start, names, false)?, self.range_end(&range.end, names, true)?);
-        let past = vec![Term::constant(range.inclusive.into())];
-        Ok((start, merged([end, past].concat(), range.end.span)?))
-    }
-
-    /// A start becomes part of positions, so only the `last` end may be more than a sum.
-    fn range_end(&mut self, expr: &'a Expr, names: &Names<'a>, last: bool) -> Result<Position> {
-        // Its operands are plain numbers, which have no axes to broadcast or to check.
-        let has_indices = std::mem::replace(&mut self.frame.has_indices, true);
-        let draft = self.position(expr, &names.positional(false))?;
-        let position = self.sum_of_terms(draft)?;
-        self.frame.has_indices = has_indices;
-        let indices = self.graph.place_indices(std::slice::from_ref(&position));
-        if let Some(open) = self.frame.open.iter().find(|open| indices & 1 << open.index != 0) {
-            let hint = format!(". For a Rust variable, write `{{{}}}` throughout", open.name);
-            bail!(
-                expr.span,
-                "a range cannot depend on an index: cover the whole axis, and use `if`{}",
-                if open.implied { &hint } else { "" }
-            );
-        }
-        let values: Vec<_> = position.iter().filter_map(|term| term.value).collect();
-        for value in self.graph.walk(&values, |_| true) {
-            if !(self.is_size(value) || (last && self.is_arithmetic(value))) {
-                bail!(
-                    expr.span,
-                    "a range starts at a sum of literals, plain integers and `len(i)`, and its end \
-                     may also use `* / %`, `min` and `max`: compute anything else in braces"
-                );
-            }
-            self.require_plain(value, expr.span);
-        }
-        Ok(position)
-    }
-
-    fn is_arithmetic(&self, value: NodeId) -> bool {
-        use Op::{Add, Div, Max, Min, Mul, Neg, Rem, Sub};
-        matches!(
-            self.graph.node(value),
-            Node::Op(Add | Sub | Mul | Div | Rem | Neg | Min | Max, _)
-                | Node::Convert(Conversion::Convert, ..)
-                | Node::Literal(Number::Int(_), _)
-        )
-    }
-
     /// Whether a value can be known before any element is read.
     pub fn is_size(&self, value: NodeId) -> bool {
         matches!(self.graph.node(value), Node::Len(_)) || self.plain_operand(value).is_some()
     }
 
     /// The operand that a value reads, if that is or may be a plain number.
-    fn plain_operand(&self, value: NodeId) -> Option<(Plain, TypeId)> {
+    pub fn plain_operand(&self, value: NodeId) -> Option<(Plain, TypeId)> {
         let Node::Read(read) = self.graph.node(value) else { return None };
         let ir::Tensor { source, ty, .. } = &self.graph.tensors[read.tensor];
         let Source::Operand(_, plain) = *source else { return None };
         (!self.graph.types.is_strong(*ty)).then_some((plain, *ty))
     }
 
-    fn require_plain(&mut self, value: NodeId, span: Span) {
+    pub fn require_plain(&mut self, value: NodeId, span: Span) {
         if let Some((Plain::Perhaps, ty)) = self.plain_operand(value) {
             self.require("need_plain", ty, span);
         }
@@ -158,6 +114,9 @@ impl<'a> Checker<'a> {
         {
             node = *value;
         }
+        if let Some(sum) = self.sums.get(&node) {
+            return Ok(sum.clone());
+        }
         Ok(vec![match *self.graph.node(node) {
             Node::Literal(Number::Int(value), _) => {
                 Term::constant(value.try_into().map_err(|_| overflow(span))?)
@@ -169,7 +128,7 @@ impl<'a> Checker<'a> {
 }
 
 /// The same sum with like terms added up, in an order that does not depend on how it was written.
-fn merged(mut terms: Position, span: Span) -> Result<Position> {
+pub fn merged(mut terms: Position, span: Span) -> Result<Position> {
     terms.sort_by_key(|term| (term.index.is_none(), term.index, term.value.is_none(), term.value));
     let mut sum: Position = Vec::new();
     for term in terms {
@@ -186,6 +145,12 @@ fn merged(mut terms: Position, span: Span) -> Result<Position> {
     }
     sum.retain(|term| term.factor != 0);
     Ok(sum)
+}
+
+/// `a - b`.
+pub fn difference(a: &[Term], b: &[Term], span: Span) -> Result<Position> {
+    let negated = b.iter().map(|term| Term { factor: -term.factor, ..*term });
+    merged(a.iter().copied().chain(negated).collect(), span)
 }
 
 fn overflow(span: Span) -> Error {

@@ -25,7 +25,7 @@ impl<'a> Checker<'a> {
             return self.along_indices(row, name.span(), binders, body, names);
         }
         let indices: Vec<_> = binders.iter().map(|at| (&at.name, at.range.as_ref())).collect();
-        self.reduce_over(row, name.span(), &indices, false, body, names)
+        self.reduce_over(row, name.span(), &indices, Purpose::Reduction, body, names)
     }
 
     /// `softmax(|j| ..)`, whose `j` is in force already.
@@ -50,19 +50,28 @@ impl<'a> Checker<'a> {
         }
         self.mentions |= along;
         let (over, outer) = (&self.frame.scope_of(along), &self.frame.scope_of(!along));
-        // A branch that is taken anywhere along the row needs all of it.
-        let before = (self.frame.taken, self.frame.region);
-        if let Some(taken) = before.0.filter(|&taken| self.graph.indices(taken) & along != 0) {
-            let mut anywhere = Reducer { graph: &mut self.graph, name: "taken", outer, over };
-            self.frame.taken = Some(anywhere.reduce(Merge::Max, taken));
-            self.frame.region = self.usage.fresh();
-        }
+        let before = self.begin_rows(along);
         let draft = self.expression(body, names)?;
         (self.frame.taken, self.frame.region) = before;
         let value = self.close_one(draft, Demand::domain(row.domain, span))?;
+        self.check_lanes(&[value], along, function, span)?;
         let node =
             Reducer { graph: &mut self.graph, name: function, outer, over }.apply(row, value);
         Ok(self.value_draft(node, span))
+    }
+
+    /// Widens the branch to whole rows along these indices, since one that is taken anywhere needs
+    /// all of its row. Gives the `taken` and `region` before.
+    pub fn begin_rows(&mut self, along: ir::Indices) -> (Option<NodeId>, usize) {
+        let (over, outer) = (&self.frame.scope_of(along), &self.frame.scope_of(!along));
+        let before = (self.frame.taken, self.frame.region);
+        if let Some(taken) = before.0.filter(|&taken| self.graph.indices(taken) & along != 0) {
+            let is_known = self.graph.in_steps(taken) == 0;
+            let mut anywhere = Reducer { graph: &mut self.graph, name: "taken", outer, over };
+            self.frame.taken = is_known.then(|| anywhere.reduce(Merge::Max, taken));
+            self.frame.region = self.usage.fresh();
+        }
+        before
     }
 
     fn reduce_over(
@@ -70,17 +79,47 @@ impl<'a> Checker<'a> {
         row: &'static ReductionRow,
         span: Span,
         indices: &[(&'a Name, Option<&'a Range>)],
-        implied: bool,
+        purpose: Purpose,
         body: &'a Expr,
         names: &Names<'a>,
     ) -> Result<DraftId> {
         let first = self.frame.open.len();
-        let inner = self.open_indices(indices, implied, names)?;
+        let inner = self.open_indices(indices, purpose, names)?;
         let draft = self.expression(body, &inner)?;
-        let demand = Demand { widens: implied, ..Demand::domain(row.domain, span) };
-        let value = self.close_one(draft, demand)?;
-        let (over, _) = self.close_indices(first)?;
-        Ok(self.reduce(row, span, &over, value))
+        let widens = purpose == Purpose::EinsteinSum;
+        let mut value =
+            self.close_one(draft, Demand { widens, ..Demand::domain(row.domain, span) })?;
+        let range = self.frame.open[first].range.clone();
+        let moves = self.frame.open[first..].iter().any(|open| open.range.moves);
+        if moves && indices.len() > 1 && row.gives_position() {
+            bail!(
+                span,
+                "`{}` over a range that moves gives its index's value, so it takes just one",
+                row.name
+            );
+        }
+        let narrowed = (indices.len() == 1).then(|| self.narrowed(row, value, span)).flatten();
+        let is_reversed = narrowed.as_ref().and_then(|narrowed| self.runs(narrowed));
+        let (mut over, _) = self.close_indices(first)?;
+
+        let mut node = match (narrowed, is_reversed) {
+            (Some(narrowed), Some(is_reversed)) => {
+                self.running(row, over.indices[0], (narrowed, is_reversed), span)?
+            }
+            (narrowed, _) => {
+                if let Some(narrowed) = narrowed {
+                    value = self.under_condition(&mut over.indices[0].1, narrowed);
+                }
+                self.reduce(row, !moves, &over, value)
+            }
+        };
+        if moves && row.gives_position() {
+            let value = range.start.map_or(node, |start| self.graph.apply(Op::Add, &[start, node]));
+            let named = [("place", node), ("value", value)];
+            node =
+                self.graph.formula("if place == 9223372036854775807 { -1 } else { value }", &named);
+        }
+        Ok(self.value_draft(node, span))
     }
 
     /// `sum(x)`, which covers every axis that has no index.
@@ -104,23 +143,24 @@ impl<'a> Checker<'a> {
                 "this `{name}` has no axis to cover: name one, as in `{name}(|j| x[i, j])`"
             );
         }
-        Ok(self.reduce(row, span, &Scope { leading, indices: Vec::new() }, value))
+        self.check_lanes(&[value], if leading.is_some() { LEADING } else { 0 }, row.name, span)?;
+        let node = self.reduce(row, true, &Scope { leading, indices: Vec::new() }, value);
+        Ok(self.value_draft(node, span))
     }
 
+    /// A range that `is_fixed` is refused if it is empty and the reduction then has no value.
     fn reduce(
         &mut self,
         row: &'static ReductionRow,
-        span: Span,
+        is_fixed: bool,
         over: &Scope,
         value: NodeId,
-    ) -> DraftId {
-        if row.needs_a_point {
+    ) -> NodeId {
+        if row.needs_a_point && is_fixed {
             self.graph.rules.intern(Rule::NotEmpty(row.name, over.clone()));
         }
         let outer = &self.frame.scope();
-        let node =
-            Reducer { graph: &mut self.graph, name: row.name, outer, over }.apply(row, value);
-        self.value_draft(node, span)
+        Reducer { graph: &mut self.graph, name: row.name, outer, over }.apply(row, value)
     }
 
     /// The right side of a statement, summed by Einstein's rule if that applies.
@@ -129,7 +169,7 @@ impl<'a> Checker<'a> {
             self.repeated_indices(expr, names).into_iter().map(|at| (at, None)).collect();
         match ReductionRow::named("sum") {
             Some(sum) if !indices.is_empty() => {
-                self.reduce_over(sum, expr.span, &indices, true, expr, names)
+                self.reduce_over(sum, expr.span, &indices, Purpose::EinsteinSum, expr, names)
             }
             _ => self.expression(expr, names),
         }

@@ -1,7 +1,7 @@
 //! Statements that define tensors, and the results of a formula.
 
 use super::*;
-use crate::syntax::{Assignment, Statement};
+use crate::syntax::{Assignment, Several, Statement};
 
 /// What a block, a call or a last expression gives.
 pub struct Values {
@@ -10,6 +10,9 @@ pub struct Values {
     /// Whether they are written as a tuple, even of one.
     pub tuple: bool,
 }
+
+/// Takes a value apart.
+type Parts<'f, 'a> = dyn Fn(&Checker<'a>, DraftId) -> Result<Vec<(DraftId, Option<TypeId>)>> + 'f;
 
 impl<'a> Checker<'a> {
     /// Gives the last expression, whose items meet `dtypes`, or else the new outputs.
@@ -50,38 +53,23 @@ impl<'a> Checker<'a> {
             bail!(span, "a formula has at most {limit} statements: split this one up");
         }
         match statement {
-            Statement::Output(assignment @ Assignment { name, .. }, _) => {
-                let hint = format!("to overwrite it, write `*{name} = ..`");
-                if outputs.iter().any(|(earlier, _)| earlier.is(name)) {
-                    bail!(span, "`{name}` is an output already: {hint}");
-                }
+            Statement::Output(assignment, _) => {
                 let first = self.graph.tensors.len();
                 let variable = self.assigned(assignment, &names)?;
-                if self.calls.len() < 2 && self.operands.iter().any(|at| at.is_named(name)) {
-                    bail!(
-                        span,
-                        "`{name}` is an operand of this formula, so a new output cannot take its \
-                         name: {hint}"
-                    );
-                }
-                outputs.push((name, self.slots.len()));
-                let is_new_map = variable.tensor >= first
-                    && matches!(self.graph.tensors[variable.tensor].source, Source::Map(..));
-                let is_kept = is_new_map && self.calls.is_empty();
-                let variable = Variable { rounds: true, is_kept, untyped: None, ..variable };
-                names = self.bind(name, variable, names)?;
+                names = self.bind_output(&assignment.name, (variable, first), outputs, names)?;
             }
             Statement::Let(assignment) => {
                 let variable = self.assigned(assignment, &names)?;
                 names = self.bind(&assignment.name, variable, names)?;
             }
-            Statement::Unpack(patterns, value) => {
-                let Values { items, .. } = self.values(value, &names, &[])?;
-                if items.len() != patterns.len() {
-                    bail!(span, "this has {} values for {} names", items.len(), patterns.len());
-                }
-                for (name, (variable, _)) in patterns.iter().zip(items) {
-                    names = self.bind(name, variable, names)?;
+            Statement::Several(several) => {
+                let first = self.graph.tensors.len();
+                for ((name, _), variable) in several.left.iter().zip(self.several(several, &names)?)
+                {
+                    names = match several.are_outputs {
+                        true => self.bind_output(name, (variable, first), outputs, names)?,
+                        false => self.bind(name, variable, names)?,
+                    };
                 }
             }
             Statement::Helper(name, parameters, body) => {
@@ -96,6 +84,72 @@ impl<'a> Checker<'a> {
             },
         }
         Ok(names)
+    }
+
+    /// `first` is the first tensor of the statement that has defined the variable.
+    fn bind_output(
+        &mut self,
+        name: &'a Name,
+        (variable, first): (Variable, TensorId),
+        outputs: &mut Vec<(&'a Name, SlotId)>,
+        names: Names<'a>,
+    ) -> Result<Names<'a>> {
+        let (span, hint) = (name.span(), format!("to overwrite it, write `*{name} = ..`"));
+        if outputs.iter().any(|(earlier, _)| earlier.is(name)) {
+            bail!(span, "`{name}` is an output already: {hint}");
+        } else if self.calls.len() < 2 && self.operands.iter().any(|at| at.is_named(name)) {
+            bail!(
+                span,
+                "`{name}` is an operand of this formula, so a new output cannot take its name: {hint}"
+            );
+        }
+        outputs.push((name, self.slots.len()));
+        let is_new_map = variable.tensor >= first
+            && matches!(self.graph.tensors[variable.tensor].source, Source::Map(..));
+        let is_kept = is_new_map && self.calls.is_empty();
+        self.bind(name, Variable { rounds: true, is_kept, untyped: None, ..variable }, names)
+    }
+
+    /// The values of a statement with a tuple on its left.
+    fn several(
+        &mut self,
+        Several { left, value, .. }: &'a Several,
+        names: &Names<'a>,
+    ) -> Result<Vec<Variable>> {
+        let subscripts: Vec<_> = left.iter().filter_map(|item| item.1.as_ref()).collect();
+        if subscripts.is_empty() {
+            let Values { items, .. } = self.values(value, names, &[])?;
+            if items.len() != left.len() {
+                bail!(value.span, "this has {} values for {} names", items.len(), left.len());
+            }
+            return Ok(items.into_iter().map(|item| item.0).collect());
+        }
+        let first = new_indices(subscripts[0])?;
+        for (name, own) in left {
+            let indices = own.as_ref().map(new_indices).transpose()?.unwrap_or_default();
+            let is_alike = own
+                .as_ref()
+                .is_some_and(|own| own.leading.is_some() == subscripts[0].leading.is_some())
+                && indices.len() == first.len()
+                && indices.iter().zip(&first).all(|(a, b)| a.0.is(b.0));
+            if !is_alike {
+                bail!(
+                    name.span(),
+                    "the values of a tuple are computed together, so `{name}` needs the indices of the others"
+                );
+            }
+        }
+        let variables = self.define_each(&subscripts, value, names, &|this, draft| {
+            Ok(this
+                .exactly(draft, left.len(), value.span)?
+                .into_iter()
+                .map(|it| (it, None))
+                .collect())
+        })?;
+        for ((name, _), variable) in left.iter().zip(&variables) {
+            self.graph.tensors[variable.tensor].name.clone_from(&name.text);
+        }
+        Ok(variables)
     }
 
     fn bind(&mut self, name: &'a Name, value: Variable, names: Names<'a>) -> Result<Names<'a>> {
@@ -148,7 +202,8 @@ impl<'a> Checker<'a> {
     ) -> Result<Variable> {
         let is_size = matches!(&*expr.kind, ExprKind::Name(name)
             if names.tensor(name).is_none() && matches!(names.value(name), Some(Binding::Axis(_))));
-        let slot = if is_size { None } else { self.slot(expr, names)? };
+        let is_field = matches!(&*expr.kind, ExprKind::Rust(rust) if self.fields_of_tuple(rust, names).is_some());
+        let slot = if is_size || is_field { None } else { self.slot(expr, names)? };
         let variable = match (slot, self.as_call(expr, names)) {
             (Some(slot), _) => self.slots[slot].clone(),
             (None, Some(call)) => self.inline_as_value(call, names)?,
@@ -209,29 +264,70 @@ impl<'a> Checker<'a> {
         names: &Names<'a>,
         meets: Option<TypeId>,
     ) -> Result<Variable> {
+        let parts = &|_: &Self, draft| Ok(vec![(draft, meets)]);
+        Ok(self.define_each(subscripts.as_slice(), value, names, parts)?.remove(0))
+    }
+
+    /// Defines a map for each of the `parts` of a value, which each come with a type to meet.
+    fn define_each(
+        &mut self,
+        left: &[&'a Subscripts],
+        value: &'a Expr,
+        names: &Names<'a>,
+        parts: &Parts<'_, 'a>,
+    ) -> Result<Vec<Variable>> {
+        let subscripts = left.first().copied();
         let outer = self.enter(subscripts.is_some() || self.has_indices(value, names), false);
         let indices = subscripts.map_or(Ok(Vec::new()), new_indices)?;
-        let inner = self.open_indices(&indices, false, &names.positional(false))?;
-        for (open, (_, range)) in self.frame.open.iter().zip(&indices) {
-            if let (Some(range), Some((start, _))) = (range, &self.graph.sizes[open.size].range)
-                && !start.is_empty()
-            {
-                bail!(
-                    range.start.span,
-                    "a new tensor's range starts at 0; only an update's picks a part"
-                );
+        let names = &names.positional(false);
+        let inner = self.open_indices(&indices, Purpose::NewTensor, names)?;
+        for (nth, subscripts) in left.iter().enumerate() {
+            for (place, range) in subscripts.positions.iter().enumerate() {
+                let Some(range) = &range.range else { continue };
+                let own = self.graph.sizes[self.frame.open[place].size].range.clone();
+                if nth > 0 && Some(self.ends(place, range, names)?.into()) != own {
+                    bail!(
+                        range.start.span,
+                        "the values of a tuple have the ranges of the first: give this one there"
+                    );
+                } else if own.is_some_and(|(start, _)| !start.is_empty()) {
+                    bail!(
+                        range.start.span,
+                        "a new tensor's range starts at 0; only an update's picks a part"
+                    );
+                }
             }
         }
         let draft = self.right_side(value, &inner)?;
-        let class = self.close(&[draft], Demand::meeting(meets))?;
+        let mut classes = Vec::new();
+        for (draft, meets) in parts(self, draft)? {
+            let class = self.close(&[draft], Demand::meeting(meets))?;
+            let foreign = self.graph.indices(class.nodes[0])
+                & !Graph::scope_indices(&self.frame.scope())
+                & !ir::LEADING;
+            if foreign | self.graph.in_steps(class.nodes[0]) != 0 {
+                bail!(
+                    value.span,
+                    "a whole tensor is wanted here, but this reads one element of a state or a tuple"
+                );
+            }
+            classes.push((draft, class));
+        }
         self.check_dots(subscripts)?;
         let (mut scope, mut axes) = self.close_indices(0)?;
         scope.leading = self.broadcast_leading();
         let mut shape = self.leave(outer, scope.leading).shape;
         shape.axes.append(&mut axes);
-        let tensor = self.graph.define("result", Source::Map(scope, class.nodes[0]));
-        let (integers, untyped) = (class.integers, class.literal.then_some(draft));
-        Ok(Variable { integers, untyped, ..Variable::new("result", tensor, class.ty, shape) })
+        let variables = classes.into_iter().map(|(draft, class)| {
+            let tensor = self.graph.define("result", Source::Map(scope.clone(), class.nodes[0]));
+            let (integers, untyped) = (class.integers, class.literal.then_some(draft));
+            Variable {
+                integers,
+                untyped,
+                ..Variable::new("result", tensor, class.ty, shape.clone())
+            }
+        });
+        Ok(variables.collect())
     }
 
     /// Fails if the right side has leading axes and the left has no room for them.
@@ -249,6 +345,16 @@ impl<'a> Checker<'a> {
         let (items, tuple) = match (&*expr.kind, self.as_call(expr, names)) {
             (_, Some(call)) => return self.inline(call, names),
             (ExprKind::Tuple(items), _) => (&items[..], true),
+            _ if self.is_tuple(expr, names) => {
+                let items = self.define_each(&[], expr, names, &|this, draft| {
+                    let items = this.items(draft).unwrap_or(vec![draft]).into_iter().enumerate();
+                    Ok(items.map(|(at, item)| (item, dtypes.get(at).copied())).collect())
+                })?;
+                return Ok(Values {
+                    items: items.into_iter().map(|it| (it, expr.span)).collect(),
+                    tuple: true,
+                });
+            }
             _ => (std::slice::from_ref(expr), false),
         };
         let items = items.iter().enumerate().map(|(at, item)| {

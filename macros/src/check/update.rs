@@ -25,7 +25,7 @@ impl<'a> Checker<'a> {
         let outer = self.enter(subscripts.is_some() || self.has_indices(value, names), false);
         let indices =
             subscripts.as_ref().map_or(Ok(Vec::new()), |left| self.left_indices(left, names))?;
-        let inner = self.open_indices(&indices, true, names)?;
+        let inner = self.open_indices(&indices, Purpose::Update, names)?;
         let left = self.left_side(&variable, subscripts.as_ref(), target.span, &inner)?;
         let right = self.right_side(value, &inner)?;
         if !left.scatters_leading {
@@ -38,7 +38,17 @@ impl<'a> Checker<'a> {
             _ => self.written_value(update, kind, &variable, &left, right)?,
         };
 
-        let class = self.close(&[draft], Demand::meeting(Some(variable.ty)))?;
+        let within = self.graph.within(&self.frame.scope());
+        let old = within.map(|_| self.old_value(update, &variable, &left));
+        let drafts: Vec<_> = [draft].into_iter().chain(old).collect();
+        let mut class = self.close(&drafts, Demand::meeting(Some(variable.ty)))?;
+        class.nodes[0] = match (within, kind.and_then(WriteKind::merge)) {
+            (_, Some(merge)) => self.graph.masked(within, merge, class.nodes[0]),
+            (Some(within), None) => {
+                self.graph.apply(Op::Select, &[within, class.nodes[0], class.nodes[1]])
+            }
+            (None, None) => class.nodes[0],
+        };
 
         let (mut scope, _) = self.close_indices(0)?;
         scope.leading = self.update_leading(&variable, &left, target.span)?;

@@ -79,7 +79,7 @@ impl<'a> Checker<'a> {
                 Some(Binding::Element(_)) => {
                     bail!(
                         expr.span,
-                        "`{name}` is one element here: a caller passes it with indices"
+                        "`{name}` is one element here, and no tensor: it takes no indices"
                     )
                 }
                 Some(_) => bail!(expr.span, "`{name}` is a helper: call it, as in `{name}(x)`"),

@@ -31,12 +31,19 @@ pub fn program(graph: &Graph, fused: &Fused) -> (Program, Numbering) {
             Source::Reduce(.., Component { rebase: Some(rebase), .. }) => {
                 rebase.body = fused.rebases[&rebase.body];
             }
+            Source::Recurrence(recurrence, _) => {
+                recurrence.state.iter_mut().for_each(|it| it.carried = new_ids[it.carried]);
+            }
             _ => {}
         }
     }
     let mut sizes = graph.sizes.clone();
     for size in &mut sizes {
         size.axes = axes(&size.axes);
+        size.limits = size.limits.take().and_then(|limits| {
+            let [start, end] = <[_; 2]>::from(limits.ends).map(|end| fused.value_of.get(&end));
+            Some(Limits { ends: (*start?, *end?), ..limits })
+        });
         let ends = size.range.iter_mut().flat_map(|(start, end)| start.iter_mut().chain(end));
         ends.filter_map(|term| term.value.as_mut()).for_each(&mut to_value);
     }
@@ -106,10 +113,11 @@ fn tensor_order(graph: &Graph) -> Vec<TensorId> {
         .chain(graph.rules.iter().filter_map(|rule| rule.clone().tensor_mut().copied()));
     mentioned.for_each(|tensor| needed[tensor] = true);
     for id in (0..needed.len()).rev() {
-        if let (true, Source::Seed(like) | Source::Write(_, like, _)) =
-            (needed[id], &graph.tensors[id].source)
-        {
-            needed[*like] = true;
+        match &graph.tensors[id].source {
+            _ if !needed[id] => {}
+            Source::Seed(like) | Source::Write(_, like, _) => needed[*like] = true,
+            Source::Recurrence(it, _) => it.state.iter().for_each(|it| needed[it.carried] = true),
+            _ => {}
         }
     }
     let (operands, defined): (Vec<_>, Vec<_>) =

@@ -54,7 +54,9 @@ pub fn fuse(graph: &Graph) -> Fused {
     for (phase, (tensors, mut roots, trivial)) in phases.into_iter().enumerate() {
         forward_bodies = fused.bodies.len();
         let new = reach.extend(graph, tensors, roots.clone());
-        roots.extend(new.iter().flat_map(|&tensor| graph.tensors[tensor].source.values()));
+        roots.extend(
+            new.iter().flat_map(|&tensor| graph.tensors[tensor].source.all_values(&graph.sizes)),
+        );
         let cuts = cuts::choose(graph, &roots, trivial, |node| fused.value_of.contains_key(&node));
         cuts.nodes.into_iter().for_each(|node| fused.add(graph, node));
         fused.edge_tests.extend(cuts.edge_tests);

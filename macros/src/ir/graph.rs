@@ -1,13 +1,12 @@
 //! The graph, and the ways to add to it.
 
 use super::*;
-use crate::limits;
 
 /// A set of indices: one bit for each, and [`LEADING`].
 pub type Indices = u128;
 
 /// The bit of [`Indices`] that stands for all leading axes.
-pub const LEADING: Indices = 1 << limits::INDEX_NAMES;
+pub const LEADING: Indices = 1 << crate::limits::INDEX_NAMES;
 
 #[derive(Clone, Copy)]
 struct Facts {
@@ -15,6 +14,8 @@ struct Facts {
     indices: Indices,
     /// The definitions that it reads, as bits. Some share a bit, which only counts too few.
     definitions: u128,
+    /// As [`Tensor::in_steps`].
+    in_steps: Indices,
     differentiable: bool,
 }
 
@@ -59,6 +60,11 @@ impl Graph {
         self.facts[id].indices
     }
 
+    /// The indices of the recurrences whose state the node reads.
+    pub fn in_steps(&self, id: NodeId) -> Indices {
+        self.facts[id].in_steps
+    }
+
     /// Whether a gradient can pass from the node to some operand.
     pub fn is_differentiable(&self, id: NodeId) -> bool {
         self.facts[id].differentiable
@@ -97,11 +103,13 @@ impl Graph {
         let mut differentiable = inputs.iter().any(|&input| self.facts[input].differentiable);
         let mut definitions =
             inputs.iter().fold(0, |set, &input| set | self.facts[input].definitions);
+        let mut in_steps = inputs.iter().fold(0, |set, &input| set | self.facts[input].in_steps);
         let ty = match node {
             Node::Literal(_, ty) | Node::Parameter(_, ty) | Node::Convert(_, _, ty) => *ty,
             Node::Read(read) => {
                 indices |= self.place_indices(&read.place) | if read.leading { LEADING } else { 0 };
                 differentiable = self.tensors[read.tensor].differentiable;
+                in_steps |= self.tensors[read.tensor].in_steps;
                 let is_defined = !matches!(self.tensors[read.tensor].source, Source::Operand(..));
                 definitions |= u128::from(is_defined) << (read.tensor % 128);
                 read.ty
@@ -127,6 +135,7 @@ impl Graph {
             ty,
             indices,
             definitions,
+            in_steps,
             differentiable: differentiable && self.types.may_be_float(ty),
         }
     }
@@ -175,9 +184,19 @@ impl Graph {
 
     pub fn define(&mut self, name: &str, source: Source) -> TensorId {
         let (ty, differentiable) = match &source {
-            Source::Operand(..) => unreachable!("operands are not defined"),
+            Source::Operand(..) | Source::Carried(_) => unreachable!("nothing defines it"),
             Source::Seed(of) => (self.tensors[*of].ty, false),
-            Source::Map(_, value) => (self.ty(*value), self.is_differentiable(*value)),
+            Source::Map(_, value)
+            | Source::Running(.., value)
+            | Source::Ranked(Ranking { value, .. }, RankedPart::Values) => {
+                (self.ty(*value), self.is_differentiable(*value))
+            }
+            Source::Ranked(_, RankedPart::Positions) => (self.types.fixed(DType::I64), false),
+            Source::Recurrence(recurrence, component) => {
+                let ty = self.ty(recurrence.state[*component].next);
+                let any = source.values().into_iter().any(|value| self.is_differentiable(value));
+                (ty, any && self.types.may_be_float(ty))
+            }
             Source::Reduce(.., component) => {
                 (self.ty(component.value), self.is_differentiable(self.term(component)))
             }
@@ -189,8 +208,21 @@ impl Graph {
         self.push(name, ty, source, differentiable)
     }
 
-    fn push(&mut self, name: &str, ty: TypeId, source: Source, differentiable: bool) -> TensorId {
-        self.tensors.push(Tensor { name: name.to_owned(), ty, source, differentiable });
+    pub(super) fn push(
+        &mut self,
+        name: &str,
+        ty: TypeId,
+        source: Source,
+        differentiable: bool,
+    ) -> TensorId {
+        let values = source.all_values(&self.sizes).into_iter();
+        let read = values.fold(0, |set, value| set | self.in_steps(value));
+        let in_steps = match &source {
+            Source::Carried(sequence) => read | 1 << sequence.along,
+            Source::Recurrence(recurrence, _) => read & !(1 << recurrence.sequence.along),
+            _ => read,
+        };
+        self.tensors.push(Tensor { name: name.to_owned(), ty, source, differentiable, in_steps });
         self.tensors.len() - 1
     }
 
@@ -210,16 +242,22 @@ impl Graph {
         scope.indices.iter().map(position).collect()
     }
 
-    /// The scope that a map or a reduction has the shape of.
     pub fn own_scope(&self, tensor: TensorId) -> Option<Scope> {
-        match &self.tensors[tensor].source {
-            Source::Map(scope, _) | Source::Reduce(scope, ..) => Some(scope.clone()),
-            _ => None,
-        }
+        self.tensors[tensor].source.own_scope()
+    }
+
+    /// A tensor that has only the shape of a scope, so that positions can be checked against that.
+    pub fn outline(&mut self, name: &str, scope: Scope) -> TensorId {
+        let ty = self.types.fixed(DType::I64);
+        let zero = self.integer(0, ty);
+        self.define(name, Source::Map(scope, zero))
     }
 
     /// A scope with the tensor's shape.
     pub fn scope_of(&mut self, tensor: TensorId) -> Scope {
+        // Leading axes would have the shape too, but not the limits.
+        let is_fleeting = self.tensors[tensor].is_fleeting(&self.tensors, &self.sizes);
+        let tensor = if is_fleeting { self.shape_source(tensor) } else { tensor };
         self.own_scope(tensor).unwrap_or_else(|| {
             let leading = self.leading(self.leading_axes(tensor, 0));
             Scope { leading, indices: Vec::new() }
@@ -255,8 +293,12 @@ impl Graph {
 
     /// The leading axes along which a node varies.
     pub fn leading_of_node(&mut self, root: NodeId) -> Option<LeadingId> {
+        self.leading_of_nodes(&[root])
+    }
+
+    pub fn leading_of_nodes(&mut self, roots: &[NodeId]) -> Option<LeadingId> {
         let mut axes = Vec::new();
-        for id in self.walk(&[root], |id| self.indices(id) & LEADING != 0) {
+        for id in self.walk(roots, |id| self.indices(id) & LEADING != 0) {
             match self.node(id) {
                 Node::Read(read) if read.leading => {
                     axes.extend(self.leading_axes(read.tensor, read.place.len()));

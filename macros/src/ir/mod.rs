@@ -3,11 +3,14 @@
 mod formula;
 mod graph;
 mod interner;
+mod limits;
 mod node;
 #[cfg(test)]
 mod print;
 mod reach;
+mod recurrence;
 mod reductions;
+mod running;
 mod types;
 mod verify;
 
@@ -17,5 +20,6 @@ pub use interner::Interner;
 pub use node::{Node, NodeId, OperandId};
 pub use reach::Reach;
 pub use reductions::{RebaseNodes, Reducer};
+pub use running::Prefix;
 pub use tensor_fn_ir::{body::*, program::*, *};
 pub use types::{Type, Types};

@@ -50,6 +50,12 @@ impl Graph {
         match &self.tensors[id].source {
             Source::Operand(..) => "operand".to_owned(),
             Source::Seed(_) => "seed".to_owned(),
+            Source::Carried(_) => "state".to_owned(),
+            Source::Running(_, merge, value) => {
+                format!("running {merge:?} of {}", self.show(*value))
+            }
+            Source::Recurrence(it, at) => format!("steps of {}", self.show(it.state[*at].next)),
+            Source::Ranked(it, part) => format!("ranked {part:?} of {}", self.show(it.value)),
             Source::Map(_, value) => self.show(*value),
             Source::Reduce(.., component) => {
                 format!("{:?} of {}", component.merge, self.show(component.value))

@@ -26,7 +26,10 @@ impl Graph {
     pub fn checked_nodes(&self) -> Vec<NodeId> {
         let ranges = self.sizes.iter().flat_map(|size| &size.range);
         let terms = ranges.flat_map(|(start, end)| start.iter().chain(end));
-        let bounds = self.bounds.iter().flat_map(|bound| bound.values());
+        let bounds = self
+            .bounds
+            .iter()
+            .flat_map(|bound| bound.values().chain(bound.scope.ends(&self.sizes)));
         terms.filter_map(|term| term.value).chain(bounds).collect()
     }
 }
@@ -71,7 +74,7 @@ impl Reach {
                 if !std::mem::replace(&mut self.tensors[id], true) {
                     new.push(id);
                     let source = &graph.tensors[id].source;
-                    nodes.extend(source.values());
+                    nodes.extend(source.all_values(&graph.sizes));
                     tensors.extend(source.base());
                 }
             } else {

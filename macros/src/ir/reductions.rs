@@ -35,18 +35,39 @@ impl Graph {
     }
 }
 
+impl Graph {
+    /// A reduction's argument, in the type that it computes in.
+    pub fn widened(&mut self, row: &ReductionRow, x: NodeId) -> NodeId {
+        let ty = match row.widening {
+            Widening::Same => self.ty(x),
+            Widening::ToSum => self.types.summed(self.ty(x)),
+            Widening::ToMean => self.types.averaged(self.ty(x)),
+        };
+        self.convert(x, ty)
+    }
+}
+
 impl Reducer<'_> {
+    /// The number of points, as an `i64`.
+    pub fn count(&mut self) -> NodeId {
+        match self.over.indices[..] {
+            _ if self.graph.within(self.over).is_none() => {
+                self.graph.add(Node::Len(self.over.clone()))
+            }
+            [(index, size)] => self.graph.len_of(index, size),
+            _ => {
+                let i64 = self.graph.types.fixed(DType::I64);
+                let one = self.graph.integer(1, i64);
+                self.reduce(Merge::Sum, one)
+            }
+        }
+    }
+
     /// The result of a row of the table.
     pub fn apply(&mut self, row: &'static ReductionRow, x: NodeId) -> NodeId {
+        let (x, count) = (self.graph.widened(row, x), self.count());
         let graph = &mut *self.graph;
-        let ty = match row.widening {
-            Widening::Same => graph.ty(x),
-            Widening::ToSum => graph.types.summed(graph.ty(x)),
-            Widening::ToMean => graph.types.averaged(graph.ty(x)),
-        };
-        let x = graph.convert(x, ty);
-        let count = graph.add(Node::Len(self.over.clone()));
-        let count = graph.convert(count, ty);
+        let count = graph.convert(count, graph.ty(x));
         let position = graph.add(match (self.over.leading, &self.over.indices[..]) {
             (None, &[(index, _)]) => Node::Index(index),
             _ => Node::Ordinal(self.over.clone()),
@@ -90,18 +111,25 @@ impl Reducer<'_> {
     }
 
     /// The outer indices along which `value` varies.
-    fn kept(&mut self, value: NodeId) -> Scope {
-        let varies = |&(index, _): &(Index, SizeId)| self.graph.indices(value) & 1 << index != 0;
-        let indices = self.outer.indices.iter().copied().filter(varies).collect();
+    pub fn kept(&mut self, value: NodeId) -> Scope {
+        let over = Graph::scope_indices(self.over);
+        let all =
+            self.graph.scope_with(&self.outer.with(self.over), self.graph.indices(value), over);
+        let indices =
+            self.outer.indices.iter().copied().filter(|at| all.indices.contains(at)).collect();
         let leading = self.over.leading.is_none().then(|| self.graph.leading_of_node(value));
         Scope { leading: leading.flatten(), indices }
     }
 
     /// Defines a component as a tensor over `kept`, and reads that.
-    fn define(&mut self, kept: &Scope, component: Component) -> NodeId {
+    fn define(&mut self, kept: &Scope, mut component: Component) -> NodeId {
         let graph = &mut *self.graph;
         if *self.over == Scope::default() {
             return graph.term(&component);
+        }
+        if let within @ Some(_) = graph.within(self.over) {
+            let value = graph.masked(within, component.merge, graph.term(&component));
+            component = Component { value, rebase: None, ..component };
         }
         let source = Source::Reduce(kept.clone(), self.over.clone(), component);
         let known = graph.tensors.iter().rposition(|tensor| tensor.source == source);

@@ -10,10 +10,10 @@ pub fn drop_unread_values(graph: &mut Graph) {
     for id in (0..read.len()).filter(|&id| !read[id]) {
         let scope = match &graph.tensors[id].source {
             Source::Operand(..) | Source::Seed(_) => continue,
-            Source::Map(scope, _) | Source::Reduce(scope, ..) => scope.clone(),
             Source::Write(_, base, _) => {
                 Scope { leading: graph.leading(vec![(*base, 0)]), indices: Vec::new() }
             }
+            source => source.own_scope().expect("the others have one"),
         };
         let zero = graph.integer(0, graph.tensors[id].ty);
         graph.tensors[id].source = Source::Map(scope, zero);

@@ -57,7 +57,9 @@ fn rewrite(graph: &mut Graph, rewrites: &[Rewrite]) {
     }
     let sources = graph.tensors.iter_mut().flat_map(|tensor| tensor.source.values_mut());
     let bounds = graph.bounds.iter_mut().flat_map(Bound::values_mut);
-    sources.chain(bounds).for_each(|root| *root = new[*root]);
+    let limits = graph.sizes.iter_mut().flat_map(|size| &mut size.limits);
+    let ends = limits.flat_map(|limits| [&mut limits.ends.0, &mut limits.ends.1]);
+    sources.chain(bounds).chain(ends).for_each(|root| *root = new[*root]);
 }
 
 #[cfg(test)]

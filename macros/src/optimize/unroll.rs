@@ -77,6 +77,7 @@ fn slides(graph: &Graph, read: &Read, outer: Indices, inner: Indices) -> bool {
 /// The values of an index, if the macro knows them.
 fn values(size: &Size) -> Option<Range<i64>> {
     match &size.range {
+        _ if size.limits.is_some() => None,
         Some((start, end)) => Some(ir::constant(start)?..ir::constant(end)?),
         None => Some(0..size.fixed?.try_into().ok()?),
     }

@@ -75,9 +75,38 @@ pub enum ExprKind {
     /// `sum(|i, j| ..)`
     Reduce(Name, Vec<Binder>, Expr),
     /// `{ let t = value; rest }`, in a branch or a closure.
-    Let(Name, Expr, Expr),
+    Let(Pattern, Expr, Expr),
+    /// `nth(n, |j| ..)`, whose first argument is a rank.
+    Rank(Name, Expr, Vec<Binder>, Expr),
+    /// `scan(start, |state, t| ..)`
+    Steps(Box<Steps>),
+    /// `pair.0`
+    Field(Expr, usize),
     Cast(Expr, TypeName),
     Tuple(Vec<Expr>),
+}
+
+pub struct Steps {
+    pub function: Name,
+    pub start: Expr,
+    pub state: Pattern,
+    pub index: Binder,
+    pub step: Expr,
+}
+
+/// What a `let` or a parameter binds.
+pub enum Pattern {
+    Name(Name),
+    Tuple(Vec<Pattern>, Span),
+}
+
+impl Pattern {
+    pub fn names(&self) -> Vec<&Name> {
+        match self {
+            Self::Name(name) => vec![name],
+            Self::Tuple(items, _) => items.iter().flat_map(Self::names).collect(),
+        }
+    }
 }
 
 impl ExprKind {
@@ -89,19 +118,23 @@ impl ExprKind {
                 let mut children = vec![tensor];
                 for subscript in &subscripts.positions {
                     children.push(&subscript.position);
-                    children.extend(subscript.range.iter().flat_map(|r| [&r.start, &r.end]));
+                    children.extend(subscript.range.iter().flat_map(Range::ends));
                 }
                 children
             }
             Self::Operator(_, items) | Self::Call(_, items) | Self::Tuple(items) => {
                 items.iter().collect()
             }
-            Self::Reduce(_, binders, body) => {
-                let ranges = binders.iter().filter_map(|binder| binder.range.as_ref());
-                ranges.flat_map(|range| [&range.start, &range.end]).chain([body]).collect()
+            Self::Reduce(_, binders, body) => Binder::ends(binders).chain([body]).collect(),
+            Self::Rank(_, rank, binders, body) => {
+                [rank].into_iter().chain(Binder::ends(binders)).chain([body]).collect()
+            }
+            Self::Steps(steps) => {
+                let ends = Binder::ends(std::slice::from_ref(&steps.index));
+                [&steps.start].into_iter().chain(ends).chain([&steps.step]).collect()
             }
             Self::Let(_, value, rest) => vec![value, rest],
-            Self::Cast(value, _) => vec![value],
+            Self::Cast(value, _) | Self::Field(value, _) => vec![value],
         }
     }
 }
@@ -154,10 +187,23 @@ pub struct Binder {
     pub range: Option<Range>,
 }
 
+impl Binder {
+    fn ends(binders: &[Self]) -> impl Iterator<Item = &Expr> {
+        binders.iter().flat_map(|binder| &binder.range).flat_map(Range::ends)
+    }
+}
+
 pub struct Range {
     pub start: Expr,
-    pub end: Expr,
+    /// None if it is open.
+    pub end: Option<Expr>,
     pub inclusive: bool,
+}
+
+impl Range {
+    pub fn ends(&self) -> impl Iterator<Item = &Expr> {
+        [&self.start].into_iter().chain(&self.end)
+    }
 }
 
 /// A dtype as written: `f32`, `T`, `Self::Scalar`.
@@ -177,9 +223,12 @@ pub struct Block {
 impl Block {
     /// The names that it binds in the caller's scope, each with the span of any `mut`.
     pub fn outputs(&self) -> Vec<(&Name, Option<Span>)> {
-        let outputs = self.statements.iter().filter_map(|statement| match statement {
-            Statement::Output(output, mutable) => Some((&output.name, *mutable)),
-            _ => None,
+        let outputs = self.statements.iter().flat_map(|statement| match statement {
+            Statement::Output(output, mutable) => vec![(&output.name, *mutable)],
+            Statement::Several(Several { left, are_outputs: true, .. }) => {
+                left.iter().map(|(name, _)| (name, None)).collect()
+            }
+            _ => Vec::new(),
         });
         outputs.filter(|_| self.last.is_none()).collect()
     }
@@ -190,10 +239,9 @@ pub enum Statement {
     Output(Assignment, Option<Span>),
     /// `let t[i] = ..`
     Let(Assignment),
-    /// `let (a, b) = f(x)`
-    Unpack(Vec<Name>, Expr),
+    Several(Several),
     /// `let f = |x| ..`
-    Helper(Name, Vec<Name>, Expr),
+    Helper(Name, Vec<Pattern>, Expr),
     Update(Update),
     /// `f(y, x);`
     Call(Expr),
@@ -205,7 +253,7 @@ impl Statement {
             Self::Output(assignment, _) | Self::Let(assignment) => assignment.name.span(),
             Self::Helper(name, ..) => name.span(),
             Self::Update(update) => update.target.span,
-            Self::Unpack(_, value) | Self::Call(value) => value.span,
+            Self::Several(Several { value, .. }) | Self::Call(value) => value.span,
         }
     }
 }
@@ -214,6 +262,13 @@ pub struct Assignment {
     pub name: Name,
     pub subscripts: Option<Subscripts>,
     pub value: Expr,
+}
+
+/// `let (a, b) = f(x)` or `(a[i], b[i]) = ..`
+pub struct Several {
+    pub left: Vec<(Name, Option<Subscripts>)>,
+    pub value: Expr,
+    pub are_outputs: bool,
 }
 
 /// `*y[i] = ..` or `y[i] += ..`

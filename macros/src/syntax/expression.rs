@@ -82,14 +82,14 @@ impl Parser<'_> {
     }
 
     /// Notes the context of the operator, call or brackets around a name.
-    fn stands_in(&mut self, expr: &Expr, around: Span) {
+    pub fn stands_in(&mut self, expr: &Expr, around: Span) {
         if let ExprKind::Name(name) = &*expr.kind {
             name.around.get_or_init(|| self.context(around));
         }
     }
 
     /// Goes one level deeper. The caller takes one from `depth` when it is done.
-    fn descend(&mut self, input: ParseStream) -> Result<()> {
+    pub fn descend(&mut self, input: ParseStream) -> Result<()> {
         self.depth += 1;
         if self.depth > limits::NESTING { Err(too_deep(input.span())) } else { Ok(()) }
     }
@@ -99,7 +99,7 @@ impl Parser<'_> {
     }
 
     /// Among a closure's parameters, a `|` is no operator.
-    fn operators(&mut self, input: ParseStream, ends_at_bar: bool) -> Result<Expr> {
+    pub fn operators(&mut self, input: ParseStream, ends_at_bar: bool) -> Result<Expr> {
         self.descend(input)?;
         // Each left operand waits here for a right one that binds more tightly.
         let mut waiting = Vec::new();
@@ -227,7 +227,7 @@ impl Parser<'_> {
     }
 
     /// The inside of a branch's or a closure's braces: any `let`s, then a value.
-    fn value_block(&mut self, inside: ParseStream) -> Result<Expr> {
+    pub fn value_block(&mut self, inside: ParseStream) -> Result<Expr> {
         if eat::<Token![let]>(inside).is_some() {
             return self.local_binding(inside);
         }
@@ -237,8 +237,9 @@ impl Parser<'_> {
 
     fn local_binding(&mut self, inside: ParseStream) -> Result<Expr> {
         self.descend(inside)?;
-        let name = self.name(inside, "a name")?;
+        let pattern = self.pattern(inside)?;
         if eat::<Token![=]>(inside).is_none() || inside.peek(Token![|]) {
+            let Some(name) = pattern.names().pop() else { return Err(expected(inside, "`=`")) };
             bail!(
                 name.span(),
                 "inside braces, `let` only names a value: define `{name}` in a statement of its own"
@@ -249,13 +250,28 @@ impl Parser<'_> {
         let rest = self.value_block(inside)?;
         self.depth -= 1;
         let span = rest.span;
-        self.node(ExprKind::Let(name, value, rest), span)
+        self.node(ExprKind::Let(pattern, value, rest), span)
     }
 
     fn method(&mut self, receiver: Expr, input: ParseStream) -> Result<Expr> {
         input.parse::<Token![.]>()?;
+        if input.peek(syn::Lit) {
+            return self.fields(receiver, input);
+        }
         let name = self.name(input, "a function's name")?;
         self.call(&name, Some(receiver), input)
+    }
+
+    /// The `0` of `pair.0`. Rust takes the `0.1` of `pairs.0.1` for one number.
+    fn fields(&mut self, mut tuple: Expr, input: ParseStream) -> Result<Expr> {
+        let literal: TokenTree = input.parse()?;
+        for digits in literal.to_string().split('.') {
+            let Ok(place) = digits.parse() else {
+                bail!(literal.span(), "expected the number of a tuple's field, as in `.0`")
+            };
+            tuple = self.node(ExprKind::Field(tuple, place), literal.span())?;
+        }
+        Ok(tuple)
     }
 
     fn call(&mut self, name: &Name, receiver: Option<Expr>, input: ParseStream) -> Result<Expr> {
@@ -265,56 +281,12 @@ impl Parser<'_> {
             return self.reduction(name, inside);
         }
         let rest = self.list(inside, Self::expression)?;
+        if receiver.is_none() && inside.peek(Token![|]) {
+            return self.closure_call(name, rest, inside);
+        }
         finish(inside, "an operator, `,` or `)`")?;
         let arguments = receiver.into_iter().chain(rest).collect();
         self.node(ExprKind::Call(name.clone(), arguments), name.span())
-    }
-
-    fn reduction(&mut self, name: &Name, inside: ParseStream) -> Result<Expr> {
-        let binders = self.binders(inside)?;
-        let body = self.closure_body(inside, &mut binders.iter().map(|binder| &binder.name))?;
-        eat::<Token![,]>(inside);
-        finish(inside, "an operator or `)`")?;
-        self.node(ExprKind::Reduce(name.clone(), binders, body), name.span())
-    }
-
-    /// `|i, k in 0..3|`
-    fn binders(&mut self, input: ParseStream) -> Result<Vec<Binder>> {
-        let bar = input.parse::<Token![|]>()?;
-        let binders = self.list(input, |parser, input| {
-            let name = parser.name(input, "the name of an index")?;
-            name.around.get_or_init(|| parser.context(bar.span));
-            Ok(Binder { name, range: parser.range(input, true)? })
-        })?;
-        if binders.is_empty() {
-            return Err(expected(input, "the name of an index"));
-        }
-        input.parse::<Token![|]>().map(|_| binders)
-    }
-
-    /// What follows `|a, b|`. Braces that use a parameter cannot be Rust's, so they are a block.
-    pub fn closure_body(
-        &mut self,
-        input: ParseStream,
-        mut parameters: &mut dyn Iterator<Item = &Name>,
-    ) -> Result<Expr> {
-        let is_block = input.cursor().group(Delimiter::Brace).is_some_and(|(inside, ..)| {
-            (&mut parameters).any(|name| tokens::mentions(&inside.token_stream(), &name.text))
-        });
-        if is_block { self.value_block(&braces(input)?) } else { self.expression(input) }
-    }
-
-    /// `in 0..n`, if it is there.
-    fn range(&mut self, input: ParseStream, ends_at_bar: bool) -> Result<Option<Range>> {
-        let Some(keyword) = eat::<Token![in]>(input) else { return Ok(None) };
-        let start = self.expression(input)?;
-        let inclusive = eat::<Token![..=]>(input).is_some();
-        if !inclusive {
-            input.parse::<Token![..]>()?;
-        }
-        let end = self.operators(input, ends_at_bar)?;
-        [&start, &end].into_iter().for_each(|bound| self.stands_in(bound, keyword.span));
-        Ok(Some(Range { start, end, inclusive }))
     }
 
     fn element(&mut self, tensor: Expr, input: ParseStream) -> Result<Expr> {

@@ -38,12 +38,17 @@ impl Parser<'_> {
             let names = tokens::names(&self.tokens);
             names.iter().any(|(word, own, _)| (word == "let" || word == "fn") && *own == name.text)
         };
+        // Elsewhere, as in `pairs[0].1`, a field is Rust's.
+        let mut parts = value.iter().flat_map(|value| value.descendants(|_| true));
+        let value_has_steps = parts.any(|part| matches!(*part.kind, ExprKind::Steps(_)));
+        drop(parts);
         let is_ours = |expr: &Expr| match &*expr.kind {
             ExprKind::Call(name, _) => {
                 FUNCTIONS.split_whitespace().any(|known| known == name.text)
                     || (name.text == "len" && tokens::mentions(&group.stream(), "len"))
                     || is_defined(name)
             }
+            ExprKind::Field(..) => value_has_steps,
             ExprKind::Operator(Op::BitAnd | Op::BitOr | Op::BitXor | Op::Shl | Op::Shr, _) => false,
             _ => true,
         };

@@ -2,6 +2,7 @@
 //! and attributes. Expressions have a grammar of their own, since `x[i, j]` and `y[]` are not Rust.
 
 mod ast;
+mod closure;
 mod expression;
 mod fragment;
 mod function;

@@ -50,6 +50,11 @@ impl Parser<'_> {
         };
         operator.map(|_| input.parse::<BinOp>()).transpose()?;
         let (target, subscripts) = match *left.kind {
+            ExprKind::Tuple(items) if !starred && operator.is_none() => {
+                let left = items.into_iter().map(new_output).collect::<Result<_>>()?;
+                let value = self.expression(input)?;
+                return Ok(Statement::Several(Several { left, value, are_outputs: true }));
+            }
             ExprKind::Element(target, subscripts) => (target, Some(subscripts)),
             kind => (Expr { kind: Box::new(kind), ..left }, None),
         };
@@ -73,11 +78,14 @@ impl Parser<'_> {
     /// What follows `let`.
     fn binding(&mut self, input: ParseStream) -> Result<Statement> {
         if input.peek(token::Paren) {
-            let names = self.parenthesised_list(input, Self::pattern)?;
+            let left = self.parenthesised_list(input, |parser, input| {
+                Ok((parser.bound_name(input)?, parser.any_subscripts(input)?))
+            })?;
             input.parse::<Token![=]>()?;
-            return Ok(Statement::Unpack(names, self.expression(input)?));
+            let value = self.expression(input)?;
+            return Ok(Statement::Several(Several { left, value, are_outputs: false }));
         }
-        let name = self.pattern(input)?;
+        let name = self.bound_name(input)?;
         if !input.peek2(Token![|]) {
             return self.assignment(name, input).map(Statement::Let);
         }
@@ -85,12 +93,28 @@ impl Parser<'_> {
         input.parse::<Token![|]>()?;
         let parameters = self.list(input, Self::pattern)?;
         input.parse::<Token![|]>()?;
-        let body = self.closure_body(input, &mut parameters.iter())?;
+        let body = self.closure_body(input, &mut parameters.iter().flat_map(Pattern::names))?;
         Ok(Statement::Helper(name, parameters, body))
     }
 
+    /// A name, or a tuple of patterns.
+    pub fn pattern(&mut self, input: ParseStream) -> Result<Pattern> {
+        if !input.peek(token::Paren) {
+            return self.bound_name(input).map(Pattern::Name);
+        }
+        let span = input.span();
+        self.descend(input)?;
+        let items = self.parenthesised_list(input, Self::pattern)?;
+        self.depth -= 1;
+        Ok(Pattern::Tuple(items, span))
+    }
+
+    fn any_subscripts(&mut self, input: ParseStream) -> Result<Option<Subscripts>> {
+        input.peek(token::Bracket).then(|| self.subscripts(input)).transpose()
+    }
+
     /// `x`, `mut x` or `_`.
-    fn pattern(&mut self, input: ParseStream) -> Result<Name> {
+    fn bound_name(&mut self, input: ParseStream) -> Result<Name> {
         eat::<Token![mut]>(input);
         match eat::<Token![_]>(input) {
             Some(underscore) => Ok(self.name_of(underscore.into())),
@@ -100,11 +124,23 @@ impl Parser<'_> {
 
     /// What follows the name in `name[i, j] = value`.
     fn assignment(&mut self, name: Name, input: ParseStream) -> Result<Assignment> {
-        let subscripts = input.peek(token::Bracket).then(|| self.subscripts(input)).transpose()?;
+        let subscripts = self.any_subscripts(input)?;
         if input.peek(Token![:]) {
             bail!(input.span(), "`{name}` takes its type from its value: convert that with `as`");
         }
         input.parse::<Token![=]>()?;
         Ok(Assignment { name, subscripts, value: self.expression(input)? })
+    }
+}
+
+/// One item on the left of `(a[i], b[i]) = ..`.
+fn new_output(item: Expr) -> Result<(Name, Option<Subscripts>)> {
+    let (kind, subscripts) = match *item.kind {
+        ExprKind::Element(tensor, subscripts) => (*tensor.kind, Some(subscripts)),
+        kind => (kind, None),
+    };
+    match kind {
+        ExprKind::Name(name) => Ok((name, subscripts)),
+        _ => bail!(item.span, "expected the name of a new output"),
     }
 }

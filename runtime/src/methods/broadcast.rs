@@ -8,7 +8,7 @@ use crate::tensor::RawTensor;
 use crate::{Element, Error, ErrorKind, Result, Shape, Tensor, try_tensor_fn};
 use tensor_fn_kernels::Dims;
 
-fn broadcast(tensor: &RawTensor, shape: &[usize], const_axes: u8) -> Result<RawTensor> {
+pub(super) fn broadcast(tensor: &RawTensor, shape: &[usize], const_axes: u8) -> Result<RawTensor> {
     element_count(shape, tensor.dtype)?;
     let old = tensor.layout.shape.clone();
     let Some(layout) = tensor.layout.broadcast(shape, const_axes) else {

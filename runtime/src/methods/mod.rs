@@ -6,12 +6,14 @@ mod gather;
 mod matmul;
 mod operand;
 mod operators;
+mod order;
 mod random;
 mod reduce;
 mod softmax;
 mod spaced;
 
 pub use operand::OperandFor;
+pub use order::Ordered;
 
 use crate::backend::{Join, Site};
 use crate::shape::MAX_RANK;

@@ -10,7 +10,7 @@ use tensor_fn_kernels::Dims;
 impl RawTensor {
     /// The place of `axis`, and the tensor with that axis last. `call` needs an element there if it
     /// has no value over nothing.
-    fn reduced_axis_last(
+    pub(super) fn reduced_axis_last(
         &self,
         call: &str,
         axis: isize,

@@ -1,5 +1,6 @@
-//! Scientific kernels and model layers, which only the CPU's benchmark runs.
+//! Scientific kernels, model layers and whole algorithms, which only the CPU's benchmark runs.
 
+mod algorithms;
 mod reference;
 
 use strum::{Display, EnumString, VariantArray};
@@ -25,6 +26,17 @@ pub enum Problem {
     Nbody,
     Depthwise,
     BatchNormGrad,
+    CumsumRows,
+    CumsumColumns,
+    Tridiagonal,
+    Mandelbrot,
+    Csr,
+    RecurrenceGrad,
+    Nearest,
+    SortRows,
+    TopK,
+    Dropout,
+    FourBit,
 }
 
 impl Problem {
@@ -32,7 +44,12 @@ impl Problem {
     pub fn case(self) -> Case {
         let inputs = self.inputs();
         let expected = reference::outputs(self, &inputs);
-        Case::new(self.to_string(), inputs, expected, 1e-4)
+        Case::new(
+            self.to_string(),
+            inputs,
+            expected,
+            if self == Self::Dropout { 1e-3 } else { 1e-4 },
+        )
     }
 
     fn inputs(self) -> Vec<Array> {
@@ -67,6 +84,40 @@ impl Problem {
                 draw.floats(&[64], POSITIVE),
                 draw.floats(&[64], SIGNED),
                 draw.floats(&[32, 64, 56, 56], SIGNED),
+            ],
+            Self::CumsumRows | Self::CumsumColumns => draw.each(&[4096, 4096], [SIGNED]),
+            Self::Tridiagonal => [SIGNED, 3.0..4.0, SIGNED, SIGNED]
+                .map(|range| draw.doubles(&[4096, 512], range))
+                .into(),
+            Self::Mandelbrot => [-2.0..0.5, -1.25..1.25]
+                .map(|range| {
+                    let mut along = draw.doubles(&[1000], range);
+                    along.data.sort_by(f32::total_cmp);
+                    along
+                })
+                .into(),
+            Self::Csr => {
+                let (side, entries) = (100_000, 4_000_000);
+                let mut starts = draw.positions(side + 1, entries);
+                starts.data.sort_by(f32::total_cmp);
+                (starts.data[0], starts.data[side]) = (0.0, entries as f32);
+                let columns = draw.positions(entries, side);
+                vec![
+                    starts,
+                    columns,
+                    draw.doubles(&[entries], SIGNED),
+                    draw.doubles(&[side], SIGNED),
+                ]
+            }
+            Self::RecurrenceGrad => draw.each(&[2048, 2048], [0.5..1.0, SIGNED, SIGNED]),
+            Self::Nearest => vec![draw.floats(&[4096, 3], SIGNED), draw.floats(&[8192, 3], SIGNED)],
+            Self::SortRows => draw.each(&[4096, 1024], [SIGNED]),
+            Self::TopK => draw.each(&[64, 50_000], [SIGNED]),
+            Self::Dropout => draw.each(&[4096, 4096], [POSITIVE]),
+            Self::FourBit => vec![
+                draw.array(Dtype::Uint8, &[4096, 4096], 0.0..256.0),
+                draw.floats(&[4096], POSITIVE),
+                draw.floats(&[2, 4096], SIGNED),
             ],
         }
     }

@@ -98,6 +98,7 @@ pub(super) fn outputs(problem: Problem, inputs: &[Array]) -> Vec<Vec<f64>> {
             (0..9).map(tap).sum()
         }),
         Problem::BatchNormGrad => return batch_norm(&all, shape),
+        _ => return super::algorithms::outputs(problem, &all, shape),
     };
     vec![only_output]
 }

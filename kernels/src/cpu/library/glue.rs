@@ -27,6 +27,7 @@ bodies! {
     Min<L>(point) -> L = L::min(point.input(0), point.input(1));
     Max<L>(point) -> L = L::max(point.input(0), point.input(1));
     Select<L>(point) -> L = L::select(point.input(0), point.input(1), point.input(2));
+    Within<L>(point) -> bool = (point.input::<L>(1) <= point.input(0)) & (point.input::<L>(0) < point.input(2));
     Convert<A, B>(point) -> B = A::convert(point.input(0));
 }
 
@@ -78,6 +79,27 @@ pub fn function(op: Op, dtype: DType) -> Function {
         Variant::U64 => typed::<u64, u64, u64>(op),
         Variant::Bool => typed::<bool, bool, u8>(op),
     }
+}
+
+/// The two bodies differ only in their addresses.
+static WITHIN: [[Instruction; 6]; 2] = [[
+    input(0, 0),
+    input(1, 0),
+    input(2, 0),
+    Instruction::Op(Op::Le, Arguments::new(&[1, 0]), 1),
+    Instruction::Op(Op::Lt, Arguments::new(&[0, 2]), 1),
+    Instruction::Op(Op::And, Arguments::new(&[3, 4]), 1),
+]; 2];
+
+/// Whether an index is from a start up to an end, which are a [`Limit`](crate::kernel::Limit).
+pub fn within(is_ragged: bool) -> Function {
+    let (body, dtypes) = (&WITHIN[usize::from(is_ragged)], &[DType::I64, DType::Bool]);
+    Function { body, dtypes, loops: Loops::of::<Within<i64>>(), formula: None }
+}
+
+/// What [`within`] was given, if this is its function.
+pub fn is_ragged(function: &Function) -> Option<bool> {
+    WITHIN.iter().position(|body| std::ptr::eq(&body[..], function.body)).map(|at| at == 1)
 }
 
 /// The conversion from one float's compute type to the other's.

@@ -61,7 +61,10 @@ impl Scatter {
         let has_long_rows = row.points(&nest.sizes) >= LONG_ROW;
         let is_sparse = points.saturating_mul(32) < len;
         // Sorting visits the points out of order, which would repeat the work of a row's reductions.
-        let sorts = is_large && (has_long_rows || is_sparse) && nest.rows.covers(nest.axes - row);
+        let sorts = is_large
+            && !nest.has_serial_rows()
+            && (has_long_rows || is_sparse)
+            && nest.rows.covers(nest.axes - row);
         let is_wide_enough = !rounds || total_type(merge, target.dtype) == target.dtype;
         let adds_in_place = (meetings <= FEW_VALUES && !is_half)
             || (is_wide_enough && points < len.saturating_mul(8) && !(sorts && has_long_rows));

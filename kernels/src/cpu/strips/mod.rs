@@ -178,6 +178,7 @@ fn pieces(kernel: &Kernel, buffers: &[Buffer]) -> Option<Vec<(Kernel, Dims)>> {
     let suits = largest.bytes() >= LARGE_BYTES
         && points / MOST_REUSE <= largest.bytes() / largest.dtype.size()
         && !is_pinned
+        && !kernel.has_own_loops()
         && kernel.sinks[0].scatter.is_none()
         && !kernel.nest(buffers).product(buffers).is_some_and(|it| product::suits_library(&it));
     let whole = || vec![(kernel.clone(), Dims::from_elem(0, kernel.sizes.len()))];

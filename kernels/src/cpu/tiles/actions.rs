@@ -1,6 +1,9 @@
 //! What a schedule is made of.
 
 use super::cascade::Cascade;
+use super::limits::{Narrowing, Segments};
+use super::ranks::RankCall;
+use super::steps::Stepping;
 use crate::cpu::planes::Compiled;
 use crate::cpu::planes::fold::RUN;
 use crate::cpu::{Loop, Terms, Track};
@@ -173,6 +176,7 @@ pub(super) struct Sweep {
     pub size: usize,
     pub extent: usize,
     pub share: Option<Share>,
+    pub narrowing: Option<Box<Narrowing>>,
     /// Along a shared axis: how many numbered tiles each of its own holds.
     pub numbered: Option<usize>,
     pub actions: Vec<Action>,
@@ -195,4 +199,12 @@ pub(super) enum Action {
     /// Merges all levels into the last.
     Total(Cascade),
     Sweep(Sweep),
+    Segments(Box<Segments>),
+    Steps(Box<Stepping>),
+    /// Ends the sweep after this tile, unless the `bool` at this register holds.
+    GoOnIf(Register),
+    /// Hands a tile's values to the sort of their rows.
+    Offer(Box<RankCall>),
+    /// Ends those sorts, and stores the first ranks.
+    Rank(Box<RankCall>),
 }

@@ -169,6 +169,13 @@ impl Builder<'_> {
         size: usize,
         scope: ScopeId,
     ) -> Block {
+        let is_its = |(id, block): &(NodeId, Block)| Some(*id) == node && block.scope == scope;
+        if let Some(at) = self.destinations.iter().position(is_its)
+            && self.is_contiguous(&self.destinations[at].1, run)
+            && self.wide(axes).eq(self.wide(self.destinations[at].1.axes()))
+        {
+            return self.destinations.swap_remove(at).1;
+        }
         let node = node.filter(|_| scope == self.scope_of(axes, self.innermost));
         let place = node.and_then(|id| self.final_place(id, computed, run, scope));
         place.unwrap_or_else(|| self.block(axes, size, scope))

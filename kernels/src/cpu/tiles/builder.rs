@@ -10,6 +10,7 @@ use super::layout::{ACTION_COST, Block};
 use super::prefetch::Distant;
 use super::tiling::{SMALL_TILE_BYTES, Tiling};
 use super::{Schedule, TileOrder};
+use crate::Dims;
 use crate::cpu::parallel::Cycles;
 use crate::kernel::{Axis, AxisSet, Buffer, Nest, NodeId, NodeKind, Share};
 use smallvec::SmallVec;
@@ -36,7 +37,8 @@ struct OpenLoop {
 pub(super) struct Builder<'a> {
     pub nest: &'a Nest,
     pub buffers: &'a [Buffer],
-    pub tiling: &'a Tiling,
+    /// Inside a recurrence's step, its axis has extent 1.
+    pub tiling: Tiling,
     pub joints: &'a [Match],
     /// Whether stores may bypass the cache.
     pub may_stream: bool,
@@ -51,6 +53,8 @@ pub(super) struct Builder<'a> {
     pub passes: Vec<Vec<NodeId>>,
     /// The sinks whose values were computed straight into their buffers.
     pub written: SmallVec<[usize; 4]>,
+    /// The nodes that are a state's next value, each with where that goes.
+    pub destinations: Vec<(NodeId, Block)>,
     pub distant: Vec<Distant>,
     pub numbers: Vec<Constant>,
     pub registers: Vec<usize>,
@@ -79,7 +83,7 @@ pub(super) fn build(
     let mut builder = Builder {
         nest,
         buffers,
-        tiling,
+        tiling: tiling.clone(),
         joints,
         may_stream: !order.is_read_soon,
         scopes: vec![OpenLoop {
@@ -94,6 +98,7 @@ pub(super) fn build(
         copies: Vec::new(),
         passes: if nest.reduces() { nest.passes() } else { Vec::new() },
         written: SmallVec::new(),
+        destinations: Vec::new(),
         distant: Vec::new(),
         numbers: Vec::new(),
         registers: Vec::with_capacity(2 * nest.nodes.len()),
@@ -135,14 +140,18 @@ impl Builder<'_> {
     fn fill_box(&mut self, TileOrder { shared, pinned, .. }: TileOrder) -> usize {
         let Nest { axes, rows, .. } = *self.nest;
         let mut scope = ROOT;
-        for group in [shared & rows, shared - rows, rows - shared, axes - rows - shared] {
+        for group in [shared & rows, shared - rows, rows - shared] {
             scope = self.open(scope, group - pinned, None);
+        }
+        let sinks = if self.sort(scope) { 0 } else { self.nest.sinks.len() };
+        if sinks > 0 {
+            scope = self.open(scope, axes - rows - shared - pinned, None);
         }
         self.innermost = scope;
 
         // A sink may overwrite what another reads, so all are evaluated before any is stored.
         let mut stores: Vec<_> =
-            (0..self.nest.sinks.len()).filter_map(|sink| self.prepare_store(sink, scope)).collect();
+            (0..sinks).filter_map(|sink| self.prepare_store(sink, scope)).collect();
         let mut tiles = 1usize;
         loop {
             for store in stores.extract_if(.., |store| store.scope == scope) {
@@ -160,22 +169,41 @@ impl Builder<'_> {
     /// Opens a loop for each of these axes that one tile does not cover, and gives the innermost.
     pub fn open(&mut self, mut scope: ScopeId, axes: AxisSet, share: Option<Share>) -> ScopeId {
         let axes = axes - self.tiling.whole;
-        for &axis in self.tiling.order.iter().rev().filter(|&&axis| axes.contains(axis)) {
+        let mut order: Dims<Axis> =
+            self.tiling.order.iter().rev().copied().filter(|&axis| axes.contains(axis)).collect();
+        // A limit's ends vary only along other axes, and along those with limits that were made before.
+        order.sort_by_key(|&axis| self.nest.limit(axis).map(|_| axis));
+        for axis in order {
             let (size, extent) = (self.nest.sizes[axis], self.tiling.extents[axis]);
             let share = share.filter(|share| share.axis == axis);
-            let tiles = share.map_or(size, |share| share.len) as f64 / extent as f64;
-            let sweep = Sweep { axis, size, extent, share, numbered: None, actions: Vec::new() };
-            let runs = self.scopes[scope].runs * tiles.max(1.0);
-            self.scopes.push(OpenLoop {
-                parent: scope,
-                sweep: Some(sweep),
-                actions: Vec::new(),
-                costs: Vec::new(),
-                runs,
+            let mut tiles = share.map_or(size, |share| share.len) as f64 / extent as f64;
+            let narrowing = self.nest.limit(axis).map(|limit| {
+                tiles = if limit.is_ragged { 1.0 } else { tiles / 2.0 };
+                Box::new(self.narrowing(limit, scope))
             });
-            scope = self.scopes.len() - 1;
+            let sweep =
+                Sweep { axis, size, extent, share, narrowing, numbered: None, actions: Vec::new() };
+            scope = self.enter(scope, sweep, tiles);
         }
         scope
+    }
+
+    /// Opens one loop, which runs so many times.
+    pub fn enter(&mut self, parent: ScopeId, sweep: Sweep, turns: f64) -> ScopeId {
+        let runs = self.scopes[parent].runs * turns.max(1.0);
+        self.scopes.push(OpenLoop {
+            parent,
+            sweep: Some(sweep),
+            actions: Vec::new(),
+            costs: Vec::new(),
+            runs,
+        });
+        self.scopes.len() - 1
+    }
+
+    /// Ends a loop that is no sweep over tiles, and gives its actions.
+    pub fn take_actions(&mut self, scope: ScopeId) -> Vec<Action> {
+        std::mem::take(&mut self.scopes[scope].actions)
     }
 
     /// Closes the loops from `inner` out to, but not including, `outer`.
@@ -253,8 +281,15 @@ impl Builder<'_> {
                 let inputs = inputs.collect();
                 self.apply(function, inputs, node.axes, Some(id), scope)
             }
-            NodeKind::Reduce(_) => {
-                self.reduce(id, scope);
+            NodeKind::Carried => unreachable!("a step knows its state"),
+            NodeKind::Reduce(reduce) => {
+                match reduce.steps() {
+                    Some(steps) => self.recur(id, steps, scope),
+                    None if reduce.limit.is_some() && self.nest.is_segmented(reduce.axis()) => {
+                        self.reduce_segments(id, scope)
+                    }
+                    None => self.reduce(id, scope),
+                }
                 return self.known(id, scope).expect("a pass computes all its reductions");
             }
         };

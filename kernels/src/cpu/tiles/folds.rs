@@ -76,8 +76,8 @@ impl Builder<'_> {
         let runs = reduced.next().filter(|_| self.points(along.axes) <= RUN);
         let folded = runs.map_or(along.axes, |runs| runs.axes | along.axes);
         // A short last tile, a share and a window may each end anywhere.
-        let is_even =
-            |width: usize| self.tiling.whole.covers(run.axes) && len.is_multiple_of(width);
+        let is_whole = self.tiling.whole.covers(run.axes);
+        let is_even = |width: usize| is_whole && len.is_multiple_of(width);
         let abreast = ABREAST * lanes;
         let goes_abreast =
             len >= abreast * if is_across && !is_even(abreast) { LONG_ROW } else { 1 };

@@ -6,6 +6,7 @@ use super::prefetch::PrefetchCursor;
 use crate::NumberBytes;
 use crate::cpu::Track;
 use crate::cpu::planes::{LINE, Plane, Strided, pointer, stream};
+use crate::cpu::sort::Candidates;
 use crate::kernel::{Affine, Axis, Buffer, BufferId};
 use std::cell::Cell;
 use std::ops::Range;
@@ -26,6 +27,10 @@ pub(super) struct MachineState {
     pub tracks: Vec<Track>,
     cursors: Vec<PrefetchCursor>,
     scratch: Vec<u8>,
+    /// Whether the innermost sweep is to end.
+    has_stopped: bool,
+    /// For each row of a tile that is sorted.
+    pub candidates: Vec<Candidates>,
 }
 
 thread_local! {
@@ -82,7 +87,8 @@ impl Drop for Machine<'_> {
             stream::fence();
         }
         // SAFETY: the field is not used again.
-        let state = unsafe { std::mem::ManuallyDrop::take(&mut self.state) };
+        let mut state = unsafe { std::mem::ManuallyDrop::take(&mut self.state) };
+        state.candidates.clear();
         // While the thread ends, there is nowhere to keep it.
         let _ = SPARE.try_with(|spare| spare.set(Some(state)));
     }
@@ -122,7 +128,7 @@ impl MachineState {
 
 // Every unsafe method has the contract of `Machine::run`, for actions of that machine's schedule.
 impl MachineState {
-    unsafe fn run(&mut self, actions: &[Action], tiles: &Range<usize>) {
+    pub unsafe fn run(&mut self, actions: &[Action], tiles: &Range<usize>) {
         for action in actions {
             // SAFETY: passed on.
             unsafe {
@@ -142,6 +148,13 @@ impl MachineState {
                     Action::Absorb(cascade) => self.absorb(cascade),
                     Action::Total(cascade) => self.total(cascade),
                     Action::Sweep(sweep) => self.sweep(sweep, tiles),
+                    Action::Segments(segments) => self.fold_segments(segments),
+                    Action::Steps(steps) => self.step(steps),
+                    Action::GoOnIf(holds) => {
+                        self.has_stopped = !*pointer::<bool>(self.registers[*holds])
+                    }
+                    Action::Offer(call) => self.rank(call, false),
+                    Action::Rank(call) => self.rank(call, true),
                 }
             }
         }
@@ -156,7 +169,7 @@ impl MachineState {
 
     #[inline(never)]
     unsafe fn sweep(&mut self, sweep: &Sweep, tiles: &Range<usize>) {
-        let Sweep { axis, size, extent, share, numbered, ref actions } = *sweep;
+        let Sweep { axis, size, extent, share, numbered, ref narrowing, ref actions } = *sweep;
         // The axis may be shadowed: an outer sweep goes on from where it was.
         let outer = (self.starts[axis], self.extents[axis]);
         let (mut start, mut end) = share.map_or((0, size), |share| {
@@ -165,6 +178,12 @@ impl MachineState {
         });
         if let Some((_, window)) = self.window.as_ref().filter(|window| window.0 == axis) {
             (start, end) = (window.start, window.end);
+        }
+        if let Some(narrowing) = narrowing {
+            // A point is left even if none is needed, whose mask gives a reduction its start.
+            // SAFETY: passed on.
+            let needed = unsafe { self.narrowed(narrowing, size, start..end) };
+            Range { start, end } = needed.unwrap_or(start..end.min(start + 1));
         }
         let mut first = 0;
         if let Some(inside) = numbered {
@@ -178,8 +197,19 @@ impl MachineState {
             let tiles = tiles.start.saturating_sub(first)..inside.min(tiles.end - first);
             // SAFETY: passed on.
             unsafe { self.run(actions, &tiles) };
+            if std::mem::take(&mut self.has_stopped) {
+                break;
+            }
             start += extent;
             first += inside;
+            if let Some(narrowing) =
+                narrowing.as_ref().filter(|it| it.limit.is_ragged && start < end)
+            {
+                // There may be any gap before the next row's range.
+                // SAFETY: passed on.
+                start = unsafe { self.narrowed(narrowing, size, start..end) }
+                    .map_or(end, |it| it.start);
+            }
         }
         (self.starts[axis], self.extents[axis]) = outer;
     }
@@ -257,8 +287,12 @@ impl MachineState {
         }
     }
 
-    unsafe fn planes(&self, pass: &PlaneCall, outer: &[PlaneLoop], mut plane: Plane) {
-        let Some((dim, inner)) = outer.split_last() else { return };
+    #[inline]
+    pub unsafe fn planes(&self, pass: &PlaneCall, outer: &[PlaneLoop], mut plane: Plane) {
+        // SAFETY: passed on.
+        let Some((dim, inner)) = outer.split_last() else {
+            return unsafe { (pass.routine)(&plane) };
+        };
         for _ in 0..dim.count.get(&self.extents) {
             // SAFETY: passed on.
             unsafe {

@@ -13,12 +13,15 @@ mod clip;
 mod folds;
 mod joints;
 mod layout;
+mod limits;
 mod machine;
 mod memory;
 mod positions;
 mod prefetch;
+mod ranks;
 mod reduce;
 mod script;
+mod steps;
 mod tiling;
 
 pub(super) use machine::Machine;
@@ -56,7 +59,8 @@ impl TileOrder {
     /// Shares every axis that can be, for a nest that is no scatter.
     pub fn of(nest: &Nest) -> Self {
         let is_stored = |buffer| nest.sinks.iter().any(|sink| sink.place.buffer == buffer);
-        let keeps_rows_whole = nest.sinks.iter().any(|sink| sink.axes != nest.axes)
+        let keeps_rows_whole = nest.has_serial_rows()
+            || nest.sinks.iter().any(|sink| sink.axes != nest.axes)
             || nest.nodes.iter().any(|node| match &node.kind {
                 // A short one, such as a merge of partial results, can be repeated by each thread.
                 NodeKind::Reduce(reduce) if node.axes != nest.axes => {

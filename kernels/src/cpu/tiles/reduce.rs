@@ -145,11 +145,13 @@ impl Builder<'_> {
                 .div_ceil(self.tiling.extents[axis])
         };
         let tiles = reduce.over.iter().map(tiles).fold(1, usize::saturating_mul);
+        let tiles =
+            if (reduce.over & self.nest.ragged_axes()).is_empty() { tiles } else { RUN.pow(3) };
         if tiles <= RUN { 1 } else { (tiles - 1).ilog(RUN) as usize + 1 }
     }
 
     /// The input, contiguous along the lanes. A fold across a row needs no more than that row.
-    fn foldable(&mut self, input: &Block, axes: AxisSet, over: AxisSet) -> Block {
+    pub fn foldable(&mut self, input: &Block, axes: AxisSet, over: AxisSet) -> Block {
         let Some(run) = self.run_of(axes, input) else { return input.clone() };
         let lanes = AxisSet::of(run.innermost);
         let fills_vectors = self.points(lanes) * input.size >= LINE;

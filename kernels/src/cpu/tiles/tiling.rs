@@ -4,7 +4,7 @@ use super::TileOrder;
 use super::joints::Match;
 use crate::Dims;
 use crate::cpu::parallel::Cycles;
-use crate::kernel::{Address, Axis, AxisSet, Buffer, Nest, Node, NodeKind, Reduce};
+use crate::kernel::{Address, Axis, AxisSet, Buffer, Limit, Nest, Node, NodeKind, Reduce};
 use smallvec::SmallVec;
 
 /// What the blocks of a tile may take together, to stay in the first-level cache.
@@ -31,11 +31,21 @@ const BLOCKED_ROWS: usize = 16;
 const LONE_ELEMENTS: usize = 48;
 /// A tile has this many points of a reduction in a fixed order, whatever else it holds.
 const FIXED_RUN: usize = 64;
+/// A tile has at least so many steps of a recurrence, and a fold that may stop has no more.
+const STEPS: usize = 16;
+/// The most lanes of such a fold, since each takes as many steps as the slowest.
+const STOPPING_LANES: usize = 128;
+/// A recurrence has so many tiles of lanes for the threads, if each can keep this many lanes.
+const LANE_TILES: (usize, usize) = (8, 32);
+/// A tile's points along a ragged axis. It ends with its row, which is mostly sooner.
+const RAGGED_RUN: usize = 256;
+/// The same where rows take segments of one sequence, and the most rows that then share a tile.
+const SEGMENTS: (usize, usize) = (2048, 64);
 /// The longest row that is kept in one tile for the sake of a second pass over it.
 const LONGEST_ROW: usize = 32 << 10;
 
 /// The shape of a nest's tiles.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Tiling {
     /// Every axis, innermost first. Blocks and loops both follow it.
     pub order: Dims<Axis>,
@@ -97,7 +107,17 @@ impl<'a> Tiler<'a> {
             walks.push(walk(&sink.place, sink.axes));
             add_block(sink.axes, 1);
         }
+        let has_limits = nest.limits().next().is_some();
         for node in &nest.nodes {
+            // Segments need no mask.
+            let is_mask = |(axis, limit): (Axis, Limit)| {
+                node.axes.covers(nest.axes_of_ends(&limit) | AxisSet::of(axis))
+                    && limit.is_ragged
+                    && nest.is_segmented(axis)
+            };
+            if has_limits && nest.limits().any(is_mask) {
+                continue;
+            }
             add_block(node.axes, node.dtype.size());
             match &node.kind {
                 NodeKind::Load(place) => walks.push(walk(place, node.axes)),
@@ -105,8 +125,12 @@ impl<'a> Tiler<'a> {
                     // A rebase takes a block for its result, and one for each lead of the whole.
                     let leads = reduce.leads().map(|lead| nest.nodes[lead.input].dtype.size());
                     let rebased = reduce.rebase.as_ref().map_or(0, |_| node.dtype.size());
-                    add_block(node.axes | reduce.over, 1 + rebased + leads.sum::<usize>());
-                    if reduce.in_fixed_order {
+                    if !has_limits || nest.segmented(reduce).is_none() {
+                        add_block(node.axes | reduce.over, 1 + rebased + leads.sum::<usize>());
+                    }
+                    if reduce.course.is_some() {
+                        shares |= reduce.over;
+                    } else if reduce.in_fixed_order {
                         fixed |= reduce.over;
                     }
                     if let Some(share) = reduce.share {
@@ -115,6 +139,13 @@ impl<'a> Tiler<'a> {
                     }
                 }
                 _ => {}
+            }
+        }
+        for (axis, limit) in nest.limits() {
+            shares |= AxisSet::of(axis);
+            // Between the ranges of two rows there could be any gap.
+            if limit.is_ragged && !nest.is_segmented(axis) {
+                units |= nest.axes_of_ends(&limit) - nest.ordered_axes() - nest.ragged_axes();
             }
         }
         let mut lanes = LANES;
@@ -183,9 +214,28 @@ impl<'a> Tiler<'a> {
         })
     }
 
-    fn tiling(&self, order: Dims<Axis>) -> Tiling {
+    fn tiling(&self, mut order: Dims<Axis>) -> Tiling {
         let sizes = &self.nest.sizes;
         let mut extents = vec![1; sizes.len()];
+        for (axis, limit) in
+            self.nest.limits().filter(|it| it.1.is_ragged && self.nest.is_segmented(it.0))
+        {
+            let rows = self.nest.axes_of_ends(&limit);
+            order.sort_by_key(|&other| rows.contains(other));
+            let lanes: AxisSet = order.iter().copied().take_while(|&other| other != axis).collect();
+            extents[axis] = (SEGMENTS.0 / lanes.points(sizes)).max(STEPS);
+            let innermost = order
+                .iter()
+                .copied()
+                .find(|&other| rows.contains(other) && !self.units.contains(other));
+            innermost.inspect(|&row| extents[row] = sizes[row].min(SEGMENTS.1));
+        }
+        // A sort takes runs of its rows, and a step its lanes.
+        for reduce in self.reductions().filter(|reduce| reduce.course.is_some()) {
+            let (axis, is_step) = (reduce.axis(), reduce.steps().is_some());
+            order.sort_by_key(|&other| (other == axis) == is_step);
+            extents[axis] = sizes[axis].min(STEPS);
+        }
         self.fixed.iter().for_each(|axis| extents[axis] = sizes[axis].min(FIXED_RUN));
         if !self.cover(&mut extents, order.iter().copied().collect(), SMALL_TILE_BYTES) {
             for over in self.reduced().filter(|over| over.points(sizes) <= SHORT_REDUCTION) {
@@ -212,8 +262,41 @@ impl<'a> Tiler<'a> {
         self.finish(order, extents)
     }
 
-    fn finish(&self, order: Dims<Axis>, extents: Vec<usize>) -> Tiling {
+    /// Shrinks a tile whose points would otherwise take steps or terms for each other's sake.
+    fn restrain(&self, extents: &mut [usize], order: &[Axis]) {
+        let (nest, sizes) = (self.nest, &self.nest.sizes);
+        for (axis, limit) in nest.limits() {
+            let (run, most) = match limit.is_ragged {
+                true if nest.is_segmented(axis) => SEGMENTS,
+                true => (RAGGED_RUN, 1),
+                false => (sizes[axis], (sizes[axis] / 8).next_power_of_two().max(16)),
+            };
+            extents[axis] = extents[axis].min(run);
+            nest.axes_of_ends(&limit)
+                .iter()
+                .for_each(|axis| extents[axis] = extents[axis].min(most));
+        }
+        for (id, reduce) in nest.reductions() {
+            let (Some(steps), lanes) = (reduce.steps(), nest.nodes[id].axes - nest.ordered_axes())
+            else {
+                continue;
+            };
+            let mut most = (lanes.points(sizes) / LANE_TILES.0).max(LANE_TILES.1);
+            if steps.goes_on.is_some() {
+                (most, extents[reduce.axis()]) =
+                    (most.min(STOPPING_LANES), extents[reduce.axis()].min(STEPS));
+            }
+            for &axis in order.iter().rev().filter(|&&axis| (lanes & nest.axes).contains(axis)) {
+                while extents[axis] > 1 && lanes.points(extents) > most {
+                    extents[axis] = extents[axis].next_power_of_two() / 2;
+                }
+            }
+        }
+    }
+
+    fn finish(&self, order: Dims<Axis>, mut extents: Vec<usize>) -> Tiling {
         let sizes = &self.nest.sizes;
+        self.restrain(&mut extents, &order);
         let whole: AxisSet = (0..sizes.len()).filter(|&at| extents[at] == sizes[at]).collect();
         let is_large = self.bytes(&extents) > 2 * SMALL_TILE_BYTES;
         Tiling { order, extents, whole: whole - self.shares - self.units, is_large }

@@ -5,31 +5,40 @@
 //! how they open their loops (`walk`, `tile`) and in who shares a reduction (`reduce`).
 
 mod body;
+mod limit;
 mod names;
 mod node;
 mod place;
 mod reduce;
 mod routine;
 mod scope;
+mod steps;
 mod tile;
 mod walk;
 
 use super::code::{Code, Contents, EntryPoint, LaunchKind, TABLE_WORDS};
+use crate::DType;
 
 const OPS: &str = include_str!("ops.cuh");
 const LANES: &str = include_str!("include/lanes.cuh");
 /// The other helpers, each after the words that show that a routine needs it.
-const HELPERS: [(&[&str], &str); 5] = [
+const HELPERS: [(&[&str], &str); 7] = [
     (&["tf::Team"], include_str!("include/team.cuh")),
     (&["tf::Total"], include_str!("include/total.cuh")),
     (&["tf::Exact"], include_str!("include/exact.cuh")),
     (&["tf::scatter", "tf::fold"], include_str!("include/scatter.cuh")),
+    (&["tf::Span"], include_str!("include/span.cuh")),
+    (&["tf::insert", "tf::merge_runs"], include_str!("include/sort.cuh")),
     (&["tf::parameter"], include_str!("include/table.cuh")),
 ];
 
 /// The name of the entry point: the kind, and the first sink.
 pub fn entry(code: &Code) -> String {
-    let Contents::EntryPoint(routine) = &code.0 else { return "fill_table".into() };
+    let routine = match &code.0 {
+        Contents::EntryPoint(routine) => routine,
+        Contents::FillTable => return "fill_table".into(),
+        Contents::MergeRuns(..) => return "merge_runs".into(),
+    };
     let EntryPoint { kind, params, sinks, .. } = &**routine;
     let kind = match kind {
         LaunchKind::Map => "map",
@@ -50,6 +59,7 @@ pub fn source(codes: &[&Code]) -> String {
         match &code.0 {
             Contents::EntryPoint(routine) => routine::write(routine, &entry),
             Contents::FillTable => fill_table(&entry),
+            &Contents::MergeRuns(dtype, is_falling) => merge_runs(&entry, dtype, is_falling),
         }
     });
     let routines = routines.collect::<Vec<_>>().join("\n");
@@ -64,4 +74,12 @@ fn fill_table(entry: &str) -> String {
     let stores: String =
         (0..TABLE_WORDS).map(|at| format!("    table[{at}] = word_{at};\n")).collect();
     format!("extern \"C\" __global__ void {entry}(\n    tf::u64* table{params}\n) {{\n{stores}}}\n")
+}
+
+fn merge_runs(entry: &str, dtype: DType, is_falling: bool) -> String {
+    let ty = names::type_name(dtype);
+    format!(
+        "extern \"C\" __global__ void {entry}(\n    const {ty}* from, {ty}* to, tf::u64 rows, tf::u64 len, \
+         tf::u64 span, tf::u64 kept\n) {{\n    tf::merge_runs<{is_falling}>(from, to, rows, len, span, kept);\n}}\n"
+    )
 }

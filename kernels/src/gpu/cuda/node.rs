@@ -30,8 +30,13 @@ impl SourceWriter<'_> {
                 let wish = format!("{} value", writer.word_for(id));
                 writer.define(node.dtype, &wish, anchor.lanes(), Vec::new(), &call)
             }
+            NodeKind::Carried => unreachable!("a step knows its state"),
             NodeKind::Reduce(_, pass) => {
-                writer.pass(&routine.passes[*pass], &anchor);
+                let pass = &routine.passes[*pass];
+                match &pass.steps {
+                    Some(steps) => writer.recurrence(pass, steps),
+                    None => writer.pass(pass, &anchor),
+                }
                 writer.values[&writer.key(id)].clone()
             }
         });
@@ -57,7 +62,8 @@ impl SourceWriter<'_> {
             NodeKind::Load(place) => routine.params[place.pointer].owner,
             NodeKind::Apply(..) => (routine.sinks.iter().find(|sink| sink.value == id))
                 .map_or("term", |sink| routine.params[sink.place.pointer].owner),
-            NodeKind::Reduce(merge, _) => merge.name(),
+            NodeKind::Reduce(merge, pass) if routine.passes[*pass].steps.is_none() => merge.name(),
+            NodeKind::Reduce(..) | NodeKind::Carried => "state",
         }
     }
 

@@ -13,6 +13,8 @@ struct Located {
     pointer: String,
     /// The conditions under which those are in range.
     in_range: Vec<String>,
+    /// Their variables.
+    positions: Vec<String>,
 }
 
 /// A store whose operands have been computed.
@@ -56,7 +58,7 @@ impl<'a> SourceWriter<'a> {
     }
 
     fn locate(&mut self, place: &Place, data: &str, first: Option<String>) -> Located {
-        let (mut steps, mut in_range) = (Vec::new(), Vec::new());
+        let (mut steps, mut in_range, mut positions) = (Vec::new(), Vec::new(), Vec::new());
         let mut terms = Vec::from_iter(first);
         for &(axis, step) in &place.steps {
             terms.push(self.times(self.coordinate(axis).text.clone(), step));
@@ -68,6 +70,7 @@ impl<'a> SourceWriter<'a> {
             let ty = if is_index { "Index" } else { "tf::u64" };
             steps.push(format!("const {ty} {name} = {position};"));
             in_range.push(format!("{name} < {}", self.params[guard.size]));
+            positions.push(name.clone());
             terms.push(
                 self.times(if is_index { name } else { format!("Index({name})") }, guard.stride),
             );
@@ -77,12 +80,12 @@ impl<'a> SourceWriter<'a> {
         } else {
             format!("tf::at({data}, {})", terms.join(" + "))
         };
-        Located { steps, pointer, in_range }
+        Located { steps, pointer, in_range, positions }
     }
 
     pub fn load(&mut self, id: NodeId, place: &Place, anchor: &Anchor) -> Variable {
         let data = self.params[place.pointer].clone();
-        let Located { mut steps, pointer, in_range } = self.locate(place, &data, None);
+        let Located { mut steps, pointer, in_range, .. } = self.locate(place, &data, None);
         let (dtype, wish) = (self.routine.nodes[id].dtype, format!("{} value", self.word_for(id)));
         let Some((lanes, live)) = self.packs(place, anchor) else {
             let read =
@@ -121,7 +124,7 @@ impl<'a> SourceWriter<'a> {
     pub fn store(&mut self, store: ReadyStore) {
         let ReadyStore {
             sink,
-            located: Located { mut steps, pointer, in_range },
+            located: Located { mut steps, pointer, mut in_range, positions },
             mut value,
             anchor,
         } = store;
@@ -129,7 +132,17 @@ impl<'a> SourceWriter<'a> {
         let Some((lanes, live)) =
             self.packs(&sink.place, &anchor).filter(|_| effect == Effect::Assign)
         else {
+            let mut arguments = value.text();
             let function = match (effect, sink.scatter) {
+                (Effect::Insert { is_falling }, _) => {
+                    in_range.pop();
+                    arguments += &format!(
+                        ", {}, {}",
+                        positions.join(", "),
+                        self.params[sink.place.guards[1].size]
+                    );
+                    if is_falling { "insert<true>" } else { "insert<false>" }
+                }
                 (Effect::Assign, _) => "write",
                 (Effect::Add | Effect::AddInBins, Some(Merge::Max)) => "scatter_rank<true>",
                 (Effect::Add | Effect::AddInBins, Some(Merge::Min)) => "scatter_rank<false>",
@@ -138,7 +151,7 @@ impl<'a> SourceWriter<'a> {
                 (Effect::Fold | Effect::Drain, Some(Merge::Min)) => "fold_rank<false>",
                 (Effect::Fold | Effect::Drain, _) => "fold",
             };
-            let statement = format!("tf::{function}({pointer}, {});", value.text());
+            let statement = format!("tf::{function}({pointer}, {arguments});");
             steps.push(when(&[anchor.conditions(), in_range].concat(), &statement));
             return self.each_lane(anchor.lanes(), steps);
         };

@@ -227,13 +227,20 @@ impl SourceWriter<'_> {
             return body(self, &binding);
         }
         let spans = self.spans(walk);
-        let count = self.params[walk.count].clone();
+        let (mut first, mut count) = (member, self.params[walk.count].clone());
+        if let ([digit], None, Some(_)) = (&walk.digits[..], walk.share, sums)
+            && let all = self.span(digit.axis, None)
+            && let Bounds { start: Some(start), end } = self.narrowed(digit.axis, all, false)
+        {
+            first = format!("{start} / {} + {first}", digit.unit);
+            count = self.index("last", &format!("({end} + {0} - 1) / {0}", digit.unit));
+        }
         let step = match walk.lanes.packs {
             1 => size.clone(),
             packs => format!("{packs} * {size}"),
         };
         let run = if walk.lanes.count() > 1 { 1 } else { RUN };
-        self.counted_loop("next", [&member, &count, &step], sums, run, |writer, next| {
+        self.counted_loop("next", [&first, &count, &step], sums, run, |writer, next| {
             let binding = writer.walk_binding(walk, &spans, (next, &size), true);
             let binding = writer.bind(binding);
             body(writer, &binding);
@@ -254,6 +261,7 @@ impl SourceWriter<'_> {
     fn nested_loops(&mut self, pass: &Pass, axes: &[Axis], strips: bool, sums: &RunningState) {
         let (&axis, inner) = axes.split_first().expect("a reduction binds an axis");
         let span = self.span(axis, pass.share);
+        let span = self.narrowed(axis, span, strips);
         if !inner.is_empty() {
             let bounds = [span.first(), &span.end, "1"];
             self.counted_loop(&axis_name(axis), bounds, None, 1, |writer, counter| {

@@ -5,7 +5,7 @@ use super::place::ReadyStore;
 use super::scope::{Binding, SourceWriter};
 use crate::Merge;
 use crate::gpu::code::{BLOCK, EntryPoint, LaunchKind, ParamType, SHARED_BINS, Sink};
-use crate::kernel::AxisSet;
+use crate::kernel::{Axis, AxisSet};
 use std::rc::Rc;
 
 pub fn write(routine: &EntryPoint, entry: &str) -> String {
@@ -128,7 +128,7 @@ impl<'a> SourceWriter<'a> {
 
     /// The whole team computes all it needs before any member stores, as a sink may be an operand.
     fn sinks(&mut self, grid: &Rc<Binding>) {
-        let EntryPoint { sinks, team, grid: walk, .. } = self.routine;
+        let EntryPoint { sinks, team, grid: walk, serial, .. } = self.routine;
         let rows: AxisSet = walk.digits.iter().map(|digit| digit.axis).collect();
         let (of_rows, of_points): (Vec<_>, Vec<_>) =
             sinks.iter().partition(|sink| sink.axes == rows);
@@ -141,9 +141,21 @@ impl<'a> SourceWriter<'a> {
                 writer.scopes[0].extend(sync);
                 stores.into_iter().for_each(|store| writer.store(store));
             }),
-            None => self.scopes[0].extend(sync),
+            None if of_points.is_empty() => self.scopes[0].extend(sync),
+            None => self.serial_stores(serial, &of_points, grid),
         }
         row_stores.into_iter().for_each(|store| self.store(store));
+    }
+
+    fn serial_stores(&mut self, axes: &[Axis], sinks: &[&'a Sink], grid: &Rc<Binding>) {
+        match axes.split_first() {
+            Some((&axis, inner)) => {
+                self.serial_loop(axis, |writer| writer.serial_stores(inner, sinks, grid))
+            }
+            None => {
+                self.prepare_all(sinks, grid, None).into_iter().for_each(|store| self.store(store))
+            }
+        }
     }
 
     fn prepare_all(

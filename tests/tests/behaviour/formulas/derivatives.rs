@@ -39,6 +39,38 @@ orders_agree_with_jax! { |x|
     neighbours: (sum(|i| x[wrap(i + 1)] * log_softmax(|i| x[i]) * softmax(|i| x[edge(i - 1)])));
 }
 
+/// The same with less to compile: the third order is the tape's alone.
+macro_rules! long_formulas_agree_with_jax {
+    (|$x:ident| $($name:ident: $y:tt;)*) => {$(
+        #[test]
+        fn $name() -> Result<()> {
+            let archive = Archive::open("data/derivatives.npz")?;
+            let load = |name: &str| archive.load::<f64>(name).map(on);
+            let ($x, v) = (load("x")?.with_grad(), load("v")?);
+            let (first, second) = tensor_fn! {
+                let first = grad($y, $x);
+                (detach(first), grad(first * detach(v), $x))
+            };
+            tensor_fn!(sum(second * v)).backward();
+            let got = [first, second, $x.grad().unwrap()].map(|order| order.to_vec());
+            assert_close(&got.concat(), load(stringify!($name))?.to_vec(), 1e-11);
+            Ok(())
+        }
+    )*};
+}
+
+long_formulas_agree_with_jax! { |x|
+    recurrent: (rfold((x[0], 0.5, 0.0), |(p, q, total), t| {
+        let next = tanh(p * x[t]) + 0.25 * sum(|k| sin(q * x[k]));
+        (q, next, total + if t == 0 { p * q + q * next } else { p * q })
+    }).2);
+    nested_folds: (fold(x[1], |s, t| fold(s, |u, k| sin(u * x[k] + s)) * x[t] + 0.5));
+    running: (sum(|i| sum(|k in 0..=i| x[k] * x[k]) * prod(|k in 0..=i| x[k] + 0.4)
+        + (var(|k in 0..=i| x[k]) + norm(|k in 0..=i| x[k])) * logsumexp(|k in i..| x[k]) * max(|k in 0..=i| x[k])));
+    ragged: (sum(|i| sin(sum(|k in i / 2..i| x[k] * logsumexp(|j| x[j] * x[i] * x[k])))));
+    sorted: (sum(|r| nth(r, |j| sin(x[j] + j as f64)).powi(3) * x[r]));
+}
+
 #[test]
 fn a_derivative_by_a_temporary_sees_only_the_uses_of_that_name() {
     let x = on(tensor![1.0f32, 2.0]);

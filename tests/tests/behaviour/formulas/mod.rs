@@ -13,8 +13,11 @@ mod half_gradients;
 mod indices;
 mod limits;
 mod optimisers;
+mod order;
 mod partial_gradients;
 mod positions;
+mod ranges;
+mod recurrences;
 mod repeats;
 mod reports;
 mod statistics;
@@ -30,6 +33,10 @@ use tensor_fn_tests::device;
 /// The tensor, on the test device.
 fn on<T: Element, S: Shape>(tensor: Tensor<T, S>) -> Tensor<T, S> {
     tensor.to(&device()).unwrap()
+}
+
+fn vector<T: Element>(values: &[T]) -> Tensor<T> {
+    on(Tensor::from_fn([values.len()].as_slice(), |at| values[at]))
 }
 
 /// Repeatable values in -1..1, different for each salt.
@@ -58,5 +65,37 @@ fn assert_refused<T: Debug>(result: Result<T>, kind: ErrorKind, parts: &[&str]) 
     assert_eq!(error.kind(), kind, "{error}");
     for part in parts {
         assert!(error.to_string().contains(part), "no {part:?} in: {error}");
+    }
+}
+
+/// Runs a test whole, and then in chunks of a few kilobytes.
+fn whole_and_chunked(test: impl Fn()) {
+    test();
+    Executor::new(&device()).memory_budget(48 << 10).install(&test);
+}
+
+/// Compares the tape's gradient of a weighted sum of `formula` with central differences.
+#[track_caller]
+fn assert_gradient<const N: usize>(
+    shapes: [&[usize]; N],
+    formula: impl Fn(&[Tensor<f64>; N]) -> Tensor<f64>,
+) {
+    let at = |salt: usize| -> [Tensor<f64>; N] {
+        std::array::from_fn(|nth| noise(shapes[nth], salt + 3 * nth))
+    };
+    let loss = |inputs: &[Tensor<f64>; N]| {
+        let y = formula(inputs);
+        tensor_fn!(sum(y * { noise::<f64>(y.shape(), 40) }))
+    };
+    let inputs = at(1).map(|input| input.with_grad());
+    loss(&inputs).backward();
+    for (nth, direction) in at(20).iter().enumerate() {
+        let moved = |by: f64| {
+            let mut inputs = at(1);
+            tensor_fn!({ inputs[nth] } += by * direction);
+            loss(&inputs).item()
+        };
+        let slope = tensor_fn!(sum({ inputs[nth].grad().unwrap() } * direction)).item();
+        assert_close(&[slope], [(moved(1e-7) - moved(-1e-7)) / 2e-7], 2e-6);
     }
 }

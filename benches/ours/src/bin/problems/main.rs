@@ -1,5 +1,7 @@
 //! Checks and times the scientific kernels and the model layers, as a user would write them.
 
+mod algorithms;
+
 use std::cell::RefCell;
 use std::process::ExitCode;
 
@@ -184,6 +186,7 @@ fn solve(problem: Problem, case: &Case, bench: &Bench) -> Result {
                 batches.chain(others.iter().flatten().map(elements)).collect()
             })
         }
+        _ => algorithms::solve(problem, &inputs, bench),
     }
 }
 

@@ -36,17 +36,27 @@
 /// | `*y = ..`, `*y[i, j] = ..`, `y += ..`, `-=`, `*=`, `/=` | an update of a `mut` binding or a `&mut` |
 ///
 /// Operands are variables, fields, constants, or any Rust expression in braces. Expressions have
-/// `+ - * / %`, comparisons, `&& || !`, `if`, `as`, and these, as `f(x)` or `x.f()`:
+/// `+ - * / %`, `& | ^ ! << >>`, comparisons, `&& ||`, `if`, `as`, and these, as `f(x)` or `x.f()`:
 ///
 /// ```text
-/// abs sign sqrt rsqrt recip exp exp2 expm1 ln log2 log10 ln_1p pow powi
-/// sin cos tan asin acos atan atan2 sinh cosh tanh erf floor ceil round trunc
-/// min max clamp fma safe_div is_nan is_finite detach
+/// abs sign copysign sqrt rsqrt cbrt hypot recip exp exp2 expm1 ln log2 log10 ln_1p pow powi
+/// sin cos tan asin acos atan atan2 sinh cosh tanh erf erfc lgamma floor ceil round trunc
+/// min max clamp fma safe_div rem_euclid div_euclid is_nan is_finite detach
 /// relu leaky_relu elu selu gelu gelu_tanh sigmoid silu softplus
 /// ```
 ///
-/// The reductions are `sum prod mean max min logsumexp argmax argmin any all`. `sum(x)` covers every
-/// axis, and `sum(|j| x[i, j])` the indices that it binds.
+/// The reductions are `sum prod mean max min logsumexp var std norm argmax argmin any all`. `sum(x)`
+/// covers every axis, and `sum(|j| x[i, j])` the indices that it binds.
+///
+/// | To write | Use |
+/// |---|---|
+/// | a running, triangular or sparse sum | `sum(\|k in 0..=i\| x[k])` |
+/// | a recurrence | `scan(0.0, \|s, t\| a[t] * s + b[t])`, `rscan`, `fold`, `rfold` |
+/// | a sort or a top-k | `nth(r, \|j\| x[j])`, `argnth`, `nth_back`, `argnth_back` |
+/// | an edge | `x[wrap(i - 1)]`, `edge`, `mirror` |
+/// | a softmax | `softmax(\|j\| s[i, j])`, `log_softmax` |
+/// | a derivative | `grad(y, x)`, `jvp(y, x, v)` |
+/// | random numbers | `rand(i, j)`, `randn`, `rand_like(x)`, `randn_like` |
 ///
 /// The macro also defines functions, whose tensor parameters take a reference to any operand:
 ///

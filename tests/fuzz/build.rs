@@ -8,8 +8,8 @@ use tensor_fn_model::{Role, generate};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-env-changed=FUZZ_SEEDS");
-    let seeds = env::var("FUZZ_SEEDS").unwrap_or("0..320".into());
-    let (start, end) = seeds.split_once("..").ok_or("FUZZ_SEEDS is a range, such as 0..320")?;
+    let seeds = env::var("FUZZ_SEEDS").unwrap_or("0..400".into());
+    let (start, end) = seeds.split_once("..").ok_or("FUZZ_SEEDS is a range, such as 0..400")?;
     let mut text = String::from("&[\n");
     for seed in start.parse()?..end.parse()? {
         writeln!(text, "({seed}, {}),", function(seed)?)?;

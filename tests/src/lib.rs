@@ -17,6 +17,8 @@ pub fn device() -> Device {
 mod docs {
     #[doc = include_str!("../../README.md")]
     mod readme {}
+    #[doc = include_str!("../../docs/algorithms.md")]
+    mod algorithms {}
     #[doc = include_str!("../../docs/architecture.md")]
     mod architecture {}
     #[doc = include_str!("../../docs/coming-from.md")]

@@ -26,6 +26,7 @@ impl<'a> Checker<'a> {
         let along = in_force.unwrap_or_else(|| self.frame.open[first].index);
         self.mentions |= u128::from(is_scan) << along;
 
+        let earlier = [self.frame.bounds.len(), self.graph.bounds.len()];
         let (sequence, mut state) = self.settled_steps(steps, along, start, &inner)?;
         (self.frame.taken, self.frame.region) = before;
         let all = self.frame.scope();
@@ -37,7 +38,7 @@ impl<'a> Checker<'a> {
         }
         let moment = if is_scan { Moment::After } else { Moment::Last };
         let recurrence = Recurrence { sequence, state, moment, goes_on };
-        self.follow_positions(&recurrence, &all);
+        self.follow_positions(&recurrence, &all, earlier);
         let results = self.graph.define_recurrence(&function.text, &recurrence);
         let results: Vec<_> =
             results.into_iter().map(|node| self.value_draft(node, span)).collect();
@@ -87,6 +88,7 @@ impl<'a> Checker<'a> {
         }
         let mut types: Vec<_> = values.iter().map(|&start| self.graph.ty(start)).collect();
         let bounds = (self.frame.bounds.len(), self.graph.bounds.len());
+        let first_own = self.graph.tensors.len();
         let is_reversed = function.text.starts_with('r');
         for round in 0.. {
             let scope = self.scope_of_steps(&self.frame.scope(), &values, along);
@@ -123,7 +125,9 @@ impl<'a> Checker<'a> {
             if is_settled
                 && self.scope_of_steps(&self.frame.scope(), &values, along) == sequence.scope
             {
-                self.check_lanes(&values, 1 << along, &function.text, function.span())?;
+                // What reads only this state may be a scan in the steps of another along the same index.
+                let outer = self.graph.reads_of_states(&values, first_own);
+                self.check_lanes(&outer, 1 << along, &function.text, function.span())?;
                 return Ok((sequence, state));
             }
             self.frame.bounds.truncate(bounds.0);
@@ -162,8 +166,9 @@ impl<'a> Checker<'a> {
     }
 
     /// Positions that depend on the state are checked by their least and greatest value, which a
-    /// twin of the recurrence carries along. `all` are the indices in force in its step.
-    fn follow_positions(&mut self, recurrence: &Recurrence, all: &Scope) {
+    /// twin of the recurrence carries along. `all` are the indices in force in its step, and
+    /// the `earlier` bounds of the frame and of the graph are from outside it.
+    fn follow_positions(&mut self, recurrence: &Recurrence, all: &Scope, earlier: [usize; 2]) {
         let (graph, along) = (&self.graph, recurrence.sequence.along);
         let reads_state =
             |bound: &mut Bound| bound.values().any(|value| graph.in_steps(value) & 1 << along != 0);
@@ -171,8 +176,8 @@ impl<'a> Checker<'a> {
         let bounds: Vec<_> = self
             .frame
             .bounds
-            .extract_if(.., reads_state)
-            .chain(inner.extract_if(.., reads_state))
+            .extract_if(earlier[0].., reads_state)
+            .chain(inner.extract_if(earlier[1].., reads_state))
             .collect();
         self.graph.bounds = inner;
         if bounds.is_empty() {

@@ -64,6 +64,24 @@ impl Graph {
         Some(if idle == 2 { holds } else { self.apply(Op::Not, &[holds]) })
     }
 
+    /// The reads by which these values depend on a state that was declared before `first`.
+    pub fn reads_of_states(&self, values: &[NodeId], first: TensorId) -> Vec<NodeId> {
+        let (mut found, mut seen, mut roots) = (Vec::new(), Vec::new(), values.to_vec());
+        while !roots.is_empty() {
+            for id in self.walk(&std::mem::take(&mut roots), |id| self.in_steps(id) != 0) {
+                let Node::Read(read) = self.node(id) else { continue };
+                let Tensor { source, in_steps, .. } = &self.tensors[read.tensor];
+                if *in_steps != 0 && read.tensor < first {
+                    found.push(id);
+                } else if *in_steps != 0 && !seen.contains(&read.tensor) {
+                    seen.push(read.tensor);
+                    roots.extend(source.all_values(&self.sizes));
+                }
+            }
+        }
+        found
+    }
+
     /// Whether a node depends on a recurrence's index in another way than through its state.
     fn uses_step(&self, root: NodeId, along: Index) -> bool {
         let nodes = self.walk(&[root], |id| self.indices(id) & 1 << along != 0);

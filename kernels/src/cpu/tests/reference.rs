@@ -118,6 +118,7 @@ impl Tables<'_> {
                 });
                 total
             }
+            NodeKind::Carried => panic!("recurrences are compared with loops of their own"),
         };
         rounded(value, node.dtype)
     }

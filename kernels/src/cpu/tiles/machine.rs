@@ -29,6 +29,8 @@ pub(super) struct MachineState {
     scratch: Vec<u8>,
     /// Whether the innermost sweep is to end.
     has_stopped: bool,
+    /// Whether it is at a point that no row needs, where the ends of inner ranges mean nothing.
+    is_idle: bool,
     /// For each row of a tile that is sorted.
     pub candidates: Vec<Candidates>,
 }
@@ -179,10 +181,13 @@ impl MachineState {
         if let Some((_, window)) = self.window.as_ref().filter(|window| window.0 == axis) {
             (start, end) = (window.start, window.end);
         }
+        let was_idle = self.is_idle;
         if let Some(narrowing) = narrowing {
             // A point is left even if none is needed, whose mask gives a reduction its start.
             // SAFETY: passed on.
             let needed = unsafe { self.narrowed(narrowing, size, start..end) };
+            let needed = needed.filter(|_| !was_idle);
+            self.is_idle = needed.is_none();
             Range { start, end } = needed.unwrap_or(start..end.min(start + 1));
         }
         let mut first = 0;
@@ -212,6 +217,7 @@ impl MachineState {
             }
         }
         (self.starts[axis], self.extents[axis]) = outer;
+        self.is_idle = was_idle;
     }
 
     #[inline(always)]

@@ -2,8 +2,10 @@
 
 use crate::number::{Value, call, is_close_call, reduce};
 use crate::real::Real;
-use crate::syntax::{Access, DType, Dim, Expr, Index, Position, Program, Role, SIZES, Statement};
+use crate::syntax::{Access, DType, Dim, End, Expr, Index, Position, Program, Role, SIZES, Statement, Steps};
+use std::cmp::Ordering;
 use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
 
 /// Row-major elements.
 #[derive(Clone, Debug, Default)]
@@ -31,6 +33,7 @@ struct Evaluator<'a> {
     arrays: &'a mut [Array],
     leading: Vec<usize>,
     indices: Vec<(usize, i64)>,
+    states: HashMap<usize, Value>,
     /// The reductions over every axis in this statement, which are the same at each point.
     totals: HashMap<*const Expr, Value>,
     scales: Scales,
@@ -48,6 +51,7 @@ pub fn evaluate(
         arrays,
         leading: vec![],
         indices: vec![],
+        states: HashMap::new(),
         totals: HashMap::new(),
         scales: Scales { largest: 1.0, gross_slopes: 0.0 },
     };
@@ -82,6 +86,8 @@ impl Program {
                 Expr::Reduce(_, own, ..) if !own.is_empty() => {
                     work += outer * points(around) * points(own)
                 }
+                Expr::Rank(_, _, own, _) => work += outer * points(around) * points(&[*own]),
+                Expr::Steps(steps) => work += outer * points(around) * points(&[steps.index]),
                 _ => work += (sizes.into_iter().max().unwrap_or(1) as f64).powi(2),
             });
         }
@@ -107,6 +113,9 @@ impl Evaluator<'_> {
         let mut has_empty_extreme = false;
         value.for_each_reduction(&[], &mut |reduction, _| {
             let Expr::Reduce(name, own, value, _) = reduction else { return };
+            if own.iter().all(|index| index.range.is_some()) && !own.is_empty() {
+                return;
+            }
             let is_empty =
                 if own.is_empty() { self.leading_of(value) } else { self.lens(own) }.contains(&0);
             has_empty_extreme |= is_empty && matches!(*name, "max" | "min" | "argmax" | "argmin");
@@ -129,7 +138,7 @@ impl Evaluator<'_> {
         for point in points(&leading) {
             self.leading = point;
             for (offset, value) in
-                self.over(indices, |this| Ok((this.offset(left)?, this.value(value)?)))?
+                self.over(indices, &|this| Ok((this.offset(left)?, this.value(value)?)))?
             {
                 let value = if *operator == '-' { call("neg", &[value], dtype) } else { value };
                 writes.entry(offset).or_default().push(value);
@@ -165,24 +174,34 @@ impl Evaluator<'_> {
         indices.iter().map(len).collect()
     }
 
+    fn range(&self, index: &Index) -> Range<i64> {
+        let (size, margin) = (self.sizes[index.size] as i64, i64::from(index.is_interior));
+        let end = |end| match end {
+            End::First => 0,
+            End::Last => size,
+            End::Shifted(name, shift @ (0 | 1)) => self.named(name) + shift,
+            End::Shifted(name, shift @ ..0) => (self.named(name) + shift).max(0),
+            End::Shifted(name, shift) => (self.named(name) + shift).min(size),
+            End::Lookup(tensor, name) => {
+                self.arrays[tensor].values[self.named(name) as usize].as_i64()
+            }
+        };
+        index.range.map_or(margin..size - margin, |[start, stop]| end(start)..end(stop))
+    }
+
     fn over<T>(
         &mut self,
         indices: &[Index],
-        each: impl Fn(&mut Self) -> Result<T, Refused>,
+        each: &impl Fn(&mut Self) -> Result<T, Refused>,
     ) -> Result<Vec<T>, Refused> {
-        let outer = self.indices.len();
-        let lens = self.lens(indices);
-        let results = points(&lens).map(|point| {
-            let at = |(index, at): (&Index, usize)| {
-                (index.name, at as i64 + i64::from(index.is_interior))
-            };
-            self.indices.truncate(outer);
-            self.indices.extend(indices.iter().zip(point).map(at));
-            each(self)
-        });
-        let results = results.collect();
-        self.indices.truncate(outer);
-        results
+        let [index, rest @ ..] = indices else { return Ok(vec![each(self)?]) };
+        let mut results = Vec::new();
+        for at in self.range(index) {
+            self.indices.push((index.name, at));
+            results.extend(self.over(rest, each)?);
+            self.indices.pop();
+        }
+        Ok(results)
     }
 
     fn leading_of(&self, value: &Expr) -> Vec<usize> {
@@ -202,7 +221,11 @@ impl Evaluator<'_> {
     }
 
     fn index(&self, index: &Index) -> i64 {
-        self.indices.iter().rfind(|held| held.0 == index.name).expect("the index is in scope").1
+        self.named(index.name)
+    }
+
+    fn named(&self, name: usize) -> i64 {
+        self.indices.iter().rfind(|held| held.0 == name).expect("the index is in scope").1
     }
 
     fn position(&self, position: &Position) -> Result<i64, Refused> {
@@ -275,18 +298,74 @@ impl Evaluator<'_> {
                 })
             }
             Expr::Reduce(name, indices, value, dtype) if name.ends_with("softmax") => {
-                let row = self.over(indices, |this| this.value(value))?;
+                let row = self.over(indices, &|this| this.value(value))?;
                 let parts = [self.value(value)?, reduce("logsumexp", &row, *dtype)];
                 let logarithm = call("-", &parts, *dtype);
                 if *name == "softmax" { call("exp", &[logarithm], *dtype) } else { logarithm }
             }
             Expr::Reduce(name, indices, value, dtype) => {
-                let values = self.over(indices, |this| this.value(value))?;
-                self.reduce(name, &values, *dtype)
+                let values = self.over(indices, &|this| this.value(value))?;
+                match name.starts_with("arg") {
+                    true if values.is_empty() => Value::Int(-1),
+                    true => Value::Int(
+                        self.range(&indices[0]).start + self.reduce(name, &values, *dtype).as_i64(),
+                    ),
+                    false if values.is_empty() && ["max", "min"].contains(name) => {
+                        let end = if *name == "max" { f64::NEG_INFINITY } else { f64::INFINITY };
+                        Value::Float(Real::constant(end)).cast(*dtype)
+                    }
+                    false => self.reduce(name, &values, *dtype),
+                }
             }
+            Expr::State(state) => self.states[&state.name],
+            Expr::Steps(steps) => self.steps(steps)?,
+            Expr::Rank(name, rank, index, value) => self.rank(name, rank, index, value)?,
         };
         self.note(value);
         Ok(value)
+    }
+
+    /// A scan takes all its steps, whichever state is asked for.
+    fn steps(&mut self, steps: &Steps) -> Result<Value, Refused> {
+        let Steps { name, index, states, start, step } = steps;
+        let all = |this: &mut Self, parts: &[Expr]| -> Result<Vec<_>, _> {
+            parts.iter().map(|part| this.value(part)).collect()
+        };
+        let mut order: Vec<_> = self.range(index).collect();
+        if name.starts_with('r') {
+            order.reverse();
+        }
+        let (mut state, mut asked) = (all(self, start)?, None);
+        for at in order {
+            self.states.extend(states.iter().map(|it| it.name).zip(state));
+            self.indices.push((index.name, at));
+            state = all(self, step)?;
+            self.indices.pop();
+            if name.ends_with("scan") && at == self.index(index) {
+                asked = Some(state[0]);
+            }
+        }
+        Ok(asked.unwrap_or(state[0]))
+    }
+
+    fn rank(
+        &mut self,
+        name: &str,
+        rank: &Position,
+        index: &Index,
+        value: &Expr,
+    ) -> Result<Value, Refused> {
+        let mut all = self.over(&[*index], &|this| Ok((this.index(index), this.value(value)?)))?;
+        all.sort_by(|&(_, a), &(_, b)| {
+            let rising = match (a, b) {
+                (Value::Int(a), Value::Int(b)) => a.cmp(&b),
+                _ => in_order(a.real().value, b.real().value),
+            };
+            if name.ends_with("back") { rising.reverse() } else { rising }
+        });
+        let rank = usize::try_from(self.position(rank)?).map_err(|_| Refused)?;
+        let &(at, value) = all.get(rank).ok_or(Refused)?;
+        Ok(if name.starts_with("arg") { Value::Int(at) } else { value })
     }
 
     fn total(
@@ -321,6 +400,11 @@ impl Evaluator<'_> {
         self.scales.largest = self.scales.largest.max(scale);
         reduce(name, values, dtype)
     }
+}
+
+/// NaN is the greatest.
+fn in_order(a: f64, b: f64) -> Ordering {
+    a.partial_cmp(&b).unwrap_or(a.is_nan().cmp(&b.is_nan()))
 }
 
 /// Steps back over the ends until it is inside.

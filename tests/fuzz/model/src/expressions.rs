@@ -4,14 +4,18 @@
 //! exact arguments, so that rounding cannot change which side it lands on.
 
 use crate::generate::{Generator, Scope, plain};
-use crate::syntax::{Access, DType, Dim, Expr, Index, Position, Role, Tensor};
+use crate::syntax::{Access, DType, Dim, Expr, Index, Position, Role, State, Tensor};
 
 impl Scope {
-    fn exact(&self) -> Self {
+    pub fn exact(&self) -> Self {
         Self { needs_exact: true, ..self.clone() }
     }
 
-    fn indices(&self) -> &[Index] {
+    pub fn with(&self, index: Index) -> Self {
+        Self { indices: Some([self.indices(), &[index]].concat()), ..self.clone() }
+    }
+
+    pub fn indices(&self) -> &[Index] {
         self.indices.as_deref().unwrap_or_default()
     }
 }
@@ -23,7 +27,7 @@ impl Generator {
         self.anchor(value, scope, scope.indices(), dtype)
     }
 
-    fn anchor(&mut self, value: Expr, scope: &Scope, indices: &[Index], dtype: DType) -> Expr {
+    pub fn anchor(&mut self, value: Expr, scope: &Scope, indices: &[Index], dtype: DType) -> Expr {
         let mut missing = indices.to_vec();
         let mut leading = scope.leading.clone().filter(|_| scope.indices.is_some());
         value.for_each_read(&mut |access| {
@@ -56,6 +60,9 @@ impl Generator {
         let depth = depth - 1;
         if self.uses_rare_forms && self.one_in(3) {
             return self.rare_form(scope, dtype, depth);
+        }
+        if self.uses_algorithms && scope.indices().len() < 4 && self.one_in(3) {
+            return self.algorithm(scope, dtype, depth.min(1));
         }
         match self.rng.usize(..16) {
             0 | 1 => self.read(scope, dtype),
@@ -165,12 +172,13 @@ impl Generator {
         }
     }
 
-    fn reduction(&mut self, scope: &Scope, dtype: DType, depth: usize) -> Expr {
+    pub fn reduction(&mut self, scope: &Scope, dtype: DType, depth: usize) -> Expr {
         let name = match dtype {
             DType::Bool => self.pick(&["any", "all"]),
             _ if !dtype.is_float() => self.pick(&["sum", "max", "min", "argmax", "argmin"]),
             _ if scope.needs_exact => self.pick(&["max", "min"]),
             _ if self.uses_rare_forms && self.rng.bool() => self.pick(&["var", "std", "norm"]),
+            _ if self.uses_algorithms && self.one_in(8) => self.pick(&["var", "norm"]),
             _ => self.pick(&["sum", "sum", "sum", "mean", "mean", "max", "logsumexp", "prod"]),
         };
         let from = if name.starts_with("arg") { self.float } else { dtype };
@@ -190,6 +198,10 @@ impl Generator {
                     indices.pop();
                 }
             }
+            if self.uses_algorithms && !scope.indices().is_empty() && !self.one_in(5) {
+                let may_be_empty = !matches!(name, "max" | "min" | "mean" | "var" | "logsumexp");
+                self.make_dependent(&mut bound[0], scope.indices(), may_be_empty);
+            }
             indices.extend(&bound);
         } else {
             inner.leading = Some(self.dims(2));
@@ -207,6 +219,13 @@ impl Generator {
         if name == "prod" {
             value = Expr::Call("tanh", vec![value], from);
         }
+        if let ("sum", true, Some(&outer)) = (name, self.uses_algorithms, scope.indices().last())
+            && self.one_in(3)
+        {
+            let sides = vec![Expr::Index(bound[0]), Expr::Index(outer)];
+            let is_inside = Expr::Call(self.pick(&["<", "<=", ">", ">="]), sides, DType::I64);
+            value = Expr::If(Box::new([is_inside, value, Expr::Literal(0, from)]));
+        }
         let reduction = Expr::Reduce(name, bound, Box::new(value), from);
         if dtype.is_float() || dtype == DType::Bool {
             reduction
@@ -215,7 +234,11 @@ impl Generator {
         }
     }
 
-    fn read(&mut self, scope: &Scope, dtype: DType) -> Expr {
+    pub fn read(&mut self, scope: &Scope, dtype: DType) -> Expr {
+        let suits = |state: &&State| state.dtype == dtype && (state.is_exact || !scope.needs_exact);
+        if let Some(&state) = scope.states.iter().rfind(suits).filter(|_| self.one_in(3)) {
+            return Expr::State(state);
+        }
         let is_usable = |tensor: &Tensor| {
             tensor.dtype == dtype
                 && (tensor.is_exact || !scope.needs_exact)
@@ -321,7 +344,7 @@ impl Generator {
 }
 
 /// `x * x + 1`
-fn positive(x: Expr, dtype: DType) -> Expr {
+pub(crate) fn positive(x: Expr, dtype: DType) -> Expr {
     Expr::Call(
         "+",
         vec![Expr::Call("*", vec![x.clone(), x], dtype), Expr::Literal(4, dtype)],

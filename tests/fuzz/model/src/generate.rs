@@ -1,7 +1,7 @@
 //! Writes a random program: its statements, and the tensors that they name.
 
 use crate::syntax::{
-    Access, DType, Dim, Expr, Index, Position, Program, Role, SIZES, Statement, Tensor,
+    Access, DType, Dim, Expr, Index, Position, Program, Role, SIZES, State, Statement, Tensor,
 };
 use fastrand::Rng;
 
@@ -13,6 +13,8 @@ pub(crate) struct Generator {
     pub integer: DType,
     /// Whether it writes bitwise operators, edges, statistics and scatters of extremes, and often.
     pub uses_rare_forms: bool,
+    /// Whether it writes dependent ranges, recurrences and ranks, and often.
+    pub uses_algorithms: bool,
     names: usize,
 }
 
@@ -25,21 +27,30 @@ pub(crate) struct Scope {
     pub indices: Option<Vec<Index>>,
     /// Whether the value decides a branch, so that it must be the same on every device.
     pub needs_exact: bool,
+    /// Of the recurrences around it.
+    pub states: Vec<State>,
 }
 
-/// The same seed gives the same program. Of each 320 seeds, 200 give ordinary ones, 50 numerical
-/// ones, 45 ones with rare forms, and 25 derivatives.
+/// The same seed gives the same program. Of each 400 seeds, 200 give ordinary ones, 50 numerical
+/// ones, 45 ones with rare forms, 25 derivatives, and 80 algorithms.
 pub fn generate(seed: u64) -> Program {
     let mut rng = Rng::with_seed(seed);
     let float = [DType::F32, DType::F32, DType::F64, DType::F64, DType::F16][rng.usize(..5)];
     let integer = [DType::I32, DType::I64, DType::U8][rng.usize(..3)];
-    let uses_rare_forms = (250..295).contains(&(seed % 320));
-    let mut generator =
-        Generator { rng, program: Program::default(), float, integer, uses_rare_forms, names: 0 };
-    if seed % 320 >= 295 {
+    let kind = seed % 400;
+    let mut generator = Generator {
+        rng,
+        program: Program::default(),
+        float,
+        integer,
+        uses_rare_forms: (250..295).contains(&kind),
+        uses_algorithms: kind >= 320,
+        names: 0,
+    };
+    if (295..320).contains(&kind) {
         generator.derivatives();
         return generator.program;
-    } else if (200..250).contains(&(seed % 320)) {
+    } else if (200..250).contains(&kind) {
         generator.program.is_numerical = true;
         generator.float = generator.pick(&[float, DType::F32, DType::F32, DType::F16, DType::BF16]);
         if seed.is_multiple_of(4) {
@@ -71,7 +82,7 @@ impl Generator {
 
     pub fn new_index(&mut self, size: usize) -> Index {
         self.names += 1;
-        Index { name: self.names, size, is_interior: false }
+        Index { name: self.names, size, is_interior: false, range: None }
     }
 
     pub fn new_indices(&mut self, count: usize) -> Vec<Index> {
@@ -112,7 +123,7 @@ impl Generator {
             Some(like) => self.program.tensors[like].dims.clone(),
             None => self.dims(3),
         };
-        if self.one_in(3) {
+        if self.one_in(3) && !self.uses_algorithms {
             scope.leading = Some(dims);
         } else {
             if self.one_in(3) {
@@ -156,6 +167,12 @@ impl Generator {
         let mut positions = plain(&indices);
         let at = self.rng.usize(..dims.len());
         match if self.uses_rare_forms && !self.one_in(4) { 3 } else { self.rng.usize(..6) } {
+            0 | 1 if self.uses_algorithms => {
+                if let (around @ [_, ..], [index, ..]) = indices.split_at_mut(dims.len() / 2) {
+                    self.make_dependent(index, around, true);
+                }
+                positions = plain(&indices);
+            }
             0 | 1 => scope.leading = Some(dims),
             2 => {
                 indices[at].is_interior = true;

@@ -1,5 +1,6 @@
 //! Random formulas, and a plain evaluator for them. It shares no code with tensor-fn.
 
+mod algorithms;
 mod derivatives;
 mod evaluate;
 mod expressions;

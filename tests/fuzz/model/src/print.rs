@@ -2,20 +2,45 @@
 //!
 //! It expects the plain operands `scale` and `count`, and the program's sizes in `n`.
 
-use crate::syntax::{Access, DType, Expr, Index, Position, Program, Role};
+use crate::syntax::{Access, DType, End, Expr, Index, Position, Program, Role, State, Steps};
 use std::fmt::{Display, Formatter, Result};
 
 fn list(items: impl IntoIterator<Item = impl Display>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }
 
+/// One value, or a tuple of several.
+fn tuple(items: &[impl Display]) -> String {
+    if items.len() == 1 { list(items) } else { format!("({})", list(items)) }
+}
+
+impl Index {
+    /// With its range, if it has one.
+    fn declaration(&self) -> String {
+        let size = format!("{{ n[{}] }}", self.size);
+        let end = |end| match end {
+            End::First => "0".into(),
+            End::Last => String::new(),
+            End::Shifted(name, 0) => format!("i{name:02}"),
+            End::Shifted(name, 1) => format!("i{name:02} + 1"),
+            End::Shifted(name, shift @ ..0) => format!("max(i{name:02} - {}, 0)", -shift),
+            End::Shifted(name, shift) => format!("min(i{name:02} + {shift}, {size})"),
+            End::Lookup(tensor, name) => format!("x{tensor}[i{name:02}]"),
+        };
+        match self.range {
+            Some([start, stop]) => format!("{self} in {}..{}", end(start), end(stop)),
+            None if self.is_interior => format!("{self} in 1..{size} - 1"),
+            None => self.to_string(),
+        }
+    }
+}
+
 impl Display for Program {
     fn fmt(&self, f: &mut Formatter<'_>) -> Result {
         for statement in &self.statements {
             let mut left = statement.left.to_string();
-            for index in statement.indices.iter().filter(|index| index.is_interior) {
-                let ranged = format!("{index} in 1..{{ n[{}] - 1 }}", index.size);
-                left = left.replacen(&index.to_string(), &ranged, 1);
+            for index in statement.indices.iter().rev() {
+                left = left.replacen(&index.to_string(), &index.declaration(), 1);
             }
             match (self.tensors[statement.left.tensor].role, statement.operator) {
                 (Role::Temporary, _) => write!(f, "let {left} =")?,
@@ -43,6 +68,12 @@ impl Display for DType {
 impl Display for Index {
     fn fmt(&self, f: &mut Formatter<'_>) -> Result {
         write!(f, "i{:02}", self.name)
+    }
+}
+
+impl Display for State {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        write!(f, "s{}", self.name)
     }
 }
 
@@ -99,8 +130,23 @@ impl Display for Expr {
             Self::Reduce(name, indices, value, _) if indices.is_empty() => {
                 write!(f, "{name}({value})")
             }
-            Self::Reduce(name, indices, value, _) => {
+            Self::Reduce(name, indices, value, _) if name.ends_with("softmax") => {
                 write!(f, "{name}(|{}| {value})", list(indices))
+            }
+            Self::Reduce(name, indices, value, _) => {
+                write!(f, "{name}(|{}| {value})", list(indices.iter().map(Index::declaration)))
+            }
+            Self::State(state) => write!(f, "{state}"),
+            Self::Steps(steps) => {
+                let Steps { name, index, states, start, step } = &**steps;
+                let index =
+                    if name.ends_with("scan") { index.to_string() } else { index.declaration() };
+                let first = if states.len() > 1 { ".0" } else { "" };
+                let (start, states, step) = (tuple(start), tuple(states), tuple(step));
+                write!(f, "{name}({start}, |{states}, {index}| {step}){first}")
+            }
+            Self::Rank(name, rank, index, value) => {
+                write!(f, "{name}({rank}, |{}| {value})", index.declaration())
             }
         }
     }

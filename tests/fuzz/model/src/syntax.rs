@@ -102,6 +102,37 @@ pub(crate) struct Index {
     pub size: usize,
     /// Whether it has a range that leaves out both ends.
     pub is_interior: bool,
+    /// The start and the end of a range that depends on other indices.
+    pub range: Option<[End; 2]>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum End {
+    /// That of the axis.
+    First,
+    Last,
+    /// The index of this name plus a constant, brought into the axis.
+    Shifted(usize, i64),
+    /// A tensor's element at the index of this name.
+    Lookup(usize, usize),
+}
+
+/// One value of a recurrence's state.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct State {
+    pub name: usize,
+    pub dtype: DType,
+    pub is_exact: bool,
+}
+
+/// A scan or a fold, whose value is the first of its state.
+#[derive(Clone, Debug)]
+pub(crate) struct Steps {
+    pub name: &'static str,
+    pub index: Index,
+    pub states: Vec<State>,
+    pub start: Vec<Expr>,
+    pub step: Vec<Expr>,
 }
 
 #[derive(Clone, Debug)]
@@ -144,6 +175,10 @@ pub(crate) enum Expr {
     Reduce(&'static str, Vec<Index>, Box<Expr>, DType),
     /// A derivative as the macro takes it, and as the rules of calculus write it out.
     Derivative(String, Box<Expr>),
+    State(State),
+    Steps(Box<Steps>),
+    /// `nth` or one of its kin.
+    Rank(&'static str, Position, Index, Box<Expr>),
 }
 
 impl Expr {
@@ -155,11 +190,15 @@ impl Expr {
             Self::If(parts) => parts.iter().for_each(|part| part.for_each_read(visit)),
             Self::Cast(value, _) | Self::Derivative(_, value) => value.for_each_read(visit),
             Self::Reduce(_, indices, value, _) if !indices.is_empty() => value.for_each_read(visit),
+            Self::Rank(.., value) => value.for_each_read(visit),
+            Self::Steps(steps) => {
+                steps.start.iter().chain(&steps.step).for_each(|part| part.for_each_read(visit))
+            }
             _ => {}
         }
     }
 
-    /// Visits each reduction, with the indices of those around it.
+    /// Visits each reduction, rank and recurrence, with the indices of those around it.
     pub fn for_each_reduction(&self, around: &[Index], visit: &mut impl FnMut(&Self, &[Index])) {
         match self {
             Self::Call(_, parts, _) => {
@@ -172,6 +211,16 @@ impl Expr {
             Self::Reduce(_, indices, value, _) => {
                 visit(self, around);
                 value.for_each_reduction(&[around, indices].concat(), visit);
+            }
+            Self::Rank(_, _, index, value) => {
+                visit(self, around);
+                value.for_each_reduction(&[around, &[*index]].concat(), visit);
+            }
+            Self::Steps(steps) => {
+                visit(self, around);
+                let inside = [around, &[steps.index]].concat();
+                steps.start.iter().for_each(|at| at.for_each_reduction(around, visit));
+                steps.step.iter().for_each(|at| at.for_each_reduction(&inside, visit));
             }
             _ => {}
         }

@@ -172,6 +172,16 @@ fn a_step_holds_reductions_and_other_recurrences() {
 }
 
 #[test]
+fn a_step_holds_a_scan_along_its_own_index() {
+    let (x, table) = (on(tensor![1, 2, 3]), on(tensor![10, 20, 30]));
+    tensor_fn! {
+        twice[t] = scan(0, |s, t| s + scan(0, |u, t| u + x[t]));
+        last[] = fold(0, |s, t| table[s] / 10 % 3 + rscan(0, |u, t| u + x[t]) / 6);
+    }
+    assert_eq!((twice.to_vec(), last.item()), (vec![1, 4, 10], 1));
+}
+
+#[test]
 fn gradients_go_back_through_the_steps() {
     whole_and_chunked(|| {
         assert_gradient([&[200, 40], &[200, 40], &[40]], |[a, b, start]| {
@@ -188,6 +198,13 @@ fn gradients_go_back_through_the_steps() {
         }
         y.into_any_shape()
     });
+}
+
+#[test]
+fn an_empty_range_starts_no_range_inside_it() {
+    let (ends, x) = (on(tensor![0, 2, 0]), on(tensor![1, 2, 4]));
+    tensor_fn!(y[b] = sum(|k in 0..ends[b]| max(|m in k..3| x[m] * (k + 1) as i32)));
+    assert_eq!(y.to_vec(), [0, 12, 0]);
 }
 
 #[test]

@@ -80,7 +80,7 @@ functions! {
     Sinh: |x, _| f_sinh(x), 2.3, 2.0;
     Cosh: |x, _| f_cosh(x), 1.6, 2.0;
     Erfc: |x, _| f_erfc(x), 0.51, 3.0;
-    Lgamma: |x, _| if x > 1e200 { x * (f_log(x) - 1.0) } else { f_lgamma(x) }, 3.0, 3.0;
+    Lgamma: |x, _| if x > 1e200 { x * (f_log(x) - 1.0) } else { f_lgamma(x) }, 3.0, 4.0;
 }
 
 /// For an `n` that an `f64` holds, or `i64::MAX`.

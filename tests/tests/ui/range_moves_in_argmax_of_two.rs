@@ -1,0 +1,6 @@
+use tensor_fn::prelude::*;
+
+fn main() {
+    let x = tensor![[1.0f32, 2.0], [3.0, 4.0]];
+    tensor_fn!(y[] = argmax(|i, k in 0..i| x[i, k]));
+}

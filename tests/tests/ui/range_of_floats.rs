@@ -1,0 +1,6 @@
+use tensor_fn::prelude::*;
+
+fn main() {
+    let x = tensor![[1.0f32, 2.0], [3.0, 4.0]];
+    tensor_fn!(y[i] = sum(|k in 0..x[i, 0]| x[i, k]));
+}

@@ -1,0 +1,6 @@
+use tensor_fn::prelude::*;
+
+fn main() {
+    let x = tensor![[1.0f32, 2.0], [3.0, 4.0]];
+    tensor_fn!(y[i] = scan(0.0, |s, t| s + x[i, t]));
+}

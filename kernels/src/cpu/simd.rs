@@ -84,3 +84,27 @@ macro_rules! at_level {
     };
 }
 pub(crate) use at_level;
+
+/// Compiles a closure, which must be `#[inline(always)]`, for each level, and runs it at the current.
+#[inline(always)]
+pub(super) fn at_best_level<R>(work: impl FnOnce() -> R) -> R {
+    at_level!(
+        Avx2,
+        unsafe fn avx2<R>(work: impl FnOnce() -> R) -> R {
+            work()
+        }
+    );
+    at_level!(
+        Avx512,
+        unsafe fn avx512<R>(work: impl FnOnce() -> R) -> R {
+            work()
+        }
+    );
+    match Level::current() {
+        // SAFETY: the processor has the level.
+        Level::Avx512 if cfg!(target_arch = "x86_64") => unsafe { avx512(work) },
+        // SAFETY: as above.
+        Level::Avx2 if cfg!(target_arch = "x86_64") => unsafe { avx2(work) },
+        _ => work(),
+    }
+}

@@ -48,10 +48,10 @@ impl Stages {
             return parts.stages.iter().for_each(|stage| self.add(stage));
         }
         let schedule = self.schedule(nest);
-        if nest.has_serial_rows() {
-            return self.schedules.push(schedule);
-        } else if let Some(nests) = repack::plan(nest, &mut self.tables, schedule.cost) {
+        if let Some(nests) = repack::plan(nest, &mut self.tables, schedule.cost) {
             return nests.iter().for_each(|nest| self.add(nest));
+        } else if nest.has_serial_rows() {
+            return self.schedules.push(schedule);
         }
         let parts = parallel::parts(schedule.tiles, schedule.cost);
         match (parts > 1).then(|| blocking_pass(nest)) {

@@ -9,15 +9,21 @@ use super::lower::Lowering;
 use super::pool::AxisUse;
 use super::recipe::{Coordinates, OVERFLOWED, ScopeAxis};
 use super::{Refusal, Slot};
-use crate::kernel::{Access, Affine, AxisSet, BufferId, NodeId, Position, Reduce, Sink};
+use crate::kernel::{Access, Affine, AxisSet, BufferId, NodeId, NodeKind, Position, Reduce, Sink};
 use crate::program::{Bound, Value};
 use crate::{Dims, Merge, Number, Op};
+
+/// Measuring one row of a ragged range takes as long as so many positions in a plain run.
+const POSITIONS_PER_ROW: usize = 512;
 
 /// How to judge the output of a kernel that measured a position.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Check {
     /// One integer each: the least and the greatest value. The first is larger if there was none.
     pub buffers: [BufferId; 2],
+    /// If set, it is a *screen* for the later check with these buffers: it measures more positions
+    /// in less time. If it passes, that one would too. If not, that one decides.
+    pub screens: Option<[BufferId; 2]>,
     /// What the position adds to those values.
     offset: i64,
     axis: CheckedAxis,
@@ -149,15 +155,47 @@ impl Lowering<'_> {
         if !self.checked.insert((ends, offset, axis.shape[axis.axis])) {
             return;
         }
+        let check = Check { buffers: self.slots_for_ends(value), screens: None, offset, axis };
+        if let Some(all) = self.whole_table(value, &opened) {
+            let over = self.pool.nodes[all].axes;
+            let ends = [Merge::Min, Merge::Max]
+                .map(|end| self.pool.reduce(Reduce::new(end, over, all), AxisSet::EMPTY));
+            let buffers = self.slots_for_ends(value);
+            self.add_check(Check { buffers, screens: Some(check.buffers), ..check.clone() }, ends);
+        }
+        self.add_check(check, ends);
+    }
+
+    fn slots_for_ends(&mut self, value: NodeId) -> [BufferId; 2] {
         let dtype = self.pool.nodes[value].dtype;
         let slot = |name| Slot { name, dtype, shape: Dims::new(), given: None };
-        let buffers = ["least", "greatest"].map(|name| self.add_slot(slot(name), 0));
+        ["least", "greatest"].map(|name| self.add_slot(slot(name), 0))
+    }
+
+    fn add_check(&mut self, check: Check, ends: [NodeId; 2]) {
         let sink = |(buffer, value)| {
             let place = Access { buffer, positions: Vec::new() };
             Sink { axes: AxisSet::EMPTY, place, value, scatter: None }
         };
-        let sinks = buffers.into_iter().zip(ends).map(sink).collect();
-        self.add_job(sinks, JobKind::Check(Check { buffers, offset, axis }));
+        let sinks = check.buffers.into_iter().zip(ends).map(sink).collect();
+        self.add_job(sinks, JobKind::Check(check));
+    }
+
+    /// If many rows each load a ragged range of positions from one tensor: a load of all of it.
+    fn whole_table(&mut self, value: NodeId, loops: &[OpenLoop]) -> Option<NodeId> {
+        let NodeKind::Load(Access { buffer, .. }) = self.pool.nodes[value].kind else {
+            return None;
+        };
+        let Slot { dtype, shape, .. } = self.slots[buffer].clone();
+        let axes = loops.iter().map(|it| it.axis);
+        let rows: AxisSet = axes
+            .filter(|&axis| !self.pool.any_axis(AxisSet::of(axis), |it| it.is_ragged))
+            .collect();
+        let most = self.pool.points(rows).saturating_mul(POSITIONS_PER_ROW);
+        (rows.len() < loops.len() && (1..=most).contains(&shape.iter().product())).then_some(())?;
+        let mut taken = AxisSet::EMPTY;
+        let positions = shape.iter().map(|&len| self.new_loop(len, &mut taken)).collect();
+        Some(self.pool.load(Access { buffer, positions }, dtype))
     }
 
     fn extreme(

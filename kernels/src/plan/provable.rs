@@ -40,6 +40,7 @@ impl Plan {
                 axes.iter().map(|&axis| scatter.sizes[axis]).eq(measure.sizes.iter().copied());
             let mut pair = Pair { plan: self, measure, scatter, axes, budget: MOST_NODES };
             position.affine.steps.is_empty()
+                && check.screens.is_none()
                 && check.tests(position.affine.constant, size)
                 && has_same_points
                 && pair.are_equal(least.input, node)

@@ -67,8 +67,9 @@ impl<'a> Checker<'a> {
         rust: &RustExpr,
         names: &Names<'a>,
     ) -> Option<(Binding<'a>, Vec<usize>)> {
-        let binding =
-            names.value(rust.root.as_ref()?).filter(|binding| self.binds_tuple(binding))?;
+        let binding = names
+            .value(rust.root.as_ref()?)
+            .filter(|it| matches!(it, Binding::Element(_)) || self.binds_tuple(it))?;
         let places = rust.text.split_once('.')?.1.split('.').map(|digits| digits.parse().ok());
         Some((binding.clone(), places.collect::<Option<_>>()?))
     }

@@ -1,8 +1,9 @@
 //! Proposes [joints](Joint): loops in which values stay in registers from one body to the next.
 //!
-//! There are three kinds: the terms of reductions with their folds, the outputs that are computed
-//! from the same elements, and an output with the inputs that a row of it has only one of. Each is
-//! one more loop to compile, so a gradient gets only the first, and only along named indices.
+//! There are four kinds: the terms of reductions with their folds, a recurrence's step, the outputs
+//! that are computed from the same elements, and an output with the inputs that a row of it has only
+//! one of. Each is one more loop to compile, so a gradient gets only the first two, and folds only
+//! along named indices.
 
 use super::cuts::{MAX_DEPTH, MAX_INSTRUCTIONS};
 use super::{Fused, Value};
@@ -54,6 +55,8 @@ pub fn propose(
     }
 
     let mut groups: Vec<Vec<Root>> = Vec::new();
+    let mut steps: Vec<Vec<Root>> =
+        needed.iter().filter_map(|&(tensor, _)| proposer.step(tensor)).collect();
     for root in
         needed.iter().filter_map(|&(tensor, is_gradient)| proposer.root(tensor, is_gradient))
     {
@@ -63,6 +66,7 @@ pub fn propose(
             None => groups.push(vec![root]),
         }
     }
+    groups.append(&mut steps);
     let mut joints = Interner::default();
     for group in &groups {
         let Some((joint, inputs)) = proposer.joint(group) else { continue };
@@ -143,6 +147,21 @@ impl Proposer<'_> {
         };
         let value = self.resolve(*self.fused.value_of.get(node)?);
         self.member(value).map(|_| Root { value, key })
+    }
+
+    /// All that a recurrence's step computes.
+    fn step(&self, tensor: TensorId) -> Option<Vec<Root>> {
+        let Source::Recurrence(recurrence, _) = &self.graph.tensors[tensor].source else {
+            return None;
+        };
+        let mut roots: Vec<Root> = Vec::new();
+        for node in recurrence.state.iter().map(|carry| carry.next).chain(recurrence.goes_on) {
+            let value = *self.fused.value_of.get(&node)?;
+            if self.member(value).is_some() && roots.iter().all(|root| root.value != value) {
+                roots.push(Root { value, key: (Vec::new(), 0, None, Some(tensor)) });
+            }
+        }
+        (1..=MOST_RESULTS).contains(&roots.len()).then_some(roots)
     }
 
     /// Whether a root shares some elements with a group, and needs none of its reductions.

@@ -195,11 +195,16 @@ impl Replay {
         // SAFETY: the kernels were prepared for these layouts, and run in order. A check's two
         // integers have been written, and a target has the layout of its new version.
         unsafe {
+            let mut spared = None;
             for Step { kernel, check, .. } in &mut self.steps {
+                if check.as_ref().is_some_and(|check| spared == Some(check.buffers)) {
+                    continue;
+                }
                 kernel.run(&self.buffers).map_err(|refused| out_of_memory(refused.bytes))?;
-                if let Some(check) = check
-                    && check.verify(check.buffers.map(|at| integer(&self.buffers[at]))).is_err()
-                {
+                let Some(check) = check else { continue };
+                if check.verify(check.buffers.map(|at| integer(&self.buffers[at]))).is_ok() {
+                    spared = check.screens;
+                } else if check.screens.is_none() {
                     return Ok(false);
                 }
             }

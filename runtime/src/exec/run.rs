@@ -85,6 +85,8 @@ struct Run<'a, 'call> {
     /// How the steps are cut. Without it, each is one chunk, on buffers that are on the device.
     stream: Option<Stream<'a>>,
     has_written: bool,
+    /// The buffers of the check that the last screen has made needless.
+    spared: Option<[BufferId; 2]>,
 }
 
 impl<'a, 'call> Run<'a, 'call> {
@@ -96,7 +98,17 @@ impl<'a, 'call> Run<'a, 'call> {
         });
         let (buffers, locations) = slots.unzip();
         let owned = vec![None; plan.slots.len()];
-        Self { call, planned, plan, buffers, locations, owned, stream: None, has_written: false }
+        Self {
+            call,
+            planned,
+            plan,
+            buffers,
+            locations,
+            owned,
+            stream: None,
+            has_written: false,
+            spared: None,
+        }
     }
 
     /// Makes the operands reachable for the device.
@@ -228,14 +240,19 @@ impl<'a, 'call> Run<'a, 'call> {
         let step @ PlannedKernel { check: Some(check), .. } = &self.plan.steps[at] else {
             return Ok(());
         };
-        if self.planned.is_proved[at].get() {
+        if self.planned.is_proved[at].get() || self.spared == Some(check.buffers) {
             return Ok(());
         }
         self.allocate_writes(at, runs_on_host(step).then(Device::cpu))?;
         self.submit(at..at + 1)?;
         let integer = |at: BufferId| self.owned[at].as_ref().expect("it is written").integer();
         let [least, greatest] = check.buffers.map(integer);
-        check.verify([least?, greatest?]).map_err(refusal)?;
+        let verdict = check.verify([least?, greatest?]);
+        if check.screens.is_some() {
+            self.spared = check.screens.filter(|_| verdict.is_ok());
+            return Ok(());
+        }
+        verdict.map_err(refusal)?;
         self.planned.is_proved[at].set(runs_on_host(step) && !step.kernel.has_loose_numbers());
         Ok(())
     }

@@ -145,7 +145,7 @@ impl<T: Element, S: Shape, D: Placement> Ordered<T, S, D> {
 
     running! {
         /// The sum up to each element along one axis. Integers and `bool`s add up as `i64` or `u64`.
-        #[doc = example!("assert_eq!(tensor![[1, 2], [3, 4]].cumsum(0).to_vec(), [1, 2, 4, 6]);")]
+        #[doc = example!("assert_eq!(tensor![[1i64, 2], [3, 4]].cumsum(0).to_vec(), [1, 2, 4, 6]);")]
         cumsum = sum;
         /// The product up to each element along one axis, in the dtype of [`cumsum`](Self::cumsum).
         #[doc = example!("assert_eq!(tensor![2.0f32, 3.0, 4.0].cumprod(0).to_vec(), [2.0, 6.0, 24.0]);")]

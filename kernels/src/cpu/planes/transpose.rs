@@ -1,4 +1,4 @@
-//! Transposes in squares of 16-byte vectors, which every processor has.
+//! Transposes in squares of 16-byte vectors, which every processor has, or of whole cache lines.
 
 use super::copy::{Elements, cover};
 use super::stream::{MOST_PREFETCHED, prefetch};
@@ -13,12 +13,19 @@ pub(super) struct Transpose<T, const N: usize>(PhantomData<T>);
 
 impl<T: Copy, const N: usize> Routine for Transpose<T, N> {
     #[inline(always)]
-    unsafe fn run(plane: &Plane, _: Level) {
+    unsafe fn run(plane: &Plane, _level: Level) {
         let mut plane = if plane.to.column < 0 { plane.mirrored() } else { *plane };
         if plane.from.row < 0 {
             plane = plane.transposed().mirrored().transposed();
         }
         let Plane { rows, columns, to, from, .. } = plane;
+        #[cfg(target_arch = "x86_64")]
+        if _level == Level::Avx512 && size_of::<T>() >= 4 && rows.min(columns) >= 4 * N {
+            // SAFETY: each square lies within the plane, and the processor has the level.
+            return cover!(column in columns, 4 * N => {
+                cover!(row in rows, 4 * N => unsafe { square_of_lines::<T>(to, from, row, column) })
+            });
+        }
         let dense = |len: usize| (len * size_of::<T>()) as i64;
         // How many short runs at the end a whole vector would reach beyond.
         let margin = |len: usize| N.div_ceil(len) - 1;
@@ -105,6 +112,51 @@ impl<T: Copy, const N: usize> Transpose<T, N> {
         // SAFETY: it is a part of the plane.
         unsafe { baseline::<Elements<T>>()(&rest) }
     }
+}
+
+/// Each line is touched once. Rows a power of two apart would evict each other between parts of it.
+///
+/// # Safety
+///
+/// The square lies within both sides, `T` has 4 or 8 bytes, and the processor has AVX-512.
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+unsafe fn square_of_lines<T>(to: Strided, from: Strided, row: usize, column: usize) {
+    use std::arch::x86_64::*;
+    let side = super::LINE / size_of::<T>();
+    // SAFETY: passed on.
+    unsafe {
+        let [low, high] = std::mem::transmute::<[[u32; 16]; 2], [__m512i; 2]>(
+            const { interleavings(size_of::<T>() / 4) },
+        );
+        let mut lines = [_mm512_setzero_si512(); 16];
+        for (at, line) in lines.iter_mut().enumerate().take(side) {
+            *line = _mm512_loadu_si512(from.at(row, column + at));
+        }
+        for _ in 0..side.ilog2() {
+            let old = lines;
+            for at in 0..side / 2 {
+                lines[2 * at] = _mm512_permutex2var_epi32(old[at], low, old[at + side / 2]);
+                lines[2 * at + 1] = _mm512_permutex2var_epi32(old[at], high, old[at + side / 2]);
+            }
+        }
+        for (at, line) in lines.iter().enumerate().take(side) {
+            _mm512_storeu_si512(to.at(row + at, column), *line);
+        }
+    }
+}
+
+/// For each half of two lines: the words that interleave their elements, of so many words each.
+#[cfg(target_arch = "x86_64")]
+const fn interleavings(words: usize) -> [[u32; 16]; 2] {
+    let (mut picks, mut word) = ([[0; 16]; 2], 0);
+    while word < 32 && words > 0 {
+        let element = word / words;
+        picks[word / 16][word % 16] =
+            (element % 2 * 16 + element / 2 * words + word % words) as u32;
+        word += 1;
+    }
+    picks
 }
 
 #[cfg(target_arch = "x86_64")]

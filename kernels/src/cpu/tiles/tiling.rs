@@ -37,6 +37,8 @@ const STEPS: usize = 16;
 const STOPPING_LANES: usize = 128;
 /// A recurrence has so many tiles of lanes for the threads, if each can keep this many lanes.
 const LANE_TILES: (usize, usize) = (8, 32);
+/// Its lanes where each has a run of memory to itself. Few leave room for long runs.
+const TRANSPOSED_LANES: usize = 32;
 /// A tile's points along a ragged axis. It ends with its row, which is mostly sooner.
 const RAGGED_RUN: usize = 256;
 /// The same where rows take segments of one sequence, and the most rows that then share a tile.
@@ -154,6 +156,10 @@ impl<'a> Tiler<'a> {
             add_block(nest.axes, SMALL_TILE_BYTES / LONE_ELEMENTS);
         }
         walks.sort_by_key(|walk| std::cmp::Reverse(walk.points));
+        let mut steps = nest.reductions().filter(|it| it.1.steps().is_some()).map(|it| it.1.axis());
+        if steps.any(|axis| walks.first().is_some_and(|walk| walk.axes.first() == Some(&axis))) {
+            lanes = TRANSPOSED_LANES;
+        }
         let natural = natural_order(&walks, nest.sizes.len());
         Self { nest, walks, blocks, units, fixed, lanes, shares, folded, blocked, natural }
     }

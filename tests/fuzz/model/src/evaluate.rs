@@ -2,7 +2,9 @@
 
 use crate::number::{Value, call, is_close_call, reduce};
 use crate::real::Real;
-use crate::syntax::{Access, DType, Dim, End, Expr, Index, Position, Program, Role, SIZES, Statement, Steps};
+use crate::syntax::{
+    Access, DType, Dim, End, Expr, Index, Position, Program, Role, SIZES, Statement, Steps,
+};
 use std::cmp::Ordering;
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;

@@ -2,12 +2,16 @@
 //!
 //! A value and its position become one integer, an *entry*, whose order is that of a stable sort.
 
+#[cfg(target_arch = "x86_64")]
+mod network;
+
 use super::planes::pointer;
+use super::simd::at_best_level;
 use crate::{DType, Variant};
 use std::ops::Range;
 
 /// So many values are tested at once against the last one that is kept.
-const BATCH: usize = 32;
+const BATCH: usize = 64;
 /// From this length on, a sort by digits beats one by comparisons.
 const LONG_ROW: usize = 192;
 
@@ -58,10 +62,12 @@ trait Entry: Copy + Ord {
     fn new(key: u64, low: u64) -> Self;
     fn halves(self) -> (u64, u64);
     fn list(candidates: &mut Candidates) -> &mut Vec<Self>;
+    /// The size of a key is given if the entries are in the order of their positions.
+    fn sort(list: &mut Vec<Self>, key_bytes: Option<usize>);
 }
 
 macro_rules! entries {
-    ($($type:ty: $half:ty, $list:ident;)*) => {$(
+    ($($type:ty: $half:ty, $list:ident, $sort:expr;)*) => {$(
         impl Entry for $type {
             fn new(key: u64, low: u64) -> Self {
                 Self::from(key) << <$half>::BITS | Self::from(low)
@@ -74,13 +80,17 @@ macro_rules! entries {
             fn list(candidates: &mut Candidates) -> &mut Vec<Self> {
                 &mut candidates.$list
             }
+
+            fn sort(list: &mut Vec<Self>, key_bytes: Option<usize>) {
+                $sort(list, key_bytes);
+            }
         }
     )*};
 }
 
 entries! {
-    u64: u32, narrow;
-    u128: u64, wide;
+    u64: u32, narrow, sort_narrow;
+    u128: u64, wide, |list: &mut Vec<u128>, _| list.sort_unstable();
 }
 
 /// The entries of one row that may still have a wanted rank.
@@ -167,11 +177,9 @@ impl Sorter {
         T::of_key(key ^ self.flip, low & 1 == 1)
     }
 
-    /// Whether a value may come before `last`. Beside a NaN, any may.
-    #[inline(always)]
-    #[allow(clippy::neg_cmp_op_on_partial_ord, reason = "it holds for NaN")]
-    fn may_beat<T: Keyed>(is_falling: bool, value: T, last: T) -> bool {
-        if is_falling { !(value <= last) } else { !(value >= last) }
+    /// With so many entries, those behind the last rank are dropped.
+    fn room(&self) -> usize {
+        2 * self.kept
     }
 
     unsafe fn take<T: Keyed, E: Entry>(
@@ -183,35 +191,43 @@ impl Sorter {
         // SAFETY: passed on.
         let values = unsafe { std::slice::from_raw_parts(pointer::<T>(address), positions.len()) };
         let (mut is_pruned, list, is_falling) = (row.is_pruned, E::list(row), self.flip != 0);
-        let entry = |(&value, position): (&T, usize)| {
+        let flip = self.flip;
+        let entry = move |(&value, position): (&T, usize)| {
             let (key, is_minus_zero) = value.key();
-            E::new(key ^ self.flip, (position as u64) << 1 | u64::from(is_minus_zero))
+            E::new(key ^ flip, (position as u64) << 1 | u64::from(is_minus_zero))
         };
-        let mut last: Option<T> = is_pruned.then(|| self.value(list[self.kept - 1]));
-        for (batch, first) in values.chunks(BATCH).zip(positions.step_by(BATCH)) {
-            let all = batch.iter().zip(first..);
-            match last {
-                None => list.extend(all.map(entry)),
-                Some(last) => {
-                    let count = |is_falling| {
-                        batch
-                            .iter()
-                            .map(|&it| u32::from(Self::may_beat(is_falling, it, last)))
-                            .sum::<u32>()
-                    };
-                    if 0 == if is_falling { count(true) } else { count(false) } {
-                        continue;
+        let mut done = 0;
+        if !is_pruned {
+            done = values.len().min(self.room() - list.len());
+            let (start, entries) = (list.len(), values[..done].iter().zip(positions.clone()));
+            list.resize(start + done, E::new(0, 0));
+            at_best_level(
+                #[inline(always)]
+                || {
+                    for (place, item) in list[start..].iter_mut().zip(entries) {
+                        *place = entry(item);
                     }
-                    list.extend(
-                        all.filter(|it| Self::may_beat(is_falling, *it.0, last)).map(entry),
-                    );
-                }
-            }
-            if list.len() >= 2 * self.kept {
-                last = Some(self.value(*list.select_nth_unstable(self.kept - 1).1));
+                },
+            );
+        }
+        loop {
+            if list.len() >= self.room() {
+                list.select_nth_unstable(self.kept - 1);
                 list.truncate(self.kept);
                 is_pruned = true;
             }
+            if done == values.len() {
+                break;
+            }
+            let last = self.value(list[self.kept - 1]);
+            let (skipped, mut rivals) = first_rivals(&values[done..], is_falling, last);
+            done += skipped;
+            while rivals != 0 {
+                let at = done + rivals.trailing_zeros() as usize;
+                list.push(entry((&values[at], positions.start + at)));
+                rivals &= rivals - 1;
+            }
+            done = values.len().min(done + BATCH);
         }
         row.is_pruned = is_pruned;
     }
@@ -223,28 +239,83 @@ impl Sorter {
     ) {
         let is_in_order = !std::mem::take(&mut row.is_pruned);
         let list = E::list(row);
-        if is_in_order && size_of::<T>() <= 4 && list.len() >= LONG_ROW {
-            by_digits(list, size_of::<T>());
-        } else {
-            list.sort_unstable();
-        }
+        E::sort(list, is_in_order.then_some(size_of::<T>()));
         list.truncate(self.kept);
-        for (rank, entry) in list.drain(..).enumerate() {
-            let at = |output: Output| output.address + output.step * rank as i64;
+        let sorter = *self;
+        // SAFETY: passed on.
+        unsafe {
+            values.inspect(|it| it.fill(list, move |entry| sorter.value::<T>(entry)));
+            positions.inspect(|it| it.fill(list, |entry| (entry.halves().1 >> 1) as i64));
+        }
+        list.clear();
+    }
+}
+
+impl Output {
+    /// # Safety
+    ///
+    /// It has room for a `T` for each entry.
+    unsafe fn fill<E: Copy, T>(self, entries: &[E], of: impl Fn(E) -> T) {
+        if self.step != size_of::<T>() as i64 {
+            let places = (0..).map(|rank| pointer::<T>(self.address + self.step * rank));
             // SAFETY: passed on.
-            unsafe {
-                values.inspect(|&it| pointer::<T>(at(it)).write(self.value(entry)));
-                positions
-                    .inspect(|&it| pointer::<i64>(at(it)).write((entry.halves().1 >> 1) as i64));
+            return places
+                .zip(entries)
+                .for_each(|(place, &entry)| unsafe { place.write(of(entry)) });
+        }
+        at_best_level(
+            #[inline(always)]
+            move || {
+                for (rank, &entry) in entries.iter().enumerate() {
+                    // SAFETY: passed on.
+                    unsafe { pointer::<T>(self.address).add(rank).write(of(entry)) };
+                }
+            },
+        );
+    }
+}
+
+/// The start of the first batch with values that may come before `last`, and a bit for each of those.
+/// Beside a NaN, any may.
+#[allow(clippy::neg_cmp_op_on_partial_ord, reason = "it holds for NaN")]
+fn first_rivals<T: Keyed>(values: &[T], is_falling: bool, last: T) -> (usize, u64) {
+    #[inline(always)]
+    fn search<T: Keyed>(values: &[T], may_beat: impl Fn(T) -> bool) -> (usize, u64) {
+        let bit = |(at, &value): (usize, &T)| u64::from(may_beat(value)) << at;
+        let (batches, rest) = values.as_chunks::<BATCH>();
+        for (at, batch) in batches.iter().enumerate() {
+            if batch.iter().fold(false, |any, &value| any | may_beat(value)) {
+                return (at * BATCH, batch.iter().enumerate().map(bit).fold(0, |all, it| all | it));
             }
         }
+        (values.len() - rest.len(), rest.iter().enumerate().map(bit).fold(0, |all, it| all | it))
+    }
+
+    at_best_level(
+        #[inline(always)]
+        || match is_falling {
+            true => search(values, |value| !(value <= last)),
+            false => search(values, |value| !(value >= last)),
+        },
+    )
+}
+
+/// Sorts entries whose keys have at most four bytes: see [`Entry::sort`].
+fn sort_narrow(list: &mut Vec<u64>, key_bytes: Option<usize>) {
+    #[cfg(target_arch = "x86_64")]
+    if network::sort(list) {
+        return;
+    }
+    match key_bytes {
+        Some(bytes) if list.len() >= LONG_ROW => by_digits(list, bytes),
+        _ => list.sort_unstable(),
     }
 }
 
 /// A stable sort by the keys alone, which have so many bytes: a pass for each, from the lowest.
-fn by_digits<E: Entry>(list: &mut Vec<E>, bytes: usize) {
+fn by_digits(list: &mut Vec<u64>, bytes: usize) {
     let (len, mut starts) = (list.len(), [[0usize; 256]; 4]);
-    let digit = |entry: &E, byte: usize| usize::from((entry.halves().0 >> (8 * byte)) as u8);
+    let digit = |entry: &u64, byte: usize| usize::from((entry.halves().0 >> (8 * byte)) as u8);
     list.iter().for_each(|entry| (0..4).for_each(|byte| starts[byte][digit(entry, byte)] += 1));
     list.extend_from_within(..);
     let (mut from, mut to) = list.split_at_mut(len);

@@ -82,6 +82,12 @@ macro_rules! at_level {
         )]
         $function
     };
+    (Avx512Bf16, $function:item) => {
+        at_level!(Avx512, #[target_feature(enable = "avx512bf16")] $function);
+    };
+    (Avx512Vnni, $function:item) => {
+        at_level!(Avx512, #[target_feature(enable = "avx512vnni")] $function);
+    };
 }
 pub(crate) use at_level;
 

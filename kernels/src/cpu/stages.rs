@@ -2,7 +2,7 @@
 
 use super::strategy::Numbers;
 use super::temporary::{OutOfMemory, Tables};
-use super::tiles::{Schedule, TileOrder};
+use super::tiles::{Schedule, TileOrder, enough_tiles};
 use super::{parallel, repack};
 use crate::kernel::{Buffer, Nest, NodeId, NodeKind};
 use crate::transform::PART_TABLES;
@@ -48,7 +48,13 @@ impl Stages {
             return parts.stages.iter().for_each(|stage| self.add(stage));
         }
         let schedule = self.schedule(nest);
-        if let Some(nests) = repack::plan(nest, &mut self.tables, schedule.cost) {
+        if schedule.multiplies {
+            let parts = enough_tiles(schedule.cost).div_ceil(schedule.tiles);
+            if parts == 1 || !self.add_split(nest, parts) {
+                self.schedules.push(schedule);
+            }
+            return;
+        } else if let Some(nests) = repack::plan(nest, &mut self.tables, schedule.cost) {
             return nests.iter().for_each(|nest| self.add(nest));
         } else if nest.has_serial_rows() {
             return self.schedules.push(schedule);

@@ -1,12 +1,11 @@
 //! Picks the way to run some kernels. All planning happens here, and none in a run.
 
 use super::pinned::Pinned;
-use super::product::{self, Multiplication};
 use super::scatter::{Positions, Scatter};
 use super::stages::Stages;
 use super::strips::Strips;
 use super::temporary::OutOfMemory;
-use super::tiles::Schedule;
+use super::tiles::{Schedule, has_products};
 use crate::Number;
 use crate::kernel::{Buffer, Kernel};
 use crate::program::TensorId;
@@ -19,7 +18,6 @@ pub type Numbers<'a> = &'a dyn Fn(TensorId) -> Option<Number>;
 pub(super) enum Strategy {
     Tiles(Schedule),
     Stages(Stages),
-    Product(Box<Multiplication>),
     Scatter(Box<Scatter>),
     Pinned(Box<Pinned>),
     Strips(Box<Strips>),
@@ -44,7 +42,7 @@ impl Strategy {
         if let Some(pinned) = Pinned::new(kernel, buffers) {
             return Self::Pinned(Box::new(pinned));
         }
-        match kernel.pieces(buffers) {
+        match kernel.pieces(buffers).filter(|_| !has_products(&kernel.nest(buffers), buffers)) {
             Some(pieces) => Self::Sequence(
                 pieces.iter().map(|piece| Self::of_piece(&piece.0, buffers)).collect(),
             ),
@@ -57,9 +55,6 @@ impl Strategy {
             return Self::Scatter(Box::new(Scatter::new(kernel, buffers)));
         }
         let nest = kernel.nest(buffers);
-        if let Some(product) = nest.product(buffers).filter(product::suits_library) {
-            return Self::Product(Box::new(Multiplication::new(product, nest, buffers)));
-        }
         Stages::new(&nest, buffers).into_single().map_or_else(Self::Stages, Self::Tiles)
     }
 
@@ -67,7 +62,6 @@ impl Strategy {
         match self {
             Self::Tiles(schedule) => schedule.renumber(numbers),
             Self::Stages(stages) => stages.renumber(numbers),
-            Self::Product(_) => {}
             Self::Scatter(scatter) => scatter.renumber(numbers),
             Self::Pinned(pinned) => pinned.renumber(numbers),
             Self::Strips(strips) => strips.renumber(numbers),
@@ -96,7 +90,6 @@ impl Strategy {
             match self {
                 Self::Tiles(_) => self.run(buffers),
                 Self::Stages(stages) => stages.run(buffers),
-                Self::Product(product) => product.run(buffers),
                 Self::Scatter(scatter) => {
                     Ok(scatter.run(buffers, Positions::Checked)?.unwrap_or(0))
                 }

@@ -45,14 +45,8 @@ impl StridedPart {
     }
 }
 
-/// Reads `from` as `dtype`, reduces it along the axes that `to` lacks, and stores or merges it.
-fn transfer(
-    from: &StridedPart,
-    to: &StridedPart,
-    dtype: DType,
-    merge: Merge,
-    scatters: bool,
-) -> Nest {
+/// Merges `from`, reduced along any last axes that `to` lacks, into `to`. No two points share a place.
+pub(super) fn merge(merge: Merge, from: &StridedPart, to: &StridedPart, dtype: DType) -> Nest {
     let (axes, over) = (to.present(), from.present() - to.present());
     let mut nodes =
         vec![Node { dtype, axes: from.present(), kind: NodeKind::Load(from.address()) }];
@@ -64,22 +58,7 @@ fn transfer(
         axes,
         place: to.address(),
         value: nodes.len() - 1,
-        scatter: scatters.then_some(merge),
+        scatter: Some(merge),
     }];
     Nest { sizes: from.sizes(), axes, rows: axes, nodes, sinks }
-}
-
-/// Copies between layouts with the same axes, whose compute type is `dtype`.
-pub(super) fn copy(from: &StridedPart, to: &StridedPart, dtype: DType) -> Nest {
-    transfer(from, to, dtype, Merge::Sum, false)
-}
-
-/// Merges `from`, reduced along any last axes that `to` lacks, into `to`. No two points share a place.
-pub(super) fn merge(merge: Merge, from: &StridedPart, to: &StridedPart, dtype: DType) -> Nest {
-    transfer(from, to, dtype, merge, true)
-}
-
-/// Reduces all of `from` into the first element of a buffer.
-pub(super) fn reduce(merge: Merge, from: &StridedPart, buffer: BufferId, dtype: DType) -> Nest {
-    transfer(from, &StridedPart { buffer, offset: 0, axes: Dims::new() }, dtype, merge, false)
 }

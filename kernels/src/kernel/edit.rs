@@ -156,6 +156,18 @@ impl<A: Locate> Kernel<A> {
         reached
     }
 
+    /// A node and those that it uses, in rising order.
+    pub fn cone(&self, root: NodeId) -> Vec<NodeId> {
+        let mut is_used = vec![false; root + 1];
+        is_used[root] = true;
+        for id in (0..=root).rev() {
+            if is_used[id] {
+                self.nodes[id].kind.inputs().into_iter().for_each(|input| is_used[input] = true);
+            }
+        }
+        (0..=root).filter(|&id| is_used[id]).collect()
+    }
+
     /// Replaces each node that a node or a sink uses.
     pub fn rename_nodes(&mut self, new_id: impl Fn(NodeId) -> NodeId) {
         self.nodes.iter_mut().for_each(|node| node.kind.rename_inputs(&new_id));

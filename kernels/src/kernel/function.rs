@@ -88,6 +88,50 @@ impl Function {
         }
     }
 
+    /// The inputs of the condition and the value, if it gives that value or else 0.
+    pub fn as_mask(&self) -> Option<[usize; 2]> {
+        let Instruction::Op(Op::Select, choice, _) = self.body[self.origin(self.body.len() - 1)] else { return None };
+        self.is_zero(choice[2]).then_some([self.as_input(choice[0])?, self.as_input(choice[1])?])
+    }
+
+    /// Whether it only converts an integer, through types that each hold all values of the one before.
+    pub fn is_widening(&self) -> bool {
+        let range = |at: usize| self.dtype_of(at).integer_range();
+        matches!(self.body[0], Instruction::Input(..)) && self.body.iter().enumerate().skip(1).all(|(at, instruction)| {
+            matches!(*instruction, Instruction::Convert(Conversion::Cast | Conversion::Convert, from, _)
+                if range(from).zip(range(at)).is_some_and(|(from, to)| to.0 <= from.0 && from.1 <= to.1))
+        })
+    }
+
+    /// Whether it does nothing but add or subtract its two inputs, which are floats.
+    pub fn is_float_addition(&self) -> bool {
+        matches!(self.body[self.origin(self.body.len() - 1)], Instruction::Op(Op::Add | Op::Sub, terms, _)
+            if self.dtype().is_float() && terms.iter().all(|&at| self.as_input(at).is_some()))
+    }
+
+    /// If an input is used only in one branch: the input of its condition, and what that is there.
+    pub fn branch_of(&self, input: usize) -> Option<(usize, bool)> {
+        let mut branches = vec![None; self.body.len()];
+        branches[self.body.len() - 1] = Some(None);
+        for (at, instruction) in self.body.iter().enumerate().rev() {
+            let Some(outer) = branches[at] else { continue };
+            let condition = match instruction {
+                Instruction::Input(place, ..) if *place == input => return outer,
+                Instruction::Op(Op::Select, choice, _) => self.as_input(choice[0]),
+                _ => None,
+            };
+            for (place, &argument) in instruction.arguments().iter().enumerate() {
+                let own = outer.or(condition.filter(|_| place > 0).map(|it| (it, place == 1)));
+                branches[argument] = Some(own.filter(|_| branches[argument].is_none_or(|it| it == own)));
+            }
+        }
+        None
+    }
+
+    fn is_zero(&self, at: usize) -> bool {
+        matches!(self.body[self.origin(at)], Instruction::Literal(number, _) if number.to_f64() == 0.0)
+    }
+
     /// Whether it only multiplies this input by its other values, so that it commutes with a sum.
     pub fn scales(&self, input: usize) -> bool {
         let mut varies = Vec::new();
@@ -95,7 +139,6 @@ impl Function {
             let is_it = matches!(*instruction, Instruction::Input(at, ..) if at == input);
             varies.push(is_it || instruction.arguments().iter().any(|&at| varies[at]));
         }
-        let is_zero = |at| matches!(self.body[at], Instruction::Literal(n, _) if n.to_f64() == 0.0);
         let mut at = self.body.len() - 1;
         while let Instruction::Op(op, arguments, _) = self.body[self.origin(at)] {
             at = match (op, &arguments[..]) {
@@ -103,7 +146,7 @@ impl Function {
                 (Op::Mul | Op::MaskedMul | Op::Div, &[x, scale]) if !varies[scale] => x,
                 (Op::Mul | Op::MaskedMul, &[scale, x]) if !varies[scale] => x,
                 (Op::Select, &[test, x, zero] | &[test, zero, x])
-                    if !varies[test] && is_zero(zero) =>
+                    if !varies[test] && self.is_zero(zero) =>
                 {
                     x
                 }

@@ -82,6 +82,7 @@ pub(super) fn lower<'a>(
             defining: 0,
             checked: Default::default(),
             spilled: Default::default(),
+            arranged: Default::default(),
             served: (0..request.operands.len()).map(|id| request.alternatives(id)).collect(),
             job: OpenJob::default(),
         };
@@ -90,7 +91,7 @@ pub(super) fn lower<'a>(
         // What one reader computed and a later one had stored would run twice.
         if tensors.iter().any(|at| at.is_stored && at.inlined_by.is_some()) {
             for status in &mut tensors {
-                (status.inlined_by, status.buffer) = (None, None);
+                (status.inlined_by, status.is_fused_product, status.buffer) = (None, false, None);
             }
             continue;
         }
@@ -168,6 +169,7 @@ impl Lowering<'_> {
                 self.uses[sink.place.buffer].writers.push(job);
                 self.jobs[job].sinks.push(sink);
             } else if is_needed || is_saved {
+                self.tensors[tensor].is_stored |= self.tensors[tensor].is_fused_product;
                 self.job = OpenJob::default();
                 self.define(tensor, kept);
                 if self.jobs.last().is_some_and(|job| job.kind == JobKind::Shareable) {
@@ -266,7 +268,8 @@ impl Lowering<'_> {
         let is_target = |tensor| self.request.program.updates.iter().any(|u| u.0 == tensor);
         let mut kind = JobKind::Shareable;
         if self.is_product(value, false) {
-            (value, kind) = (self.store_product(value, true), JobKind::Alone);
+            value = self.arrange_products(value, true);
+            kind = if self.request.limits.fuses_products { kind } else { JobKind::Alone };
         } else if let NodeKind::Load(source) = &self.pool.nodes[value].kind
             && source.positions == place.positions
             && self.slots[source.buffer].given.is_none_or(is_target)
@@ -329,8 +332,8 @@ impl Lowering<'_> {
         let own_place = (!is_small).then(|| positions.clone());
         self.job.harmless = base.filter(|_| is_small || !is_scatter).map(|base| (base, own_place));
         let mut value = self.instantiate(&recipe, &kept, nesting.in_body());
-        if self.is_product(value, false) && self.can_spill(value) {
-            value = self.store_product(value, false);
+        if self.is_product(value, false) && (self.request.limits.fuses_products || self.can_spill(value)) {
+            value = self.arrange_products(value, false);
         }
 
         let place = Access { buffer, positions };

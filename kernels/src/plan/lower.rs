@@ -36,6 +36,8 @@ pub(super) struct Status {
     pub feeds_extreme: bool,
     /// The last reader that computes it.
     pub inlined_by: Option<TensorId>,
+    /// That reader computes it as a matrix product, which is too costly to repeat for the tape.
+    pub is_fused_product: bool,
     /// The user sees its elements, so they are rounded to its dtype.
     is_visible: bool,
     /// The next version of the same tensor, if that could take over its memory.
@@ -86,6 +88,8 @@ pub(super) struct Lowering<'a> {
     pub checked: FxHashSet<([NodeId; 2], i64, usize)>,
     /// The nodes that were given buffers of their own, and their loads.
     pub spilled: FxHashMap<NodeId, NodeId>,
+    /// The sums whose products have been arranged to be fused, and whether in a fixed order.
+    pub arranged: FxHashMap<NodeId, bool>,
     /// As [`Plan::served`](super::Plan::served).
     pub served: Vec<RangeInclusive<i128>>,
     pub job: OpenJob,

@@ -176,6 +176,8 @@ pub struct Thresholds {
     pub has_loose_integers: bool,
     /// Whether a function such as `exp` takes longer than storing its result and loading that.
     pub stores_costly_maps: bool,
+    /// Whether a matrix product is as fast inside a kernel that computes its factors and uses its result.
+    pub fuses_products: bool,
 }
 
 impl Thresholds {
@@ -186,6 +188,7 @@ impl Thresholds {
         largest_spill: usize::MAX,
         has_loose_integers: true,
         stores_costly_maps: true,
+        fuses_products: true,
     };
     /// For a GPU, where a row gets one block.
     pub const GPU: Self = Self {
@@ -194,6 +197,7 @@ impl Thresholds {
         largest_spill: usize::MAX,
         has_loose_integers: false,
         stores_costly_maps: false,
+        fuses_products: false,
     };
 }
 

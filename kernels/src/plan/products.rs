@@ -1,9 +1,10 @@
-//! Finds the sums that are worth a matrix-product routine, and gives them plain matrices to read.
+//! Finds the sums that are matrix products, and brings them to the form that a device multiplies:
+//! any factors under masks if it fuses products, and else plain matrices.
 
 use super::Slot;
 use super::jobs::JobKind;
 use super::lower::Lowering;
-use crate::kernel::{Access, Affine, AxisSet, NodeId, NodeKind, Position, Reduce, Sink};
+use crate::kernel::{Access, Affine, AxisSet, Factors, NodeId, NodeKind, Position, Reduce, Sink};
 use crate::{Merge, Number, Op};
 
 /// With fewer rows, columns or terms than this, the fused loop is as fast.
@@ -17,10 +18,13 @@ const MOST_GROWTH: usize = 64;
 /// No factor or nested result that outgrows the operands has more elements than this.
 const LARGEST_TEMPORARY: usize = 1 << 28;
 
+/// The depths of the all-pairs products that may be computed several times in place of being stored.
+pub(super) const REPEATED_DEPTHS: std::ops::RangeInclusive<usize> = SHORTEST_NESTED_SUM..=256;
+
 /// A matrix product within a sum, such as `a[i, k] * b[k, j]` in `sum(|k| a[i, k] * b[k, j] / s[j])`.
 struct ScaledProduct {
     multiplication: NodeId,
-    factors: [NodeId; 2],
+    factors: Factors,
     /// The summed axes that only the factors vary along.
     depth: AxisSet,
     /// The sum's other axes.
@@ -30,17 +34,21 @@ struct ScaledProduct {
 }
 
 impl Lowering<'_> {
-    /// The product in a sum, if a routine would compute it sooner than a fused loop.
-    fn product(&self, node: NodeId, is_nested: bool) -> Option<ScaledProduct> {
+    /// The product in a term of a sum.
+    fn product(&self, sum: &Reduce, mut term: NodeId) -> Option<ScaledProduct> {
         let (pool, axes) = (&self.pool, |node: NodeId| self.pool.nodes[node].axes);
-        let NodeKind::Reduce(sum) = &pool.nodes[node].kind else { return None };
-        let (mut term, mut depth, mut scalings, mut scales) = (sum.input, sum.over, vec![], vec![]);
+        let (mut depth, mut scalings, mut scales) = (sum.over, vec![], vec![]);
+        let kept = axes(term) - sum.over;
+        let takes_masks = self.request.limits.fuses_products && !sum.in_fixed_order;
         let factors = loop {
-            let NodeKind::Apply(function, inputs) = &pool.nodes[term].kind else { return None };
-            let factors = function.as_multiplication().map(|(_, at)| at.map(|at| inputs[at].node));
-            if let Some(factors) = factors.filter(|at| (axes(at[0]) & axes(at[1])).covers(depth)) {
+            let is_whole = |it: &Factors| {
+                (axes(it.nodes[0]) & axes(it.nodes[1])).covers(depth)
+                    && (!it.has_conditions() || takes_masks && scalings.is_empty())
+            };
+            if let Some(factors) = Factors::of(&pool.nodes, term, depth).filter(is_whole) {
                 break factors;
             }
+            let NodeKind::Apply(function, inputs) = &pool.nodes[term].kind else { return None };
             let scaled = (0..inputs.len()).filter(|&at| function.scales(at));
             let scaled = scaled.max_by_key(|&at| pool.points(axes(inputs[at].node)))?;
             scales.extend((0..inputs.len()).filter(|&at| at != scaled).map(|at| inputs[at].node));
@@ -48,21 +56,55 @@ impl Lowering<'_> {
             scalings.push((term, scaled));
             term = inputs[scaled].node;
         };
-        let rest = sum.over - depth;
-        let product = ScaledProduct { multiplication: term, factors, depth, rest, scalings };
-        let is_plain = *sum == Reduce::new(Merge::Sum, sum.over, sum.input)
-            && !pool.any_axis(axes(node), |it| it.is_ragged);
-        let has_one_loop_order = pool.row_sets(scales, axes(node)).len() <= 1;
-        (is_plain && has_one_loop_order && self.pays(&product, is_nested)).then_some(product)
+        let product = ScaledProduct { multiplication: term, factors, depth, rest: sum.over - depth, scalings };
+        (!depth.is_empty() && pool.row_sets(scales, kept).len() <= 1).then_some(product)
     }
 
+    /// The same for each, where the term adds several.
+    fn products(&self, sum: &Reduce, term: NodeId) -> Option<Vec<ScaledProduct>> {
+        match &self.pool.nodes[term].kind {
+            NodeKind::Apply(function, inputs) if function.is_float_addition() => {
+                let each = inputs.iter().map(|input| self.products(sum, input.node));
+                Some(each.collect::<Option<Vec<_>>>()?.into_iter().flatten().collect())
+            }
+            _ => Some(vec![self.product(sum, term)?]),
+        }
+    }
+
+    /// The node's reduction, if it is a sum that may be taken in any order.
+    fn plain_sum(&self, node: NodeId) -> Option<Reduce> {
+        let (axes, NodeKind::Reduce(sum)) = (self.pool.nodes[node].axes, &self.pool.nodes[node].kind) else { return None };
+        let limit = sum.limit.filter(|_| self.request.limits.fuses_products);
+        let is_plain = *sum == Reduce { limit, ..Reduce::new(Merge::Sum, sum.over, sum.input) };
+        (is_plain && !self.pool.any_axis(axes | sum.over, |it| it.is_ragged)).then(|| sum.clone())
+    }
+
+    /// Whether a node is a sum that a device computes sooner as matrix products than as a fused loop.
     pub(super) fn is_product(&self, node: NodeId, is_nested: bool) -> bool {
-        self.product(node, is_nested).is_some()
+        let products = self.plain_sum(node).and_then(|sum| self.products(&sum, sum.input));
+        self.arranged.contains_key(&node) || products.is_some_and(|all| all.iter().all(|it| self.pays(it, is_nested)))
+    }
+
+    /// The same sum of one axis, as products whose bits are alike in every kernel; none if it is none.
+    /// Only its form decides, since another kernel may want just a few of its elements.
+    pub(super) fn as_fixed_product(&mut self, node: NodeId) -> Option<NodeId> {
+        let sum = Reduce { in_fixed_order: true, ..self.plain_sum(node)? };
+        let suits = self.request.limits.fuses_products
+            && self.pool.nodes[node].dtype.is_float()
+            && sum.over.len() == 1
+            && REPEATED_DEPTHS.contains(&self.pool.points(sum.over))
+            && self.products(&sum, sum.input).is_some();
+        suits.then_some(())?;
+        let fixed = self.arrange_term(&sum, sum.input, self.pool.nodes[node].axes, false);
+        if self.is_product(node, true) {
+            self.arranged.insert(fixed, true);
+        }
+        Some(fixed)
     }
 
     fn pays(&self, product: &ScaledProduct, is_nested: bool) -> bool {
         let pool = &self.pool;
-        let [left, right] = product.factors.map(|factor| pool.nodes[factor].axes);
+        let [left, right] = product.factors.nodes.map(|factor| pool.nodes[factor].axes);
         let [rows, columns, depth, result] =
             [left - right, right - left, product.depth, (left | right) - product.depth]
                 .map(|axes| pool.points(axes));
@@ -70,6 +112,9 @@ impl Lowering<'_> {
             || rows.saturating_mul(columns).saturating_mul(depth) < LEAST_WORK
         {
             return false;
+        }
+        if self.request.limits.fuses_products {
+            return true;
         }
         let shrunk = self.factor_to_shrink(product);
         let is_affordable = |factor: NodeId| {
@@ -80,17 +125,20 @@ impl Lowering<'_> {
         };
         let is_summed_on = !product.rest.is_empty();
         let is_all_pairs = (is_nested || is_summed_on) && result > self.shapes.largest();
-        product.factors.into_iter().all(is_affordable)
+        product.factors.nodes.into_iter().all(is_affordable)
             && !(is_all_pairs && (depth < SHORTEST_NESTED_SUM || result > LARGEST_TEMPORARY))
             && !(is_summed_on && result > self.room())
-            && (shrunk.is_none() || result <= self.request.limits.largest_spill)
+            && (product.scalings.is_empty() || result <= self.request.limits.largest_spill)
     }
 
     /// A total that is scaled down afterwards could overflow where the scaled terms' sum does not.
     /// So one factor is first divided by the number of terms: whichever costs less to store.
     fn factor_to_shrink(&self, product: &ScaledProduct) -> Option<NodeId> {
         let cost = |&at: &NodeId| (self.is_matrix(at), self.pool.points(self.pool.nodes[at].axes));
-        product.factors.into_iter().min_by_key(cost).filter(|_| !product.scalings.is_empty())
+        let is_mask = |&(node, _): &(NodeId, usize)| {
+            matches!(&self.pool.nodes[node].kind, NodeKind::Apply(function, _) if function.as_mask().is_some())
+        };
+        product.factors.nodes.into_iter().min_by_key(cost).filter(|_| !product.scalings.iter().all(is_mask))
     }
 
     /// The most elements of a temporary that is stored to save work.
@@ -114,11 +162,25 @@ impl Lowering<'_> {
         })
     }
 
-    /// The same sum, with its product's factors stored. The product is stored too, unless it is all
-    /// that the open job computes.
-    pub(super) fn store_product(&mut self, sum: NodeId, is_whole_job: bool) -> NodeId {
-        let product = self.product(sum, false).expect("it was found to be one");
-        let (dtype, axes) = (self.pool.nodes[sum].dtype, self.pool.nodes[sum].axes);
+    /// The same sum, with what scales or adds its products moved outside them. Unless the device fuses
+    /// products, their factors are stored, and so is each product that is not all that the job computes.
+    pub(super) fn arrange_products(&mut self, node: NodeId, is_whole_job: bool) -> NodeId {
+        if self.arranged.contains_key(&node) {
+            return node;
+        }
+        let sum = self.plain_sum(node).expect("it was found to be a product");
+        let arranged = self.arrange_term(&sum, sum.input, self.pool.nodes[node].axes, is_whole_job);
+        if self.request.limits.fuses_products {
+            self.arranged.insert(arranged, false);
+        }
+        arranged
+    }
+
+    fn arrange_term(&mut self, sum: &Reduce, term: NodeId, axes: AxisSet, is_whole_job: bool) -> NodeId {
+        let Some(product) = self.product(sum, term) else {
+            return self.with_inputs(term, |this, _, node| this.arrange_term(sum, node, axes, false));
+        };
+        let (dtype, stores) = (self.pool.nodes[term].dtype, !self.request.limits.fuses_products);
         let shrunk = self.factor_to_shrink(&product);
         // A power of two changes no digits.
         let shrinkage = (self.pool.points(product.depth) as f64).log2().ceil().exp2();
@@ -131,11 +193,12 @@ impl Lowering<'_> {
             if shrunk == Some(node) {
                 node = times(this, node, 1.0 / shrinkage);
             }
-            if this.is_matrix(node) { node } else { this.spill(node, "factor", JobKind::Shareable) }
+            if stores && !this.is_matrix(node) { this.spill(node, "factor", JobKind::Shareable) } else { node }
         });
-        let kept = if shrunk.is_some() { self.pool.nodes[term].axes - product.depth } else { axes };
-        let mut value = self.pool.reduce(Reduce::new(Merge::Sum, product.depth, term), kept);
-        if shrunk.is_some() || !is_whole_job {
+        let is_bare = product.scalings.is_empty();
+        let kept = if is_bare { axes } else { self.pool.nodes[term].axes - product.depth };
+        let mut value = self.pool.reduce(Reduce { over: product.depth, input: term, ..sum.clone() }, kept);
+        if stores && !(is_bare && is_whole_job) {
             value = self.spill(value, "product", JobKind::Alone);
         }
         for &(scaling, input) in product.scalings.iter().rev() {

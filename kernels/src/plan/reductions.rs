@@ -6,6 +6,7 @@
 
 use super::lower::{Lowering, Status};
 use super::pool::AxisUse;
+use super::products::REPEATED_DEPTHS;
 use super::recipe::{Coordinates, Recipe, reaches_each_element};
 use super::{Goal, Request, Thresholds};
 use crate::Dims;
@@ -15,6 +16,12 @@ use crate::program::{Component, TensorId};
 /// A reduction across the rows of a large job is inlined up to this length. A longer one would
 /// leave the cache before its strip of columns is read again, and lose parallelism for nothing.
 const LONGEST_COLUMN: usize = 256;
+
+/// Up to this depth, a product is computed again sooner than all pairs are stored and loaded. A deeper
+/// one must outgrow the operands so many times.
+const SHALLOW_PRODUCT: (usize, usize) = (128, 16);
+/// One tile can cover so many points that all use the same element of a product.
+const MOST_SHARERS: usize = 256;
 
 /// Where in a job's loops a value is needed.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -117,11 +124,13 @@ impl Lowering<'_> {
         let inner = Nesting { is_repeated: nesting.is_repeated || is_repeated, ..nesting };
         let node = self.element(tensor, recipe, positions, inner);
         let is_whole_job = nesting.is_root && axes == self.job.axes && !is_saved && !is_recomputed;
-        if !is_whole_job && self.is_product(node, nesting.within.is_some()) && self.can_spill(node)
-        {
-            self.job.rows = before.0;
-            self.job.by_products.truncate(before.1);
-            return None;
+        if !is_whole_job && self.is_product(node, nesting.within.is_some()) && self.can_spill(node) {
+            if !self.fuses_product((tensor, node), positions, len, nesting) {
+                self.job.rows = before.0;
+                self.job.by_products.truncate(before.1);
+                return None;
+            }
+            self.tensors[tensor].is_fused_product = true;
         }
         self.tensors[tensor].inlined_by = Some(self.defining);
         if is_saved
@@ -131,6 +140,28 @@ impl Lowering<'_> {
             self.job.by_products.push((tensor, Sink { axes, place, value: node, scatter: None }));
         }
         Some(node)
+    }
+
+    /// Whether a matrix product of this depth is computed where it is read: once, by a reader that
+    /// goes through it, or if it is all-pairs, by each reduction over it.
+    fn fuses_product(&self, (tensor, node): (TensorId, NodeId), positions: &[Position], depth: usize, nesting: Nesting) -> bool {
+        let (axes, status) = (self.pool.axes_of(positions), self.tensors[tensor]);
+        let is_serial = self.pool.any_axis(nesting.axes | self.job.axes, |it| it.has_course || it.is_ragged);
+        if !self.request.limits.fuses_products || is_serial {
+            return false;
+        } else if nesting.within.is_none() {
+            return axes == self.job.axes
+                && !nesting.is_root
+                && !self.needs_fixed_order(tensor)
+                && status.inlined_by.is_none_or(|reader| reader == self.defining)
+                && self.job.inlined_elsewhere(tensor, positions).is_none();
+        }
+        let growth = self.shapes.len(tensor) / self.shapes.largest().max(1);
+        let is_shallow = REPEATED_DEPTHS.contains(&depth) && (depth <= SHALLOW_PRODUCT.0 || growth >= SHALLOW_PRODUCT.1);
+        let keeps_its_bits = !self.needs_fixed_order(tensor) || self.arranged.get(&node) == Some(&true);
+        growth >= 2
+            && self.pool.points(nesting.axes - axes) <= MOST_SHARERS
+            && (!status.is_recomputed || is_shallow && keeps_its_bits)
     }
 
     /// Whether a large map would be computed more than once, where it is stored anyway or is costly.
@@ -201,7 +232,10 @@ impl Lowering<'_> {
     ) -> NodeId {
         let is_fixed = self.needs_fixed_order(tensor);
         let (node, order) = self.instantiate_along(recipe, positions, nesting, is_fixed);
-        // A matrix product is stored, and the tape keeps it. If it kept none, there was none.
+        if let Some(product) = is_fixed.then(|| self.as_fixed_product(node)).flatten() {
+            return product;
+        }
+        // Any other matrix product is stored, and the tape keeps it. If it kept none, there was none.
         let was_no_product = matches!(self.request.goal, Goal::Gradients { .. })
             && tensor < self.request.program.forward_len;
         let is_product = || self.is_product(node, nesting.within.is_some()) && self.can_spill(node);
@@ -211,7 +245,8 @@ impl Lowering<'_> {
         {
             return self.pool.in_fixed_order(node, &order);
         }
-        node
+        let is_fused = self.request.limits.fuses_products && self.is_product(node, false);
+        if is_fused { self.arrange_products(node, false) } else { node }
     }
 
     /// An element of a recipe.

@@ -5,6 +5,7 @@
 //! and which to recompute, and drops the gradients that nobody wants.
 
 mod inner;
+mod product;
 mod recurrence;
 mod reduction;
 mod scatter;

@@ -16,6 +16,10 @@ impl Backward<'_> {
         let mut reads: Vec<(Read, Cotangent)> = Vec::new();
         for id in self.graph.walk(&roots, |id| self.wants_node(id)) {
             let Some(cotangent) = cotangents.remove(&id) else { continue };
+            if let Some((narrower, sum)) = self.summed_as_product(scope, id, cotangent) {
+                self.through_values(&narrower, &[(id, sum)]);
+                continue;
+            }
             let shares = match self.graph.node(id).clone() {
                 Node::Op(op, arguments) | Node::Defined(op, arguments, _) => {
                     self.through_function(op, &arguments, id, cotangent)
@@ -112,6 +116,9 @@ impl Backward<'_> {
 
     /// `cotangent * slope`, in as few operations as keep a masked 0 at 0.
     pub(super) fn scale(&mut self, cotangent: Cotangent, slope: NodeId) -> Cotangent {
+        if let Some(node) = self.scaled_under_mask(cotangent, slope) {
+            return Cotangent { node, ..cotangent };
+        }
         let (graph, g) = (&mut *self.graph, cotangent.node);
         let node = match graph.node(slope).clone() {
             _ if graph.is_number(g, 0.0) || graph.is_number(slope, 0.0) => {

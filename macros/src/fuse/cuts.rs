@@ -69,6 +69,7 @@ impl Cuts<'_> {
         roots.iter().for_each(|&root| self.cut[root] = true);
         for &id in &self.nodes {
             let node = self.graph.node(id);
+            self.cut[id] |= self.graph.around_products.contains(&id);
             let is_input = is_leaf(node) && !matches!(node, Node::Literal(..));
             if is_input || is_library(node) || self.graph.products.contains(&id) {
                 self.cut[id] = true;

@@ -38,6 +38,8 @@ pub struct Graph {
     pub gradients: Vec<(TensorId, TensorId)>,
     /// The multiplications at the heart of matrix products.
     pub products: Vec<NodeId>,
+    /// The other nodes that the planner must see, to find those or to skip parts of them.
+    pub around_products: Vec<NodeId>,
     /// Until fusion, the `body` of a [`Rebase`] is a place in this list.
     pub rebases: Interner<RebaseNodes>,
 }

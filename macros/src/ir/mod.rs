@@ -7,6 +7,7 @@ mod limits;
 mod node;
 #[cfg(test)]
 mod print;
+mod products;
 mod reach;
 mod recurrence;
 mod reductions;

@@ -3,7 +3,7 @@
 use crate::body::{Arguments, Body, Conversion, Instruction, Uniform};
 use crate::cpu::{Lane, Loops, Point, ScalarBody};
 use crate::kernel::Function;
-use crate::{DType, Op, Variant};
+use crate::{DType, Number, Op, Variant};
 use std::marker::PhantomData;
 
 macro_rules! bodies {
@@ -27,6 +27,7 @@ bodies! {
     Min<L>(point) -> L = L::min(point.input(0), point.input(1));
     Max<L>(point) -> L = L::max(point.input(0), point.input(1));
     Select<L>(point) -> L = L::select(point.input(0), point.input(1), point.input(2));
+    Keep<L>(point) -> L = L::select(point.input(0), L::add(point.input(1), L::from_f32(0.0)), L::from_f32(-0.0));
     Within<L>(point) -> bool = (point.input::<L>(1) <= point.input(0)) & (point.input::<L>(0) < point.input(2));
     Convert<A, B>(point) -> B = A::convert(point.input(0));
 }
@@ -79,6 +80,23 @@ pub fn function(op: Op, dtype: DType) -> Function {
         Variant::U64 => typed::<u64, u64, u64>(op),
         Variant::Bool => typed::<bool, bool, u8>(op),
     }
+}
+
+/// A float where a condition holds, and else -0. Its own zeros become positive, so the two differ.
+pub fn keep(dtype: DType) -> Function {
+    const BODY: &Body = &[
+        input(0, 1),
+        input(1, 0),
+        Instruction::Literal(Number::Float(0.0), 0),
+        Instruction::Op(Op::Add, Arguments::new(&[1, 2]), 0),
+        Instruction::Literal(Number::Float(-0.0), 0),
+        Instruction::Op(Op::Select, Arguments::new(&[0, 3, 4]), 0),
+    ];
+    let (dtypes, loops): (&[DType], _) = match dtype == DType::F64 {
+        true => (&[DType::F64, DType::Bool], Loops::of::<Keep<f64>>()),
+        false => (&[DType::F32, DType::Bool], Loops::of::<Keep<f32>>()),
+    };
+    Function { body: BODY, dtypes, loops, formula: None }
 }
 
 /// The two bodies differ only in their addresses.

@@ -51,3 +51,42 @@ conversion!(Widen, H, H::to_lane, |to, from| {
 conversion!(Narrow, H, H::from_lane, |to, from| {
     _mm_storeu_si128(to, _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(_mm256_loadu_ps(from)))
 });
+
+/// From bytes of this type to `i16`.
+pub(in crate::cpu) fn widen_bytes(dtype: DType) -> Compiled {
+    if dtype == DType::I8 { vectorised::<WidenBytes<i8>>() } else { vectorised::<WidenBytes<u8>>() }
+}
+
+struct WidenBytes<T>(PhantomData<T>);
+
+impl<T: Copy + Into<i16>> Routine for WidenBytes<T> {
+    #[inline(always)]
+    unsafe fn run(plane: &Plane, _: Level) {
+        // SAFETY: the plane holds these types.
+        unsafe { plane.map(|_, byte: T| -> i16 { byte.into() }) }
+    }
+}
+
+/// Interleaves each two contiguous rows of 16-bit elements into one. Their number is even.
+pub(in crate::cpu) fn pair_rows() -> Compiled {
+    vectorised::<PairRows>()
+}
+
+struct PairRows;
+
+impl Routine for PairRows {
+    #[inline(always)]
+    unsafe fn run(plane: &Plane, _: Level) {
+        use std::slice::{from_raw_parts, from_raw_parts_mut};
+        let Plane { rows, columns, to, from, .. } = *plane;
+        for row in 0..rows / 2 {
+            // SAFETY: these are the plane's rows, and `to` is scratch, which is initialised.
+            let (pairs, [first, second]) = unsafe {
+                (from_raw_parts_mut(to.at::<u32>(row, 0), columns), [0, 1].map(|at| from_raw_parts(from.at::<u16>(2 * row + at, 0), columns)))
+            };
+            for ((pair, &first), &second) in pairs.iter_mut().zip(first).zip(second) {
+                *pair = u32::from(first) | u32::from(second) << 16;
+            }
+        }
+    }
+}

@@ -95,6 +95,16 @@ pub(in crate::cpu) fn scatter_add(value: DType, place: DType) -> Compiled {
     }
 }
 
+/// The same for floats at affine places, which needs no index; none for other types.
+pub(in crate::cpu) fn add_in_place(value: DType, place: DType) -> Option<Compiled> {
+    match (value, place) {
+        (DType::F32, DType::F32) => Some(vectorised::<AddRows<f32, f32>>()),
+        (DType::F32, DType::F64) => Some(vectorised::<AddRows<f32, f64>>()),
+        (DType::F64, DType::F64) => Some(vectorised::<AddRows<f64, f64>>()),
+        _ => None,
+    }
+}
+
 /// As [`scatter`], but keeps the extreme. The values have the place's compute type.
 pub(in crate::cpu) fn scatter_extreme<F: Folding>(place: DType) -> Compiled {
     fn of<Place: Stored, F: Folding>() -> Compiled {
@@ -148,6 +158,38 @@ impl<T: Copy + TryInto<i64> + Default + Ord> Routine for Saturate<T> {
         let end = |value: T| if value < T::default() { i64::MIN } else { i64::MAX };
         // SAFETY: the plane holds these types.
         unsafe { plane.map(|_, value: T| value.try_into().unwrap_or(end(value))) }
+    }
+}
+
+struct AddRows<Value, Place>(PhantomData<(Value, Place)>);
+
+impl<Value: Lane, Place: Lane> Routine for AddRows<Value, Place> {
+    #[inline(always)]
+    unsafe fn run(plane: &Plane, _: Level) {
+        let Plane { rows, columns, to, from, .. } = *plane;
+        let is_contiguous = (to.column, from.column) == (size_of::<Place>() as i64, size_of::<Value>() as i64);
+        // SAFETY: the plane holds these types. Each run lies within a row.
+        unsafe {
+            if !is_contiguous {
+                return plane.map(|old: *const Place, value: Value| Place::add(*old, Value::convert(value)));
+            }
+            for row in 0..rows {
+                let (to, from, mut done) = (to.at::<Place>(row, 0), from.at::<Value>(row, 0), 0);
+                // Rows are often short, and a loop that the compiler unrolls would leave most to its scalar end.
+                macro_rules! in_runs {
+                    ($($len:literal)*) => {$(while done + $len <= columns {
+                        let (mut totals, values) = (*to.add(done).cast::<[Place; $len]>(), *from.add(done).cast::<[Value; $len]>());
+                        for lane in 0..$len {
+                            totals[lane] = Place::add(totals[lane], Value::convert(values[lane]));
+                        }
+                        *to.add(done).cast() = totals;
+                        done += $len;
+                        std::hint::black_box(());
+                    })*};
+                }
+                in_runs!(16 8 4 1);
+            }
+        }
     }
 }
 

@@ -37,12 +37,17 @@ impl Strided {
     }
 
     #[inline(always)]
-    fn at<T>(self, row: usize, column: usize) -> *mut T {
+    pub fn at<T>(self, row: usize, column: usize) -> *mut T {
         pointer(self.address_of(row, column))
     }
 
     #[inline(always)]
-    fn transposed(self) -> Self {
+    pub fn starting_at(self, row: usize, column: usize) -> Self {
+        Self { address: self.address_of(row, column), ..self }
+    }
+
+    #[inline(always)]
+    pub fn transposed(self) -> Self {
         Self { row: self.column, column: self.row, ..self }
     }
 

@@ -105,7 +105,7 @@ impl<T: Copy, const N: usize> Transpose<T, N> {
     /// Copies from this row and column on, element by element.
     #[inline(always)]
     unsafe fn rest(plane: &Plane, row: usize, column: usize) {
-        let corner = |side: Strided| Strided { address: side.address_of(row, column), ..side };
+        let corner = |side: Strided| side.starting_at(row, column);
         let (rows, columns) = (plane.rows - row, plane.columns - column);
         let rest =
             Plane { rows, columns, to: corner(plane.to), from: corner(plane.from), ..*plane };

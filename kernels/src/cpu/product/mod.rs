@@ -1,201 +1,155 @@
-//! Hands matrix products to a library, with halves widened first.
+//! Multiplies the blocks of a tile as matrices.
+//!
+//! One factor is read a vector at a time, along the result's lanes. Each element of the other is
+//! spread over a vector, so that one may lie in any way. A *patch* of the result stays in registers
+//! for a run of terms.
 
-mod gemm;
+#[cfg(target_arch = "x86_64")]
+mod pairs;
+mod patch;
+mod vectors;
+mod zeros;
 
-use super::parallel::{self, Cycles};
-use super::planes::pointer;
-use super::stages::Stages;
-use super::strided;
-use super::temporary::{OutOfMemory, Tables};
-use super::tiles::{Schedule, TileOrder};
-use crate::kernel::{Batch, Buffer, BufferId, Matrix, Nest, Product};
-use crate::{DType, Dims, Merge, Variant::*};
-use gemm::{Gemm, Multiplied, RawMatrix};
+use super::parallel::Cycles;
+use super::planes::{LINE, Strided};
+use super::simd::Level;
+use crate::DType;
+use patch::{Patch, PATCH_ROWS};
+use std::ops::Range;
+use vectors::Vector;
+pub(super) use zeros::Zeros;
 
-/// For smaller products, tiles with lanes along the batch or the sum are quicker.
-pub(super) fn suits_library(product: &Product) -> bool {
-    let area = product.rows.saturating_mul(product.columns);
-    product.dtype.is_float() && area >= 32 && area.saturating_mul(product.depth) >= 1024
+/// The most terms that are added in a row. The vectors of a run stay in the second-level cache.
+const LONGEST_RUN: usize = 384;
+/// So many bytes of lanes go through all rows together.
+const BAND_BYTES: usize = 1024;
+
+/// `out[row, lane] = sum(|term| spread[row, term] * vectors[term, lane])`. No size is 0.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Matrices {
+    pub rows: usize,
+    pub lanes: usize,
+    pub depth: usize,
+    pub spread: Strided,
+    /// It and the result are contiguous along a row.
+    pub vectors: Strided,
+    pub out: Strided,
+    /// Whether it adds to the result.
+    pub adds: bool,
+    /// Of `spread` and of `vectors`.
+    pub zeros: [Zeros; 2],
+    /// A `bool` for each result, contiguous along a row. A result is used only where it has this value.
+    pub wanted: Option<(Strided, bool)>,
 }
 
-/// A product in a compute type, with the copies to and from that.
-#[derive(Debug)]
-pub(super) struct Multiplication {
-    product: Product,
-    tables: Tables,
-    widen: Vec<Schedule>,
-    narrow: Option<Schedule>,
-    masking: Option<Masking>,
-}
+/// The factors are readable, and the result is writable and apart from them.
+pub(super) type Multiply = unsafe fn(&Matrices);
 
-/// Masking changes only terms that would be NaN. So the plain product stands unless it holds one.
-#[derive(Debug)]
-struct Masking {
-    /// Takes the greatest element, which passes NaN on, into the table.
-    search: Stages,
-    greatest: BufferId,
-    /// The masked product, term by term.
-    nest: Nest,
-}
-
-impl Multiplication {
-    pub fn new(mut product: Product, nest: Nest, buffers: &[Buffer]) -> Self {
-        let (mut tables, mut widen, mut narrow) = (Tables::after(buffers), Vec::new(), None);
-        for role in [Role::Left, Role::Right, Role::Out] {
-            let stored = role.matrix(&mut product).dtype;
-            if stored != product.dtype {
-                let half = role.layout(&mut product);
-                let wide = half.packed(tables.buffers.len());
-                tables.add(product.dtype, &[wide.len()]);
-                role.move_to(&wide, &mut product);
-                let (from, to) = if role == Role::Out { (&wide, &half) } else { (&half, &wide) };
-                let copy = strided::copy(from, to, product.dtype);
-                let copy = Schedule::new(&copy, &tables.buffers, TileOrder::of(&copy));
-                if role == Role::Out { narrow = Some(copy) } else { widen.push(copy) }
-            }
+/// The routine for a float, on this processor.
+pub(super) fn routine(dtype: DType) -> Multiply {
+    #[cfg(target_arch = "x86_64")]
+    {
+        use std::arch::x86_64::{__m256, __m256d, __m512, __m512d};
+        match (Level::current(), dtype == DType::F64) {
+            (Level::Avx512, false) => return __m512::multiply,
+            (Level::Avx512, true) => return __m512d::multiply,
+            (Level::Avx2, false) => return __m256::multiply,
+            (Level::Avx2, true) => return __m256d::multiply,
+            (Level::Baseline, _) => {}
         }
-        let masking = product.masked.then(|| {
-            let (out, greatest) = (Role::Out.layout(&mut product), tables.add(product.dtype, &[]));
-            let search = strided::reduce(Merge::Max, &out, greatest, product.dtype);
-            Masking { search: Stages::new(&search, &tables.buffers), greatest, nest }
-        });
-        Self { product, tables, widen, narrow, masking }
     }
+    if dtype == DType::F64 { <[f64; 2]>::multiply } else { <[f32; 4]>::multiply }
+}
 
-    /// Gives the bytes of its temporaries.
-    ///
+/// The same for pairs of `bf16`s or of `i16`s, if there is one. Its depth counts pairs.
+pub(super) fn routine_for_pairs(_is_float: bool) -> Option<Multiply> {
+    #[cfg(target_arch = "x86_64")]
+    return pairs::routine(_is_float);
+    #[cfg(not(target_arch = "x86_64"))]
+    return None;
+}
+
+/// An estimate for one call, with lanes of this size.
+pub(super) fn cost([rows, lanes, depth]: [usize; 3], size: usize) -> Cycles {
+    let vectors = (lanes * size).div_ceil(LINE);
+    let (panels, groups) = (vectors.div_ceil(4) as Cycles, rows.div_ceil(PATCH_ROWS) as Cycles);
+    let (width, height) = (vectors as Cycles / panels, rows as Cycles / groups);
+    // A step waits for its multiplications, for its loads, or for the step before.
+    let step = (0.5 * width * height + 0.15 * height).max(2.0 * width).max(4.0);
+    let runs = depth.div_ceil(LONGEST_RUN) as Cycles;
+    40.0 + panels * groups * (depth as Cycles * step + runs * (30.0 + 1.5 * width * height))
+}
+
+/// Cuts a range into the fewest parts of at most `most`, of nearly one length.
+fn evenly(range: Range<usize>, most: usize) -> impl Iterator<Item = Range<usize>> + Clone {
+    let len = if range.len() <= most { most } else { range.len().div_ceil(range.len().div_ceil(most)) };
+    let end = range.end;
+    range.step_by(len).map(move |start| start..end.min(start + len))
+}
+
+impl Matrices {
     /// # Safety
     ///
-    /// As for [`run`](super::run). It was made for these layouts.
-    pub unsafe fn run(&mut self, buffers: &[Buffer]) -> Result<usize, OutOfMemory> {
-        let temporaries = self.tables.allocate(buffers)?;
-        let (all, dtype) = (&self.tables.buffers, self.product.dtype);
-        // SAFETY: each copy is between a matrix of the kernel and a table of its size.
+    /// As for [`Multiply`], and the processor has the vectors.
+    #[inline(always)]
+    unsafe fn multiply<V: Vector>(&self) {
+        let vectors = self.lanes.div_ceil(V::LANES);
+        for band in evenly(0..vectors.div_ceil(V::ABREAST), BAND_BYTES / size_of::<V>() / V::ABREAST) {
+            let band = band.start * V::ABREAST..vectors.min(band.end * V::ABREAST);
+            for terms in evenly(0..self.depth, LONGEST_RUN) {
+                // SAFETY: passed on.
+                unsafe { self.multiply_run::<V>(band.clone(), terms) };
+            }
+        }
+    }
+
+    /// Each group of rows stays in the first-level cache while the band's vectors pass by.
+    #[inline(always)]
+    unsafe fn multiply_run<V: Vector>(&self, band: Range<usize>, terms: Range<usize>) {
+        let lanes_of = |vectors: Range<usize>| vectors.start * V::LANES..self.lanes.min(vectors.end * V::LANES);
+        let mut trimmer = zeros::Trimmer::<V::Factor>::new(self, lanes_of(band.clone()), terms.clone());
+        let mut panels = smallvec::SmallVec::<[_; 8]>::new();
+        let (adds, mut row) = (self.adds || terms.start > 0, 0);
+        // SAFETY: passed on, and each patch lies within the matrices.
         unsafe {
-            self.widen.iter_mut().for_each(|copy| copy.run(all));
-            match dtype.variant() {
-                F32 => multiply::<f32>(&self.product, all),
-                F64 => multiply::<f64>(&self.product, all),
-                F16 | BF16 | I8 | I16 | I32 | I64 | U8 | U16 | U32 | U64 | Bool => {
-                    unreachable!("the library multiplies only the floats' compute types")
+            for vectors in evenly(band, V::ABREAST) {
+                panels.push((lanes_of(vectors.clone()), trimmer.of_lanes(lanes_of(vectors))));
+            }
+            while row < self.rows {
+                let rows = row..row + patch::rows_to_take(self.rows - row);
+                let own = trimmer.of_rows(rows.clone());
+                for (lanes, theirs) in &panels {
+                    let (first, end) = (own.start.max(theirs.start), own.end.min(theirs.end));
+                    let depth = if self.is_wanted(&rows, lanes) { end.saturating_sub(first) } else { 0 };
+                    if depth > 0 || !adds {
+                        let patch = Patch {
+                            spread: self.spread.starting_at(row, first),
+                            vectors: self.vectors.starting_at(first, lanes.start),
+                            out: self.out.starting_at(row, lanes.start),
+                            lanes: lanes.len(),
+                            depth,
+                            adds,
+                            zeros: self.zeros,
+                        };
+                        patch.run::<V>(rows.len());
+                    }
                 }
-            }
-            if let Some(Masking { search, greatest, nest }) = &mut self.masking {
-                search.run(all)?;
-                let address = all[*greatest].address as i64;
-                let is_nan = match dtype {
-                    DType::F32 => (*pointer::<f32>(address)).is_nan(),
-                    _ => (*pointer::<f64>(address)).is_nan(),
-                };
-                if is_nan {
-                    drop(temporaries);
-                    return Stages::new(nest, buffers).run(buffers);
-                }
-            }
-            self.narrow.iter_mut().for_each(|copy| copy.run(all));
-        }
-        Ok(temporaries.bytes)
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Role {
-    Left,
-    Right,
-    Out,
-}
-
-impl Role {
-    fn matrix(self, product: &mut Product) -> &mut Matrix {
-        match self {
-            Self::Left => &mut product.left,
-            Self::Right => &mut product.right,
-            Self::Out => &mut product.out,
-        }
-    }
-
-    /// Each of its axes, as a size and a step.
-    fn axes(self, product: &mut Product) -> impl Iterator<Item = (usize, &mut i64)> {
-        let Product { rows, columns, depth, left, right, out, batches, sums, .. } = product;
-        let (matrix, rows, columns) = match self {
-            Self::Left => (left, *rows, *depth),
-            Self::Right => (right, *depth, *columns),
-            Self::Out => (out, *rows, *columns),
-        };
-        let repeats = batches.iter_mut().chain(sums).map(move |batch| match self {
-            Self::Left => (batch.size, &mut batch.left),
-            Self::Right => (batch.size, &mut batch.right),
-            Self::Out => (batch.size, &mut batch.out),
-        });
-        [(rows, &mut matrix.row_step), (columns, &mut matrix.column_step)]
-            .into_iter()
-            .chain(repeats)
-    }
-
-    fn layout(self, product: &mut Product) -> strided::StridedPart {
-        let Matrix { buffer, offset, .. } = *self.matrix(product);
-        let axes: Dims<_> = self.axes(product).map(|(size, step)| (size, *step)).collect();
-        strided::StridedPart { buffer, offset, axes }
-    }
-
-    fn move_to(self, layout: &strided::StridedPart, product: &mut Product) {
-        self.axes(product).zip(&layout.axes).for_each(|((_, step), axis)| *step = axis.1);
-        let dtype = product.dtype;
-        let matrix = self.matrix(product);
-        *matrix = Matrix { buffer: layout.buffer, dtype, offset: layout.offset, ..*matrix };
-    }
-}
-
-fn count(axes: &[Batch]) -> usize {
-    axes.iter().map(|axis| axis.size).product()
-}
-
-/// Adds to the offsets of `left`, `right` and `out` those of the point with this number.
-fn advance(mut offsets: [i64; 3], axes: &[Batch], mut point: usize) -> [i64; 3] {
-    for axis in axes.iter().rev() {
-        let position = (point % axis.size) as i64;
-        point /= axis.size;
-        for (offset, step) in offsets.iter_mut().zip([axis.left, axis.right, axis.out]) {
-            *offset += position * step;
-        }
-    }
-    offsets
-}
-
-/// # Safety
-///
-/// All three matrices hold `T`, and are valid in their buffers.
-unsafe fn multiply<T: Multiplied>(product: &Product, buffers: &[Buffer]) {
-    let Product { rows, columns, depth, left, right, out, .. } = *product;
-    let (batches, sums) = (count(&product.batches), count(&product.sums));
-    let terms = rows as Cycles * columns as Cycles * depth as Cycles;
-    let one_cost = 200.0 + terms * T::TERM_COST;
-    let cost = one_cost * sums as Cycles * batches as Cycles;
-    let operand = |matrix: Matrix, offset: i64| RawMatrix {
-        first: pointer::<T>(buffers[matrix.buffer].address as i64).wrapping_offset(offset as isize),
-        row_step: matrix.row_step as isize,
-        column_step: matrix.column_step as isize,
-    };
-    let gemm = |batch: usize, term: usize| {
-        let at = advance([left.offset, right.offset, out.offset], &product.batches, batch);
-        let at = advance(at, &product.sums, term);
-        let (left, right, out) = (operand(left, at[0]), operand(right, at[1]), operand(out, at[2]));
-        Gemm { rows, columns, depth, left, right, out, adds: term > 0 }.oriented()
-    };
-
-    // Whole products share out better than blocks of one, when there are enough to go round.
-    let threads = parallel::threads(usize::MAX, one_cost);
-    let splits_each = batches < 4 * threads && !batches.is_multiple_of(threads);
-    let first = gemm(0, 0);
-    let size = first.block_size(if splits_each { threads } else { 1 });
-    let blocks = first.blocks(size);
-    parallel::share(batches * blocks, cost, |claims| {
-        for piece in claims.flatten() {
-            for term in 0..sums {
-                // SAFETY: the matrices are valid, `out` is apart from the others, and only this
-                // thread has this block.
-                unsafe { gemm(piece / blocks, term).block(size, piece % blocks).run() };
+                row = rows.end;
             }
         }
-    });
+    }
+
+    #[inline(always)]
+    unsafe fn is_wanted(&self, rows: &Range<usize>, lanes: &Range<usize>) -> bool {
+        let Some((wanted, value)) = self.wanted else { return true };
+        for row in rows.clone() {
+            // SAFETY: the caller gives rows and lanes of the result.
+            let row = unsafe { std::slice::from_raw_parts(wanted.at::<u8>(row, lanes.start), lanes.len()) };
+            let ((words, rest), unwanted) = (row.as_chunks::<8>(), u8::from(!value));
+            if words.iter().any(|word| *word != [unwanted; 8]) || rest.iter().any(|&it| it != unwanted) {
+                return true;
+            }
+        }
+        false
+    }
 }

@@ -7,7 +7,7 @@ mod sorted;
 use super::planes::{by_size, pointer};
 use super::strategy::Numbers;
 use super::temporary::OutOfMemory;
-use super::tiles::{Schedule, TileOrder};
+use super::tiles::{Schedule, TileOrder, has_products};
 use crate::kernel::{Address, Axis, AxisSet, Buffer, Kernel, Locate, Nest, Node, NodeKind, Reduce};
 use crate::{DType, Merge, Number};
 use bins::Bins;
@@ -16,6 +16,8 @@ use std::borrow::Cow;
 
 /// So few values can be added to an `f32` one by one, with the accuracy of a pairwise sum.
 const FEW_VALUES: usize = 16;
+/// The same with the accuracy of a matrix product.
+const FEW_PRODUCTS: usize = 128;
 /// Totals for this many elements stay in cache.
 const SMALL_TARGET: usize = 1 << 17;
 /// Rows of this many elements pay for being sorted.
@@ -53,7 +55,8 @@ impl Scatter {
         let apart = apart_axes(&nest);
         let row = apart - looked_up_axes(&nest);
         let points = nest.axes.points(&nest.sizes);
-        let meetings = (nest.axes - apart).points(&nest.sizes);
+        let meetings = (nest.axes - apart).points(&nest.sizes).min(most_meetings(&kernel));
+        let few = if has_products(&nest, buffers) { FEW_PRODUCTS } else { FEW_VALUES };
 
         let rounds = merge == Merge::Sum;
         let is_half = rounds && target.dtype != target.dtype.compute();
@@ -66,7 +69,7 @@ impl Scatter {
             && (has_long_rows || is_sparse)
             && nest.rows.covers(nest.axes - row);
         let is_wide_enough = !rounds || total_type(merge, target.dtype) == target.dtype;
-        let adds_in_place = (meetings <= FEW_VALUES && !is_half)
+        let adds_in_place = (meetings <= few && !is_half)
             || (is_wide_enough && points < len.saturating_mul(8) && !(sorts && has_long_rows));
         if adds_in_place {
             // Tiles that differ along an axis of `apart` share no place.
@@ -167,6 +170,23 @@ fn apart_axes(nest: &Nest) -> AxisSet {
         }
     }
     apart
+}
+
+/// How many points can share a place at most. In `i + p`, the place and `p` give `i`.
+fn most_meetings(kernel: &Kernel) -> usize {
+    let (positions, mut sizes) = (&kernel.sinks[0].place.positions, kernel.sizes.clone());
+    for position in positions.iter().filter(|it| it.lookups.is_empty()) {
+        let is_own = |axis| positions.iter().filter(|it| it.axes(&kernel.nodes).contains(axis)).count() == 1;
+        let steps = &position.affine.steps;
+        let Some(&(solved, long)) = steps.iter().filter(|it| is_own(it.0)).max_by_key(|it| sizes[it.0]) else { continue };
+        sizes[solved] = 1;
+        // In `2 * i + p`, only every second `p` can reach a place.
+        if let [(a, first), (b, second)] = steps[..] && is_own(a) && is_own(b) {
+            let period = long.unsigned_abs() / gcd(first.unsigned_abs(), second.unsigned_abs());
+            sizes[a + b - solved] = sizes[a + b - solved].div_ceil(period as usize);
+        }
+    }
+    kernel.axes.points(&sizes)
 }
 
 fn gcd(a: u64, b: u64) -> u64 {

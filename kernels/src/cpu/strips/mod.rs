@@ -7,11 +7,10 @@
 mod links;
 
 use super::parallel::{self, Cycles};
-use super::product;
 use super::stages::Stages;
 use super::strategy::Numbers;
 use super::temporary::OutOfMemory;
-use super::tiles::{Machine, Schedule, TileOrder};
+use super::tiles::{Machine, Schedule, TileOrder, has_products};
 use crate::Dims;
 use crate::kernel::{Axis, AxisSet, Buffer, Kernel, Locate};
 use links::{Cut, LARGE_BYTES};
@@ -180,7 +179,7 @@ fn pieces(kernel: &Kernel, buffers: &[Buffer]) -> Option<Vec<(Kernel, Dims)>> {
         && !is_pinned
         && !kernel.has_own_loops()
         && kernel.sinks[0].scatter.is_none()
-        && !kernel.nest(buffers).product(buffers).is_some_and(|it| product::suits_library(&it));
+        && !has_products(&kernel.nest(buffers), buffers);
     let whole = || vec![(kernel.clone(), Dims::from_elem(0, kernel.sizes.len()))];
     suits.then(|| kernel.pieces(buffers).unwrap_or_else(whole))
 }

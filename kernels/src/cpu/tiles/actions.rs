@@ -2,7 +2,9 @@
 
 use super::cascade::Cascade;
 use super::limits::{Narrowing, Segments};
+use super::products::ProductCall;
 use super::ranks::RankCall;
+use super::skipping::Skip;
 use super::steps::Stepping;
 use crate::cpu::planes::Compiled;
 use crate::cpu::planes::fold::RUN;
@@ -187,10 +189,13 @@ pub(super) struct Sweep {
 pub(super) enum Action {
     /// Sets a register to a buffer's address, if any, plus a function of the tile's first point.
     Locate(Register, Option<BufferId>, Affine),
+    /// Sets the first register to the second, plus a step for each point before the tile along an axis.
+    Advance([Register; 2], Axis, i64),
     /// Starts the prefetches that later actions pace.
     StartPrefetch(Vec<NextTile>),
     Plane(PlaneCall),
     Body(Box<BodyCall>),
+    Multiply(Box<ProductCall>),
     Clip(Box<Clip>),
     /// A fold into the first level of a cascade.
     Accumulate(PlaneCall, Cascade),
@@ -199,6 +204,8 @@ pub(super) enum Action {
     /// Merges all levels into the last.
     Total(Cascade),
     Sweep(Sweep),
+    /// May end this tile.
+    Skip(Box<Skip>),
     Segments(Box<Segments>),
     Steps(Box<Stepping>),
     /// Ends the sweep after this tile, unless the `bool` at this register holds.

@@ -8,6 +8,9 @@ use super::actions::{Action, Constant, Register, Sweep};
 use super::joints::Match;
 use super::layout::{ACTION_COST, Block};
 use super::prefetch::Distant;
+use super::products::Product;
+use super::rows::KeptRow;
+use super::skipping::Skippable;
 use super::tiling::{SMALL_TILE_BYTES, Tiling};
 use super::{Schedule, TileOrder};
 use crate::Dims;
@@ -21,6 +24,20 @@ pub(super) type ScopeId = usize;
 
 /// Outside every loop.
 pub(super) const ROOT: ScopeId = 0;
+
+/// The scratch that fits the second-level cache beside the operands, and the most that a thread has.
+const SCRATCH_BYTES: [Cycles; 2] = [640e3, 4e6];
+
+/// A nest, and what has been found in it, which is the same for every tiling.
+#[derive(Clone, Copy)]
+pub(super) struct Findings<'a> {
+    pub nest: &'a Nest,
+    pub buffers: &'a [Buffer],
+    pub joints: &'a [Match],
+    pub products: &'a [Product],
+    pub worth_keeping: &'a [NodeId],
+    pub skippable: &'a [Skippable],
+}
 
 /// The inside of a loop that is being built.
 struct OpenLoop {
@@ -40,6 +57,12 @@ pub(super) struct Builder<'a> {
     /// Inside a recurrence's step, its axis has extent 1.
     pub tiling: Tiling,
     pub joints: &'a [Match],
+    pub products: &'a [Product],
+    pub worth_keeping: &'a [NodeId],
+    pub skippable: &'a [Skippable],
+    pub kept_rows: Vec<KeptRow>,
+    /// Of the scratch, what those take.
+    pub kept_bytes: usize,
     /// Whether stores may bypass the cache.
     pub may_stream: bool,
     scopes: Vec<OpenLoop>,
@@ -66,6 +89,8 @@ pub(super) struct Builder<'a> {
     pub drained_bytes: usize,
     /// Of the actions.
     work: Cycles,
+    /// Of the matrix products among them.
+    multiplying: Cycles,
     /// Of the call that has most of that, and of finding the blocks.
     greatest_call: Cycles,
     locating: Cycles,
@@ -73,18 +98,18 @@ pub(super) struct Builder<'a> {
     pub traffic: Cycles,
 }
 
-pub(super) fn build(
-    nest: &Nest,
-    buffers: &[Buffer],
-    joints: &[Match],
-    tiling: &Tiling,
-    order: TileOrder,
-) -> Schedule {
+pub(super) fn build(findings: Findings<'_>, tiling: &Tiling, order: TileOrder) -> Schedule {
+    let Findings { nest, buffers, joints, products, worth_keeping, skippable } = findings;
     let mut builder = Builder {
         nest,
         buffers,
         tiling: tiling.clone(),
         joints,
+        products,
+        worth_keeping,
+        skippable,
+        kept_rows: Vec::new(),
+        kept_bytes: 0,
         may_stream: !order.is_read_soon,
         scopes: vec![OpenLoop {
             parent: ROOT,
@@ -107,12 +132,16 @@ pub(super) fn build(
         streamed: None,
         drained_bytes: 0,
         work: 0.0,
+        multiplying: 0.0,
         greatest_call: 0.0,
         locating: 0.0,
         traffic: 0.0,
     };
     let tiles = builder.fill_box(order);
-    let work = builder.work * if tiling.is_large { 1.25 } else { 1.0 };
+    let work = match products.is_empty() {
+        true => builder.work * if tiling.is_large { 1.25 } else { 1.0 },
+        false => builder.work_with_products(),
+    };
     let is_lean = (builder.streamed.is_none() || builder.drained_bytes > 0)
         && builder.scratch_bytes - builder.drained_bytes <= SMALL_TILE_BYTES;
     Schedule {
@@ -132,10 +161,20 @@ pub(super) fn build(
         script: None,
         tiles,
         cost: work + builder.traffic,
+        multiplies: false,
     }
 }
 
 impl Builder<'_> {
+    /// A product hides the time that its blocks take to reach it from a far cache. Other actions do not.
+    fn work_with_products(&self) -> Cycles {
+        let (bytes, [near, most]) = ((self.scratch_bytes - self.kept_bytes) as Cycles, SCRATCH_BYTES);
+        let spilled = (1.0 - near / bytes).max(0.0);
+        let others = if bytes > 2.0 * SMALL_TILE_BYTES as Cycles { 1.25 + 2.0 * spilled } else { 1.0 };
+        let work = self.multiplying * (1.0 + 0.1 * spilled) + (self.work - self.multiplying) * others;
+        work * (bytes / most).max(1.0)
+    }
+
     /// Builds everything, and gives the number of tiles along the shared axes.
     fn fill_box(&mut self, TileOrder { shared, pinned, .. }: TileOrder) -> usize {
         let Nest { axes, rows, .. } = *self.nest;
@@ -170,7 +209,7 @@ impl Builder<'_> {
     pub fn open(&mut self, mut scope: ScopeId, axes: AxisSet, share: Option<Share>) -> ScopeId {
         let axes = axes - self.tiling.whole;
         let mut order: Dims<Axis> =
-            self.tiling.order.iter().rev().copied().filter(|&axis| axes.contains(axis)).collect();
+            self.tiling.loops.iter().rev().copied().filter(|&axis| axes.contains(axis)).collect();
         // A limit's ends vary only along other axes, and along those with limits that were made before.
         order.sort_by_key(|&axis| self.nest.limit(axis).map(|_| axis));
         for axis in order {
@@ -237,6 +276,24 @@ impl Builder<'_> {
         self.scopes[scope].sweep.as_ref().map(|sweep| sweep.axis)
     }
 
+    /// The axis of an open loop that goes through all the terms of a reduction.
+    pub fn reduced_axis_of(&self, scope: ScopeId) -> Option<Axis> {
+        let sweep = self.scopes[scope].sweep.as_ref().filter(|it| it.size > 0 && it.share.is_none())?;
+        (scope > self.innermost && !self.nest.has_serial_rows()).then_some(sweep.axis)
+    }
+
+    pub fn parent_of(&self, scope: ScopeId) -> ScopeId {
+        self.scopes[scope].parent
+    }
+
+    /// Whether a loop is another, or around it.
+    pub fn encloses(&self, outer: ScopeId, mut inner: ScopeId) -> bool {
+        while inner > outer {
+            inner = self.parent_of(inner);
+        }
+        inner == outer
+    }
+
     pub fn runs(&self, scope: ScopeId) -> f64 {
         self.scopes[scope].runs
     }
@@ -246,6 +303,7 @@ impl Builder<'_> {
         self.work += work;
         match action {
             Action::Body(_) => self.greatest_call = self.greatest_call.max(work),
+            Action::Multiply(_) => self.multiplying += work,
             Action::Locate(..) | Action::Sweep(_) => self.locating += work,
             _ => {}
         }
@@ -260,6 +318,26 @@ impl Builder<'_> {
         if let Some(block) = self.known(id, scope) {
             return block;
         }
+        let block = self.recall(id, scope).unwrap_or_else(|| match self.start_row(id, scope) {
+            Some(place) => self.compute_into(id, place),
+            None => self.compute(id, scope),
+        });
+        self.values.push((id, block.clone()));
+        block
+    }
+
+    fn compute_into(&mut self, id: NodeId, place: Block) -> Block {
+        self.destinations.push((id, place.clone()));
+        let block = self.compute(id, place.scope);
+        if block.register != place.register {
+            self.destinations.retain(|it| it.1.register != place.register);
+            self.copy_lanes(&place, &block, place.scope);
+        }
+        block
+    }
+
+    fn compute(&mut self, id: NodeId, scope: ScopeId) -> Block {
+        let node = &self.nest.nodes[id];
         let mut block = match &node.kind {
             NodeKind::Number(number, operand) => {
                 let block = self.block(AxisSet::EMPTY, node.dtype.size(), scope);
@@ -294,7 +372,6 @@ impl Builder<'_> {
             }
         };
         block.scope = scope;
-        self.values.push((id, block.clone()));
         block
     }
 

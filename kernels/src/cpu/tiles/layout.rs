@@ -179,6 +179,34 @@ impl Builder<'_> {
         let axes = block.axes() | run;
         let run = if run.is_empty() { axes } else { run };
         let copy = self.padded_block(axes, run, block.size, block.scope);
+        self.fill(copy, block)
+    }
+
+    /// The same, into a block that is laid out [in this order](Self::block_in_order).
+    pub fn rearranged(&mut self, block: &Block, runs: [AxisSet; 2]) -> Block {
+        let copy = self.block_in_order(block.axes() | runs[0] | runs[1], runs, block.size, block.scope);
+        self.fill(copy, block)
+    }
+
+    /// A new block that is contiguous over the first run, and takes even steps over the second.
+    pub fn block_in_order(&mut self, axes: AxisSet, runs: [AxisSet; 2], size: usize, scope: ScopeId) -> Block {
+        let (mut strides, mut bytes) = (Dims::from_elem(0, self.tiling.extents.len()), size);
+        for (at, run) in [runs[0], runs[1], axes - runs[0] - runs[1]].into_iter().enumerate() {
+            // As in `pack`; and vectors that start on a line are loaded sooner.
+            if at == 1 && bytes > LINE {
+                bytes = bytes.next_multiple_of(LINE);
+                bytes += if bytes.is_multiple_of(8 * LINE) { LINE } else { 0 };
+            }
+            for axis in self.wide(run) {
+                strides[axis] = bytes as i64;
+                bytes *= self.tiling.extents[axis];
+            }
+        }
+        Block { register: self.register(bytes), strides, size, scope, is_overwritten: false }
+    }
+
+    fn fill(&mut self, copy: Block, block: &Block) -> Block {
+        let axes = copy.axes();
         let mut spans = self.spans(axes, AxisSet::EMPTY, &[&copy, block]);
         for span in spans.iter_mut().filter(|span| block.strides[span.innermost] == 0) {
             span.count = Count { axis: None, times: self.points(span.axes) };
@@ -254,6 +282,9 @@ impl Builder<'_> {
     fn transpose_cost(&self, pass: &PlaneCall, size: i64) -> Cycles {
         let lanes = 16 / size;
         let [rows, columns] = [pass.rows, pass.columns].map(|dim| self.len(dim.count) as i64);
+        if size >= 4 && rows.min(columns) >= 4 * lanes {
+            return size as Cycles / 24.0;
+        }
         let used = match (rows < lanes, columns < lanes) {
             (false, false) => lanes,
             (true, false) if pass.columns.strides[1] == rows * size => rows,

@@ -31,6 +31,8 @@ pub(super) struct MachineState {
     has_stopped: bool,
     /// Whether it is at a point that no row needs, where the ends of inner ranges mean nothing.
     is_idle: bool,
+    /// The tile that the last run ended with, numbered as the actions at hand count.
+    last_tile: Option<usize>,
     /// For each row of a tile that is sorted.
     pub candidates: Vec<Candidates>,
 }
@@ -58,17 +60,17 @@ impl<'a> Machine<'a> {
 
     /// Sets the part of the windowed axis that is run.
     pub fn narrow(&mut self, axis: Axis, window: Range<usize>) {
-        self.state.window = Some((axis, window));
+        (self.state.window, self.state.last_tile) = (Some((axis, window)), None);
     }
 
     /// Sets the position along a pinned axis.
     pub fn pin(&mut self, axis: Axis, position: usize) {
-        self.state.starts[axis] = position;
+        (self.state.starts[axis], self.state.last_tile) = (position, None);
     }
 
     /// Moves a buffer.
     pub fn relocate(&mut self, buffer: BufferId, address: u64) {
-        self.state.addresses[buffer] = address as i64;
+        (self.state.addresses[buffer], self.state.last_tile) = (address as i64, None);
     }
 
     /// Runs some of the numbered tiles, in order.
@@ -79,7 +81,8 @@ impl<'a> Machine<'a> {
     /// does in these tiles. No other thread writes what they touch.
     pub unsafe fn run(&mut self, tiles: Range<usize>) {
         // SAFETY: the builder keeps every action within the buffers and the scratch.
-        unsafe { self.state.run(&self.schedule.actions, &tiles) }
+        unsafe { self.state.resume(&self.schedule.actions, &tiles) };
+        self.state.last_tile = tiles.last().filter(|_| self.schedule.multiplies);
     }
 }
 
@@ -110,7 +113,7 @@ impl MachineState {
         refill(&mut self.registers, schedule.registers.iter().map(|at| (scratch + at) as i64));
         refill(&mut self.starts, schedule.extents.iter().map(|_| 0));
         refill(&mut self.extents, schedule.extents.iter().copied());
-        self.window = None;
+        (self.window, self.last_tile) = (None, None);
         for bytes in &schedule.cleared {
             // SAFETY: they lie in the scratch.
             unsafe { pointer::<u8>((scratch + bytes.start) as i64).write_bytes(0, bytes.len()) };
@@ -130,6 +133,21 @@ impl MachineState {
 
 // Every unsafe method has the contract of `Machine::run`, for actions of that machine's schedule.
 impl MachineState {
+    /// Leaves out what was hoisted from the loop over these tiles, if the last run has left it in place.
+    #[inline(always)]
+    unsafe fn resume(&mut self, actions: &[Action], tiles: &Range<usize>) {
+        // SAFETY: passed on.
+        unsafe {
+            match (self.last_tile, actions.last()) {
+                (Some(_), Some(Action::Sweep(sweep))) if sweep.numbered.is_some() => self.sweep(sweep, tiles),
+                _ => {
+                    self.last_tile = None;
+                    self.run(actions, tiles);
+                }
+            }
+        }
+    }
+
     pub unsafe fn run(&mut self, actions: &[Action], tiles: &Range<usize>) {
         for action in actions {
             // SAFETY: passed on.
@@ -139,6 +157,10 @@ impl MachineState {
                         let base = buffer.map_or(0, |buffer| self.addresses[buffer]);
                         self.registers[*register] = base.wrapping_add(self.at_start(affine));
                     }
+                    Action::Advance([to, from], axis, step) => {
+                        self.registers[*to] = self.registers[*from] + step * self.starts[*axis] as i64;
+                    }
+                    Action::Multiply(call) => self.multiply(call),
                     Action::StartPrefetch(aheads) => self.start_prefetch(aheads),
                     Action::Plane(pass) => self.paced_pass(pass, false),
                     Action::Body(call) => self.call(call),
@@ -150,6 +172,8 @@ impl MachineState {
                     Action::Absorb(cascade) => self.absorb(cascade),
                     Action::Total(cascade) => self.total(cascade),
                     Action::Sweep(sweep) => self.sweep(sweep, tiles),
+                    Action::Skip(skip) if self.skips(skip) => return,
+                    Action::Skip(_) => {}
                     Action::Segments(segments) => self.fold_segments(segments),
                     Action::Steps(steps) => self.step(steps),
                     Action::GoOnIf(holds) => {
@@ -200,8 +224,9 @@ impl MachineState {
         while start < end {
             (self.starts[axis], self.extents[axis]) = (start, extent.min(end - start));
             let tiles = tiles.start.saturating_sub(first)..inside.min(tiles.end - first);
+            self.last_tile = self.last_tile.and_then(|last| last.checked_sub(first)).filter(|&last| last < inside);
             // SAFETY: passed on.
-            unsafe { self.run(actions, &tiles) };
+            unsafe { self.resume(actions, &tiles) };
             if std::mem::take(&mut self.has_stopped) {
                 break;
             }

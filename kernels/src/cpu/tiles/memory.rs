@@ -64,6 +64,15 @@ impl Nest {
 
 impl Builder<'_> {
     pub fn load(&mut self, place: &Address, axes: AxisSet, scope: ScopeId) -> Block {
+        let (dtype, stored) = (self.buffers[place.buffer].dtype, self.load_as_stored(place, axes, scope));
+        if dtype.compute() == dtype {
+            return stored;
+        }
+        self.convert(convert::widen(dtype), &stored, size_of::<f32>())
+    }
+
+    /// The same, but a half stays one.
+    pub fn load_as_stored(&mut self, place: &Address, axes: AxisSet, scope: ScopeId) -> Block {
         let dtype = self.buffers[place.buffer].dtype;
         let is_overwritten = self.nest.sinks.iter().any(|sink| sink.place.buffer == place.buffer);
         let stored = if place.is_looked_up() {
@@ -86,10 +95,7 @@ impl Builder<'_> {
             self.traffic +=
                 self.runs(scope) * self.points(axes) as Cycles * CYCLES_PER_LONE_ELEMENT;
         }
-        if dtype.compute() == dtype {
-            return stored;
-        }
-        self.convert(convert::widen(dtype), &stored, size_of::<f32>())
+        stored
     }
 
     fn count_traffic(&mut self, block: &Block, scope: ScopeId) {
@@ -245,7 +251,16 @@ impl Builder<'_> {
             self.preserved(value)
         };
 
-        let (action, cost) = if sink.scatter.is_some() || place.is_looked_up() {
+        let adds = lookup::add_in_place(from, to).filter(|_| sink.scatter == Some(Merge::Sum) && !place.is_looked_up());
+        let (action, cost) = if let Some(routine) = adds {
+            let memory = self.locate(Some(place.buffer), place.unguarded(axes), scope);
+            let blocks = [&memory, &value];
+            let pass = self.pass(routine, &blocks, &self.spans(axes, place.guarded_axes(), &blocks));
+            let is_contiguous = pass.columns.strides[..2] == blocks.map(|block| block.size as i64);
+            let cost = self.cost(&pass, 5.0, if is_contiguous { 0.12 } else { 1.0 });
+            let clip = Clip { copy: pass, ..self.clip(place, &memory, &value, axes).0 };
+            (Action::Clip(Box::new(clip)), cost)
+        } else if sink.scatter.is_some() || place.is_looked_up() {
             let index = self.index(&place.guarded, scope);
             let index = Lookup { positions: self.preserved(index.positions), ..index };
             let memory = self.locate_indexed(place, &index, scope);

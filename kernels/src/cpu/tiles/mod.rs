@@ -11,28 +11,36 @@ mod calls;
 mod cascade;
 mod clip;
 mod folds;
+mod intervals;
 mod joints;
 mod layout;
 mod limits;
 mod machine;
 mod memory;
+mod pairs;
 mod positions;
 mod prefetch;
+mod products;
 mod ranks;
 mod reduce;
+mod rows;
 mod script;
+mod search;
+mod skipping;
 mod steps;
 mod tiling;
 
 pub(super) use machine::Machine;
+pub(super) use search::enough_tiles;
 
 use super::parallel::{self, Cycles};
 use super::strategy::Numbers;
 use crate::kernel::{AxisSet, Buffer, BufferId, Locate, Nest, NodeKind};
 use actions::{Action, Constant};
+use builder::Findings;
 use script::Script;
 use std::ops::Range;
-use tiling::{SMALL_TILE_BYTES, Tiling};
+use tiling::{SMALL_TILE_BYTES, Tiler, Tiling};
 
 /// Below this, comparing several tilings would cost more than it could save.
 const WORTH_A_SEARCH: Cycles = 60_000.0;
@@ -97,15 +105,36 @@ pub(super) struct Schedule {
     pub tiles: usize,
     /// An estimate for all of them.
     pub cost: Cycles,
+    /// Whether it has a matrix product, and its tiles were chosen for that.
+    pub multiplies: bool,
+}
+
+/// Whether a nest has a matrix product.
+pub(super) fn has_products(nest: &Nest, buffers: &[Buffer]) -> bool {
+    !products::find(nest, buffers).is_empty()
 }
 
 impl Schedule {
-    /// The cheapest schedule among those with lanes along each axis in turn.
+    /// The cheapest that it finds.
     pub fn new(nest: &Nest, buffers: &[Buffer], order: TileOrder) -> Self {
         debug_assert_eq!(nest.verify(|buffer| buffers[buffer].dtype), Ok(()));
-        let joints = joints::find(nest);
-        let tiler = tiling::Tiler::new(nest, buffers, &joints, order);
-        let build = |tiling: &Tiling| builder::build(nest, buffers, &joints, tiling, order);
+        let (joints, products) = (joints::find(nest), products::find(nest, buffers));
+        let tiler = Tiler::new(nest, buffers, &joints, order);
+        let (worth_keeping, skippable) = (&rows::worth_keeping(nest, &products), &skipping::find(nest, &products));
+        let findings = Findings { nest, buffers, joints: &joints, products: &products, worth_keeping, skippable };
+        let with_products = |tiling: &Tiling| builder::build(findings, tiling, order);
+        if products.is_empty() || nest.has_serial_rows() || !nest.ragged_axes().is_empty() {
+            return Self::by_layouts(&tiler, order, &with_products);
+        }
+        let best = Self { multiplies: true, ..search::best(nest, &tiler, &products, &with_products) };
+        if std::env::var_os("DBG").is_some() { eprintln!("sizes {:?} ext {:?} tiles {} cost {:.2e} scratch {}", nest.sizes, best.extents, best.tiles, best.cost, best.scratch_bytes); }
+        let is_optional = products.iter().all(|product| product.is_optional);
+        let fused = is_optional.then(|| Self::by_layouts(&tiler, order, &|tiling| builder::build(Findings { products: &[], ..findings }, tiling, order)));
+        fused.filter(|fused| fused.cost < best.cost).unwrap_or(best)
+    }
+
+    /// The cheapest schedule among those with lanes along each axis in turn.
+    fn by_layouts(tiler: &Tiler<'_>, order: TileOrder, build: &dyn Fn(&Tiling) -> Self) -> Self {
         let mut tiling = tiler.natural();
         let mut best = build(&tiling);
         if best.cost > WORTH_A_SEARCH {

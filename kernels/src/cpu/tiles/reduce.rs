@@ -17,9 +17,19 @@ impl Builder<'_> {
     pub fn reduce(&mut self, id: NodeId, scope: ScopeId) {
         let nest = self.nest;
         let pass = self.passes.iter().find(|pass| pass.contains(&id));
-        let state = nest.state(pass.expect("each reduction is in a pass"));
+        let mut pass = pass.expect("each reduction is in a pass").clone();
+        self.reduce_ahead(&pass, scope);
         let (kept, &Reduce { over, share, .. }) = (nest.nodes[id].axes, nest.reduce_at(id));
         let inner = self.open(scope, over, share);
+        self.skip_masked_tiles(over, scope, inner);
+        for product in self.products {
+            if pass.contains(&product.node) && self.can_multiply(product) {
+                let block = self.multiply(product, scope, inner);
+                self.values.push((product.node, block));
+                pass.retain(|&id| id != product.node);
+            }
+        }
+        let state = nest.state(&pass);
         // A rebased state is reduced within each tile first, and then merges as one.
         let is_one_state = state.is_rebased() && inner != scope;
         let rounds = |of: &Reduce| of.merge == Merge::Sum && nest.nodes[of.input].dtype.is_float();

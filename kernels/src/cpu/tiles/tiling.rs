@@ -30,7 +30,7 @@ const BLOCKED_ROWS: usize = 16;
 /// A tile has about this many elements that each take a line of their own.
 const LONE_ELEMENTS: usize = 48;
 /// A tile has this many points of a reduction in a fixed order, whatever else it holds.
-const FIXED_RUN: usize = 64;
+const FIXED_RUN: usize = 128;
 /// A tile has at least so many steps of a recurrence, and a fold that may stop has no more.
 const STEPS: usize = 16;
 /// The most lanes of such a fold, since each takes as many steps as the slowest.
@@ -49,8 +49,9 @@ const LONGEST_ROW: usize = 32 << 10;
 /// The shape of a nest's tiles.
 #[derive(Clone, Debug)]
 pub(super) struct Tiling {
-    /// Every axis, innermost first. Blocks and loops both follow it.
+    /// Every axis, innermost first, as blocks have them and as loops do.
     pub order: Dims<Axis>,
+    pub loops: Dims<Axis>,
     /// Along each axis.
     pub extents: Vec<usize>,
     /// The axes that one tile covers.
@@ -87,7 +88,7 @@ pub(super) struct Tiler<'a> {
     folded: AxisSet,
     /// The other axes of the loops that fold several rows at once.
     blocked: AxisSet,
-    natural: Dims<Axis>,
+    pub natural: Dims<Axis>,
 }
 
 impl<'a> Tiler<'a> {
@@ -300,12 +301,18 @@ impl<'a> Tiler<'a> {
         }
     }
 
-    fn finish(&self, order: Dims<Axis>, mut extents: Vec<usize>) -> Tiling {
+    /// A tile's extent along an axis, if there is no choice.
+    pub fn forced_extent(&self, axis: Axis) -> Option<usize> {
+        let fixed = self.fixed.contains(axis).then(|| self.nest.sizes[axis].min(FIXED_RUN));
+        if self.units.contains(axis) { Some(1) } else { fixed }
+    }
+
+    pub fn finish(&self, order: Dims<Axis>, mut extents: Vec<usize>) -> Tiling {
         let sizes = &self.nest.sizes;
         self.restrain(&mut extents, &order);
         let whole: AxisSet = (0..sizes.len()).filter(|&at| extents[at] == sizes[at]).collect();
         let is_large = self.bytes(&extents) > 2 * SMALL_TILE_BYTES;
-        Tiling { order, extents, whole: whole - self.shares - self.units, is_large }
+        Tiling { loops: order.clone(), order, extents, whole: whole - self.shares - self.units, is_large }
     }
 
     fn reductions(&self) -> impl Iterator<Item = &Reduce> {

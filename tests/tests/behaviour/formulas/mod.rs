@@ -1,6 +1,8 @@
 //! The formula language, against plain loops.
 
+mod attention;
 mod borders;
+mod convolution;
 mod derivatives;
 mod draws;
 mod elementwise;
@@ -16,6 +18,7 @@ mod optimisers;
 mod order;
 mod partial_gradients;
 mod positions;
+mod products;
 mod ranges;
 mod recurrences;
 mod repeats;
@@ -47,6 +50,16 @@ fn noise<T: Float>(shape: &[usize], salt: usize) -> Tensor<T> {
 
 fn wide<S: Shape>(tensor: &Tensor<f32, S>) -> Vec<f64> {
     tensor.to_vec().into_iter().map(f64::from).collect()
+}
+
+/// A value for each point of a shape, in row-major order.
+fn each<const N: usize>(shape: [usize; N], value: impl Fn([usize; N]) -> f64) -> Vec<f64> {
+    let point = |at: usize| std::array::from_fn(|axis| at / shape[axis + 1..].iter().product::<usize>() % shape[axis]);
+    (0..shape.iter().product()).map(|at| value(point(at))).collect()
+}
+
+fn total(len: usize, term: impl Fn(usize) -> f64) -> f64 {
+    (0..len).map(term).sum()
 }
 
 #[track_caller]

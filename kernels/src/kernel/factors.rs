@@ -1,0 +1,69 @@
+//! Takes the term of a matrix product apart.
+
+use super::{AxisSet, Kernel, Locate, Node, NodeId, NodeKind};
+use crate::Op;
+
+/// A multiplication, perhaps under masks that each belong to one of its factors.
+#[derive(Clone, Debug)]
+pub struct Factors {
+    /// The left and the right.
+    pub nodes: [NodeId; 2],
+    /// For each, the `bool`s that must hold for a term to count.
+    pub conditions: [Vec<NodeId>; 2],
+    /// Whether a zero on the left gives 0 even against an infinity or NaN.
+    pub is_masked: bool,
+}
+
+impl Factors {
+    /// Those of a term that is summed over these axes.
+    pub fn of<A>(nodes: &[Node<A>], mut term: NodeId, over: AxisSet) -> Option<Self> {
+        let mut masks = Vec::new();
+        let (op, factors) = loop {
+            let NodeKind::Apply(function, inputs) = &nodes[term].kind else { return None };
+            if let Some((op, places)) = function.as_multiplication() {
+                break (op, places.map(|at| inputs[at].node));
+            }
+            let [holds, value] = function.as_mask()?.map(|at| inputs[at].node);
+            masks.push(holds);
+            term = value;
+        };
+        let mut conditions = [Vec::new(), Vec::new()];
+        for holds in masks {
+            let side = factors.iter().position(|&it| (nodes[it].axes | over).covers(nodes[holds].axes))?;
+            conditions[side].push(holds);
+        }
+        Some(Self { nodes: factors, conditions, is_masked: op == Op::MaskedMul })
+    }
+
+    /// Whether it has a mask.
+    pub fn has_conditions(&self) -> bool {
+        self.conditions.iter().any(|side| !side.is_empty())
+    }
+
+    /// For each factor, the axes of the result that the other lacks.
+    pub fn own_axes<A>(&self, nodes: &[Node<A>], over: AxisSet) -> [AxisSet; 2] {
+        let [left, right] = self.nodes.map(|id| nodes[id].axes - over);
+        [left - right, right - left]
+    }
+}
+
+impl<A: Locate> Kernel<A> {
+    /// For each node that is used only where some `bool` has one value: that node, and the value.
+    pub fn branches(&self) -> Vec<Option<(NodeId, bool)>> {
+        let mut branches = vec![None; self.nodes.len()];
+        self.roots().for_each(|root| branches[root] = Some(None));
+        for (id, node) in self.nodes.iter().enumerate().rev() {
+            let Some(outer) = branches[id] else { continue };
+            for (place, input) in node.kind.inputs().into_iter().enumerate() {
+                let own = match &node.kind {
+                    NodeKind::Apply(function, inputs) => {
+                        outer.or_else(|| function.branch_of(place).map(|(at, holds)| (inputs[at].node, holds)))
+                    }
+                    _ => None,
+                };
+                branches[input] = Some(own.filter(|_| branches[input].is_none_or(|it| it == own)));
+            }
+        }
+        branches.into_iter().map(Option::flatten).collect()
+    }
+}

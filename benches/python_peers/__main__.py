@@ -27,8 +27,8 @@ def main() -> None:
     np.empty(31 << 20, np.uint8)
     peer: Peer = importlib.import_module(f".{options.peer}_peer", __package__).peer
     # These add their formulas to the same peer.
-    for module in (f".{options.peer}_science", f".{options.peer}_algorithms"):
-        if importlib.util.find_spec(module, __package__):
+    for family in ("science", "algorithms", "layers"):
+        if importlib.util.find_spec(module := f".{options.peer}_{family}", __package__):
             importlib.import_module(module, __package__)
     peer.start(options.data)
     for workload in options.workloads:

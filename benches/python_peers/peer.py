@@ -16,6 +16,10 @@ Call = Callable[[], Any]
 F = TypeVar("F", bound=Formula)
 
 MULDIV = ("muldiv", "muldiv_cache", "muldiv_tiny")
+PRODUCTS = tuple(
+    f"product_{shape}"
+    for shape in ("small", "large", "f64", "narrow", "few", "row", "shallow", "deep", "batch")
+)
 
 
 class Peer:

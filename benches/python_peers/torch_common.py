@@ -13,6 +13,14 @@ from .case import Array
 from .peer import Call, Formula, Peer
 
 DEVICE = torch.device(os.environ.get("BENCH_DEVICE", "cpu"))
+# The inputs whose gradients a workload gives. Its last input weights its result.
+TRAINED = {
+    "batch_norm_grad": (0, 1, 2),
+    "attention_grad": (0, 1, 2),
+    "conv_grad": (0, 1),
+    "mlp_grad": (1, 2),
+    "embedding_grad": (0,),
+}
 
 
 class Torch(Peer):
@@ -42,10 +50,16 @@ class Torch(Peer):
         return torch.tensor(values, device=DEVICE).to(getattr(torch, dtype))
 
     def bind(self, workload: str, formula: Formula, inputs: Sequence[Tensor]) -> Call:
-        if workload == "batch_norm_grad":
-            *trained, weight = inputs
-            trained = [tensor.requires_grad_() for tensor in trained]
-            return lambda: (y := formula(*trained), *torch.autograd.grad(y, trained, weight))
+        if workload in TRAINED:
+            *given, weight = inputs
+            trained = [given[at].requires_grad_() for at in TRAINED[workload]]
+            return lambda: (
+                y := formula(*given),
+                *(it.contiguous() for it in torch.autograd.grad(y, trained, weight)),
+            )
+        if workload == "cross_entropy_grad":
+            logits = inputs[0].requires_grad_()
+            return lambda: torch.autograd.grad(formula(*inputs), logits)
         if workload != "bias_gelu_grad":
             return partial(formula, *inputs)
         leaves = [tensor.requires_grad_() for tensor in inputs[:2]]

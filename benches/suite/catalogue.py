@@ -36,8 +36,42 @@ SCIENCE = {
     "spmv": "4M `f64` entries, with their rows and columns, by a vector of 100,000",
     "histogram": "16M values into 256 buckets",
     "nbody": "the accelerations of 3,000 bodies, in `f64`",
+    "trmm": "an upper triangle by a matrix, 1000 × 1000 in `f64`",
+    "two_products": "`A Bᵀ + C Dᵀ`, 1000 × 1000 in `f64`",
+    "covariance": "of 600 columns over 4,000 rows, in `f64`",
+}
+PRODUCTS = {
+    "product_small": "100 × 100 × 100",
+    "product_large": "1536 × 1536 × 1536",
+    "product_f64": "1000 × 1000 × 1000 in `f64`",
+    "product_nt": "1536 cubed, with the right factor transposed",
+    "product_tn": "the same with the left one transposed",
+    "product_narrow": "4096 × 4096 by 64 columns",
+    "product_few": "8 rows by 4096 × 4096",
+    "product_row": "one row by 4096 × 4096",
+    "product_shallow": "4096 × 4096 results of 16 terms",
+    "product_deep": "64 × 64 results of 4,096 terms",
+    "product_batch": "4,096 products of 16 × 16 × 16",
 }
 LAYERS = {
+    "attention": "causal attention, 8 heads of 64 over 2,048 tokens",
+    "attention_short": "the same with 96 heads over 128 tokens",
+    "attention_long": "the same with one head over 8,192 tokens",
+    "attention_grad": "`attention` with its three gradients",
+    "attention_capped": "8 heads over 1,024 tokens, with a soft cap on the scores",
+    "attention_token": "one token over a cache of 512, in 12 heads",
+    "conv": "a padded 3 × 3 convolution of 8 × 64 × 56 × 56, to 64 channels",
+    "conv_grad": "the same with both gradients",
+    "conv_strided": "the same image with channels last, with stride 2, to 128 channels",
+    "linear_gelu": "128 × 768 by 3072 × 768, with a bias and a GELU",
+    "linear_bf16": "the same in `bf16`",
+    "matvec": "4096 × 4096 by a vector",
+    "matvec_bf16": "the same in `bf16`",
+    "block": "a GPT-2 block with no biases, on 256 tokens",
+    "mlp_grad": "layers of 784, 1,024 and 256 on 256 rows, with the weights' gradients",
+    "max_pool": "2 × 2 over 16 × 64 × 112 × 112",
+    "cross_entropy_grad": "the gradient of the loss of 512 rows of 16,384 classes",
+    "embedding_grad": "8,192 rows of 768 from a table of 16,384, with its gradient",
     "depthwise": "a padded depthwise 3 × 3 convolution of 16 × 128 × 56 × 56",
     "batch_norm_grad": "batch norm of 32 × 64 × 56 × 56, with its three gradients",
 }
@@ -55,7 +89,7 @@ ALGORITHMS = {
     "four_bit": "a matrix of 4096 × 8192 weights of 4 bits by a vector",
 }
 # These have only Python peers, and only the default allocator.
-PROBLEMS = SCIENCE | LAYERS | ALGORITHMS
+PROBLEMS = SCIENCE | PRODUCTS | LAYERS | ALGORITHMS
 CASES = WORKLOADS | PROBLEMS
 
 # One measures only overhead, and the other is a whole model with one peer.

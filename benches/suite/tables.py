@@ -1,7 +1,6 @@
 """The sections of docs/performance.md that come from the workloads."""
 
 import textwrap
-from collections.abc import Collection
 
 from .catalogue import CASES, CONTENDERS, MULDIV_BYTES, OURS, ROOFLINE, THREADS
 from .markdown import MISSING, duration, table, times
@@ -22,9 +21,9 @@ def sections(results: Results) -> dict[str, str]:
     }
 
 
-def problem_section(results: Results, family: Collection[str], noun: str) -> str:
-    """A table of some problems, under the mean of those of one family."""
-    averaged = [name for name in results.workloads if name in family]
+def problem_section(results: Results, noun: str) -> str:
+    """A table of one family of problems, under their mean."""
+    averaged = results.workloads
     mean = times(results.speedup(DEFAULT, results.peers, *averaged))
     lead = (
         f"Over the {len(averaged)} {noun}, tensor-fn's speed is **{mean}** that of each one's best"

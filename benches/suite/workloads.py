@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from . import chart, machine, tables, tools
-from .catalogue import ALGORITHMS, LAYERS, PROBLEMS, SCIENCE
+from .catalogue import ALGORITHMS, LAYERS, PROBLEMS, PRODUCTS, SCIENCE
 from .markdown import table
 from .measure import measure
 from .results import Measurement, Results
@@ -33,12 +33,14 @@ def run(options: Namespace, scratch: Path) -> dict[str, str]:
     ]
     results = Results(m for m in chosen if m.workload not in PROBLEMS)
     families = {
-        "problems": (SCIENCE | LAYERS, SCIENCE, "scientific kernels"),
-        "algorithms": (ALGORITHMS, ALGORITHMS, "algorithms"),
+        "problems": (SCIENCE, "scientific kernels"),
+        "layers": (LAYERS, "layers"),
+        "products": (PRODUCTS, "products"),
+        "algorithms": (ALGORITHMS, "algorithms"),
     }
     problems = {
-        name: tables.problem_section(found, averaged, noun)
-        for name, (shown, averaged, noun) in families.items()
+        name: tables.problem_section(found, noun)
+        for name, (shown, noun) in families.items()
         if (found := Results(m for m in chosen if m.workload in shown)).workloads
     }
     if options.publish:

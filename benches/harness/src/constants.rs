@@ -41,3 +41,7 @@ pub const NEIGHBOURS: usize = 10;
 pub const TOP: usize = 50;
 /// Dropout: the share of zeros.
 pub const DROPPED: f32 = 0.1;
+/// The width of an attention head.
+pub const HEAD: usize = 64;
+/// What `tanh` keeps attention's scores below.
+pub const SOFT_CAP: f32 = 30.0;

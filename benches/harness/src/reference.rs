@@ -96,7 +96,7 @@ pub(crate) fn each(len: usize, element: impl Fn(usize) -> f64 + Sync + Send) -> 
 }
 
 /// The product of two row-major matrices.
-fn product(
+pub(crate) fn product(
     [rows, depth, columns]: [usize; 3],
     left: impl Fn(usize) -> f64 + Sync,
     right: impl Fn(usize) -> f64 + Sync + Send,

@@ -83,10 +83,18 @@ macro_rules! at_level {
         $function
     };
     (Avx512Bf16, $function:item) => {
-        at_level!(Avx512, #[target_feature(enable = "avx512bf16")] $function);
+        at_level!(
+            Avx512,
+            #[target_feature(enable = "avx512bf16")]
+            $function
+        );
     };
     (Avx512Vnni, $function:item) => {
-        at_level!(Avx512, #[target_feature(enable = "avx512vnni")] $function);
+        at_level!(
+            Avx512,
+            #[target_feature(enable = "avx512vnni")]
+            $function
+        );
     };
 }
 pub(crate) use at_level;

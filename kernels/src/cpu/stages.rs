@@ -49,8 +49,8 @@ impl Stages {
         }
         let schedule = self.schedule(nest);
         if schedule.multiplies {
-            let parts = enough_tiles(schedule.cost).div_ceil(schedule.tiles);
-            if parts == 1 || !self.add_split(nest, parts) {
+            let parts = enough_tiles(schedule.cost) / schedule.tiles;
+            if parts < 2 || !self.add_split(nest, parts) {
                 self.schedules.push(schedule);
             }
             return;

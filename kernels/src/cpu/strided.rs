@@ -54,11 +54,7 @@ pub(super) fn merge(merge: Merge, from: &StridedPart, to: &StridedPart, dtype: D
         let kind = NodeKind::Reduce(Reduce::new(merge, over, 0));
         nodes.push(Node { dtype, axes, kind });
     }
-    let sinks = vec![Sink {
-        axes,
-        place: to.address(),
-        value: nodes.len() - 1,
-        scatter: Some(merge),
-    }];
+    let sinks =
+        vec![Sink { axes, place: to.address(), value: nodes.len() - 1, scatter: Some(merge) }];
     Nest { sizes: from.sizes(), axes, rows: axes, nodes, sinks }
 }

@@ -29,7 +29,8 @@ impl Factors {
         };
         let mut conditions = [Vec::new(), Vec::new()];
         for holds in masks {
-            let side = factors.iter().position(|&it| (nodes[it].axes | over).covers(nodes[holds].axes))?;
+            let side =
+                factors.iter().position(|&it| (nodes[it].axes | over).covers(nodes[holds].axes))?;
             conditions[side].push(holds);
         }
         Some(Self { nodes: factors, conditions, is_masked: op == Op::MaskedMul })
@@ -56,9 +57,9 @@ impl<A: Locate> Kernel<A> {
             let Some(outer) = branches[id] else { continue };
             for (place, input) in node.kind.inputs().into_iter().enumerate() {
                 let own = match &node.kind {
-                    NodeKind::Apply(function, inputs) => {
-                        outer.or_else(|| function.branch_of(place).map(|(at, holds)| (inputs[at].node, holds)))
-                    }
+                    NodeKind::Apply(function, inputs) => outer.or_else(|| {
+                        function.branch_of(place).map(|(at, holds)| (inputs[at].node, holds))
+                    }),
                     _ => None,
                 };
                 branches[input] = Some(own.filter(|_| branches[input].is_none_or(|it| it == own)));

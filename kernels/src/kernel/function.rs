@@ -90,7 +90,10 @@ impl Function {
 
     /// The inputs of the condition and the value, if it gives that value or else 0.
     pub fn as_mask(&self) -> Option<[usize; 2]> {
-        let Instruction::Op(Op::Select, choice, _) = self.body[self.origin(self.body.len() - 1)] else { return None };
+        let Instruction::Op(Op::Select, choice, _) = self.body[self.origin(self.body.len() - 1)]
+        else {
+            return None;
+        };
         self.is_zero(choice[2]).then_some([self.as_input(choice[0])?, self.as_input(choice[1])?])
     }
 
@@ -122,7 +125,8 @@ impl Function {
             };
             for (place, &argument) in instruction.arguments().iter().enumerate() {
                 let own = outer.or(condition.filter(|_| place > 0).map(|it| (it, place == 1)));
-                branches[argument] = Some(own.filter(|_| branches[argument].is_none_or(|it| it == own)));
+                branches[argument] =
+                    Some(own.filter(|_| branches[argument].is_none_or(|it| it == own)));
             }
         }
         None

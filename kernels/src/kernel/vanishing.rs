@@ -28,14 +28,22 @@ impl Known {
     fn after(op: Op, arguments: &[Self]) -> Self {
         use {Known::*, Op::*};
         match (op, arguments) {
-            (Select, &[Bool(holds), a, b]) => if holds { a } else { b },
+            (Select, &[Bool(holds), a, b]) => {
+                if holds {
+                    a
+                } else {
+                    b
+                }
+            }
             (Select, &[_, a, b]) if a == b => a,
             (Not, &[Bool(holds)]) => Bool(!holds),
             (And, [Bool(false), _] | [_, Bool(false)]) => Bool(false),
             (Or, [Bool(true), _] | [_, Bool(true)]) => Bool(true),
             (Detach, &[same]) => same,
             (Add | Sub, [MinusInfinity, _]) | (Add, [_, MinusInfinity]) => MinusInfinity,
-            (Mul | Div, [MinusInfinity, Positive]) | (Mul, [Positive, MinusInfinity]) => MinusInfinity,
+            (Mul | Div, [MinusInfinity, Positive]) | (Mul, [Positive, MinusInfinity]) => {
+                MinusInfinity
+            }
             (Exp | Exp2, [MinusInfinity]) | (Neg, [Zero]) | (Add | Sub, [Zero, Zero]) => Zero,
             (Mul | MaskedMul | Div, [Zero, _]) | (Mul | MaskedMul, [_, Zero]) => Zero,
             _ => Nothing,
@@ -49,8 +57,14 @@ impl Known {
             let known = match *instruction {
                 Instruction::Input(place, ..) => input(place),
                 Instruction::Literal(number, _) if is_float => Self::of(number),
-                Instruction::Op(op, arguments, _) => Self::after(op, &arguments.iter().map(|&it| all[it]).collect::<Vec<_>>()),
-                Instruction::Convert(_, from, _) if is_float && matches!(all[from], Self::Zero | Self::MinusInfinity) => all[from],
+                Instruction::Op(op, arguments, _) => {
+                    Self::after(op, &arguments.iter().map(|&it| all[it]).collect::<Vec<_>>())
+                }
+                Instruction::Convert(_, from, _)
+                    if is_float && matches!(all[from], Self::Zero | Self::MinusInfinity) =>
+                {
+                    all[from]
+                }
                 _ if function.origin(at) < at => all[function.origin(at)],
                 _ => Self::Nothing,
             };
@@ -68,15 +82,24 @@ impl<A: Locate> Kernel<A> {
         for (id, node) in self.nodes.iter().enumerate() {
             all.push(match &node.kind {
                 _ if id == mask => Known::Bool(value),
-                NodeKind::Number(number, operand) if node.dtype.is_float() => match Known::of(*number) {
-                    known if operand.is_none() || known == Known::MinusInfinity => known,
-                    _ => Known::Nothing,
-                },
-                NodeKind::Apply(function, inputs) => Known::of_result(function, |at| all[inputs[at].node]),
+                NodeKind::Number(number, operand) if node.dtype.is_float() => {
+                    match Known::of(*number) {
+                        known if operand.is_none() || known == Known::MinusInfinity => known,
+                        _ => Known::Nothing,
+                    }
+                }
+                NodeKind::Apply(function, inputs) => {
+                    Known::of_result(function, |at| all[inputs[at].node])
+                }
                 _ => Known::Nothing,
             });
         }
-        let is_neutral = |merge, input: NodeId| matches!((merge, all[input]), (Merge::Sum, Known::Zero) | (Merge::Max, Known::MinusInfinity));
+        let is_neutral = |merge, input: NodeId| {
+            matches!(
+                (merge, all[input]),
+                (Merge::Sum, Known::Zero) | (Merge::Max, Known::MinusInfinity)
+            )
+        };
         reductions.iter().all(|reduce| match &reduce.rebase {
             _ if reduce.course.is_some() => false,
             // A part whose leads are those of no terms counts for nothing beside any other.

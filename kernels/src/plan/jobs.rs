@@ -332,7 +332,9 @@ impl Lowering<'_> {
         let own_place = (!is_small).then(|| positions.clone());
         self.job.harmless = base.filter(|_| is_small || !is_scatter).map(|base| (base, own_place));
         let mut value = self.instantiate(&recipe, &kept, nesting.in_body());
-        if self.is_product(value, false) && (self.request.limits.fuses_products || self.can_spill(value)) {
+        if self.is_product(value, false)
+            && (self.request.limits.fuses_products || self.can_spill(value))
+        {
             value = self.arrange_products(value, false);
         }
 

@@ -56,7 +56,13 @@ impl Lowering<'_> {
             scalings.push((term, scaled));
             term = inputs[scaled].node;
         };
-        let product = ScaledProduct { multiplication: term, factors, depth, rest: sum.over - depth, scalings };
+        let product = ScaledProduct {
+            multiplication: term,
+            factors,
+            depth,
+            rest: sum.over - depth,
+            scalings,
+        };
         (!depth.is_empty() && pool.row_sets(scales, kept).len() <= 1).then_some(product)
     }
 
@@ -73,7 +79,11 @@ impl Lowering<'_> {
 
     /// The node's reduction, if it is a sum that may be taken in any order.
     fn plain_sum(&self, node: NodeId) -> Option<Reduce> {
-        let (axes, NodeKind::Reduce(sum)) = (self.pool.nodes[node].axes, &self.pool.nodes[node].kind) else { return None };
+        let (axes, NodeKind::Reduce(sum)) =
+            (self.pool.nodes[node].axes, &self.pool.nodes[node].kind)
+        else {
+            return None;
+        };
         let limit = sum.limit.filter(|_| self.request.limits.fuses_products);
         let is_plain = *sum == Reduce { limit, ..Reduce::new(Merge::Sum, sum.over, sum.input) };
         (is_plain && !self.pool.any_axis(axes | sum.over, |it| it.is_ragged)).then(|| sum.clone())
@@ -82,7 +92,8 @@ impl Lowering<'_> {
     /// Whether a node is a sum that a device computes sooner as matrix products than as a fused loop.
     pub(super) fn is_product(&self, node: NodeId, is_nested: bool) -> bool {
         let products = self.plain_sum(node).and_then(|sum| self.products(&sum, sum.input));
-        self.arranged.contains_key(&node) || products.is_some_and(|all| all.iter().all(|it| self.pays(it, is_nested)))
+        self.arranged.contains_key(&node)
+            || products.is_some_and(|all| all.iter().all(|it| self.pays(it, is_nested)))
     }
 
     /// The same sum of one axis, as products whose bits are alike in every kernel; none if it is none.
@@ -135,10 +146,13 @@ impl Lowering<'_> {
     /// So one factor is first divided by the number of terms: whichever costs less to store.
     fn factor_to_shrink(&self, product: &ScaledProduct) -> Option<NodeId> {
         let cost = |&at: &NodeId| (self.is_matrix(at), self.pool.points(self.pool.nodes[at].axes));
-        let is_mask = |&(node, _): &(NodeId, usize)| {
-            matches!(&self.pool.nodes[node].kind, NodeKind::Apply(function, _) if function.as_mask().is_some())
-        };
-        product.factors.nodes.into_iter().min_by_key(cost).filter(|_| !product.scalings.iter().all(is_mask))
+        let is_mask = |&(node, _): &(NodeId, usize)| matches!(&self.pool.nodes[node].kind, NodeKind::Apply(function, _) if function.as_mask().is_some());
+        product
+            .factors
+            .nodes
+            .into_iter()
+            .min_by_key(cost)
+            .filter(|_| !product.scalings.iter().all(is_mask))
     }
 
     /// The most elements of a temporary that is stored to save work.
@@ -176,9 +190,16 @@ impl Lowering<'_> {
         arranged
     }
 
-    fn arrange_term(&mut self, sum: &Reduce, term: NodeId, axes: AxisSet, is_whole_job: bool) -> NodeId {
+    fn arrange_term(
+        &mut self,
+        sum: &Reduce,
+        term: NodeId,
+        axes: AxisSet,
+        is_whole_job: bool,
+    ) -> NodeId {
         let Some(product) = self.product(sum, term) else {
-            return self.with_inputs(term, |this, _, node| this.arrange_term(sum, node, axes, false));
+            return self
+                .with_inputs(term, |this, _, node| this.arrange_term(sum, node, axes, false));
         };
         let (dtype, stores) = (self.pool.nodes[term].dtype, !self.request.limits.fuses_products);
         let shrunk = self.factor_to_shrink(&product);
@@ -193,11 +214,16 @@ impl Lowering<'_> {
             if shrunk == Some(node) {
                 node = times(this, node, 1.0 / shrinkage);
             }
-            if stores && !this.is_matrix(node) { this.spill(node, "factor", JobKind::Shareable) } else { node }
+            if stores && !this.is_matrix(node) {
+                this.spill(node, "factor", JobKind::Shareable)
+            } else {
+                node
+            }
         });
         let is_bare = product.scalings.is_empty();
         let kept = if is_bare { axes } else { self.pool.nodes[term].axes - product.depth };
-        let mut value = self.pool.reduce(Reduce { over: product.depth, input: term, ..sum.clone() }, kept);
+        let mut value =
+            self.pool.reduce(Reduce { over: product.depth, input: term, ..sum.clone() }, kept);
         if stores && !(is_bare && is_whole_job) {
             value = self.spill(value, "product", JobKind::Alone);
         }

@@ -124,7 +124,8 @@ impl Lowering<'_> {
         let inner = Nesting { is_repeated: nesting.is_repeated || is_repeated, ..nesting };
         let node = self.element(tensor, recipe, positions, inner);
         let is_whole_job = nesting.is_root && axes == self.job.axes && !is_saved && !is_recomputed;
-        if !is_whole_job && self.is_product(node, nesting.within.is_some()) && self.can_spill(node) {
+        if !is_whole_job && self.is_product(node, nesting.within.is_some()) && self.can_spill(node)
+        {
             if !self.fuses_product((tensor, node), positions, len, nesting) {
                 self.job.rows = before.0;
                 self.job.by_products.truncate(before.1);
@@ -144,9 +145,16 @@ impl Lowering<'_> {
 
     /// Whether a matrix product of this depth is computed where it is read: once, by a reader that
     /// goes through it, or if it is all-pairs, by each reduction over it.
-    fn fuses_product(&self, (tensor, node): (TensorId, NodeId), positions: &[Position], depth: usize, nesting: Nesting) -> bool {
+    fn fuses_product(
+        &self,
+        (tensor, node): (TensorId, NodeId),
+        positions: &[Position],
+        depth: usize,
+        nesting: Nesting,
+    ) -> bool {
         let (axes, status) = (self.pool.axes_of(positions), self.tensors[tensor]);
-        let is_serial = self.pool.any_axis(nesting.axes | self.job.axes, |it| it.has_course || it.is_ragged);
+        let is_serial =
+            self.pool.any_axis(nesting.axes | self.job.axes, |it| it.has_course || it.is_ragged);
         if !self.request.limits.fuses_products || is_serial {
             return false;
         } else if nesting.within.is_none() {
@@ -157,8 +165,10 @@ impl Lowering<'_> {
                 && self.job.inlined_elsewhere(tensor, positions).is_none();
         }
         let growth = self.shapes.len(tensor) / self.shapes.largest().max(1);
-        let is_shallow = REPEATED_DEPTHS.contains(&depth) && (depth <= SHALLOW_PRODUCT.0 || growth >= SHALLOW_PRODUCT.1);
-        let keeps_its_bits = !self.needs_fixed_order(tensor) || self.arranged.get(&node) == Some(&true);
+        let is_shallow = REPEATED_DEPTHS.contains(&depth)
+            && (depth <= SHALLOW_PRODUCT.0 || growth >= SHALLOW_PRODUCT.1);
+        let keeps_its_bits =
+            !self.needs_fixed_order(tensor) || self.arranged.get(&node) == Some(&true);
         growth >= 2
             && self.pool.points(nesting.axes - axes) <= MOST_SHARERS
             && (!status.is_recomputed || is_shallow && keeps_its_bits)

@@ -14,25 +14,44 @@ impl Backward<'_> {
     ) -> Option<(Scope, Cotangent)> {
         let graph = &mut *self.graph;
         matches!(graph.node(factor), Node::Op(..) | Node::Defined(..)).then_some(())?;
-        let (kept, lacked) = scope.indices.iter().partition(|it| graph.indices(factor) & 1 << it.0 != 0);
-        let (outer, over) = (Scope { leading: scope.leading, indices: kept }, Scope { leading: None, indices: lacked });
+        let (kept, lacked) =
+            scope.indices.iter().partition(|it| graph.indices(factor) & 1 << it.0 != 0);
+        let (outer, over) = (
+            Scope { leading: scope.leading, indices: kept },
+            Scope { leading: None, indices: lacked },
+        );
         let is_summed = |index| over.size_of(index).is_some();
-        let suits = over.indices.iter().any(|it| graph.products_along(cotangent.node, 1 << it.0).is_some())
-            && !graph.is_fleeting(scope, cotangent.node)
-            && !scope.limits(&graph.sizes).any(|(index, limits)| is_summed(index) || limits.indices.iter().copied().any(is_summed));
+        let suits =
+            over.indices.iter().any(|it| graph.products_along(cotangent.node, 1 << it.0).is_some())
+                && !graph.is_fleeting(scope, cotangent.node)
+                && !scope.limits(&graph.sizes).any(|(index, limits)| {
+                    is_summed(index) || limits.indices.iter().copied().any(is_summed)
+                });
         suits.then_some(())?;
-        let node = Reducer { graph, name: "factor_grad", outer: &outer, over: &over }.reduce(Merge::Sum, cotangent.node);
+        let node = Reducer { graph, name: "factor_grad", outer: &outer, over: &over }
+            .reduce(Merge::Sum, cotangent.node);
         Some((outer, Cotangent { node, ..cotangent }))
     }
 
     /// Multiplies inside a mask, where that leaves two factors of a product and the mask would not.
-    pub(super) fn scaled_under_mask(&mut self, cotangent: Cotangent, slope: NodeId) -> Option<NodeId> {
+    pub(super) fn scaled_under_mask(
+        &mut self,
+        cotangent: Cotangent,
+        slope: NodeId,
+    ) -> Option<NodeId> {
         let graph = &mut *self.graph;
-        (cotangent.masked && graph.indices(slope) != 0 && !graph.are_factors(cotangent.node, slope)).then_some(())?;
+        (cotangent.masked
+            && graph.indices(slope) != 0
+            && !graph.are_factors(cotangent.node, slope))
+        .then_some(())?;
         let (conditions, inner) = without_masks(graph, cotangent.node)?;
         graph.are_factors(inner, slope).then_some(())?;
         let product = graph.apply(Op::MaskedMul, &[inner, slope]);
-        Some(conditions.into_iter().fold(product, |it, holds| graph.masked(Some(holds), Merge::Sum, it)))
+        Some(
+            conditions
+                .into_iter()
+                .fold(product, |it, holds| graph.masked(Some(holds), Merge::Sum, it)),
+        )
     }
 }
 

@@ -33,7 +33,10 @@ impl Graph {
                     parts.joins.push(term);
                     waiting.extend([left, right]);
                 }
-                (Node::Op(Mul | MaskedMul | Div | Neg | Select, _) | Node::Convert(..), &[scaled]) => {
+                (
+                    Node::Op(Mul | MaskedMul | Div | Neg | Select, _) | Node::Convert(..),
+                    &[scaled],
+                ) => {
                     waiting.push(scaled);
                 }
                 _ => return None,
@@ -53,7 +56,9 @@ impl Graph {
         let Node::Op(Op::Select, choice) = self.node(id) else { return None };
         match choice[..] {
             [holds, value, zero] if self.is_number(zero, 0.0) => Some([holds, value]),
-            [fails, zero, value] if self.is_number(zero, 0.0) => Some([self.apply(Op::Not, &[fails]), value]),
+            [fails, zero, value] if self.is_number(zero, 0.0) => {
+                Some([self.apply(Op::Not, &[fails]), value])
+            }
             _ => None,
         }
     }

@@ -18,7 +18,12 @@ type Pass = fn(&mut Graph);
 pub fn optimize(graph: &mut Graph) {
     let passes: [(&str, Pass); 5] = [
         ("unroll", |graph| while_it_grows(graph, &[unroll::write_out])),
-        ("simplify", |graph| rewrite(graph, &[definitions::expand, fold::fold, powers::multiply, products::turn_mask])),
+        ("simplify", |graph| {
+            rewrite(
+                graph,
+                &[definitions::expand, fold::fold, powers::multiply, products::turn_mask],
+            )
+        }),
         ("stencils", stencils::write_out),
         ("dead", dead::drop_unread_values),
         ("products", products::mark),

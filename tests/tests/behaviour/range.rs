@@ -82,8 +82,8 @@ fn scaled_products_and_their_gradients_go_to_the_routine() {
         y.backward_with(&g);
         y
     });
-    let products = report.kernels().iter().filter(|at| at.formula().starts_with("product"));
-    assert!(products.count() >= 2, "{report}");
+    let has_kernel = |part: &str| report.kernels().iter().any(|at| at.formula().contains(part));
+    assert!(has_kernel("* w[k, j])") && has_kernel("* w[j, k])"), "{report}");
 
     let (mut want, mut by_x, mut by_s) = (vec![0.0; n * n], vec![0.0; n * n], vec![0.0; n]);
     for (i, j, k) in (0..n * n * n).map(|at| (at / (n * n), at / n % n, at % n)) {

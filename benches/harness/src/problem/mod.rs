@@ -1,6 +1,8 @@
 //! Scientific kernels, model layers and whole algorithms, which only the CPU's benchmark runs.
 
 mod algorithms;
+mod layers;
+mod products;
 mod reference;
 
 use strum::{Display, EnumString, VariantArray};
@@ -8,8 +10,8 @@ use strum::{Display, EnumString, VariantArray};
 use crate::draw::{POSITIVE, SIGNED, Uniform};
 use crate::{Array, Case, Dtype};
 
-/// A computation at a size. `docs/performance.md` describes each.
-#[derive(Clone, Copy, Debug, Display, EnumString, PartialEq, VariantArray)]
+/// A computation at a size, in the order of their families. `docs/performance.md` describes each.
+#[derive(Clone, Copy, Debug, Display, EnumString, PartialEq, PartialOrd, VariantArray)]
 #[strum(serialize_all = "snake_case")]
 pub enum Problem {
     Blur,
@@ -37,6 +39,38 @@ pub enum Problem {
     TopK,
     Dropout,
     FourBit,
+    Attention,
+    AttentionShort,
+    AttentionLong,
+    AttentionGrad,
+    AttentionCapped,
+    AttentionToken,
+    Conv,
+    ConvGrad,
+    ConvStrided,
+    LinearGelu,
+    LinearBf16,
+    Matvec,
+    MatvecBf16,
+    Block,
+    MlpGrad,
+    MaxPool,
+    CrossEntropyGrad,
+    EmbeddingGrad,
+    Trmm,
+    TwoProducts,
+    Covariance,
+    ProductSmall,
+    ProductLarge,
+    ProductF64,
+    ProductNt,
+    ProductTn,
+    ProductNarrow,
+    ProductFew,
+    ProductRow,
+    ProductShallow,
+    ProductDeep,
+    ProductBatch,
 }
 
 impl Problem {
@@ -48,7 +82,11 @@ impl Problem {
             self.to_string(),
             inputs,
             expected,
-            if self == Self::Dropout { 1e-3 } else { 1e-4 },
+            match self {
+                Self::Dropout => 1e-3,
+                Self::LinearBf16 | Self::MatvecBf16 => 2e-2,
+                _ => 1e-4,
+            },
         )
     }
 
@@ -119,6 +157,8 @@ impl Problem {
                 draw.floats(&[4096], POSITIVE),
                 draw.floats(&[2, 4096], SIGNED),
             ],
+            _ if self < Self::Trmm => layers::inputs(self, &mut draw),
+            _ => products::inputs(self, &mut draw),
         }
     }
 }

@@ -98,7 +98,11 @@ pub(super) fn outputs(problem: Problem, inputs: &[Array]) -> Vec<Vec<f64>> {
             (0..9).map(tap).sum()
         }),
         Problem::BatchNormGrad => return batch_norm(&all, shape),
-        _ => return super::algorithms::outputs(problem, &all, shape),
+        _ if problem < Problem::Attention => {
+            return super::algorithms::outputs(problem, &all, shape);
+        }
+        _ if problem < Problem::Trmm => return super::layers::outputs(problem, &all, inputs),
+        _ => super::products::output(problem, &all, inputs),
     };
     vec![only_output]
 }

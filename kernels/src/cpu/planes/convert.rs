@@ -82,7 +82,10 @@ impl Routine for PairRows {
         for row in 0..rows / 2 {
             // SAFETY: these are the plane's rows, and `to` is scratch, which is initialised.
             let (pairs, [first, second]) = unsafe {
-                (from_raw_parts_mut(to.at::<u32>(row, 0), columns), [0, 1].map(|at| from_raw_parts(from.at::<u16>(2 * row + at, 0), columns)))
+                (
+                    from_raw_parts_mut(to.at::<u32>(row, 0), columns),
+                    [0, 1].map(|at| from_raw_parts(from.at::<u16>(2 * row + at, 0), columns)),
+                )
             };
             for ((pair, &first), &second) in pairs.iter_mut().zip(first).zip(second) {
                 *pair = u32::from(first) | u32::from(second) << 16;

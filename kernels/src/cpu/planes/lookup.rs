@@ -167,11 +167,14 @@ impl<Value: Lane, Place: Lane> Routine for AddRows<Value, Place> {
     #[inline(always)]
     unsafe fn run(plane: &Plane, _: Level) {
         let Plane { rows, columns, to, from, .. } = *plane;
-        let is_contiguous = (to.column, from.column) == (size_of::<Place>() as i64, size_of::<Value>() as i64);
+        let is_contiguous =
+            (to.column, from.column) == (size_of::<Place>() as i64, size_of::<Value>() as i64);
         // SAFETY: the plane holds these types. Each run lies within a row.
         unsafe {
             if !is_contiguous {
-                return plane.map(|old: *const Place, value: Value| Place::add(*old, Value::convert(value)));
+                return plane.map(|old: *const Place, value: Value| {
+                    Place::add(*old, Value::convert(value))
+                });
             }
             for row in 0..rows {
                 let (to, from, mut done) = (to.at::<Place>(row, 0), from.at::<Value>(row, 0), 0);

@@ -1,6 +1,8 @@
 //! Transposes in squares of 16-byte vectors, which every processor has, or of whole cache lines.
 
 use super::copy::{Elements, cover};
+#[cfg(target_arch = "x86_64")]
+use super::stream::prefetch_lines;
 use super::stream::{MOST_PREFETCHED, prefetch};
 use super::{Level, Plane, Routine, Strided, baseline};
 use std::marker::PhantomData;
@@ -132,6 +134,7 @@ unsafe fn square_of_lines<T>(to: Strided, from: Strided, row: usize, column: usi
         let mut lines = [_mm512_setzero_si512(); 16];
         for (at, line) in lines.iter_mut().enumerate().take(side) {
             *line = _mm512_loadu_si512(from.at(row, column + at));
+            prefetch_lines(from.at(row, column + side + at), 1);
         }
         for _ in 0..side.ilog2() {
             let old = lines;

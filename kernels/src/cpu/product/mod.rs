@@ -14,7 +14,7 @@ use super::parallel::Cycles;
 use super::planes::{LINE, Strided};
 use super::simd::Level;
 use crate::DType;
-use patch::{Patch, PATCH_ROWS};
+use patch::{PATCH_ROWS, Patch};
 use std::ops::Range;
 use vectors::Vector;
 pub(super) use zeros::Zeros;
@@ -69,20 +69,29 @@ pub(super) fn routine_for_pairs(_is_float: bool) -> Option<Multiply> {
     return None;
 }
 
+/// The same for `bf16`s where the vectors are one column, which is contiguous and not in pairs.
+pub(super) fn routine_for_a_column() -> Option<Multiply> {
+    #[cfg(target_arch = "x86_64")]
+    return pairs::routine(true).map(|_| pairs::by_one_column as Multiply);
+    #[cfg(not(target_arch = "x86_64"))]
+    return None;
+}
+
 /// An estimate for one call, with lanes of this size.
 pub(super) fn cost([rows, lanes, depth]: [usize; 3], size: usize) -> Cycles {
     let vectors = (lanes * size).div_ceil(LINE);
     let (panels, groups) = (vectors.div_ceil(4) as Cycles, rows.div_ceil(PATCH_ROWS) as Cycles);
     let (width, height) = (vectors as Cycles / panels, rows as Cycles / groups);
     // A step waits for its multiplications, for its loads, or for the step before.
-    let step = (0.5 * width * height + 0.15 * height).max(2.0 * width).max(4.0);
+    let step = (0.5 * width * height + 0.2 * height).max(2.0 * width).max(4.0);
     let runs = depth.div_ceil(LONGEST_RUN) as Cycles;
     40.0 + panels * groups * (depth as Cycles * step + runs * (30.0 + 1.5 * width * height))
 }
 
 /// Cuts a range into the fewest parts of at most `most`, of nearly one length.
 fn evenly(range: Range<usize>, most: usize) -> impl Iterator<Item = Range<usize>> + Clone {
-    let len = if range.len() <= most { most } else { range.len().div_ceil(range.len().div_ceil(most)) };
+    let len =
+        if range.len() <= most { most } else { range.len().div_ceil(range.len().div_ceil(most)) };
     let end = range.end;
     range.step_by(len).map(move |start| start..end.min(start + len))
 }
@@ -94,7 +103,9 @@ impl Matrices {
     #[inline(always)]
     unsafe fn multiply<V: Vector>(&self) {
         let vectors = self.lanes.div_ceil(V::LANES);
-        for band in evenly(0..vectors.div_ceil(V::ABREAST), BAND_BYTES / size_of::<V>() / V::ABREAST) {
+        for band in
+            evenly(0..vectors.div_ceil(V::ABREAST), BAND_BYTES / size_of::<V>() / V::ABREAST)
+        {
             let band = band.start * V::ABREAST..vectors.min(band.end * V::ABREAST);
             for terms in evenly(0..self.depth, LONGEST_RUN) {
                 // SAFETY: passed on.
@@ -106,8 +117,11 @@ impl Matrices {
     /// Each group of rows stays in the first-level cache while the band's vectors pass by.
     #[inline(always)]
     unsafe fn multiply_run<V: Vector>(&self, band: Range<usize>, terms: Range<usize>) {
-        let lanes_of = |vectors: Range<usize>| vectors.start * V::LANES..self.lanes.min(vectors.end * V::LANES);
-        let mut trimmer = zeros::Trimmer::<V::Factor>::new(self, lanes_of(band.clone()), terms.clone());
+        let lanes_of = |vectors: Range<usize>| {
+            vectors.start * V::LANES..self.lanes.min(vectors.end * V::LANES)
+        };
+        let mut trimmer =
+            zeros::Trimmer::<V::Factor>::new(self, lanes_of(band.clone()), terms.clone());
         let mut panels = smallvec::SmallVec::<[_; 8]>::new();
         let (adds, mut row) = (self.adds || terms.start > 0, 0);
         // SAFETY: passed on, and each patch lies within the matrices.
@@ -120,7 +134,8 @@ impl Matrices {
                 let own = trimmer.of_rows(rows.clone());
                 for (lanes, theirs) in &panels {
                     let (first, end) = (own.start.max(theirs.start), own.end.min(theirs.end));
-                    let depth = if self.is_wanted(&rows, lanes) { end.saturating_sub(first) } else { 0 };
+                    let depth =
+                        if self.is_wanted(&rows, lanes) { end.saturating_sub(first) } else { 0 };
                     if depth > 0 || !adds {
                         let patch = Patch {
                             spread: self.spread.starting_at(row, first),
@@ -144,9 +159,13 @@ impl Matrices {
         let Some((wanted, value)) = self.wanted else { return true };
         for row in rows.clone() {
             // SAFETY: the caller gives rows and lanes of the result.
-            let row = unsafe { std::slice::from_raw_parts(wanted.at::<u8>(row, lanes.start), lanes.len()) };
+            let row = unsafe {
+                std::slice::from_raw_parts(wanted.at::<u8>(row, lanes.start), lanes.len())
+            };
             let ((words, rest), unwanted) = (row.as_chunks::<8>(), u8::from(!value));
-            if words.iter().any(|word| *word != [unwanted; 8]) || rest.iter().any(|&it| it != unwanted) {
+            if words.iter().any(|word| *word != [unwanted; 8])
+                || rest.iter().any(|&it| it != unwanted)
+            {
                 return true;
             }
         }

@@ -2,7 +2,7 @@
 //! bytes that have been widened.
 
 use super::vectors::{Factor, Vector, entry_points};
-use super::{Matrices, Multiply, patch::Patch};
+use super::{LONGEST_RUN, Matrices, Multiply, patch::Patch};
 use crate::cpu::simd::{Level, at_level};
 use std::arch::is_x86_feature_detected as has;
 use std::arch::x86_64::*;
@@ -33,7 +33,8 @@ impl<T: Copy> Factor for Pair<T> {
 
     #[inline(always)]
     fn is_finite(self) -> bool {
-        size_of::<T>() == size_of::<i64>() || self.0.iter().fold(true, |all, half| all & (half & 0x7f80 != 0x7f80))
+        size_of::<T>() == size_of::<i64>()
+            || self.0.iter().fold(true, |all, half| all & (half & 0x7f80 != 0x7f80))
     }
 
     fn is_negative_zero(self) -> bool {
@@ -112,6 +113,47 @@ vectors! {
 unsafe fn widen<const N: usize>(totals: [i32; N], to: *mut i64, lanes: usize, adds: bool) {
     for (lane, total) in totals.into_iter().enumerate().take(lanes) {
         // SAFETY: passed on.
-        unsafe { to.add(lane).write(if adds { *to.add(lane) } else { 0 }.wrapping_add(total.into())) };
+        unsafe {
+            to.add(lane).write(if adds { *to.add(lane) } else { 0 }.wrapping_add(total.into()))
+        };
     }
 }
+
+at_level!(
+    Avx512Bf16,
+    /// A matrix of `bf16`s by one column, with the lanes along the terms. Both are contiguous that way.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Multiply`], and the processor has the instructions.
+    pub(super) unsafe fn by_one_column(
+        &Matrices { rows, depth, spread, vectors, out, adds, .. }: &Matrices,
+    ) {
+        /// So many rows share each vector of the column, and hide the latency of each other's sums.
+        const ABREAST: usize = 8;
+        for first in (0..rows).step_by(ABREAST) {
+            let starts: [*const Pair<f32>; ABREAST] =
+                std::array::from_fn(|at| spread.at(rows.min(first + at + 1) - 1, 0) as _);
+            for run in (0..depth).step_by(LONGEST_RUN * Halves::LANES) {
+                // SAFETY: passed on. A last group that lacks rows reads the last row again.
+                unsafe {
+                    let mut totals = [Halves::zero(); ABREAST];
+                    for term in (run..depth).step_by(Halves::LANES).take(LONGEST_RUN) {
+                        let lanes = Halves::LANES.min(depth - term);
+                        let column = Halves::load(vectors.at::<Pair<f32>>(0, 0).add(term), lanes);
+                        for (total, start) in totals.iter_mut().zip(starts) {
+                            *total =
+                                total.plus_product(Halves::load(start.add(term), lanes), column);
+                        }
+                    }
+                    for (row, total) in (first..rows).zip(totals) {
+                        let to = out.at::<f32>(row, 0);
+                        to.write(
+                            _mm512_reduce_add_ps(total.0) + if adds || run > 0 { *to } else { 0.0 },
+                        );
+                    }
+                }
+            }
+        }
+    }
+);

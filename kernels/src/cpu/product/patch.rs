@@ -60,7 +60,10 @@ impl Patch {
         // SAFETY: passed on. Of the last vector, only the lanes that exist are touched.
         unsafe {
             for row in 0..ROWS {
-                stream::prefetch_lines(out.at(row, 0), (WIDTH * V::LANES * size_of::<<V::Factor as Factor>::Total>()).div_ceil(64));
+                stream::prefetch_lines(
+                    out.at(row, 0),
+                    (WIDTH * V::LANES * size_of::<<V::Factor as Factor>::Total>()).div_ceil(64),
+                );
             }
             let totals = match last == V::LANES {
                 true => self.totals::<V, ROWS, WIDTH>(V::LANES),
@@ -88,16 +91,23 @@ impl Patch {
     }
 
     #[inline(always)]
-    unsafe fn totals<V: Vector, const ROWS: usize, const WIDTH: usize>(&self, last: usize) -> [[V; WIDTH]; ROWS] {
+    unsafe fn totals<V: Vector, const ROWS: usize, const WIDTH: usize>(
+        &self,
+        last: usize,
+    ) -> [[V; WIDTH]; ROWS] {
         let Self { spread, vectors, depth, .. } = *self;
         // SAFETY: passed on.
         unsafe {
             let (mut totals, mut loaded) = ([[V::zero(); WIDTH]; ROWS], [V::zero(); WIDTH]);
-            let (mut element, mut row_of_vectors, mut left) = (spread.address, vectors.address, depth);
+            let (mut element, mut row_of_vectors, mut left) =
+                (spread.address, vectors.address, depth);
             while left > 0 {
                 // Each group of rows starts anew in memory, which no processor foresees.
                 for row in ROWS..2 * ROWS {
-                    stream::prefetch_lines(pointer(element.wrapping_add(spread.row.wrapping_mul(row as i64))), 1);
+                    stream::prefetch_lines(
+                        pointer(element.wrapping_add(spread.row.wrapping_mul(row as i64))),
+                        1,
+                    );
                 }
                 let stop = left.saturating_sub(STRETCH);
                 while left > stop {
@@ -108,14 +118,16 @@ impl Patch {
                         at += 1;
                     }
                     while row < ROWS {
-                        let (factor, mut at) = (V::spread(pointer(element + spread.row * row as i64)), 0);
+                        let (factor, mut at) =
+                            (V::spread(pointer(element + spread.row * row as i64)), 0);
                         while at < WIDTH {
                             totals[row][at] = totals[row][at].plus_product(factor, loaded[at]);
                             at += 1;
                         }
                         row += 1;
                     }
-                    (element, row_of_vectors, left) = (element + spread.column, row_of_vectors + vectors.row, left - 1);
+                    (element, row_of_vectors, left) =
+                        (element + spread.column, row_of_vectors + vectors.row, left - 1);
                 }
             }
             totals
@@ -128,8 +140,11 @@ impl Patch {
         for (row, lane) in (0..rows).flat_map(|row| (0..self.lanes).map(move |lane| (row, lane))) {
             // SAFETY: passed on.
             unsafe {
-                let terms = (0..self.depth).map(|term| [*self.spread.at::<F>(row, term), *self.vectors.at(term, lane)]);
-                let counts = |factors: &[F; 2]| !(self.zeros[0].drops(factors[0]) || self.zeros[1].drops(factors[1]));
+                let terms = (0..self.depth)
+                    .map(|term| [*self.spread.at::<F>(row, term), *self.vectors.at(term, lane)]);
+                let counts = |factors: &[F; 2]| {
+                    !(self.zeros[0].drops(factors[0]) || self.zeros[1].drops(factors[1]))
+                };
                 let to = self.out.at::<F::Total>(row, lane);
                 to.write(F::total(terms.filter(counts), self.adds.then(|| *to)));
             }

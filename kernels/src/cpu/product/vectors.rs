@@ -41,15 +41,22 @@ pub(super) trait Vector: Copy {
 /// The last two methods of a [`Vector`].
 macro_rules! entry_points {
     ($level:ident) => {
-        at_level!($level, unsafe fn multiply(matrices: &Matrices) {
-            // SAFETY: passed on.
-            unsafe { matrices.multiply::<Self>() }
-        });
+        at_level!(
+            $level,
+            unsafe fn multiply(matrices: &Matrices) {
+                // SAFETY: passed on.
+                unsafe { matrices.multiply::<Self>() }
+            }
+        );
 
-        at_level!($level, #[inline(never)] unsafe fn patch<const ROWS: usize, const WIDTH: usize>(patch: &Patch) -> bool {
-            // SAFETY: passed on.
-            unsafe { patch.in_registers::<Self, ROWS, WIDTH>() }
-        });
+        at_level!(
+            $level,
+            #[inline(never)]
+            unsafe fn patch<const ROWS: usize, const WIDTH: usize>(patch: &Patch) -> bool {
+                // SAFETY: passed on.
+                unsafe { patch.in_registers::<Self, ROWS, WIDTH>() }
+            }
+        );
     };
 }
 
@@ -151,7 +158,9 @@ mod x86 {
     #[inline(always)]
     fn first_bytes(count: usize) -> __m256i {
         // SAFETY: the slice has a vector's bytes, and any make one.
-        unsafe { MASKS.as_flattened()[32 - count..][..32].as_ptr().cast::<__m256i>().read_unaligned() }
+        unsafe {
+            MASKS.as_flattened()[32 - count..][..32].as_ptr().cast::<__m256i>().read_unaligned()
+        }
     }
 
     macro_rules! vectors {

@@ -64,11 +64,13 @@ impl<'a, F: Factor> Trimmer<'a, F> {
     #[inline(always)]
     unsafe fn trimmed(&mut self, side: usize, across: Range<usize>) -> Range<usize> {
         let Matrices { spread, vectors, rows, zeros, .. } = *self.matrices;
-        let (by_term, Range { mut start, mut end }) = ([spread.transposed(), vectors], self.terms.clone());
+        let (by_term, Range { mut start, mut end }) =
+            ([spread.transposed(), vectors], self.terms.clone());
         // SAFETY: passed on.
         unsafe {
             let is_zero = |term: usize| {
-                (*by_term[side].at::<F>(term, across.start)).is_zero() && all(by_term[side], term..term + 1, across.clone(), F::is_zero)
+                (*by_term[side].at::<F>(term, across.start)).is_zero()
+                    && all(by_term[side], term..term + 1, across.clone(), F::is_zero)
             };
             if end - start < FEWEST_TRIMMED {
                 return start..end;
@@ -85,16 +87,26 @@ impl<'a, F: Factor> Trimmer<'a, F> {
             let other = 1 - side;
             if zeros[side] != Zeros::All && self.are_finite[other].is_none() {
                 let across = if other == 0 { 0..rows } else { self.lanes.clone() };
-                self.are_finite[other] = Some(all(by_term[other], self.terms.clone(), across, F::is_finite));
+                self.are_finite[other] =
+                    Some(all(by_term[other], self.terms.clone(), across, F::is_finite));
             }
-            if zeros[side] == Zeros::All || self.are_finite[other] == Some(true) { start..end } else { self.terms.clone() }
+            if zeros[side] == Zeros::All || self.are_finite[other] == Some(true) {
+                start..end
+            } else {
+                self.terms.clone()
+            }
         }
     }
 }
 
 /// Whether a test holds for each element of a part of a matrix.
 #[inline(always)]
-unsafe fn all<F: Copy>(mut matrix: Strided, mut rows: Range<usize>, mut columns: Range<usize>, test: impl Fn(F) -> bool) -> bool {
+unsafe fn all<F: Copy>(
+    mut matrix: Strided,
+    mut rows: Range<usize>,
+    mut columns: Range<usize>,
+    test: impl Fn(F) -> bool,
+) -> bool {
     let size = size_of::<F>() as i64;
     if matrix.column != size && rows.len() > 1 {
         (matrix, rows, columns) = (matrix.transposed(), columns, rows);
@@ -104,7 +116,9 @@ unsafe fn all<F: Copy>(mut matrix: Strided, mut rows: Range<usize>, mut columns:
         // SAFETY: the caller gives elements of the matrix.
         unsafe {
             if matrix.column == size {
-                for &element in std::slice::from_raw_parts(matrix.at::<F>(row, columns.start), columns.len()) {
+                for &element in
+                    std::slice::from_raw_parts(matrix.at::<F>(row, columns.start), columns.len())
+                {
                     holds &= test(element);
                 }
             } else {

@@ -176,12 +176,20 @@ fn apart_axes(nest: &Nest) -> AxisSet {
 fn most_meetings(kernel: &Kernel) -> usize {
     let (positions, mut sizes) = (&kernel.sinks[0].place.positions, kernel.sizes.clone());
     for position in positions.iter().filter(|it| it.lookups.is_empty()) {
-        let is_own = |axis| positions.iter().filter(|it| it.axes(&kernel.nodes).contains(axis)).count() == 1;
+        let is_own =
+            |axis| positions.iter().filter(|it| it.axes(&kernel.nodes).contains(axis)).count() == 1;
         let steps = &position.affine.steps;
-        let Some(&(solved, long)) = steps.iter().filter(|it| is_own(it.0)).max_by_key(|it| sizes[it.0]) else { continue };
+        let Some(&(solved, long)) =
+            steps.iter().filter(|it| is_own(it.0)).max_by_key(|it| sizes[it.0])
+        else {
+            continue;
+        };
         sizes[solved] = 1;
         // In `2 * i + p`, only every second `p` can reach a place.
-        if let [(a, first), (b, second)] = steps[..] && is_own(a) && is_own(b) {
+        if let [(a, first), (b, second)] = steps[..]
+            && is_own(a)
+            && is_own(b)
+        {
             let period = long.unsigned_abs() / gcd(first.unsigned_abs(), second.unsigned_abs());
             sizes[a + b - solved] = sizes[a + b - solved].div_ceil(period as usize);
         }

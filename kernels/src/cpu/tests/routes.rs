@@ -28,7 +28,7 @@ fn matrix_products_take_any_layout() {
         for (at, orders) in orders.into_iter().enumerate() {
             let mut case = product(dtype, [3, 9, 11, 13, 2], orders);
             let outcome = case.check(&format!("{dtype}, order {at}"));
-            assert_eq!(outcome.temporary_bytes > 0, dtype != dtype.compute());
+            assert_eq!(outcome.temporary_bytes, 0);
 
             let right = &mut case.arrays[1];
             right.origin = (right.shape[1] - 1) * right.strides[1] as usize;

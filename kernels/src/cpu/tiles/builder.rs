@@ -26,7 +26,7 @@ pub(super) type ScopeId = usize;
 pub(super) const ROOT: ScopeId = 0;
 
 /// The scratch that fits the second-level cache beside the operands, and the most that a thread has.
-const SCRATCH_BYTES: [Cycles; 2] = [640e3, 4e6];
+const SCRATCH_BYTES: [Cycles; 2] = [768e3, 4e6];
 
 /// A nest, and what has been found in it, which is the same for every tiling.
 #[derive(Clone, Copy)]
@@ -168,10 +168,13 @@ pub(super) fn build(findings: Findings<'_>, tiling: &Tiling, order: TileOrder) -
 impl Builder<'_> {
     /// A product hides the time that its blocks take to reach it from a far cache. Other actions do not.
     fn work_with_products(&self) -> Cycles {
-        let (bytes, [near, most]) = ((self.scratch_bytes - self.kept_bytes) as Cycles, SCRATCH_BYTES);
+        let (bytes, [near, most]) =
+            ((self.scratch_bytes - self.kept_bytes) as Cycles, SCRATCH_BYTES);
         let spilled = (1.0 - near / bytes).max(0.0);
-        let others = if bytes > 2.0 * SMALL_TILE_BYTES as Cycles { 1.25 + 2.0 * spilled } else { 1.0 };
-        let work = self.multiplying * (1.0 + 0.1 * spilled) + (self.work - self.multiplying) * others;
+        let others =
+            if bytes > 2.0 * SMALL_TILE_BYTES as Cycles { 1.25 + 2.0 * spilled } else { 1.0 };
+        let work =
+            self.multiplying * (1.0 + 0.1 * spilled) + (self.work - self.multiplying) * others;
         work * (bytes / most).max(1.0)
     }
 
@@ -278,7 +281,8 @@ impl Builder<'_> {
 
     /// The axis of an open loop that goes through all the terms of a reduction.
     pub fn reduced_axis_of(&self, scope: ScopeId) -> Option<Axis> {
-        let sweep = self.scopes[scope].sweep.as_ref().filter(|it| it.size > 0 && it.share.is_none())?;
+        let sweep =
+            self.scopes[scope].sweep.as_ref().filter(|it| it.size > 0 && it.share.is_none())?;
         (scope > self.innermost && !self.nest.has_serial_rows()).then_some(sweep.axis)
     }
 
@@ -292,6 +296,11 @@ impl Builder<'_> {
             inner = self.parent_of(inner);
         }
         inner == outer
+    }
+
+    /// Expects only a share of a loop's turns to do its further actions.
+    pub fn thin_out(&mut self, scope: ScopeId, share: f64) {
+        self.scopes[scope].runs *= share;
     }
 
     pub fn runs(&self, scope: ScopeId) -> f64 {

@@ -16,7 +16,8 @@ fn within(dtype: DType, interval: Interval) -> Interval {
 
 pub(super) fn of_position(position: &Affine, starts: &[usize], extents: &[usize]) -> Interval {
     let (least, greatest) = position.range(extents);
-    let shift: i128 = position.steps.iter().map(|&(axis, step)| i128::from(step) * starts[axis] as i128).sum();
+    let shift: i128 =
+        position.steps.iter().map(|&(axis, step)| i128::from(step) * starts[axis] as i128).sum();
     Some((least + shift, greatest + shift))
 }
 
@@ -29,9 +30,12 @@ pub(super) fn of_result(function: &Function, input: impl Fn(usize) -> Interval) 
             Instruction::Literal(Number::Int(value), _) => Some((value, value)),
             Instruction::Literal(..) => None,
             Instruction::Convert(_, from, _) => all[from],
-            Instruction::Op(Op::Not, arguments, _) if dtype == DType::Bool => all[arguments[0]].map(|it| (1 - it.1, 1 - it.0)),
+            Instruction::Op(Op::Not, arguments, _) if dtype == DType::Bool => {
+                all[arguments[0]].map(|it| (1 - it.1, 1 - it.0))
+            }
             Instruction::Op(op, arguments, _) => {
-                let arguments: Option<SmallVec<[_; 3]>> = arguments.iter().map(|&at| all[at]).collect();
+                let arguments: Option<SmallVec<[_; 3]>> =
+                    arguments.iter().map(|&at| all[at]).collect();
                 arguments.and_then(|arguments| after(op, &arguments))
             }
         };
@@ -48,7 +52,9 @@ fn after(op: Op, arguments: &[(i128, i128)]) -> Interval {
         (Op::Sub, [a, b]) => (a.0 - b.1, a.1 - b.0),
         (Op::Neg, [a]) => (-a.1, -a.0),
         (Op::Abs, [a]) => (a.0.max(-a.1).max(0), a.1.max(-a.0)),
-        (Op::Mul, [a, b] | [b, a]) if b.0 == b.1 && b.0 >= 0 => (a.0.checked_mul(b.0)?, a.1.checked_mul(b.0)?),
+        (Op::Mul, [a, b] | [b, a]) if b.0 == b.1 && b.0 >= 0 => {
+            (a.0.checked_mul(b.0)?, a.1.checked_mul(b.0)?)
+        }
         (Op::Div, [a, b]) if b.0 == b.1 && b.0 > 0 => (a.0 / b.0, a.1 / b.0),
         (Op::Min, [a, b]) => (a.0.min(b.0), a.1.min(b.1)),
         (Op::Max, [a, b]) => (a.0.max(b.0), a.1.max(b.1)),

@@ -184,12 +184,19 @@ impl Builder<'_> {
 
     /// The same, into a block that is laid out [in this order](Self::block_in_order).
     pub fn rearranged(&mut self, block: &Block, runs: [AxisSet; 2]) -> Block {
-        let copy = self.block_in_order(block.axes() | runs[0] | runs[1], runs, block.size, block.scope);
+        let copy =
+            self.block_in_order(block.axes() | runs[0] | runs[1], runs, block.size, block.scope);
         self.fill(copy, block)
     }
 
     /// A new block that is contiguous over the first run, and takes even steps over the second.
-    pub fn block_in_order(&mut self, axes: AxisSet, runs: [AxisSet; 2], size: usize, scope: ScopeId) -> Block {
+    pub fn block_in_order(
+        &mut self,
+        axes: AxisSet,
+        runs: [AxisSet; 2],
+        size: usize,
+        scope: ScopeId,
+    ) -> Block {
         let (mut strides, mut bytes) = (Dims::from_elem(0, self.tiling.extents.len()), size);
         for (at, run) in [runs[0], runs[1], axes - runs[0] - runs[1]].into_iter().enumerate() {
             // As in `pack`; and vectors that start on a line are loaded sooner.

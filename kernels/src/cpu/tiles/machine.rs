@@ -139,7 +139,9 @@ impl MachineState {
         // SAFETY: passed on.
         unsafe {
             match (self.last_tile, actions.last()) {
-                (Some(_), Some(Action::Sweep(sweep))) if sweep.numbered.is_some() => self.sweep(sweep, tiles),
+                (Some(_), Some(Action::Sweep(sweep))) if sweep.numbered.is_some() => {
+                    self.sweep(sweep, tiles)
+                }
                 _ => {
                     self.last_tile = None;
                     self.run(actions, tiles);
@@ -158,7 +160,8 @@ impl MachineState {
                         self.registers[*register] = base.wrapping_add(self.at_start(affine));
                     }
                     Action::Advance([to, from], axis, step) => {
-                        self.registers[*to] = self.registers[*from] + step * self.starts[*axis] as i64;
+                        self.registers[*to] =
+                            self.registers[*from] + step * self.starts[*axis] as i64;
                     }
                     Action::Multiply(call) => self.multiply(call),
                     Action::StartPrefetch(aheads) => self.start_prefetch(aheads),
@@ -224,7 +227,10 @@ impl MachineState {
         while start < end {
             (self.starts[axis], self.extents[axis]) = (start, extent.min(end - start));
             let tiles = tiles.start.saturating_sub(first)..inside.min(tiles.end - first);
-            self.last_tile = self.last_tile.and_then(|last| last.checked_sub(first)).filter(|&last| last < inside);
+            self.last_tile = self
+                .last_tile
+                .and_then(|last| last.checked_sub(first))
+                .filter(|&last| last < inside);
             // SAFETY: passed on.
             unsafe { self.resume(actions, &tiles) };
             if std::mem::take(&mut self.has_stopped) {

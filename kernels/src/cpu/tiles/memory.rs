@@ -19,6 +19,8 @@ const STREAMED_RUN_BYTES: usize = 256;
 /// A buffer of up to this many bytes stays in cache, so reading it again costs no traffic.
 const NEAR_BYTES: usize = 256 << 10;
 const CYCLES_PER_BYTE: Cycles = 1.0 / 16.0;
+/// Before the processor sees where a run of memory goes.
+const CYCLES_PER_RUN: Cycles = 60.0;
 /// An element that has a line to itself waits for that, perhaps from another core.
 const CYCLES_PER_LONE_ELEMENT: Cycles = 32.0;
 
@@ -64,7 +66,8 @@ impl Nest {
 
 impl Builder<'_> {
     pub fn load(&mut self, place: &Address, axes: AxisSet, scope: ScopeId) -> Block {
-        let (dtype, stored) = (self.buffers[place.buffer].dtype, self.load_as_stored(place, axes, scope));
+        let (dtype, stored) =
+            (self.buffers[place.buffer].dtype, self.load_as_stored(place, axes, scope));
         if dtype.compute() == dtype {
             return stored;
         }
@@ -101,6 +104,19 @@ impl Builder<'_> {
     fn count_traffic(&mut self, block: &Block, scope: ScopeId) {
         let bytes = self.points(block.axes()) * block.size;
         self.traffic += self.runs(scope) * bytes as Cycles * CYCLES_PER_BYTE;
+        // Other tiles are sized for long runs from the start.
+        if !self.products.is_empty() {
+            let mut axes: crate::Dims = block.axes().iter().collect();
+            crate::sort_axes(&mut axes, &|axis| block.strides[axis].unsigned_abs().into());
+            let longer =
+                |run: usize, &axis: &usize| match block.strides[axis].unsigned_abs() as usize {
+                    step if step <= run => run + step * (self.tiling.extents[axis] - 1),
+                    _ => run,
+                };
+            self.traffic += self.runs(scope)
+                * (bytes / axes.iter().fold(block.size, longer)) as Cycles
+                * CYCLES_PER_RUN;
+        }
     }
 
     fn convert(&mut self, routine: Compiled, from: &Block, size: usize) -> Block {
@@ -251,11 +267,13 @@ impl Builder<'_> {
             self.preserved(value)
         };
 
-        let adds = lookup::add_in_place(from, to).filter(|_| sink.scatter == Some(Merge::Sum) && !place.is_looked_up());
+        let adds = lookup::add_in_place(from, to)
+            .filter(|_| sink.scatter == Some(Merge::Sum) && !place.is_looked_up());
         let (action, cost) = if let Some(routine) = adds {
             let memory = self.locate(Some(place.buffer), place.unguarded(axes), scope);
             let blocks = [&memory, &value];
-            let pass = self.pass(routine, &blocks, &self.spans(axes, place.guarded_axes(), &blocks));
+            let pass =
+                self.pass(routine, &blocks, &self.spans(axes, place.guarded_axes(), &blocks));
             let is_contiguous = pass.columns.strides[..2] == blocks.map(|block| block.size as i64);
             let cost = self.cost(&pass, 5.0, if is_contiguous { 0.12 } else { 1.0 });
             let clip = Clip { copy: pass, ..self.clip(place, &memory, &value, axes).0 };

@@ -120,16 +120,28 @@ impl Schedule {
         debug_assert_eq!(nest.verify(|buffer| buffers[buffer].dtype), Ok(()));
         let (joints, products) = (joints::find(nest), products::find(nest, buffers));
         let tiler = Tiler::new(nest, buffers, &joints, order);
-        let (worth_keeping, skippable) = (&rows::worth_keeping(nest, &products), &skipping::find(nest, &products));
-        let findings = Findings { nest, buffers, joints: &joints, products: &products, worth_keeping, skippable };
+        let (worth_keeping, skippable) =
+            (&rows::worth_keeping(nest, &products), &skipping::find(nest, &products));
+        let findings = Findings {
+            nest,
+            buffers,
+            joints: &joints,
+            products: &products,
+            worth_keeping,
+            skippable,
+        };
         let with_products = |tiling: &Tiling| builder::build(findings, tiling, order);
         if products.is_empty() || nest.has_serial_rows() || !nest.ragged_axes().is_empty() {
             return Self::by_layouts(&tiler, order, &with_products);
         }
-        let best = Self { multiplies: true, ..search::best(nest, &tiler, &products, &with_products) };
-        if std::env::var_os("DBG").is_some() { eprintln!("sizes {:?} ext {:?} tiles {} cost {:.2e} scratch {}", nest.sizes, best.extents, best.tiles, best.cost, best.scratch_bytes); }
+        let best =
+            Self { multiplies: true, ..search::best(nest, &tiler, &products, &with_products) };
         let is_optional = products.iter().all(|product| product.is_optional);
-        let fused = is_optional.then(|| Self::by_layouts(&tiler, order, &|tiling| builder::build(Findings { products: &[], ..findings }, tiling, order)));
+        let fused = is_optional.then(|| {
+            Self::by_layouts(&tiler, order, &|tiling| {
+                builder::build(Findings { products: &[], ..findings }, tiling, order)
+            })
+        });
         fused.filter(|fused| fused.cost < best.cost).unwrap_or(best)
     }
 

@@ -26,6 +26,8 @@ const SHORT_SIDE: usize = 8;
 const ENOUGH: [usize; 2] = [256, 48];
 /// Terms that are more bytes apart would crowd a few sets of the cache.
 const FARTHEST_TERMS: u64 = 512;
+/// A processor fetches ahead along about so many runs of memory at once.
+const FOLLOWED_RUNS: Cycles = 16.0;
 /// So few rows do not pay for a copy of the vectors.
 const FEW_ROWS: usize = 24;
 
@@ -46,9 +48,9 @@ pub(super) struct Product {
 
 pub(super) fn find(nest: &Nest, buffers: &[Buffer]) -> Vec<Product> {
     let points = |axes: AxisSet| axes.points(&nest.sizes);
-    let sums = nest.reductions().filter(|(_, it)| {
-        it.merge == Merge::Sum && it.rebase.is_none() && it.course.is_none()
-    });
+    let sums = nest
+        .reductions()
+        .filter(|(_, it)| it.merge == Merge::Sum && it.rebase.is_none() && it.course.is_none());
     let products = sums.filter_map(|(node, sum)| {
         let factors = Factors::of(&nest.nodes, pairs::without_widening(nest, sum.input), sum.over)?;
         let pairs = Pairs::of(nest, buffers, sum, &factors);
@@ -58,12 +60,26 @@ pub(super) fn find(nest: &Nest, buffers: &[Buffer]) -> Vec<Product> {
         let (shortest, results) = (rows.min(columns).min(depth), rows.saturating_mul(columns));
         let suits = match sum.in_fixed_order {
             true => depth >= FIXED_DEPTH && !factors.has_conditions() && sum.limit.is_none(),
-            false => shortest > 1 && results >= LEAST_RESULTS && results.saturating_mul(depth) >= LEAST_TERMS,
+            false => {
+                shortest > 1
+                    && results >= LEAST_RESULTS
+                    && results.saturating_mul(depth) >= LEAST_TERMS
+            }
         };
+        // Widening the halves of a matrix takes longer than multiplying them by a vector.
+        let has_halves = pairs.is_some() && nest.nodes[node].dtype.is_float();
+        let suits = suits || has_halves && results >= SHORT_SIDE && depth >= ENOUGH[1];
         let is_optional = shortest < SHORT_SIDE && !sum.in_fixed_order;
         let is_ragged = !(nest.ragged_axes() & (sum.over | own[0] | own[1])).is_empty();
-(suits && (sum.in_fixed_order || !is_ragged))
-            .then_some(Product { node, factors, over: sum.over, own, is_optional, wanted: None, pairs })
+        (suits && (sum.in_fixed_order || !is_ragged)).then_some(Product {
+            node,
+            factors,
+            over: sum.over,
+            own,
+            is_optional,
+            wanted: None,
+            pairs,
+        })
     });
     let mut products: Vec<_> = products.collect();
     if !products.is_empty() {
@@ -74,7 +90,8 @@ pub(super) fn find(nest: &Nest, buffers: &[Buffer]) -> Vec<Product> {
         }
         for product in &mut products {
             let axes = nest.nodes[product.node].axes;
-            product.wanted = branches[product.node].filter(|&(id, _)| !reduces[id] && axes.covers(nest.nodes[id].axes));
+            product.wanted = branches[product.node]
+                .filter(|&(id, _)| !reduces[id] && axes.covers(nest.nodes[id].axes));
         }
     }
     products
@@ -114,6 +131,8 @@ struct Operands {
     zeros: [Zeros; 2],
     lanes: Option<AxisRun>,
     terms: Option<AxisRun>,
+    /// What it adds to the cost of a call, that the vectors are read where they lie far apart.
+    scattering: Cycles,
 }
 
 impl Builder<'_> {
@@ -123,7 +142,13 @@ impl Builder<'_> {
     }
 
     /// The blocks of the spread factor and of the vectors, which are on these sides.
-    fn operands(&mut self, product: &Product, pairs: Option<Pairs>, sides: [usize; 2], user: ScopeId) -> Operands {
+    fn operands(
+        &mut self,
+        product: &Product,
+        (pairs, is_column): (Option<Pairs>, bool),
+        sides: [usize; 2],
+        user: ScopeId,
+    ) -> Operands {
         let [(mut spread, of_spread), (mut vectors, of_vectors)] = sides.map(|side| match pairs {
             Some(pairs) => (self.narrow_factor(pairs.loads[side], user), Zeros::Plain),
             None => self.factor(product, side, user),
@@ -131,25 +156,40 @@ impl Builder<'_> {
         let lanes = self.run_of_all(product.own[sides[1]], &[&vectors], ENOUGH[0]);
         let terms = self.run_of_all(product.over, &[&spread, &vectors], ENOUGH[1]);
         let runs = [[axes_of(terms), AxisSet::EMPTY], [axes_of(lanes), axes_of(terms)]];
+        let mut scattering = 0.0;
         if let (Some(Pairs { loads, .. }), Some(terms)) = (pairs, terms) {
             spread = self.in_sixteen_bits(loads[sides[0]], spread, runs[0]);
-            vectors = self.in_sixteen_bits(loads[sides[1]], vectors, runs[1]);
-            vectors = self.paired(&vectors, lanes, terms);
+            vectors = self.in_sixteen_bits(loads[sides[1]], vectors, runs[usize::from(!is_column)]);
+            if !is_column {
+                vectors = self.paired(&vectors, lanes, terms);
+            }
         } else {
             let has_rows = self.points(product.own[sides[0]]) > FEW_ROWS;
-            let is_near = |block: &Block| !has_rows || step(block, terms).unsigned_abs() <= FARTHEST_TERMS;
-            let is_one_run = |block: &Block| self.spans(axes_of(terms), AxisSet::EMPTY, &[block]).len() <= 1;
-            let is_loaded = matches!(self.nest.nodes[product.factors.nodes[sides[1]]].kind, NodeKind::Load(_));
+            let is_near =
+                |block: &Block| !has_rows || step(block, terms).unsigned_abs() <= FARTHEST_TERMS;
+            let is_one_run =
+                |block: &Block| self.spans(axes_of(terms), AxisSet::EMPTY, &[block]).len() <= 1;
+            let is_loaded =
+                matches!(self.nest.nodes[product.factors.nodes[sides[1]]].kind, NodeKind::Load(_));
             let spread_suits = is_one_run(&spread) && is_near(&spread);
-            let vectors_suit = self.is_contiguous(&vectors, axes_of(lanes)) && is_one_run(&vectors) && (!is_loaded || is_near(&vectors));
+            let vectors_suit = self.is_contiguous(&vectors, axes_of(lanes))
+                && is_one_run(&vectors)
+                && (!is_loaded || is_near(&vectors));
             if !spread_suits {
                 spread = self.rearranged(&spread, runs[0]);
             }
             if !vectors_suit {
                 vectors = self.rearranged(&vectors, runs[1]);
+            } else if is_loaded && step(&vectors, terms).unsigned_abs() > FARTHEST_TERMS {
+                let [lanes, terms] = runs[1].map(|axes| self.points(axes) as Cycles);
+                scattering = 0.02
+                    * vectors.size as Cycles
+                    * lanes
+                    * terms
+                    * (terms / FOLLOWED_RUNS).log2().max(0.0);
             }
         }
-        Operands { spread, vectors, zeros: [of_spread, of_vectors], lanes, terms }
+        Operands { spread, vectors, zeros: [of_spread, of_vectors], lanes, terms, scattering }
     }
 
     /// Computes a product in `scope`, given the innermost loop over its terms.
@@ -157,12 +197,22 @@ impl Builder<'_> {
         let Product { node, over, own, .. } = *product;
         let (kept, dtype) = (self.nest.nodes[node].axes, self.nest.nodes[node].dtype);
         let first_lanes = self.wide(own[0] | own[1]).next();
-        let sides = if first_lanes.is_some_and(|axis| own[0].contains(axis)) { [1, 0] } else { [0, 1] };
         let pairs = product.pairs.filter(|_| self.has_pairs(over));
-        let Operands { spread, vectors, zeros, lanes, terms } = self.operands(product, pairs, sides, inner);
-        let (lane_axes, term_axes, terms_in_a_step) = (axes_of(lanes), axes_of(terms), 1 + usize::from(pairs.is_some()));
-        let is_in_order = self.wide(kept).take(lane_axes.len()).all(|axis| lane_axes.contains(axis));
-let out = match is_in_order {
+        let column = pairs
+            .and_then(|pairs| self.column_of(&pairs, product))
+            .zip(product::routine_for_a_column());
+        let sides = match column {
+            Some((side, _)) => [1 - side, side],
+            None if first_lanes.is_some_and(|axis| own[0].contains(axis)) => [1, 0],
+            None => [0, 1],
+        };
+        let Operands { spread, vectors, zeros, lanes, terms, scattering } =
+            self.operands(product, (pairs, column.is_some()), sides, inner);
+        let (lane_axes, term_axes, terms_in_a_step) =
+            (axes_of(lanes), axes_of(terms), 1 + usize::from(pairs.is_some()));
+        let is_in_order =
+            self.wide(kept).take(lane_axes.len()).all(|axis| lane_axes.contains(axis));
+        let out = match is_in_order {
             true => self.result(Some(node), &[], kept, lane_axes, dtype.size(), scope),
             false => self.block_in_order(kept, [lane_axes, AxisSet::EMPTY], dtype.size(), scope),
         };
@@ -170,33 +220,63 @@ let out = match is_in_order {
         let wanted = wanted.filter(|block| self.is_contiguous(block, lane_axes));
 
         let blocks = [&out, &spread, &vectors, wanted.as_ref().unwrap_or(&out)];
-        let rows = self.spans(own[sides[0]], AxisSet::EMPTY, &blocks).into_iter().max_by_key(|run| self.points(run.axes));
+        let rows = self
+            .spans(own[sides[0]], AxisSet::EMPTY, &blocks)
+            .into_iter()
+            .max_by_key(|run| self.points(run.axes));
         let loops = |axes: AxisSet| -> Vec<_> {
             let spans = self.spans(axes, AxisSet::EMPTY, &blocks).into_iter();
-            spans.map(|span| (span.count, blocks.map(|block| block.strides[span.innermost]))).collect()
+            spans
+                .map(|span| (span.count, blocks.map(|block| block.strides[span.innermost])))
+                .collect()
         };
         let (batches, sums) = (loops(kept - lane_axes - axes_of(rows)), loops(over - term_axes));
-        let by_rows = |block: &Block, run| Strided { address: 0, row: step(block, run), column: block.size as i64 };
+        let by_rows = |block: &Block, run| Strided {
+            address: 0,
+            row: step(block, run),
+            column: block.size as i64,
+        };
         let matrices = Matrices {
             rows: 0,
             lanes: 0,
             depth: 0,
-            spread: Strided { column: step(&spread, terms) * terms_in_a_step as i64, ..by_rows(&spread, rows) },
+            spread: Strided {
+                column: step(&spread, terms) * terms_in_a_step as i64,
+                ..by_rows(&spread, rows)
+            },
             vectors: by_rows(&vectors, terms),
             out: by_rows(&out, rows),
             adds: false,
             zeros,
-            wanted: wanted.as_ref().zip(product.wanted).map(|(block, it)| (by_rows(block, rows), it.1)),
+            wanted: wanted
+                .as_ref()
+                .zip(product.wanted)
+                .map(|(block, it)| (by_rows(block, rows), it.1)),
         };
         let counts = [rows, lanes, terms].map(|run| run.map_or(Count::ONE, |run| run.count));
         let calls: usize = batches.iter().chain(&sums).map(|it| self.len(it.0)).product();
         let [height, width, depth] = counts.map(|it| self.len(it));
-        let cost = ACTION_COST + calls as Cycles * product::cost([height, width, depth / terms_in_a_step], vectors.size);
-        let routine = pairs.map_or_else(|| product::routine(dtype), |pairs| pairs.routine);
+        let (routine, cost) = match (column, pairs) {
+            (Some((_, routine)), _) => (routine, (height * (depth / 32 + 10)) as Cycles),
+            (_, Some(pairs)) => {
+                (pairs.routine, product::cost([height, width, depth / 2], vectors.size))
+            }
+            _ => (product::routine(dtype), product::cost([height, width, depth], vectors.size)),
+        };
+        let cost = ACTION_COST + calls as Cycles * (cost + scattering);
         let registers = blocks.map(|block| block.register);
         let started = (inner != scope).then(|| self.register(0));
         started.inspect(|&it| self.push(scope, Action::Locate(it, None, Affine::default()), 0.0));
-        let call = ProductCall { routine, registers, matrices, counts, terms_in_a_step, batches, sums, started };
+        let call = ProductCall {
+            routine,
+            registers,
+            matrices,
+            counts,
+            terms_in_a_step,
+            batches,
+            sums,
+            started,
+        };
         self.push(inner, Action::Multiply(Box::new(call)), cost);
         out
     }
@@ -214,7 +294,13 @@ let out = match is_in_order {
         for (function, next) in both.chain([(library::keep(nodes[id].dtype), id)]) {
             let inputs = [block, self.value(next, user)].map(|block| (block, false));
             axes |= nodes[next].axes;
-            block = self.apply(&function, inputs.into_iter().collect(), axes, None, self.scope_of(axes, user));
+            block = self.apply(
+                &function,
+                inputs.into_iter().collect(),
+                axes,
+                None,
+                self.scope_of(axes, user),
+            );
         }
         (block, if drops_all { Zeros::All } else { Zeros::Negative })
     }
@@ -226,19 +312,26 @@ impl MachineState {
     /// As for `Machine::run`.
     #[inline(never)]
     pub(super) unsafe fn multiply(&mut self, call: &ProductCall) {
-        let is_started = call.started.is_some_and(|it| std::mem::replace(&mut self.registers[it], 1) != 0);
+        let is_started =
+            call.started.is_some_and(|it| std::mem::replace(&mut self.registers[it], 1) != 0);
         let mut matrices = call.matrices;
-        [matrices.rows, matrices.lanes, matrices.depth] = call.counts.map(|it| it.get(&self.extents));
+        [matrices.rows, matrices.lanes, matrices.depth] =
+            call.counts.map(|it| it.get(&self.extents));
         matrices.depth /= call.terms_in_a_step;
-        self.for_each_point(&call.batches, call.registers.map(|it| self.registers[it]), &mut |start| {
-            matrices.adds = is_started;
-            self.for_each_point(&call.sums, start, &mut |[out, spread, vectors, wanted]| {
-                (matrices.out.address, matrices.spread.address, matrices.vectors.address) = (out, spread, vectors);
-                matrices.wanted.iter_mut().for_each(|it| it.0.address = wanted);
-                // SAFETY: the builder laid the blocks out as the routine wants them.
-                unsafe { (call.routine)(&matrices) };
-                matrices.adds = true;
-            });
-        });
+        self.for_each_point(
+            &call.batches,
+            call.registers.map(|it| self.registers[it]),
+            &mut |start| {
+                matrices.adds = is_started;
+                self.for_each_point(&call.sums, start, &mut |[out, spread, vectors, wanted]| {
+                    (matrices.out.address, matrices.spread.address, matrices.vectors.address) =
+                        (out, spread, vectors);
+                    matrices.wanted.iter_mut().for_each(|it| it.0.address = wanted);
+                    // SAFETY: the builder laid the blocks out as the routine wants them.
+                    unsafe { (call.routine)(&matrices) };
+                    matrices.adds = true;
+                });
+            },
+        );
     }
 }

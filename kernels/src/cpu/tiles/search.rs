@@ -11,7 +11,7 @@ use crate::kernel::{Axis, AxisSet, Nest};
 
 /// The points of a class in the first tile that is tried: along the lanes, along the other sides of a
 /// product, and along axes that no product has.
-const FIRST_POINTS: [usize; 3] = [128, 256, 16];
+const FIRST_POINTS: [usize; 3] = [64, 256, 16];
 /// A tile of small matrices has about so many terms.
 const BATCH_TERMS: usize = 1 << 16;
 /// One more tiling is tried for so much work, up to a limit.
@@ -66,7 +66,12 @@ struct Search<'a> {
 }
 
 /// The best schedule that it finds.
-pub(super) fn best(nest: &Nest, tiler: &Tiler<'_>, products: &[Product], build: &dyn Fn(&Tiling) -> Schedule) -> Schedule {
+pub(super) fn best(
+    nest: &Nest,
+    tiler: &Tiler<'_>,
+    products: &[Product],
+    build: &dyn Fn(&Tiling) -> Schedule,
+) -> Schedule {
     let mut classes: Vec<Class> = Vec::new();
     for &axis in &tiler.natural {
         let part = |product: &Product| match product.own.iter().position(|own| own.contains(axis)) {
@@ -77,21 +82,33 @@ pub(super) fn best(nest: &Nest, tiler: &Tiler<'_>, products: &[Product], build: 
         };
         let parts: Vec<_> = products.iter().map(part).collect();
         let at = classes.iter().position(|class| class.parts == parts).unwrap_or(classes.len());
-        classes.resize_with(classes.len().max(at + 1), || Class { axes: Dims::new(), parts: parts.clone(), points: 1 });
+        classes.resize_with(classes.len().max(at + 1), || Class {
+            axes: Dims::new(),
+            parts: parts.clone(),
+            points: 1,
+        });
         classes[at].axes.push(axis);
         classes[at].points = classes[at].points.saturating_mul(nest.sizes[axis]);
     }
-    let splits = nest.outermost_passes().into_iter().filter(|pass| nest.nodes[pass[0]].axes == nest.axes);
-    let splits = splits.map(|pass| nest.reduce_at(pass[0])).filter(|it| it.share.is_none() && !it.in_fixed_order);
-    let shares = splits.map(|it| it.over.points(&nest.sizes) / SHORTEST_SHARE).min().unwrap_or(1).max(1);
+    let splits =
+        nest.outermost_passes().into_iter().filter(|pass| nest.nodes[pass[0]].axes == nest.axes);
+    let splits = splits
+        .map(|pass| nest.reduce_at(pass[0]))
+        .filter(|it| it.share.is_none() && !it.in_fixed_order);
+    let shares =
+        splits.map(|it| it.over.points(&nest.sizes) / SHORTEST_SHARE).min().unwrap_or(1).max(1);
     let search = Search { nest, tiler, classes, shares };
 
     let tried = |cut: Cut| {
         let schedule = build(&search.tiling(&cut));
         (search.time(&schedule), cut, schedule)
     };
-    let is_side = |&at: &usize| search.classes[at].parts.iter().any(|it| matches!(it, Part::Side(_)));
-    let mut starts: Vec<_> = (0..search.classes.len()).filter(is_side).map(|lanes| tried(search.first_cut(lanes))).collect();
+    let is_side =
+        |&at: &usize| search.classes[at].parts.iter().any(|it| matches!(it, Part::Side(_)));
+    let mut starts: Vec<_> = (0..search.classes.len())
+        .filter(is_side)
+        .map(|lanes| tried(search.first_cut(lanes)))
+        .collect();
     starts.sort_by(|a, b| a.0.total_cmp(&b.0));
     let Some(first) = starts.first().map(|it| it.0) else { return build(&tiler.natural()) };
     starts.retain(|it| it.0 < 2.0 * first);
@@ -135,17 +152,19 @@ impl Search<'_> {
     fn moved(&self, cut: &Cut, number: usize) -> Cut {
         let (mut cut, class) = (cut.clone(), number % self.classes.len());
         let (points, all) = (cut.points[class], self.classes[class].points);
-        cut.points[class] = [points.div_ceil(2), all, all.min(points.saturating_mul(2))][number / self.classes.len()];
+        cut.points[class] = [points.div_ceil(2), all, all.min(points.saturating_mul(2))]
+            [number / self.classes.len()];
         cut
     }
 
     /// Its cost, with that of the threads that it would leave idle.
     fn time(&self, schedule: &Schedule) -> Cycles {
         let threads = enough_tiles(schedule.cost);
-        let shares = self.shares.min(threads.div_ceil(schedule.tiles));
-        let tiles = schedule.tiles.saturating_mul(shares) as Cycles;
-        let busy = tiles / (tiles / threads as Cycles).ceil() / threads as Cycles;
-        schedule.cost / busy * (1.0 + 0.05 * (shares - 1) as Cycles / self.shares as Cycles)
+        let shares = self.shares.min(threads / schedule.tiles).max(1);
+        let tiles = schedule.tiles.saturating_mul(shares);
+        let slowdown = |threads: usize| tiles.next_multiple_of(threads) as Cycles / tiles as Cycles;
+        let merging = 1.0 + 0.1 * (shares - 1) as Cycles / self.shares as Cycles;
+        schedule.cost * merging * (0.75 * slowdown(threads.min(2)) + 0.25 * slowdown(threads))
     }
 
     fn tiling(&self, cut: &Cut) -> Tiling {
@@ -154,9 +173,10 @@ impl Search<'_> {
             let mut left = points;
             for (at, &axis) in class.axes.iter().enumerate() {
                 let size = self.nest.sizes[axis];
-                let even = size.div_ceil(size.div_ceil(left + left / 4));
+                let even = size.div_ceil((size.saturating_add(left / 2) / left).max(1));
                 // Whole vectors, where it is the first of its class.
-                let extent = if at == 0 && left >= 16 { even.next_multiple_of(16).min(size) } else { even };
+                let extent =
+                    if at == 0 && left >= 16 { even.next_multiple_of(16).min(size) } else { even };
                 extents[axis] = self.tiler.forced_extent(axis).unwrap_or(extent);
                 left = (left / size).max(1);
             }
@@ -173,9 +193,15 @@ impl Search<'_> {
         let mut tiling = self.tiler.finish(order.collect(), extents);
         // The loops over the lanes go outside those over the rows, which then share the vectors' copy.
         let lanes: AxisSet = self.classes[cut.lanes].axes.iter().copied().collect();
-        let batches = self.classes.iter().filter(|it| it.rank() == Part::Batch).flat_map(|it| it.axes.iter().copied());
+        let batches = self
+            .classes
+            .iter()
+            .filter(|it| it.rank() == Part::Batch)
+            .flat_map(|it| it.axes.iter().copied());
         let batches: AxisSet = batches.collect();
-        crate::sort_axes(&mut tiling.loops, &|axis| i128::from(lanes.contains(axis)) + 2 * i128::from(batches.contains(axis)));
+        crate::sort_axes(&mut tiling.loops, &|axis| {
+            i128::from(lanes.contains(axis)) + 2 * i128::from(batches.contains(axis))
+        });
         tiling
     }
 }

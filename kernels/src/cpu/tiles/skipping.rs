@@ -8,10 +8,10 @@ use super::builder::{Builder, ScopeId};
 use super::intervals::{self, Interval};
 use super::machine::MachineState;
 use super::products::Product;
+use crate::DType;
 use crate::cpu::planes::pointer;
 use crate::cpu::simd::at_best_level;
 use crate::kernel::{Affine, AxisSet, Function, Nest, NodeId, NodeKind};
-use crate::DType;
 use smallvec::SmallVec;
 
 /// What lets all sweeps along some axes skip the same tiles.
@@ -32,7 +32,8 @@ pub(super) fn find(nest: &Nest, products: &[Product]) -> Vec<Skippable> {
             kind => matches!(kind, NodeKind::Number(..) | NodeKind::Apply(..)),
         });
         for over in nest.reductions().map(|it| it.1.over).filter(|_| is_of_indices) {
-            let (ids, alike): (Vec<_>, Vec<_>) = nest.reductions().filter(|it| !(it.1.over & over).is_empty()).unzip();
+            let (ids, alike): (Vec<_>, Vec<_>) =
+                nest.reductions().filter(|it| !(it.1.over & over).is_empty()).unzip();
             let kept = ids.iter().fold(nest.axes, |all, &id| all & nest.nodes[id].axes);
             if found.iter().all(|it| it.over != over)
                 && (kept | over).covers(nest.nodes[mask].axes)
@@ -78,24 +79,35 @@ struct Elements {
 
 impl Builder<'_> {
     /// Lets the innermost loop over these axes, which is still empty, skip tiles if it can.
-    pub fn skip_masked_tiles(&mut self, over: AxisSet, scope: ScopeId, inner: ScopeId) -> Option<()> {
-        let (nest, skippable) = (self.nest, self.skippable.iter().find(|it| it.over == over && inner != scope)?);
+    pub fn skip_masked_tiles(
+        &mut self,
+        over: AxisSet,
+        scope: ScopeId,
+        inner: ScopeId,
+    ) -> Option<()> {
+        let (nest, skippable) =
+            (self.nest, self.skippable.iter().find(|it| it.over == over && inner != scope)?);
         let floats = || nest.nodes.iter().enumerate().filter(|it| it.1.dtype.is_float());
-        let loads = floats().filter(|(_, it)| matches!(it.kind, NodeKind::Load(_)) && !(it.axes & over).is_empty());
+        let loads = floats()
+            .filter(|(_, it)| matches!(it.kind, NodeKind::Load(_)) && !(it.axes & over).is_empty());
         let at_hand = skippable.kept | over | self.tiling.whole;
         loads.clone().all(|it| at_hand.covers(it.1.axes)).then_some(())?;
 
         let cone = &skippable.mask.0;
         let mask = cone.iter().map(|&id| match &nest.nodes[id].kind {
             NodeKind::Position(position) => MaskNode::Position(position.affine.clone()),
-            NodeKind::Apply(function, inputs) => {
-                MaskNode::Apply(*function, inputs.iter().map(|input| cone.partition_point(|&it| it < input.node)).collect())
-            }
-            _ => MaskNode::Number((nest.nodes[id].dtype == DType::I64).then(|| self.value(id, inner).register)),
+            NodeKind::Apply(function, inputs) => MaskNode::Apply(
+                *function,
+                inputs.iter().map(|input| cone.partition_point(|&it| it < input.node)).collect(),
+            ),
+            _ => MaskNode::Number(
+                (nest.nodes[id].dtype == DType::I64).then(|| self.value(id, inner).register),
+            ),
         });
         let mask = mask.collect();
         let infinities = floats().filter(|it| matches!(it.1.kind, NodeKind::Number(number, _) if number.to_f64() == f64::NEG_INFINITY));
-        let infinities = infinities.map(|(id, node)| (self.value(id, inner).register, node.dtype)).collect();
+        let infinities =
+            infinities.map(|(id, node)| (self.value(id, inner).register, node.dtype)).collect();
         let elements = loads.map(|(id, node)| {
             let block = self.value(id, inner);
             let mut spans = self.spans(block.axes(), AxisSet::EMPTY, &[&block]);
@@ -108,6 +120,10 @@ impl Builder<'_> {
         self.push(scope, Action::Locate(started, None, Affine::default()), 0.0);
         let skip = Skip { mask, counts_where: skippable.mask.1, started, infinities, loads };
         self.push(inner, Action::Skip(Box::new(skip)), 100.0);
+        // As for a triangle, whose diagonal crosses more of it the larger its tiles are.
+        let share = |axis| self.tiling.extents[axis] as f64 / nest.sizes[axis] as f64;
+        let crossed: f64 = nest.nodes[cone[cone.len() - 1]].axes.iter().map(share).sum();
+        self.thin_out(inner, (0.5 + 0.5 * crossed).min(1.0));
         Some(())
     }
 }
@@ -122,10 +138,16 @@ impl MachineState {
         let mut all = SmallVec::<[Interval; 8]>::new();
         for node in &skip.mask {
             all.push(match node {
-                MaskNode::Position(position) => intervals::of_position(position, &self.starts, &self.extents),
+                MaskNode::Position(position) => {
+                    intervals::of_position(position, &self.starts, &self.extents)
+                }
                 // SAFETY: the block holds an `i64`.
-                MaskNode::Number(register) => register.map(|it| unsafe { *pointer::<i64>(self.registers[it]) }).map(|it| (it.into(), it.into())),
-                MaskNode::Apply(function, inputs) => intervals::of_result(function, |at| all[inputs[at]]),
+                MaskNode::Number(register) => register
+                    .map(|it| unsafe { *pointer::<i64>(self.registers[it]) })
+                    .map(|it| (it.into(), it.into())),
+                MaskNode::Apply(function, inputs) => {
+                    intervals::of_result(function, |at| all[inputs[at]])
+                }
             });
         }
         let never = i128::from(!skip.counts_where);
@@ -146,14 +168,19 @@ impl MachineState {
 
     unsafe fn holds_for_all<T: Copy>(&self, elements: &Elements, test: impl Fn(T) -> bool) -> bool {
         let (mut len, mut loops) = (1, &elements.loops[..]);
-        while let [(count, [step]), outer @ ..] = loops && *step == (len * size_of::<T>()) as i64 {
+        while let [(count, [step]), outer @ ..] = loops
+            && *step == (len * size_of::<T>()) as i64
+        {
             (len, loops) = (len * count.get(&self.extents), outer);
         }
         let mut holds = true;
         self.for_each_point(loops, [self.registers[elements.register]], &mut |[start]| {
             // SAFETY: so many elements lie end to end there.
             let run = unsafe { std::slice::from_raw_parts(pointer::<T>(start), len) };
-            holds &= at_best_level(#[inline(always)] || run.iter().fold(true, |all, &it| all & test(it)));
+            holds &= at_best_level(
+                #[inline(always)]
+                || run.iter().fold(true, |all, &it| all & test(it)),
+            );
         });
         holds
     }

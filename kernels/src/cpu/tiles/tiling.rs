@@ -17,6 +17,9 @@ const LANES: usize = 256;
 const BURST_BYTES: usize = 1024;
 /// The same where one such run is all that a tile reads, so that nothing hides its start.
 const JUMPING_BURST_BYTES: usize = 8 << 10;
+/// A buffer of so many bytes is in main memory, which is followed a page at a time.
+const FAR_BYTES: usize = 16 << 20;
+const PAGE_BYTES: usize = 4096;
 /// A reduction over at most this many points gets no loop.
 const SHORT_REDUCTION: usize = 16;
 /// A loop that folds down rows takes this many at a time, which memory delivers as well as one.
@@ -191,8 +194,28 @@ impl<'a> Tiler<'a> {
         })
     }
 
+    /// Whether each term of a fold has a run of main memory to itself. A processor follows only a few at once.
+    fn folds_across_far_runs(&self) -> bool {
+        let points =
+            (AxisSet::from_iter(0..self.nest.sizes.len()) - self.units).points(&self.nest.sizes);
+        self.walks.iter().any(|walk| {
+            let run = walk
+                .axes
+                .iter()
+                .take_while(|&&axis| !self.folded.contains(axis))
+                .map(|&axis| self.nest.sizes[axis]);
+            walk.points == points
+                && !self.folded.is_empty()
+                && walk.is_far()
+                && run.product::<usize>() * walk.element_bytes >= PAGE_BYTES
+        })
+    }
+
     /// Tiles that are longer along the reduced axes, so that totals are stored less often.
     pub fn deeper(&self, tiling: &Tiling) -> Option<Tiling> {
+        if self.folds_across_far_runs() {
+            return None;
+        }
         let (mut extents, order) = (tiling.extents.clone(), tiling.order.clone());
         for over in self.reductions().map(|reduce| reduce.over) {
             let over: Dims = order.iter().copied().filter(|&axis| over.contains(axis)).collect();
@@ -207,7 +230,14 @@ impl<'a> Tiler<'a> {
         let mut extents = tiling.extents.clone();
         let points = AxisSet::from_iter(0..extents.len()).points(&self.nest.sizes) as Cycles;
         let most = (points * (LONG_TILE / cost).min(0.125)) as usize;
-        self.lengthen(&mut extents, &tiling.order, most / 2, usize::MAX);
+        let is_far = self.folds_across_far_runs();
+        let axes: Dims = tiling
+            .order
+            .iter()
+            .copied()
+            .take_while(|&axis| !(is_far && self.folded.contains(axis)))
+            .collect();
+        self.lengthen(&mut extents, &axes, most / 2, usize::MAX);
         Tiling { is_large: false, ..self.finish(tiling.order.clone(), extents) }
     }
 
@@ -289,6 +319,11 @@ impl<'a> Tiler<'a> {
                 continue;
             };
             let mut most = (lanes.points(sizes) / LANE_TILES.0).max(LANE_TILES.1);
+            if let Some(walk) =
+                self.walks.first().filter(|it| it.is_far() && it.axes.first() == order.first())
+            {
+                most = most.max((PAGE_BYTES / walk.element_bytes).min(lanes.points(sizes) / 2));
+            }
             if steps.goes_on.is_some() {
                 (most, extents[reduce.axis()]) =
                     (most.min(STOPPING_LANES), extents[reduce.axis()].min(STEPS));
@@ -312,7 +347,13 @@ impl<'a> Tiler<'a> {
         self.restrain(&mut extents, &order);
         let whole: AxisSet = (0..sizes.len()).filter(|&at| extents[at] == sizes[at]).collect();
         let is_large = self.bytes(&extents) > 2 * SMALL_TILE_BYTES;
-        Tiling { loops: order.clone(), order, extents, whole: whole - self.shares - self.units, is_large }
+        Tiling {
+            loops: order.clone(),
+            order,
+            extents,
+            whole: whole - self.shares - self.units,
+            is_large,
+        }
     }
 
     fn reductions(&self) -> impl Iterator<Item = &Reduce> {
@@ -403,6 +444,10 @@ impl<'a> Tiler<'a> {
 }
 
 impl Traversal {
+    fn is_far(&self) -> bool {
+        self.points.saturating_mul(self.element_bytes) >= FAR_BYTES
+    }
+
     fn new(place: &Address, axes: AxisSet, nest: &Nest, buffers: &[Buffer]) -> Self {
         let step = |axis: Axis| place.unguarded_step(axis).unsigned_abs();
         let mut moving: Dims<Axis> = axes.iter().filter(|&axis| step(axis) != 0).collect();

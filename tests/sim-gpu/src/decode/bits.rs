@@ -65,6 +65,20 @@ impl<'a> Decoder<'a> {
                 (a & !place) | (field.unbounded_shl(start) & place)
             }),
             "prmt" => lanewise(|[a, b, selectors, _]| permute(pair(a, b), selectors)),
+            "dp4a" => {
+                let signs = [sign, Width::of(opcode.next_type()?).sign];
+                lanewise(move |[a, b, c, _]| {
+                    let byte = |side: usize, at: u32| match (
+                        ([a, b][side] >> (8 * at)) as u8,
+                        signs[side],
+                    ) {
+                        (byte, 0) => u64::from(byte),
+                        (byte, _) => byte as i8 as u64,
+                    };
+                    (0..4)
+                        .fold(c, |sum, at| sum.wrapping_add(byte(0, at).wrapping_mul(byte(1, at))))
+                })
+            }
             "lop3" => lanewise(|[a, b, c, table]| {
                 let pick = |value: u64, wanted: u64| if wanted == 0 { !value } else { value };
                 let rows = (0..8).filter(|row| table >> row & 1 == 1);

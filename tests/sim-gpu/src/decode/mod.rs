@@ -140,7 +140,7 @@ impl<'a> Decoder<'a> {
                 Ok(())
             }
             "and" | "or" | "xor" | "not" | "cnot" | "selp" | "shl" | "shr" | "shf" | "popc"
-            | "clz" | "brev" | "bfind" | "bfe" | "bfi" | "prmt" | "lop3" => {
+            | "clz" | "brev" | "bfind" | "bfe" | "bfi" | "prmt" | "lop3" | "dp4a" => {
                 self.bits(opcode, operands)
             }
             _ if opcode.is_float() => self.float(opcode, operands),

@@ -6,12 +6,18 @@ const WIDTH: usize = 16;
 
 /// The output and the gradients of its sum, weighted by `v`. A score is given its product, and
 /// gives its value and its slope; none if it is masked.
-fn plain([q, k, v]: [&[f64]; 3], score: impl Fn(usize, usize, f64) -> Option<(f64, f64)>) -> [Vec<f64>; 4] {
+fn plain(
+    [q, k, v]: [&[f64]; 3],
+    score: impl Fn(usize, usize, f64) -> Option<(f64, f64)>,
+) -> [Vec<f64>; 4] {
     let len = q.len() / WIDTH;
-    let dot = |a: &[f64], i: usize, b: &[f64], j: usize| total(WIDTH, |d| a[i * WIDTH + d] * b[j * WIDTH + d]);
+    let dot = |a: &[f64], i: usize, b: &[f64], j: usize| {
+        total(WIDTH, |d| a[i * WIDTH + d] * b[j * WIDTH + d])
+    };
     let [mut out, mut dq, mut dk, mut dv] = [(); 4].map(|()| vec![0.0; q.len()]);
     for i in 0..len {
-        let row: Vec<_> = (0..len).filter_map(|j| Some((j, score(i, j, dot(q, i, k, j))?))).collect();
+        let row: Vec<_> =
+            (0..len).filter_map(|j| Some((j, score(i, j, dot(q, i, k, j))?))).collect();
         let sum: f64 = row.iter().map(|(_, it)| it.0.exp()).sum();
         let level: f64 = row.iter().map(|&(j, it)| it.0.exp() / sum * dot(v, i, v, j)).sum();
         for (j, (score, slope)) in row {
@@ -40,7 +46,9 @@ fn assert_attends(
         let [q, k, v] = inputs.clone().map(|it| it.with_grad());
         let out = formula(&q, &k, &v);
         out.backward_with(&inputs[2]);
-        for (got, want) in [out, q.grad().unwrap(), k.grad().unwrap(), v.grad().unwrap()].iter().zip(want) {
+        for (got, want) in
+            [out, q.grad().unwrap(), k.grad().unwrap(), v.grad().unwrap()].iter().zip(want)
+        {
             assert_close(&wide(got), want, 2e-5);
         }
     }
@@ -92,15 +100,18 @@ fn a_window_of_any_width_with_a_soft_cap_and_a_bias() {
 #[test]
 fn a_mask_may_be_data() {
     let is_seen = |i: usize, j: usize| i / 100 == j / 100 || j == 3;
-    assert_attends(|i, j, s| is_seen(i, j).then_some((s, 1.0)), |q, k, v| {
-        let len = q.shape()[0];
-        let seen = on(Tensor::from_fn([len, len], |at| is_seen(at / len, at % len)));
-        tensor_fn! {
-            let p[i, j] = softmax(|j| if seen[i, j] { sum(|d| q[i, d] * k[j, d]) } else { f32::NEG_INFINITY });
-            out[i, d] = p[i, j] * v[j, d];
-        }
-        out.into_any_shape()
-    });
+    assert_attends(
+        |i, j, s| is_seen(i, j).then_some((s, 1.0)),
+        |q, k, v| {
+            let len = q.shape()[0];
+            let seen = on(Tensor::from_fn([len, len], |at| is_seen(at / len, at % len)));
+            tensor_fn! {
+                let p[i, j] = softmax(|j| if seen[i, j] { sum(|d| q[i, d] * k[j, d]) } else { f32::NEG_INFINITY });
+                out[i, d] = p[i, j] * v[j, d];
+            }
+            out.into_any_shape()
+        },
+    );
 }
 
 #[test]

@@ -12,12 +12,14 @@ fn strides_dilation_and_groups_in_either_channel_order() {
         let seed = noise::<f64>(&[images, groups, outputs, len, len], 3);
 
         let (x_, w_, seed_) = (x.to_vec(), w.to_vec(), seed.to_vec());
-        let (mut y_, mut dx, mut dw) = (vec![0.0; seed_.len()], vec![0.0; x_.len()], vec![0.0; w_.len()]);
+        let (mut y_, mut dx, mut dw) =
+            (vec![0.0; seed_.len()], vec![0.0; x_.len()], vec![0.0; w_.len()]);
         for (at, y) in y_.iter_mut().enumerate() {
             let (plane, i, j) = (at / len / len, at / len % len, at % len);
             for term in 0..inputs * window * window {
                 let (c, p, q) = (term / window / window, term / window % window, term % window);
-                let [i, j] = [(i, p), (j, q)].map(|(i, p)| (stride * i + dilation * p).wrapping_sub(1));
+                let [i, j] =
+                    [(i, p), (j, q)].map(|(i, p)| (stride * i + dilation * p).wrapping_sub(1));
                 if i < side && j < side {
                     let from = ((plane / outputs * inputs + c) * side + i) * side + j;
                     let weight = plane % (groups * outputs) * inputs * window * window + term;
@@ -51,7 +53,9 @@ fn the_mask_may_be_around_the_whole_term() {
     };
     let (x, w) = (noise::<f64>(&[6, 40], 1), noise::<f64>(&[12, 6, 3], 2));
     let (x_, w_) = (x.to_vec(), w.to_vec());
-    let term = |o: usize, i: usize, c: usize, p: usize| (i + p).checked_sub(2).map_or(0.0, |at| x_[c * 40 + at] * w_[(o * 6 + c) * 3 + p]);
+    let term = |o: usize, i: usize, c: usize, p: usize| {
+        (i + p).checked_sub(2).map_or(0.0, |at| x_[c * 40 + at] * w_[(o * 6 + c) * 3 + p])
+    };
     let want = each([12, 40], |[o, i]| total(18, |at| term(o, i, at / 3, at % 3)).max(0.0));
     assert_close(&formula(&[x, w]).to_vec(), want, 1e-13);
     assert_gradient([&[6, 40], &[12, 6, 3]], formula);

@@ -54,7 +54,9 @@ fn wide<S: Shape>(tensor: &Tensor<f32, S>) -> Vec<f64> {
 
 /// A value for each point of a shape, in row-major order.
 fn each<const N: usize>(shape: [usize; N], value: impl Fn([usize; N]) -> f64) -> Vec<f64> {
-    let point = |at: usize| std::array::from_fn(|axis| at / shape[axis + 1..].iter().product::<usize>() % shape[axis]);
+    let point = |at: usize| {
+        std::array::from_fn(|axis| at / shape[axis + 1..].iter().product::<usize>() % shape[axis])
+    };
     (0..shape.iter().product()).map(|at| value(point(at))).collect()
 }
 

@@ -8,12 +8,21 @@ fn plain(a: &[f64], b: &[f64], [rows, columns, depth]: [usize; 3]) -> Vec<f64> {
 
 /// The same matrix, as it is and stored transposed.
 fn layouts<T: Element>(x: Tensor<T>) -> [Tensor<T>; 2] {
-    let columns = Tensor::from_vec([x.shape()[1], x.shape()[0]].as_slice(), x.t().to_vec()).unwrap();
+    let columns =
+        Tensor::from_vec([x.shape()[1], x.shape()[0]].as_slice(), x.t().to_vec()).unwrap();
     [on(columns).t(), x]
 }
 
-const SIZES: [[usize; 3]; 8] =
-    [[2, 70, 33], [7, 17, 8], [13, 65, 50], [83, 9, 401], [67, 275, 18], [16, 16, 2500], [130, 3, 64], [9, 48, 1]];
+const SIZES: [[usize; 3]; 8] = [
+    [2, 70, 33],
+    [7, 17, 8],
+    [13, 65, 50],
+    [83, 9, 401],
+    [67, 275, 18],
+    [16, 16, 2500],
+    [130, 3, 64],
+    [9, 48, 1],
+];
 
 #[test]
 fn every_size_and_layout_agrees_with_a_loop() {
@@ -55,7 +64,8 @@ fn halves_add_up_in_f32_and_bytes_exactly() {
 #[test]
 fn factors_and_results_take_any_formula() {
     whole_and_chunked(|| {
-        let (x, w, bias) = (noise::<f32>(&[70, 90], 1), noise::<f32>(&[50, 90], 2), noise::<f32>(&[50], 3));
+        let (x, w, bias) =
+            (noise::<f32>(&[70, 90], 1), noise::<f32>(&[50, 90], 2), noise::<f32>(&[50], 3));
         let (packed, ids) = (tensor_fn!((w * 100.0) as i8), vector(&[5, 0, 69, 5, 7, 8, 33, 2, 1]));
         let (x_, w_, bias_) = (wide(&x), wide(&tensor_fn!(packed as f32)), wide(&bias));
         tensor_fn! {
@@ -83,7 +93,11 @@ fn a_product_may_replace_its_factor_or_meet_its_transpose() {
         let c[i, j] = a[i, k] * b[k, j];
         both[i, j] = c[i, j] - 2.0 * c[j, i];
     }
-    assert_close(&both.to_vec(), each([70, 70], |[i, j]| ab[i * 70 + j] - 2.0 * ab[j * 70 + i]), 1e-13);
+    assert_close(
+        &both.to_vec(),
+        each([70, 70], |[i, j]| ab[i * 70 + j] - 2.0 * ab[j * 70 + i]),
+        1e-13,
+    );
     tensor_fn!(*a[i, j] += sum(|k| a[i, k] * b[k, j]));
     assert_close(&a.to_vec(), old.iter().zip(&ab).map(|(old, ab)| old + ab), 1e-13);
 }
@@ -98,13 +112,19 @@ fn triangles_and_sums_of_products() {
         tensor_fn!(lower[i, j] = if j <= i { sum(|k| a[i, k] * b[j, k] - b[i, k] * a[j, k]) } else { 7.0 });
         let (a, b) = (a.to_vec(), b.to_vec());
         let masked = |holds: fn(usize, usize, usize) -> bool| {
-            each([75, 75], |[i, j]| total(75, |k| if holds(i, j, k) { a[i * 75 + k] * b[k * 75 + j] } else { 0.0 }))
+            each([75, 75], |[i, j]| {
+                total(75, |k| if holds(i, j, k) { a[i * 75 + k] * b[k * 75 + j] } else { 0.0 })
+            })
         };
         assert_close(&above.to_vec(), masked(|i, _, k| k > i), 1e-13);
         assert_close(&band.to_vec(), masked(|_, j, k| k.abs_diff(j) <= 9), 1e-13);
         assert_close(&between.to_vec(), masked(|i, j, k| (j..=i).contains(&k)), 1e-13);
         let crossed = |i: usize, j: usize| total(75, |k| a[i * 75 + k] * b[j * 75 + k]);
-        assert_close(&lower.to_vec(), each([75, 75], |[i, j]| if j <= i { crossed(i, j) - crossed(j, i) } else { 7.0 }), 1e-13);
+        assert_close(
+            &lower.to_vec(),
+            each([75, 75], |[i, j]| if j <= i { crossed(i, j) - crossed(j, i) } else { 7.0 }),
+            1e-13,
+        );
     });
     assert_gradient([&[24, 24], &[24, 24]], |[a, b]| {
         tensor_fn!(c[i, j] = sum(|k in i..| sin(a[i, k]) * b[k, j]) + sum(|k| a[i, k] * b[j, k] + b[i, k] * a[j, k]));

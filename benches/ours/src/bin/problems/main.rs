@@ -1,6 +1,8 @@
 //! Checks and times the scientific kernels and the model layers, as a user would write them.
 
 mod algorithms;
+mod layers;
+mod products;
 
 use std::cell::RefCell;
 use std::process::ExitCode;
@@ -186,7 +188,9 @@ fn solve(problem: Problem, case: &Case, bench: &Bench) -> Result {
                 batches.chain(others.iter().flatten().map(elements)).collect()
             })
         }
-        _ => algorithms::solve(problem, &inputs, bench),
+        _ if problem < Problem::Attention => algorithms::solve(problem, &inputs, bench),
+        _ if problem < Problem::Trmm => layers::solve(problem, &inputs, bench),
+        _ => products::solve(problem, &inputs, bench),
     }
 }
 

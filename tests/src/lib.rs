@@ -29,6 +29,8 @@ mod docs {
     mod gradients {}
     #[doc = include_str!("../../docs/language.md")]
     mod language {}
+    #[doc = include_str!("../../docs/products.md")]
+    mod products {}
     #[doc = include_str!("../../docs/streaming.md")]
     mod streaming {}
     #[doc = include_str!("../../docs/tensors.md")]

@@ -168,6 +168,13 @@ impl<A: Locate> Kernel<A> {
         (0..=root).filter(|&id| is_used[id]).collect()
     }
 
+    /// Whether a node depends on a reduction, or on the state of a recurrence.
+    pub fn needs_a_loop(&self, root: NodeId) -> bool {
+        let is_loop =
+            |id: NodeId| matches!(self.nodes[id].kind, NodeKind::Reduce(_) | NodeKind::Carried);
+        self.cone(root).into_iter().any(is_loop)
+    }
+
     /// Replaces each node that a node or a sink uses.
     pub fn rename_nodes(&mut self, new_id: impl Fn(NodeId) -> NodeId) {
         self.nodes.iter_mut().for_each(|node| node.kind.rename_inputs(&new_id));

@@ -57,9 +57,10 @@ impl<A: Locate> Kernel<A> {
             let Some(outer) = branches[id] else { continue };
             for (place, input) in node.kind.inputs().into_iter().enumerate() {
                 let own = match &node.kind {
-                    NodeKind::Apply(function, inputs) => outer.or_else(|| {
-                        function.branch_of(place).map(|(at, holds)| (inputs[at].node, holds))
-                    }),
+                    NodeKind::Apply(function, inputs) => function
+                        .branch_of(place)
+                        .map(|(at, holds)| (inputs[at].node, holds))
+                        .or(outer),
                     _ => None,
                 };
                 branches[input] = Some(own.filter(|_| branches[input].is_none_or(|it| it == own)));

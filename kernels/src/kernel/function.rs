@@ -124,7 +124,7 @@ impl Function {
                 _ => None,
             };
             for (place, &argument) in instruction.arguments().iter().enumerate() {
-                let own = outer.or(condition.filter(|_| place > 0).map(|it| (it, place == 1)));
+                let own = condition.filter(|_| place > 0).map(|it| (it, place == 1)).or(outer);
                 branches[argument] =
                     Some(own.filter(|_| branches[argument].is_none_or(|it| it == own)));
             }

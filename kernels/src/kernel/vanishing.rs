@@ -8,6 +8,8 @@ use crate::{Merge, Number, Op};
 /// What is known of a value. A zero or -inf may be NaN instead, if some other value is not finite.
 #[derive(Clone, Copy, PartialEq)]
 enum Known {
+    /// It is finite if the loads are, unless a sum or a product overflows.
+    Tame,
     Nothing,
     Zero,
     MinusInfinity,
@@ -20,9 +22,14 @@ impl Known {
         match number.to_f64() {
             0.0 => Self::Zero,
             f64::NEG_INFINITY => Self::MinusInfinity,
+            value if !value.is_finite() => Self::Nothing,
             value if value > 0.0 => Self::Positive,
-            _ => Self::Nothing,
+            _ => Self::Tame,
         }
+    }
+
+    fn is_tame(&self) -> bool {
+        !matches!(self, Self::Nothing | Self::MinusInfinity)
     }
 
     fn after(op: Op, arguments: &[Self]) -> Self {
@@ -45,7 +52,16 @@ impl Known {
                 MinusInfinity
             }
             (Exp | Exp2, [MinusInfinity]) | (Neg, [Zero]) | (Add | Sub, [Zero, Zero]) => Zero,
-            (Mul | MaskedMul | Div, [Zero, _]) | (Mul | MaskedMul, [_, Zero]) => Zero,
+            (Mul | MaskedMul | Div, [Zero, x]) | (Mul | MaskedMul, [x, Zero]) if x.is_tame() => {
+                Zero
+            }
+            (MaskedMul, [Zero, _]) => Zero,
+            (Select, [_, a, b]) if a.is_tame() && b.is_tame() => Tame,
+            (Add | Sub | Mul | MaskedMul | Neg | Abs | Min | Max, _)
+                if arguments.iter().all(Self::is_tame) =>
+            {
+                Tame
+            }
             _ => Nothing,
         }
     }
@@ -66,9 +82,10 @@ impl Known {
                     all[from]
                 }
                 _ if function.origin(at) < at => all[function.origin(at)],
+                Instruction::Convert(_, from, _) if all[from].is_tame() => Self::Tame,
                 _ => Self::Nothing,
             };
-            all.push(known);
+            all.push(if known == Self::Nothing && !is_float { Self::Tame } else { known });
         }
         all[all.len() - 1]
     }
@@ -80,19 +97,23 @@ impl<A: Locate> Kernel<A> {
     pub fn vanish_where(&self, reductions: &[&Reduce], (mask, value): (NodeId, bool)) -> bool {
         let mut all: Vec<Known> = Vec::with_capacity(self.nodes.len());
         for (id, node) in self.nodes.iter().enumerate() {
-            all.push(match &node.kind {
+            let known = match &node.kind {
                 _ if id == mask => Known::Bool(value),
                 NodeKind::Number(number, operand) if node.dtype.is_float() => {
                     match Known::of(*number) {
                         known if operand.is_none() || known == Known::MinusInfinity => known,
-                        _ => Known::Nothing,
+                        _ => Known::Tame,
                     }
                 }
                 NodeKind::Apply(function, inputs) => {
                     Known::of_result(function, |at| all[inputs[at].node])
                 }
-                _ => Known::Nothing,
-            });
+                NodeKind::Reduce(reduce) if !all[reduce.input].is_tame() => Known::Nothing,
+                _ => Known::Tame,
+            };
+            // What is alike for all terms shows in those that are not left out.
+            let is_alike = (node.axes & reductions[0].over).is_empty();
+            all.push(if known == Known::Nothing && is_alike { Known::Tame } else { known });
         }
         let is_neutral = |merge, input: NodeId| {
             matches!(

@@ -124,7 +124,11 @@ impl Lowering<'_> {
         {
             return false;
         }
-        if self.request.limits.fuses_products {
+        let is_summed_on = !product.rest.is_empty();
+        let is_all_pairs = (is_nested || is_summed_on) && result > self.shapes.largest();
+        if is_all_pairs && (depth < SHORTEST_NESTED_SUM || result > LARGEST_TEMPORARY) {
+            return false;
+        } else if self.request.limits.fuses_products {
             return true;
         }
         let shrunk = self.factor_to_shrink(product);
@@ -134,10 +138,7 @@ impl Lowering<'_> {
             let has_room = pool.points(axes) <= self.room().max(result) && self.can_spill(factor);
             (self.is_matrix(factor) && shrunk != Some(factor)) || (has_room && has_one_loop_order)
         };
-        let is_summed_on = !product.rest.is_empty();
-        let is_all_pairs = (is_nested || is_summed_on) && result > self.shapes.largest();
         product.factors.nodes.into_iter().all(is_affordable)
-            && !(is_all_pairs && (depth < SHORTEST_NESTED_SUM || result > LARGEST_TEMPORARY))
             && !(is_summed_on && result > self.room())
             && (product.scalings.is_empty() || result <= self.request.limits.largest_spill)
     }
@@ -231,7 +232,9 @@ impl Lowering<'_> {
             value = self.with_inputs(scaling, |_, at, node| if at == input { value } else { node });
         }
         value = self.pool.reduce(Reduce::new(Merge::Sum, product.rest, value), axes);
-        if shrunk.is_some() { times(self, value, shrinkage) } else { value }
+        // On a diagonal, both factors may be the node that was shrunk.
+        let shrunk = product.factors.nodes.into_iter().filter(|&it| Some(it) == shrunk);
+        shrunk.fold(value, |value, _| times(self, value, shrinkage))
     }
 
     /// The same body, with each input changed. `change` is given the input's place and node.

@@ -255,7 +255,8 @@ impl Lowering<'_> {
         {
             return self.pool.in_fixed_order(node, &order);
         }
-        let is_fused = self.request.limits.fuses_products && self.is_product(node, false);
+        let is_fused =
+            self.request.limits.fuses_products && self.is_product(node, nesting.within.is_some());
         if is_fused { self.arrange_products(node, false) } else { node }
     }
 

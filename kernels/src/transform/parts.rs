@@ -26,7 +26,7 @@ impl Nest {
         let (merge, carry, axis) = (scan.steps()?.merge?, scan.steps()?.state[0], scan.axis());
         let (size, rows) = (self.sizes[axis], self.rows.points(&self.sizes));
         // Parts that start a power of two apart would meet in the same sets of a cache.
-        let len = (size / (lanes / rows).max(1)).max(SHORTEST_PART) / 16 * 16 | 16;
+        let len = ((size / (lanes / rows).max(1)).max(SHORTEST_PART) / 16 * 16) | 16;
         let (count, part) = (size / len, self.sizes.len());
         if count < 4 || part == AxisSet::CAPACITY {
             return None;

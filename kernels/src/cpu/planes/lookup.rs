@@ -180,7 +180,7 @@ impl<Value: Lane, Place: Lane> Routine for AddRows<Value, Place> {
                 let (to, from, mut done) = (to.at::<Place>(row, 0), from.at::<Value>(row, 0), 0);
                 // Rows are often short, and a loop that the compiler unrolls would leave most to its scalar end.
                 macro_rules! in_runs {
-                    ($($len:literal)*) => {$(while done + $len <= columns {
+                    ($($len:literal)*) => {$(for _ in 0..(columns - done) / $len {
                         let (mut totals, values) = (*to.add(done).cast::<[Place; $len]>(), *from.add(done).cast::<[Value; $len]>());
                         for lane in 0..$len {
                             totals[lane] = Place::add(totals[lane], Value::convert(values[lane]));

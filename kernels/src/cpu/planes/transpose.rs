@@ -24,9 +24,11 @@ impl<T: Copy, const N: usize> Routine for Transpose<T, N> {
         #[cfg(target_arch = "x86_64")]
         if _level == Level::Avx512 && size_of::<T>() >= 4 && rows.min(columns) >= 4 * N {
             // SAFETY: each square lies within the plane, and the processor has the level.
-            return cover!(column in columns, 4 * N => {
-                cover!(row in rows, 4 * N => unsafe { square_of_lines::<T>(to, from, row, column) })
-            });
+            return unsafe {
+                cover!(column in columns, 4 * N => {
+                    cover!(row in rows, 4 * N => square_of_lines::<T>(to, from, row, column))
+                })
+            };
         }
         let dense = |len: usize| (len * size_of::<T>()) as i64;
         // How many short runs at the end a whole vector would reach beyond.

@@ -326,8 +326,8 @@ impl MachineState {
 
     #[inline]
     pub unsafe fn planes(&self, pass: &PlaneCall, outer: &[PlaneLoop], mut plane: Plane) {
-        // SAFETY: passed on.
         let Some((dim, inner)) = outer.split_last() else {
+            // SAFETY: passed on.
             return unsafe { (pass.routine)(&plane) };
         };
         for _ in 0..dim.count.get(&self.extents) {

@@ -118,7 +118,11 @@ impl Schedule {
     /// The cheapest that it finds.
     pub fn new(nest: &Nest, buffers: &[Buffer], order: TileOrder) -> Self {
         debug_assert_eq!(nest.verify(|buffer| buffers[buffer].dtype), Ok(()));
-        let (joints, products) = (joints::find(nest), products::find(nest, buffers));
+        let (mut joints, products) = (joints::find(nest), products::find(nest, buffers));
+        // A product's mask comes before it, so it cannot share a loop with the product's users.
+        for mask in products.iter().filter_map(|it| Some(nest.cone(it.wanted?.0))) {
+            joints.retain(|joint| joint.results.iter().all(|id| !mask.contains(id)));
+        }
         let tiler = Tiler::new(nest, buffers, &joints, order);
         let (worth_keeping, skippable) =
             (&rows::worth_keeping(nest, &products), &skipping::find(nest, &products));

@@ -83,15 +83,11 @@ pub(super) fn find(nest: &Nest, buffers: &[Buffer]) -> Vec<Product> {
     });
     let mut products: Vec<_> = products.collect();
     if !products.is_empty() {
-        let (branches, mut reduces) = (nest.branches(), Vec::new());
-        for node in &nest.nodes {
-            let is_loop = matches!(node.kind, NodeKind::Reduce(_) | NodeKind::Carried);
-            reduces.push(is_loop || node.kind.inputs().iter().any(|&input| reduces[input]));
-        }
+        let branches = nest.branches();
         for product in &mut products {
             let axes = nest.nodes[product.node].axes;
             product.wanted = branches[product.node]
-                .filter(|&(id, _)| !reduces[id] && axes.covers(nest.nodes[id].axes));
+                .filter(|&(id, _)| !nest.needs_a_loop(id) && axes.covers(nest.nodes[id].axes));
         }
     }
     products

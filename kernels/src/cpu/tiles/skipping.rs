@@ -91,7 +91,10 @@ impl Builder<'_> {
         let loads = floats()
             .filter(|(_, it)| matches!(it.kind, NodeKind::Load(_)) && !(it.axes & over).is_empty());
         let at_hand = skippable.kept | over | self.tiling.whole;
-        loads.clone().all(|it| at_hand.covers(it.1.axes)).then_some(())?;
+        loads
+            .clone()
+            .all(|it| at_hand.covers(it.1.axes) && !nest.needs_a_loop(it.0))
+            .then_some(())?;
 
         let cone = &skippable.mask.0;
         let mask = cone.iter().map(|&id| match &nest.nodes[id].kind {

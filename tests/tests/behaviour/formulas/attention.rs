@@ -129,3 +129,35 @@ fn huge_scores_pick_one_value_in_both_directions() {
     causal(&q, &k, &v).sum().backward();
     assert!((v.grad().unwrap().sum().item() - (150 * WIDTH) as f32).abs() < 0.01);
 }
+
+#[test]
+fn so_does_one_that_is_computed() {
+    let [q, k] = [1, 2].map(|salt| noise::<f32>(&[700, WIDTH], salt));
+    let u = on(Tensor::from_fn([700], |j| f32::from(j != 690)));
+    tensor_fn! {
+        let s[i, j] = if j <= i { sum(|d| q[i, d] * k[j, d]) } else { f32::NEG_INFINITY };
+        y[i] = sum(|j| softmax(|j| s[i, j]) * ln(u[j]));
+    }
+    assert!(y.to_vec()[..690].iter().all(|value| value.is_nan()));
+}
+
+#[test]
+fn the_best_masked_score_picks_a_row() {
+    let q = on(Tensor::from_fn([300, WIDTH], |at| (at / WIDTH + 1) as f32));
+    let rows = on(Tensor::from_fn([300, 300], |at| (at / 300) as f32));
+    tensor_fn! {
+        let best[i] = argmax(|j| if j <= i { sum(|d| q[i, d] * q[j, d]) } else { f32::NEG_INFINITY });
+        y[i, c] = rows[best[i], c];
+    }
+    assert_eq!(y.to_vec(), rows.to_vec());
+}
+
+#[test]
+fn no_width_stores_the_scores_on_the_cpu() {
+    for width in [4, 15, 16, 40] {
+        let [q, k, v] =
+            [1, 2, 3].map(|salt| tensor_fn_tests::cases::wave(&[400, width], salt).with_grad());
+        let ((), report) = explain(|| causal(&q, &k, &v).sum().backward());
+        assert!(report.temporary_bytes() < 400 * 400, "{report}");
+    }
+}

@@ -145,3 +145,31 @@ fn a_zero_meets_an_infinity_unless_a_mask_keeps_them_apart() {
     tensor_fn!(c[i, j] = sum(|k| if k != i % 8 { a[i, k] * b[k, j] } else { 0.0 }));
     assert!(nans(c.to_vec()).into_iter().eq((0..40).filter(|i| i % 8 != 3).map(|i| i * 40 + 5)));
 }
+
+#[test]
+fn a_diagonal_of_scaled_pairs_has_their_value() {
+    let (x, temperature) = (noise::<f64>(&[90, 16], 1), 0.5);
+    tensor_fn! {
+        let s[i, j] = sum(|k| x[i, k] * x[j, k] / temperature);
+        loss[i] = logsumexp(|j| s[i, j]) - s[i, i];
+    }
+    let x = x.to_vec();
+    let s = |i: usize, j: usize| total(16, |k| x[i * 16 + k] * x[j * 16 + k] / temperature);
+    assert_close(
+        &loss.to_vec(),
+        each([90], |[i]| total(90, |j| s(i, j).exp()).ln() - s(i, i)),
+        1e-13,
+    );
+}
+
+#[test]
+fn the_gate_of_a_product_may_be_an_output_too() {
+    let [a, b, x] = [1, 2, 3].map(|salt| noise::<f64>(&[64, 64], salt));
+    tensor_fn! {
+        let p[i, j] = sum(|k| a[i, k] * b[k, j]);
+        gate[i, j] = sigmoid(x[i, j]);
+        y[i, j] = if gate[i, j] > 0.5 { p[i, j] } else { 0.0 };
+    }
+    let all = plain(&a.to_vec(), &b.to_vec(), [64; 3]).into_iter().zip(gate.to_vec());
+    assert_close(&y.to_vec(), all.map(|(p, gate)| if gate > 0.5 { p } else { 0.0 }), 1e-13);
+}

@@ -199,15 +199,12 @@ impl<'a> Tiler<'a> {
         let points =
             (AxisSet::from_iter(0..self.nest.sizes.len()) - self.units).points(&self.nest.sizes);
         self.walks.iter().any(|walk| {
-            let run = walk
-                .axes
-                .iter()
-                .take_while(|&&axis| !self.folded.contains(axis))
-                .map(|&axis| self.nest.sizes[axis]);
+            let run = walk.axes.iter().copied().take_while(|&axis| !self.folded.contains(axis));
             walk.points == points
                 && !self.folded.is_empty()
                 && walk.is_far()
-                && run.product::<usize>() * walk.element_bytes >= PAGE_BYTES
+                && AxisSet::from_iter(run).points(&self.nest.sizes)
+                    >= PAGE_BYTES / walk.element_bytes
         })
     }
 

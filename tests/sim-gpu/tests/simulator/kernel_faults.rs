@@ -118,7 +118,7 @@ fn threads_that_never_meet() {
 #[test]
 #[ignore = "needs the simulated driver"]
 fn what_the_simulator_does_not_know_fails_loudly() {
-    for instruction in ["dp4a.u32.u32", "mad.hi.sat.s32"] {
+    for instruction in ["dp2a.lo.u32.u32", "mad.hi.sat.s32"] {
         finds(instruction, || {
             let _context = gpu::start();
             let text = format!(

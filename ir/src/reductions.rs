@@ -51,7 +51,7 @@ impl Merge {
 /// the whole.
 ///
 /// Where no rebase exists, a component may use the final values of those before it, at the cost of
-/// one more pass over the points. Such a row needs a twin in [`RUNNING`].
+/// one more pass over the points. Such a row needs a twin in `RUNNING`.
 #[derive(Debug)]
 pub struct ReductionRow {
     /// Its name in formulas.

@@ -11,14 +11,13 @@ template <class T, class Wide> TF_INLINE void fold(T* place, Wide total) {
     if (total != 0) *place = cast<T>(add(Wide(widen(*place)), total));
 }
 
-constexpr u64 SIGN_BIT = 1ull << 63;
 
 // Keeps the best rank: an integer that rises with the value, or falls for a minimum. NaN beats all.
 template <bool IS_MAX, class Value> TF_INLINE void scatter_rank(u64* total, Value value) {
-    u64 rank = is_signed<Value> ? u64(i64(value)) ^ SIGN_BIT : u64(value);
+    u64 rank = is_signed<Value> ? u64(i64(value)) ^ (1ull << 63) : u64(value);
     if constexpr (is_float<Value>) {
         const u64 bits = __double_as_longlong(value);
-        rank = bits & SIGN_BIT ? ~bits : bits | SIGN_BIT;
+        rank = bits & (1ull << 63) ? ~bits : bits | (1ull << 63);
     }
     atomicMax(total, value != value ? ~0ull : IS_MAX ? rank : ~rank);
 }
@@ -29,8 +28,8 @@ template <bool IS_MAX, class T> TF_INLINE void fold_rank(T* place, u64 total) {
     const auto old = widen(*place);
     using Value = decltype(widen(*place));
     const u64 rank = IS_MAX ? total : ~total;
-    Value best = Value(is_signed<Value> ? rank ^ SIGN_BIT : rank);
-    if constexpr (is_float<Value>) best = __longlong_as_double(rank & SIGN_BIT ? rank ^ SIGN_BIT : ~rank);
+    Value best = Value(is_signed<Value> ? rank ^ (1ull << 63) : rank);
+    if constexpr (is_float<Value>) best = __longlong_as_double(rank & (1ull << 63) ? rank ^ (1ull << 63) : ~rank);
     *place = narrow<T>(IS_MAX ? max(old, best) : min(old, best));
 }
 

@@ -25,6 +25,12 @@ def two_products(a: Array, b: Array, c: Array, d: Array) -> Array:
     return y
 
 
+@peer.runs("syr2k")
+def syr2k(a: Array, b: Array) -> Array:
+    half = a @ b.T
+    return half + half.T
+
+
 @peer.runs("covariance")
 def covariance(x: Array) -> Array:
     centred = x - x.mean(0)

@@ -17,6 +17,8 @@ DEVICE = torch.device(os.environ.get("BENCH_DEVICE", "cpu"))
 TRAINED = {
     "batch_norm_grad": (0, 1, 2),
     "attention_grad": (0, 1, 2),
+    "attention_grad_short": (0, 1, 2),
+    "attention_grad_long": (0, 1, 2),
     "conv_grad": (0, 1),
     "mlp_grad": (1, 2),
     "embedding_grad": (0,),

@@ -7,10 +7,12 @@ from .peer import PRODUCTS
 from .torch_eager_peer import peer
 
 peer.runs("attention", "attention_short", "attention_long", "attention_token")(layers.attention)
-peer.runs("attention_grad")(layers.attention)
+peer.runs("attention_grad", "attention_grad_short", "attention_grad_long")(layers.attention)
 peer.runs("attention_capped")(layers.capped)
-peer.runs("conv", "conv_grad")(layers.conv)
-peer.runs("conv_strided")(layers.strided)
+peer.runs("conv", "conv_grad", "conv_grouped")(layers.conv)
+peer.runs("conv_strided")(lambda x, weight: layers.with_channels_last(x, weight, 2, 1))
+peer.runs("conv_dilated")(lambda x, weight: layers.with_channels_last(x, weight, 1, 2))
+peer.runs("linear_i8")(lambda x, weight: torch._int_mm(x, weight.T))
 peer.runs("linear_gelu", "linear_bf16")(layers.linear_gelu)
 peer.runs("linear_gelu", "linear_bf16")(layers.by_onednn)
 peer.runs("block")(layers.block)

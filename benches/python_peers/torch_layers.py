@@ -23,12 +23,13 @@ def capped(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
 
 
 def conv(x: Tensor, weight: Tensor) -> Tensor:
-    return functional.conv2d(x, weight, padding=1)
+    return functional.conv2d(x, weight, padding=1, groups=x.shape[1] // weight.shape[1])
 
 
-def strided(x: Tensor, weight: Tensor) -> Tensor:
-    channels_last = (x.permute(0, 3, 1, 2), weight.permute(0, 3, 1, 2))
-    return functional.conv2d(*channels_last, stride=2, padding=1).permute(0, 2, 3, 1).contiguous()
+def with_channels_last(x: Tensor, weight: Tensor, stride: int, dilation: int) -> Tensor:
+    operands = (x.permute(0, 3, 1, 2), weight.permute(0, 3, 1, 2))
+    y = functional.conv2d(*operands, stride=stride, padding=dilation, dilation=dilation)
+    return y.permute(0, 2, 3, 1).contiguous()
 
 
 def linear_gelu(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:

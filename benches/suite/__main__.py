@@ -10,11 +10,12 @@ import tempfile
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from . import builds, cliffs, gpu, markdown, tools, workloads
+from . import builds, cliffs, gpu, markdown, products, tools, workloads
 from .catalogue import CASES, CONTENDERS
 
 PARTS = {
     "workloads": workloads.run,
+    "products": products.run,
     "calls": cliffs.calls,
     "cliffs": cliffs.run,
     "growth": cliffs.growth,

@@ -24,13 +24,13 @@ def log(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
-def run(command: Command, settings: Mapping[str, str] | None = None) -> str:
+def run(command: Command, settings: Mapping[str, str] | None = None, given: str = "") -> str:
     """Runs a command in `benches/` with more environment variables, and returns what it prints."""
     environment = {**os.environ, **(settings or {})}
     shown = " ".join(map(str, command))
     try:
         done = subprocess.run(
-            command, cwd=BENCHES, env=environment, stdout=subprocess.PIPE, text=True, check=False
+            command, cwd=BENCHES, env=environment, input=given, stdout=subprocess.PIPE, text=True, check=False
         )
     except OSError as error:
         raise Failure(f"cannot run `{shown}`: {error.strerror}") from error

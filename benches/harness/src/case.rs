@@ -19,6 +19,7 @@ pub enum Dtype {
     Float32,
     Bfloat16,
     Uint8,
+    Int8,
     Int32,
 }
 

@@ -31,7 +31,7 @@ impl Uniform {
             match dtype {
                 Dtype::Float32 | Dtype::Float64 => value,
                 Dtype::Bfloat16 => bf16::from_f32(value).to_f32(),
-                Dtype::Uint8 | Dtype::Int32 => value.floor().min(range.end - 1.0),
+                Dtype::Uint8 | Dtype::Int8 | Dtype::Int32 => value.floor().min(range.end - 1.0),
             }
         };
         let data = (0..shape.iter().product()).map(draw).collect();

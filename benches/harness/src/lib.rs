@@ -13,7 +13,7 @@ mod workload;
 pub use bench::{Bench, Clock, WallClock};
 pub use case::{Array, Case, Dtype};
 pub use options::Options;
-pub use problem::Problem;
+pub use problem::{Family, Problem};
 pub use strum::VariantArray;
 pub use workload::{Scale, Workload};
 

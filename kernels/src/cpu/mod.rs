@@ -17,6 +17,7 @@ mod stages;
 mod strategy;
 mod strided;
 mod strips;
+mod symmetry;
 mod temporary;
 mod tiles;
 

@@ -3,7 +3,7 @@
 use super::strategy::Numbers;
 use super::temporary::{OutOfMemory, Tables};
 use super::tiles::{Schedule, TileOrder, enough_tiles};
-use super::{parallel, repack};
+use super::{parallel, repack, symmetry};
 use crate::kernel::{Buffer, Nest, NodeId, NodeKind};
 use crate::transform::PART_TABLES;
 
@@ -47,13 +47,17 @@ impl Stages {
             (0..PART_TABLES).for_each(|_| _ = self.tables.add(parts.table.0, &[parts.table.1]));
             return parts.stages.iter().for_each(|stage| self.add(stage));
         }
+        if let Some([product, rest]) = symmetry::plan(nest, &mut self.tables) {
+            self.add_product(
+                &product,
+                self.schedule(&symmetry::lower_half(&product)),
+                symmetry::lower_half,
+            );
+            return self.add(&rest);
+        }
         let schedule = self.schedule(nest);
         if schedule.multiplies {
-            let parts = enough_tiles(schedule.cost) / schedule.tiles;
-            if parts < 2 || !self.add_split(nest, parts) {
-                self.schedules.push(schedule);
-            }
-            return;
+            return self.add_product(nest, schedule, Nest::clone);
         } else if let Some(nests) = repack::plan(nest, &mut self.tables, schedule.cost) {
             return nests.iter().for_each(|nest| self.add(nest));
         } else if nest.has_serial_rows() {
@@ -62,8 +66,16 @@ impl Stages {
         let parts = parallel::parts(schedule.tiles, schedule.cost);
         match (parts > 1).then(|| blocking_pass(nest)) {
             Some(Some(pass)) if schedule.tiles < SEVERAL_TILES => self.add_ahead(nest, &pass),
-            Some(None) if self.add_split(nest, parts) => {}
+            Some(None) if self.add_split(nest, parts, Nest::clone) => {}
             _ => self.schedules.push(schedule),
+        }
+    }
+
+    /// Adds a nest with products: by this schedule, or if that has few tiles, [split](Self::add_split).
+    fn add_product(&mut self, nest: &Nest, schedule: Schedule, trim: fn(&Nest) -> Nest) {
+        let parts = enough_tiles(schedule.cost) / schedule.tiles;
+        if parts < 2 || !self.add_split(nest, parts, trim) {
+            self.schedules.push(schedule);
         }
     }
 
@@ -82,12 +94,13 @@ impl Stages {
     }
 
     /// Reduces shares into partial results, and then merges those; false if none is long enough.
-    fn add_split(&mut self, nest: &Nest, parts: usize) -> bool {
+    /// Of the first stages, it runs what `trim` leaves.
+    fn add_split(&mut self, nest: &Nest, parts: usize, trim: fn(&Nest) -> Nest) -> bool {
         let parts = |_, reduced: usize| parts.min(reduced / SHORTEST_SHARE);
         let Some(split) = nest.split(self.tables.buffers.len(), parts) else { return false };
         split.partials.iter().for_each(|&(dtype, len)| _ = self.tables.add(dtype, &[len]));
-        for stage in split.first.iter().chain([&split.second]) {
-            self.schedules.push(self.schedule(stage));
+        for stage in split.first.iter().map(trim).chain([split.second]) {
+            self.schedules.push(self.schedule(&stage));
         }
         true
     }

@@ -51,6 +51,9 @@ impl Strategy {
     }
 
     pub fn of_piece(kernel: &Kernel, buffers: &[Buffer]) -> Self {
+        let gather =
+            kernel.as_gather(buffers).filter(|it| has_products(&it.nest(buffers), buffers));
+        let kernel = gather.as_ref().unwrap_or(kernel);
         if kernel.sinks.iter().any(|sink| sink.scatter.is_some()) {
             return Self::Scatter(Box::new(Scatter::new(kernel, buffers)));
         }

@@ -1,12 +1,13 @@
 //! Walking a kernel's graph, and tidying it after a rewrite.
 
 use super::{
-    Access, Address, Affine, Axis, AxisSet, BufferId, Kernel, Node, NodeId, NodeKind, Position,
-    Sink, Steps,
+    Access, Address, Affine, Axis, AxisSet, BufferId, Function, Input, Kernel, Node, NodeId,
+    NodeKind, Position, Sink, Steps,
 };
 use crate::program::TensorId;
 use crate::{DType, Number};
 use smallvec::SmallVec;
+use std::collections::BinaryHeap;
 
 /// A way to say which element is meant: [`Access`] or [`Address`].
 pub trait Locate: Clone {
@@ -156,23 +157,36 @@ impl<A: Locate> Kernel<A> {
         reached
     }
 
-    /// A node and those that it uses, in rising order.
-    pub fn cone(&self, root: NodeId) -> Vec<NodeId> {
-        let mut is_used = vec![false; root + 1];
-        is_used[root] = true;
-        for id in (0..=root).rev() {
-            if is_used[id] {
-                self.nodes[id].kind.inputs().into_iter().for_each(|input| is_used[input] = true);
-            }
-        }
-        (0..=root).filter(|&id| is_used[id]).collect()
+    /// These nodes and those that they use, in rising order.
+    pub fn cone(&self, roots: impl IntoIterator<Item = NodeId>) -> Vec<NodeId> {
+        cone(&self.nodes, roots)
     }
 
     /// Whether a node depends on a reduction, or on the state of a recurrence.
     pub fn needs_a_loop(&self, root: NodeId) -> bool {
         let is_loop =
             |id: NodeId| matches!(self.nodes[id].kind, NodeKind::Reduce(_) | NodeKind::Carried);
-        self.cone(root).into_iter().any(is_loop)
+        self.cone([root]).into_iter().any(is_loop)
+    }
+
+    /// For each node that is used only where some `bool` has one value: that node, and the value.
+    pub fn branches(&self) -> Vec<Option<(NodeId, bool)>> {
+        let mut branches = vec![None; self.nodes.len()];
+        self.roots().for_each(|root| branches[root] = Some(None));
+        for (id, node) in self.nodes.iter().enumerate().rev() {
+            let Some(outer) = branches[id] else { continue };
+            for (place, input) in node.kind.inputs().into_iter().enumerate() {
+                let own = match &node.kind {
+                    NodeKind::Apply(function, inputs) => function
+                        .branch_of(place)
+                        .map(|(at, holds)| (inputs[at].node, holds))
+                        .or(outer),
+                    _ => None,
+                };
+                branches[input] = Some(own.filter(|_| branches[input].is_none_or(|it| it == own)));
+            }
+        }
+        branches.into_iter().map(Option::flatten).collect()
     }
 
     /// Replaces each node that a node or a sink uses.
@@ -182,6 +196,19 @@ impl<A: Locate> Kernel<A> {
             sink.value = new_id(sink.value);
             sink.place.positions_mut().for_each(|position| position.rename(&new_id));
         }
+    }
+
+    /// Adds a node after all others.
+    pub fn push(&mut self, dtype: DType, axes: AxisSet, kind: NodeKind<A>) -> NodeId {
+        self.nodes.push(Node { dtype, axes, kind });
+        self.nodes.len() - 1
+    }
+
+    /// The same for a body of the library, applied to these nodes.
+    pub fn push_call(&mut self, function: Function, arguments: &[NodeId]) -> NodeId {
+        let axes = arguments.iter().fold(AxisSet::EMPTY, |all, &id| all | self.nodes[id].axes);
+        let inputs = arguments.iter().map(|&node| Input { node, uniform: false }).collect();
+        self.push(function.dtype(), axes, NodeKind::Apply(function, inputs))
     }
 
     /// Puts new nodes first, since a node may use only earlier ones. Gives how far the others move.
@@ -308,6 +335,24 @@ impl<A: Locate> Kernel<A> {
     pub fn writes(&self, buffer: BufferId) -> bool {
         self.sinks.iter().any(|sink| sink.place.buffer() == buffer)
     }
+}
+
+/// As [`Kernel::cone`].
+pub(crate) fn cone<A: Locate>(
+    nodes: &[Node<A>],
+    roots: impl IntoIterator<Item = NodeId>,
+) -> Vec<NodeId> {
+    // A node uses only earlier ones, so its repeats leave the heap together.
+    let mut pending: BinaryHeap<NodeId> = roots.into_iter().collect();
+    let mut cone = Vec::new();
+    while let Some(id) = pending.pop() {
+        if cone.last() != Some(&id) {
+            cone.push(id);
+            pending.extend(nodes[id].kind.inputs());
+        }
+    }
+    cone.reverse();
+    cone
 }
 
 /// For each item, how many before it are kept.

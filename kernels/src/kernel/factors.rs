@@ -1,6 +1,6 @@
 //! Takes the term of a matrix product apart.
 
-use super::{AxisSet, Kernel, Locate, Node, NodeId, NodeKind};
+use super::{AxisSet, Node, NodeId, NodeKind};
 use crate::Op;
 
 /// A multiplication, perhaps under masks that each belong to one of its factors.
@@ -45,27 +45,5 @@ impl Factors {
     pub fn own_axes<A>(&self, nodes: &[Node<A>], over: AxisSet) -> [AxisSet; 2] {
         let [left, right] = self.nodes.map(|id| nodes[id].axes - over);
         [left - right, right - left]
-    }
-}
-
-impl<A: Locate> Kernel<A> {
-    /// For each node that is used only where some `bool` has one value: that node, and the value.
-    pub fn branches(&self) -> Vec<Option<(NodeId, bool)>> {
-        let mut branches = vec![None; self.nodes.len()];
-        self.roots().for_each(|root| branches[root] = Some(None));
-        for (id, node) in self.nodes.iter().enumerate().rev() {
-            let Some(outer) = branches[id] else { continue };
-            for (place, input) in node.kind.inputs().into_iter().enumerate() {
-                let own = match &node.kind {
-                    NodeKind::Apply(function, inputs) => function
-                        .branch_of(place)
-                        .map(|(at, holds)| (inputs[at].node, holds))
-                        .or(outer),
-                    _ => None,
-                };
-                branches[input] = Some(own.filter(|_| branches[input].is_none_or(|it| it == own)));
-            }
-        }
-        branches.into_iter().map(Option::flatten).collect()
     }
 }

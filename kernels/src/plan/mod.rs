@@ -28,6 +28,7 @@ mod verify;
 
 pub use bounds::Check;
 pub use crop::Crop;
+pub(crate) use products::REPEATED_DEPTHS;
 
 use crate::kernel::{BufferId, Instance, Kernel};
 use crate::program::{Influence, Program, Rule, TensorId};

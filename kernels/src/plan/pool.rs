@@ -12,7 +12,6 @@ use crate::program::TensorId;
 use crate::{DType, Number, NumberBytes, Op};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
-use std::collections::BinaryHeap;
 
 #[derive(Default)]
 pub(super) struct NodePool {
@@ -194,17 +193,7 @@ impl NodePool {
 
     /// The nodes that these use, themselves included, in rising order.
     pub fn cone(&self, roots: impl IntoIterator<Item = NodeId>) -> Vec<NodeId> {
-        // A node uses only earlier ones, so its repeats leave the heap together.
-        let mut pending: BinaryHeap<NodeId> = roots.into_iter().collect();
-        let mut cone = Vec::new();
-        while let Some(id) = pending.pop() {
-            if cone.last() != Some(&id) {
-                cone.push(id);
-                pending.extend(self.nodes[id].kind.inputs());
-            }
-        }
-        cone.reverse();
-        cone
+        crate::kernel::cone(&self.nodes, roots)
     }
 
     /// The axes of the outermost reductions under `roots`, where those are not all of `axes`.

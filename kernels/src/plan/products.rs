@@ -19,7 +19,7 @@ const MOST_GROWTH: usize = 64;
 const LARGEST_TEMPORARY: usize = 1 << 28;
 
 /// The depths of the all-pairs products that may be computed several times in place of being stored.
-pub(super) const REPEATED_DEPTHS: std::ops::RangeInclusive<usize> = SHORTEST_NESTED_SUM..=256;
+pub(crate) const REPEATED_DEPTHS: std::ops::RangeInclusive<usize> = SHORTEST_NESTED_SUM..=256;
 
 /// A matrix product within a sum, such as `a[i, k] * b[k, j]` in `sum(|k| a[i, k] * b[k, j] / s[j])`.
 struct ScaledProduct {

@@ -124,9 +124,9 @@ impl Kernel {
     /// Replaces each lookup and each body that is affine over the whole box; false if none is.
     fn simplify_positions(&mut self, buffers: &[Buffer]) -> bool {
         let mut known = piecewise::at_middle(self);
-        let holds =
-            |piece: &Piece| piece.limits.iter().all(|limit| limit.range(&self.sizes).0 >= 0);
-        known.iter_mut().for_each(|piece| *piece = piece.take().filter(holds));
+        known
+            .iter_mut()
+            .for_each(|piece| *piece = piece.take().filter(|it| it.is_everywhere(&self.sizes)));
         let mut has_changed = false;
         for position in self.places_mut().flat_map(|place| &mut place.positions) {
             if let Some(piece) =

@@ -16,6 +16,11 @@ pub(super) struct Piece {
 }
 
 impl Piece {
+    /// Whether it covers a box of these sizes.
+    pub fn is_everywhere(&self, sizes: &[usize]) -> bool {
+        self.limits.iter().all(|limit| limit.range(sizes).0 >= 0)
+    }
+
     /// Keeps only the part in which the value is a position in an axis of this size.
     pub fn keep_below(&mut self, size: usize) {
         self.limits.push(self.value.clone());
@@ -33,7 +38,7 @@ pub(super) fn at_middle(kernel: &Kernel) -> Vec<Option<Piece>> {
             NodeKind::Position(position) => of_position(position, &known),
             NodeKind::Apply(function, inputs) if !node.dtype.is_float() => {
                 let input = |place: usize| known[inputs[place].node].clone();
-                evaluate(function, input, &kernel.sizes)
+                evaluate(function, input, &kernel.sizes).pop().flatten()
             }
             NodeKind::Load(_) | NodeKind::Apply(..) | NodeKind::Reduce(_) | NodeKind::Carried => {
                 None
@@ -64,42 +69,48 @@ fn constant(number: Number, dtype: DType) -> Option<Piece> {
     Some(Piece { value: Affine::constant(value), limits: Vec::new() })
 }
 
-fn evaluate(
+/// The piece of each instruction of a body.
+pub(super) fn evaluate(
     function: &Function,
     input: impl Fn(usize) -> Option<Piece>,
     sizes: &[usize],
-) -> Option<Piece> {
-    let mut pieces: Vec<Piece> = Vec::with_capacity(function.body.len());
-    for instruction in function.body {
+) -> Vec<Option<Piece>> {
+    let of_instruction = |instruction: &Instruction, pieces: &[Option<Piece>]| {
         let dtype = function.dtypes[instruction.ty()];
+        let (least, greatest) = dtype.integer_range()?;
+        let arguments = instruction.arguments().iter().map(|&at| pieces[at].as_ref());
+        let arguments: Vec<&Piece> = arguments.collect::<Option<_>>()?;
         let piece = match *instruction {
             Instruction::Input(place, ..) => input(place)?,
             Instruction::Literal(number, _) => constant(number, dtype)?,
             Instruction::Convert(Conversion::ConvertGradient, ..) => return None,
-            Instruction::Convert(_, from, _) => pieces[from].clone(),
-            Instruction::Op(Op::Select, arguments, _) => {
-                let condition = &pieces[arguments[0]];
+            Instruction::Convert(..) => arguments[0].clone(),
+            Instruction::Op(Op::Select, ..) => {
                 let mut chosen =
-                    pieces[arguments[if condition.value.constant != 0 { 1 } else { 2 }]].clone();
-                chosen.limits.extend_from_slice(&condition.limits);
+                    arguments[if arguments[0].value.constant != 0 { 1 } else { 2 }].clone();
+                chosen.limits.extend_from_slice(&arguments[0].limits);
                 chosen
             }
-            Instruction::Op(op, arguments, _) => {
-                let limits = arguments.iter().flat_map(|&at| pieces[at].limits.clone()).collect();
+            Instruction::Op(op, ..) => {
+                let limits = arguments.iter().flat_map(|it| it.limits.clone()).collect();
                 let mut decider = Decider { sizes, limits };
-                let values: Vec<_> = arguments.iter().map(|&at| &pieces[at].value).collect();
+                let values: Vec<_> = arguments.iter().map(|it| &it.value).collect();
                 let value = decider.apply(op, &values)?;
                 Piece { value, limits: decider.limits }
             }
         };
         // A value that wraps somewhere is not affine, and a `bool` that varies is no decision.
-        let ((least, greatest), (low, high)) = (dtype.integer_range()?, piece.value.range(sizes));
+        let (low, high) = piece.value.range(sizes);
         let is_decided = dtype != DType::Bool || piece.value.steps.is_empty();
         let is_sound =
             least <= low && high <= greatest && is_decided && piece.limits.len() <= MOST_LIMITS;
-        pieces.push(is_sound.then_some(piece)?);
+        is_sound.then_some(piece)
+    };
+    let mut pieces = Vec::with_capacity(function.body.len());
+    for instruction in function.body {
+        pieces.push(of_instruction(instruction, &pieces));
     }
-    pieces.pop()
+    pieces
 }
 
 /// A value that is used twice brings its limits twice, so a long body could have very many.

@@ -3,10 +3,10 @@
 use rayon::prelude::*;
 
 use super::Problem::{self, *};
-use crate::Array;
 use crate::constants::{HEAD, NORM_EPS, SOFT_CAP};
 use crate::draw::{SIGNED, SMALL, Uniform};
 use crate::reference::{bin_sums, each, product};
+use crate::{Array, Dtype};
 
 pub(super) fn inputs(problem: Problem, draw: &mut Uniform) -> Vec<Array> {
     let shapes: &[&[usize]] = match problem {
@@ -14,11 +14,20 @@ pub(super) fn inputs(problem: Problem, draw: &mut Uniform) -> Vec<Array> {
         AttentionShort => &[&[96usize, 128, HEAD] as &[_]; 3],
         AttentionLong => &[&[1usize, 8192, HEAD] as &[_]; 3],
         AttentionGrad => &[&[8usize, 2048, HEAD] as &[_]; 4],
+        AttentionGradShort => &[&[96usize, 128, HEAD] as &[_]; 4],
+        AttentionGradLong => &[&[1usize, 8192, HEAD] as &[_]; 4],
         AttentionCapped => &[&[8usize, 1024, HEAD] as &[_]; 3],
         AttentionToken => &[&[12, 1, HEAD], &[12, 512, HEAD], &[12, 512, HEAD]],
         Conv => &[&[8, 64, 56, 56], &[64, 64, 3, 3]],
         ConvGrad => &[&[8, 64, 56, 56], &[64, 64, 3, 3], &[8, 64, 56, 56]],
         ConvStrided => &[&[8, 56, 56, 64], &[128, 3, 3, 64]],
+        ConvDilated => &[&[8, 28, 28, 128], &[128, 3, 3, 128]],
+        ConvGrouped => &[&[8, 256, 28, 28], &[256, 32, 3, 3]],
+        LinearI8 => {
+            return [128, 3072]
+                .map(|rows| draw.array(Dtype::Int8, &[rows, 768], -127.0..128.0))
+                .into();
+        }
         LinearGelu | LinearBf16 => &[&[128, 768], &[3072, 768], &[3072]],
         Matvec | MatvecBf16 => &[&[4096, 4096], &[4096]],
         Block => &[&[256, 768], &[2304, 768], &[768, 768], &[3072, 768], &[768, 3072]],
@@ -54,7 +63,8 @@ pub(super) fn inputs(problem: Problem, draw: &mut Uniform) -> Vec<Array> {
 pub(super) fn outputs(problem: Problem, all: &[Vec<f64>], inputs: &[Array]) -> Vec<Vec<f64>> {
     let (x, shape) = (&all[0], &inputs[0].shape[..]);
     let only_output = match problem {
-        Attention | AttentionShort | AttentionLong | AttentionGrad | AttentionToken => {
+        Attention | AttentionShort | AttentionLong | AttentionGrad | AttentionGradShort
+        | AttentionGradLong | AttentionToken => {
             return attention(all, shape[0], |score| score);
         }
         AttentionCapped => {
@@ -62,7 +72,10 @@ pub(super) fn outputs(problem: Problem, all: &[Vec<f64>], inputs: &[Array]) -> V
                 f64::from(SOFT_CAP) * (score / f64::from(SOFT_CAP)).tanh()
             });
         }
-        Conv | ConvGrad | ConvStrided => return convolution(all, inputs, problem == ConvStrided),
+        Conv | ConvGrad | ConvGrouped => return convolution(all, inputs, [1, 1], false),
+        ConvStrided => return convolution(all, inputs, [2, 1], true),
+        ConvDilated => return convolution(all, inputs, [1, 2], true),
+        LinearI8 => dense(x, &all[1], shape[1]),
         LinearGelu | LinearBf16 => {
             let sums = dense(x, &all[1], shape[1]);
             each(sums.len(), |at| gelu(sums[at] + all[2][at % all[2].len()]))
@@ -164,46 +177,48 @@ fn attention(all: &[Vec<f64>], heads: usize, cap: impl Fn(f64) -> f64 + Sync) ->
         .collect()
 }
 
-/// A padded 3 × 3 convolution: with stride 1 and channels first, or with stride 2 and channels last.
-fn convolution(all: &[Vec<f64>], inputs: &[Array], is_strided: bool) -> Vec<Vec<f64>> {
+/// A padded 3 × 3 convolution, in as many groups as its weights imply. With a third input, its gradients too.
+fn convolution(
+    all: &[Vec<f64>],
+    inputs: &[Array],
+    [stride, dilation]: [usize; 2],
+    has_channels_last: bool,
+) -> Vec<Vec<f64>> {
     let (shape, outputs) = (&inputs[0].shape, inputs[1].shape[0]);
-    let (channels, side, stride) =
-        if is_strided { (shape[3], shape[1], 2) } else { (shape[1], shape[3], 1) };
-    let (len, depth) = (side / stride, 9 * channels);
-    // The element of the input in each term of each output pixel.
-    let source = |at: usize| {
-        let (pixel, term) = (at / depth, at % depth);
-        let (c, tap) =
-            if is_strided { (term % channels, term / channels) } else { (term / 9, term % 9) };
-        let [i, j] = [(pixel / len % len, tap / 3), (pixel % len, tap % 3)]
-            .map(|(i, p)| (stride * i + p).wrapping_sub(1));
-        let image = pixel / len / len;
-        (i < side && j < side).then(|| match is_strided {
-            true => ((image * side + i) * side + j) * channels + c,
-            false => ((image * channels + c) * side + i) * side + j,
-        })
+    let (channels, side) = (shape[if has_channels_last { 3 } else { 1 }], shape[2]);
+    let (len, seen) = (side / stride, all[1].len() / outputs / 9);
+    // In one image or one filter.
+    let place = |channel: usize, pixel: usize, channels: usize, pixels: usize| {
+        if has_channels_last { pixel * channels + channel } else { channel * pixels + pixel }
     };
-    let pixels = shape[0] * len * len;
-    let patches = each(pixels * depth, |at| source(at).map_or(0.0, |at| all[0][at]));
-    let turned = |images: &[f64], columns: usize| -> Vec<f64> {
-        images
-            .chunks(images.len() / shape[0])
-            .flat_map(|image| transposed(image, columns))
-            .collect()
+    let of_image = |image: usize| {
+        let x = &all[0][image * channels * side * side..][..channels * side * side];
+        let given = all.get(2).map(|given| &given[image * outputs * len * len..]);
+        let [mut y, mut dx, mut dw] =
+            [outputs * len * len, x.len(), all[1].len()].map(|len| vec![0.0; len]);
+        for (o, pixel, tap) in
+            (0..y.len() * 9).map(|at| (at / 9 / len / len, at / 9 % (len * len), at % 9))
+        {
+            let [i, j] = [(pixel / len, tap / 3), (pixel % len, tap % 3)]
+                .map(|(i, p)| (stride * i + dilation * p).wrapping_sub(dilation));
+            let (first, to) =
+                (o / (outputs * seen / channels) * seen, place(o, pixel, outputs, len * len));
+            for c in (0..seen).filter(|_| i < side && j < side) {
+                let from = place(first + c, i * side + j, channels, side * side);
+                let weight = o * seen * 9 + place(c, tap, seen, 9);
+                y[to] += x[from] * all[1][weight];
+                if let Some(given) = given {
+                    dx[from] += given[to] * all[1][weight];
+                    dw[weight] += given[to] * x[from];
+                }
+            }
+        }
+        [y, dx, dw]
     };
-    let y = dense(&patches, &all[1], depth);
-    let mut results = vec![if is_strided { y } else { turned(&y, outputs) }];
-    if let Some(given) = all.get(2).map(|given| turned(given, len * len)) {
-        let (back, mut dx) =
-            (dense(&given, &transposed(&all[1], depth), outputs), vec![0.0; all[0].len()]);
-        (0..back.len())
-            .for_each(|at| source(at).into_iter().for_each(|place| dx[place] += back[at]));
-        results.extend([
-            dx,
-            dense(&transposed(&given, outputs), &transposed(&patches, depth), pixels),
-        ]);
-    }
-    results
+    let images: Vec<_> = (0..shape[0]).into_par_iter().map(of_image).collect();
+    let [y, dx] = [0, 1].map(|at| images.iter().flat_map(|it| &it[at]).copied().collect());
+    let dw = each(all[1].len(), |at| images.iter().map(|it| it[2][at]).sum());
+    if all.len() > 2 { vec![y, dx, dw] } else { vec![y] }
 }
 
 /// A GPT-2 block, with no biases or gains.

@@ -43,13 +43,18 @@ pub enum Problem {
     AttentionShort,
     AttentionLong,
     AttentionGrad,
+    AttentionGradShort,
+    AttentionGradLong,
     AttentionCapped,
     AttentionToken,
     Conv,
     ConvGrad,
     ConvStrided,
+    ConvDilated,
+    ConvGrouped,
     LinearGelu,
     LinearBf16,
+    LinearI8,
     Matvec,
     MatvecBf16,
     Block,
@@ -59,6 +64,7 @@ pub enum Problem {
     EmbeddingGrad,
     Trmm,
     TwoProducts,
+    Syr2k,
     Covariance,
     ProductSmall,
     ProductLarge,
@@ -73,7 +79,25 @@ pub enum Problem {
     ProductBatch,
 }
 
+/// The module that holds a problem, in the harness and in each contender.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Family {
+    Loops,
+    Algorithms,
+    Layers,
+    Products,
+}
+
 impl Problem {
+    pub fn family(self) -> Family {
+        match self {
+            _ if self < Self::CumsumRows => Family::Loops,
+            _ if self < Self::Attention => Family::Algorithms,
+            _ if self < Self::Trmm => Family::Layers,
+            _ => Family::Products,
+        }
+    }
+
     /// Draws the inputs and computes the reference.
     pub fn case(self) -> Case {
         let inputs = self.inputs();
@@ -157,7 +181,7 @@ impl Problem {
                 draw.floats(&[4096], POSITIVE),
                 draw.floats(&[2, 4096], SIGNED),
             ],
-            _ if self < Self::Trmm => layers::inputs(self, &mut draw),
+            _ if self.family() == Family::Layers => layers::inputs(self, &mut draw),
             _ => products::inputs(self, &mut draw),
         }
     }

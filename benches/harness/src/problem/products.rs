@@ -7,7 +7,7 @@ use crate::reference::{each, product};
 
 pub(super) fn inputs(problem: Problem, draw: &mut Uniform) -> Vec<Array> {
     let shapes: &[&[usize]] = match problem {
-        Trmm | ProductF64 => &[&[1000, 1000], &[1000, 1000]],
+        Trmm | Syr2k | ProductF64 => &[&[1000, 1000], &[1000, 1000]],
         TwoProducts => &[&[1000usize, 1000] as &[_]; 4],
         Covariance => &[&[4000, 600]],
         ProductSmall => &[&[100, 100], &[100, 100]],
@@ -20,7 +20,7 @@ pub(super) fn inputs(problem: Problem, draw: &mut Uniform) -> Vec<Array> {
         ProductBatch => &[&[4096, 16, 16], &[4096, 16, 16]],
         _ => unreachable!("it is of another family"),
     };
-    let is_wide = matches!(problem, Trmm | TwoProducts | Covariance | ProductF64);
+    let is_wide = matches!(problem, Trmm | TwoProducts | Syr2k | Covariance | ProductF64);
     shapes
         .iter()
         .map(|shape| if is_wide { draw.doubles(shape, SIGNED) } else { draw.floats(shape, SIGNED) })
@@ -37,6 +37,10 @@ pub(super) fn output(problem: Problem, all: &[Vec<f64>], inputs: &[Array]) -> Ve
             let [first, second] = [0, 2]
                 .map(|left| product(sizes, |at| all[left][at], |at| all[left + 1][turned(at)]));
             each(first.len(), |at| first[at] + second[at])
+        }
+        Syr2k => {
+            let half = product(sizes, |at| a[at], |at| b[turned(at)]);
+            each(half.len(), |at| half[at] + half[turned(at)])
         }
         Covariance => {
             let mean = each(depth, |i| a[i..].iter().step_by(depth).sum::<f64>() / rows as f64);

@@ -1,6 +1,6 @@
 //! Each problem's outputs, by plain `f64` loops that share nothing with any contender.
 
-use super::Problem;
+use super::{Family, Problem};
 use crate::Array;
 use crate::constants::{BUCKETS, NORM_EPS, SOFTENING, STEPS};
 use crate::reference::{bin_sums, each};
@@ -98,10 +98,12 @@ pub(super) fn outputs(problem: Problem, inputs: &[Array]) -> Vec<Vec<f64>> {
             (0..9).map(tap).sum()
         }),
         Problem::BatchNormGrad => return batch_norm(&all, shape),
-        _ if problem < Problem::Attention => {
+        _ if problem.family() == Family::Algorithms => {
             return super::algorithms::outputs(problem, &all, shape);
         }
-        _ if problem < Problem::Trmm => return super::layers::outputs(problem, &all, inputs),
+        _ if problem.family() == Family::Layers => {
+            return super::layers::outputs(problem, &all, inputs);
+        }
         _ => super::products::output(problem, &all, inputs),
     };
     vec![only_output]

@@ -28,6 +28,8 @@ bodies! {
     Max<L>(point) -> L = L::max(point.input(0), point.input(1));
     Select<L>(point) -> L = L::select(point.input(0), point.input(1), point.input(2));
     Keep<L>(point) -> L = L::select(point.input(0), L::add(point.input(1), L::from_f32(0.0)), L::from_f32(-0.0));
+    Mask<L>(point) -> L = L::select(point.input(0), point.input(1), L::from_f32(0.0));
+    AtMost<L>(point) -> bool = point.input::<L>(0) <= point.input(1);
     Within<L>(point) -> bool = (point.input::<L>(1) <= point.input(0)) & (point.input::<L>(0) < point.input(2));
     Convert<A, B>(point) -> B = A::convert(point.input(0));
 }
@@ -97,6 +99,33 @@ pub fn keep(dtype: DType) -> Function {
         false => (&[DType::F32, DType::Bool], Loops::of::<Keep<f32>>()),
     };
     Function { body: BODY, dtypes, loops, formula: None }
+}
+
+/// A float where a condition holds, and else 0.
+pub fn mask(dtype: DType) -> Function {
+    const BODY: &Body = &[
+        input(0, 1),
+        input(1, 0),
+        Instruction::Literal(Number::Float(0.0), 0),
+        Instruction::Op(Op::Select, Arguments::new(&[0, 1, 2]), 0),
+    ];
+    let (dtypes, loops): (&[DType], _) = match dtype == DType::F64 {
+        true => (&[DType::F64, DType::Bool], Loops::of::<Mask<f64>>()),
+        false => (&[DType::F32, DType::Bool], Loops::of::<Mask<f32>>()),
+    };
+    Function { body: BODY, dtypes, loops, formula: None }
+}
+
+/// Whether one `i64` is at most another.
+pub fn at_most() -> Function {
+    const BODY: &Body =
+        &[input(0, 0), input(1, 0), Instruction::Op(Op::Le, Arguments::new(&[0, 1]), 1)];
+    Function {
+        body: BODY,
+        dtypes: &[DType::I64, DType::Bool],
+        loops: Loops::of::<AtMost<i64>>(),
+        formula: None,
+    }
 }
 
 /// The two bodies differ only in their addresses.

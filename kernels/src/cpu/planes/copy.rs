@@ -13,6 +13,8 @@ pub(in crate::cpu) enum Pattern {
     Splat,
     /// Both are contiguous along a row, in opposite directions.
     Reverse,
+    /// `to` is contiguous along a row, and takes every second element of `from`.
+    EverySecond,
     /// `to` is contiguous along a row and `from` along a column, in either direction.
     Transpose,
     /// Anything else.
@@ -25,6 +27,7 @@ impl Pattern {
             Self::Rows => vectorised::<CopyRows>(),
             Self::Splat => by_size!(size, T, N in LINE => vectorised::<Splat<T, N>>()),
             Self::Reverse => by_size!(size, T => vectorised::<Reverse<T>>()),
+            Self::EverySecond => by_size!(size, T => vectorised::<EverySecond<T>>()),
             Self::Transpose => by_size!(size, T, N in 16 => vectorised::<Transpose<T, N>>()),
             Self::Strided => by_size!(size, T => baseline::<Elements<T>>()),
         }
@@ -118,23 +121,39 @@ impl<T: Copy> Routine for Reverse<T> {
             let (to, from) = (to.at::<T>(row, 0), from.at::<T>(row, 0));
             let lanes = WIDTH / size_of::<T>();
             // SAFETY: each piece lies within the row, which runs downwards in `from`.
-            cover_row::<WIDTH>(columns, lanes, #[inline(always)] |at| unsafe { reverse_piece::<T, WIDTH>(to.add(at), from.sub(at)) });
+            cover_row::<WIDTH>(columns, lanes, #[inline(always)] |at| unsafe { strided_piece::<T, WIDTH, -1>(to.add(at), from.sub(at)) });
         });
     }
 }
 
-/// Reads the whole piece before it writes, which lets it be one load, shuffle and store.
+/// Reads the whole piece before it writes, which lets it be loads, a shuffle and a store.
 #[inline(always)]
-unsafe fn reverse_piece<T: Copy, const BYTES: usize>(to: *mut T, last: *const T) {
+unsafe fn strided_piece<T: Copy, const BYTES: usize, const STEP: isize>(
+    to: *mut T,
+    from: *const T,
+) {
     let lanes = BYTES / size_of::<T>();
     let mut piece = std::mem::MaybeUninit::<[u64; LINE / 8]>::uninit();
     let piece = piece.as_mut_ptr().cast::<T>();
     // SAFETY: the caller gives `lanes` elements on each side, and they fit in a line.
     unsafe {
         for lane in 0..lanes {
-            piece.add(lane).write(*last.sub(lane));
+            piece.add(lane).write(*from.offset(STEP * lane as isize));
         }
         to.copy_from_nonoverlapping(piece, lanes);
+    }
+}
+
+struct EverySecond<T>(PhantomData<T>);
+
+impl<T: Copy> Routine for EverySecond<T> {
+    #[inline(always)]
+    unsafe fn run(&Plane { rows, columns, to, from, .. }: &Plane, _: Level) {
+        by_width!(columns * size_of::<T>(), WIDTH => for row in 0..rows {
+            let (to, from) = (to.at::<T>(row, 0), from.at::<T>(row, 0));
+            // SAFETY: each piece lies within the row.
+            cover_row::<WIDTH>(columns, WIDTH / size_of::<T>(), #[inline(always)] |at| unsafe { strided_piece::<T, WIDTH, 2>(to.add(at), from.add(2 * at)) });
+        });
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::Zeros;
 use super::vectors::{Factor, Vector};
-use crate::cpu::planes::{Strided, pointer, stream};
+use crate::cpu::planes::{LINE, Strided, pointer, stream};
 
 /// With four vectors a row, that is 24 of 32 registers; with two, 12 of 16.
 pub(super) const PATCH_ROWS: usize = 6;
@@ -62,7 +62,7 @@ impl Patch {
             for row in 0..ROWS {
                 stream::prefetch_lines(
                     out.at(row, 0),
-                    (WIDTH * V::LANES * size_of::<<V::Factor as Factor>::Total>()).div_ceil(64),
+                    (WIDTH * V::LANES * size_of::<<V::Factor as Factor>::Total>()).div_ceil(LINE),
                 );
             }
             let totals = match last == V::LANES {

@@ -130,8 +130,8 @@ fn reduce_first(kernel: &Kernel) -> Cow<'_, Kernel> {
     let mut summed = Kernel { axes, rows: axes, ..kernel.clone() };
     let Node { dtype, axes: varying, .. } = kernel.nodes[sink.value];
     let reduce = Reduce::new(merge_of(kernel), over, sink.value);
-    summed.nodes.push(Node { dtype, axes: varying - over, kind: NodeKind::Reduce(reduce) });
-    (summed.sinks[0].axes, summed.sinks[0].value) = (axes, kernel.nodes.len());
+    let value = summed.push(dtype, varying - over, NodeKind::Reduce(reduce));
+    (summed.sinks[0].axes, summed.sinks[0].value) = (axes, value);
     Cow::Owned(summed)
 }
 

@@ -2,6 +2,7 @@
 
 use super::cascade::Cascade;
 use super::limits::{Narrowing, Segments};
+use super::overlaps::Widened;
 use super::products::ProductCall;
 use super::ranks::RankCall;
 use super::skipping::Skip;
@@ -196,6 +197,7 @@ pub(super) enum Action {
     Plane(PlaneCall),
     Body(Box<BodyCall>),
     Multiply(Box<ProductCall>),
+    Widened(Box<Widened>),
     Clip(Box<Clip>),
     /// A fold into the first level of a cascade.
     Accumulate(PlaneCall, Cascade),

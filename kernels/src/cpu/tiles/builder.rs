@@ -15,7 +15,7 @@ use super::tiling::{SMALL_TILE_BYTES, Tiling};
 use super::{Schedule, TileOrder};
 use crate::Dims;
 use crate::cpu::parallel::Cycles;
-use crate::kernel::{Axis, AxisSet, Buffer, Nest, NodeId, NodeKind, Share};
+use crate::kernel::{Affine, Axis, AxisSet, Buffer, Nest, NodeId, NodeKind, Share};
 use smallvec::SmallVec;
 use std::ops::Range;
 
@@ -42,8 +42,10 @@ pub(super) struct Findings<'a> {
 /// The inside of a loop that is being built.
 struct OpenLoop {
     parent: ScopeId,
-    /// None at the root.
+    /// None at the root, and where it is no loop.
     sweep: Option<Sweep>,
+    /// It holds the nodes that vary along any of these.
+    axes: AxisSet,
     actions: Vec<Action>,
     /// Of each action.
     costs: Vec<Cycles>,
@@ -114,6 +116,7 @@ pub(super) fn build(findings: Findings<'_>, tiling: &Tiling, order: TileOrder) -
         scopes: vec![OpenLoop {
             parent: ROOT,
             sweep: None,
+            axes: AxisSet::EMPTY,
             actions: Vec::new(),
             costs: Vec::new(),
             runs: 1.0,
@@ -232,10 +235,19 @@ impl Builder<'_> {
 
     /// Opens one loop, which runs so many times.
     pub fn enter(&mut self, parent: ScopeId, sweep: Sweep, turns: f64) -> ScopeId {
-        let runs = self.scopes[parent].runs * turns.max(1.0);
+        let scope = self.enter_for(parent, AxisSet::of(sweep.axis));
+        self.scopes[scope].runs *= turns.max(1.0);
+        self.scopes[scope].sweep = Some(sweep);
+        scope
+    }
+
+    /// Opens a scope that runs once, and gives these axes another meaning.
+    pub fn enter_for(&mut self, parent: ScopeId, axes: AxisSet) -> ScopeId {
+        let runs = self.scopes[parent].runs;
         self.scopes.push(OpenLoop {
             parent,
-            sweep: Some(sweep),
+            sweep: None,
+            axes,
             actions: Vec::new(),
             costs: Vec::new(),
             runs,
@@ -269,10 +281,17 @@ impl Builder<'_> {
 
     /// The innermost loop along one of these axes, from `scope` outwards.
     pub fn scope_of(&self, axes: AxisSet, mut scope: ScopeId) -> ScopeId {
-        while self.axis_of(scope).is_some_and(|axis| !axes.contains(axis)) {
+        while scope != ROOT && (self.scopes[scope].axes & axes).is_empty() {
             scope = self.scopes[scope].parent;
         }
         scope
+    }
+
+    /// A new register, which `scope` sets to 0 each time that it gets here.
+    pub fn counter(&mut self, scope: ScopeId) -> Register {
+        let register = self.register(0);
+        self.push(scope, Action::Locate(register, None, Affine::default()), 0.0);
+        register
     }
 
     pub fn axis_of(&self, scope: ScopeId) -> Option<Axis> {

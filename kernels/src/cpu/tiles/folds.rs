@@ -17,7 +17,7 @@ use smallvec::SmallVec;
 
 /// More terms in one call would be summed less accurately than by the library.
 const MOST_TERMS: usize = 2 * RUN * RUN;
-/// A row that may leave a rest is folded abreast only if it is so many times as long as that takes.
+/// A row is folded abreast only if it is so many times as long as that takes, since it leaves more lanes.
 const LONG_ROW: usize = 8;
 
 /// The terms of a reduction over one tile, partly folded.
@@ -79,8 +79,7 @@ impl Builder<'_> {
         let is_whole = self.tiling.whole.covers(run.axes);
         let is_even = |width: usize| is_whole && len.is_multiple_of(width);
         let abreast = ABREAST * lanes;
-        let goes_abreast =
-            len >= abreast * if is_across && !is_even(abreast) { LONG_ROW } else { 1 };
+        let goes_abreast = len >= abreast * if is_across { LONG_ROW } else { 1 };
         let width = if goes_abreast { abreast } else { lanes };
         let terms = if is_across { len / width } else { self.points(folded) };
         (len >= lanes && terms <= MOST_TERMS).then_some(())?;

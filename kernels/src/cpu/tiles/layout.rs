@@ -150,6 +150,11 @@ impl Builder<'_> {
         spans.first().copied()
     }
 
+    /// Whether one loop covers these axes of a block.
+    pub fn is_one_run(&self, block: &Block, axes: AxisSet) -> bool {
+        self.spans(axes, AxisSet::EMPTY, &[block]).len() <= 1
+    }
+
     pub fn is_contiguous(&self, block: &Block, run: AxisSet) -> bool {
         let mut stride = block.size as i64;
         self.wide(run).all(|axis| {
@@ -265,6 +270,7 @@ impl Builder<'_> {
             (to, from) if from == -to => Pattern::Reverse,
             (_, 0) => Pattern::Splat,
             _ if crossing.is_some() => Pattern::Transpose,
+            (to, from) if to == size && from == 2 * size => Pattern::EverySecond,
             _ => Pattern::Strided,
         };
         if spans.len() > 2 {
@@ -279,6 +285,7 @@ impl Builder<'_> {
             Pattern::Rows | Pattern::Splat | Pattern::Reverse => {
                 self.cost(&pass, 2.0, bytes / 48.0)
             }
+            Pattern::EverySecond => self.cost(&pass, 2.0, bytes / 24.0),
             Pattern::Transpose => self.cost(&pass, 0.0, self.transpose_cost(&pass, size)),
             Pattern::Strided => self.cost(&pass, 0.0, 1.0),
         };

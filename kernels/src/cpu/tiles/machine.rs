@@ -164,6 +164,7 @@ impl MachineState {
                             self.registers[*from] + step * self.starts[*axis] as i64;
                     }
                     Action::Multiply(call) => self.multiply(call),
+                    Action::Widened(widened) => self.run_widened(widened),
                     Action::StartPrefetch(aheads) => self.start_prefetch(aheads),
                     Action::Plane(pass) => self.paced_pass(pass, false),
                     Action::Body(call) => self.call(call),

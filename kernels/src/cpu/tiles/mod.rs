@@ -17,6 +17,7 @@ mod layout;
 mod limits;
 mod machine;
 mod memory;
+mod overlaps;
 mod pairs;
 mod positions;
 mod prefetch;
@@ -31,6 +32,7 @@ mod steps;
 mod tiling;
 
 pub(super) use machine::Machine;
+pub(super) use products::has_products;
 pub(super) use search::enough_tiles;
 
 use super::parallel::{self, Cycles};
@@ -109,18 +111,13 @@ pub(super) struct Schedule {
     pub multiplies: bool,
 }
 
-/// Whether a nest has a matrix product.
-pub(super) fn has_products(nest: &Nest, buffers: &[Buffer]) -> bool {
-    !products::find(nest, buffers).is_empty()
-}
-
 impl Schedule {
     /// The cheapest that it finds.
     pub fn new(nest: &Nest, buffers: &[Buffer], order: TileOrder) -> Self {
         debug_assert_eq!(nest.verify(|buffer| buffers[buffer].dtype), Ok(()));
         let (mut joints, products) = (joints::find(nest), products::find(nest, buffers));
         // A product's mask comes before it, so it cannot share a loop with the product's users.
-        for mask in products.iter().filter_map(|it| Some(nest.cone(it.wanted?.0))) {
+        for mask in products.iter().filter_map(|it| Some(nest.cone([it.wanted?.0]))) {
             joints.retain(|joint| joint.results.iter().all(|id| !mask.contains(id)));
         }
         let tiler = Tiler::new(nest, buffers, &joints, order);

@@ -79,9 +79,7 @@ impl Builder<'_> {
 
     /// The same in 16 bits, contiguous over the first run and with even steps over the second.
     pub fn in_sixteen_bits(&mut self, id: NodeId, mut block: Block, runs: [AxisSet; 2]) -> Block {
-        if !self.is_contiguous(&block, runs[0])
-            || self.spans(runs[1], AxisSet::EMPTY, &[&block]).len() > 1
-        {
+        if !self.is_contiguous(&block, runs[0]) || !self.is_one_run(&block, runs[1]) {
             block = self.rearranged(&block, runs);
         }
         if block.size == 2 {

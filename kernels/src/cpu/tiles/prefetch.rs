@@ -16,6 +16,8 @@ use smallvec::SmallVec;
 const FAR_BYTES: usize = if cfg!(test) { 2 << 10 } else { 4 << 20 };
 /// A larger part of an operand would leave the cache before its tile comes.
 const MOST_BYTES: usize = 32 << 10;
+/// A strided block is fetched with its gaps if it has one element in so many.
+const DENSE: usize = 4;
 /// About as many lines as a core can have on their way.
 const BURST_LINES: f64 = 16.0;
 /// In elements. Shorter slices lose more to their calls than they gain.
@@ -88,7 +90,15 @@ impl Builder<'_> {
         spans.sort_by_key(|span| block.strides[span.innermost].unsigned_abs());
         let (run, others) = spans.split_first()?;
         if block.strides[run.innermost] != block.size as i64 {
-            return None;
+            // Windows with a small stride take all the lines between their ends.
+            let outer = others.last().unwrap_or(run);
+            let step = usize::try_from(block.strides[outer.innermost]).ok()? / block.size;
+            let all = Count { times: outer.count.times * step, ..outer.count };
+            return (self.len(all) <= DENSE * self.points(block.axes())).then_some((
+                all,
+                Count::ONE,
+                0,
+            ));
         }
         let len = self.points(run.axes);
         match others {

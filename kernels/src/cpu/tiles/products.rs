@@ -12,11 +12,11 @@ use crate::cpu::library;
 use crate::cpu::parallel::Cycles;
 use crate::cpu::planes::Strided;
 use crate::cpu::product::{self, Matrices, Multiply, Zeros};
-use crate::kernel::{Affine, AxisSet, Buffer, Factors, Nest, NodeId, NodeKind};
+use crate::kernel::{AxisSet, Buffer, Factors, Nest, NodeId, NodeKind, Overlap};
 use crate::{DType, Merge, Op};
 
 /// From this depth on, a sum of products in a fixed order is a matrix product, whatever its other sizes.
-const FIXED_DEPTH: usize = 16;
+const FIXED_DEPTH: usize = *crate::plan::REPEATED_DEPTHS.start();
 /// For fewer results or terms in one matrix, lanes along the batch or the sum are quicker.
 const LEAST_RESULTS: usize = 32;
 const LEAST_TERMS: usize = 512;
@@ -28,6 +28,8 @@ const ENOUGH: [usize; 2] = [256, 48];
 const FARTHEST_TERMS: u64 = 512;
 /// A processor fetches ahead along about so many runs of memory at once.
 const FOLLOWED_RUNS: Cycles = 16.0;
+/// A factor of up to so many bytes stays in the threads' caches.
+const CACHED_BYTES: usize = 1 << 20;
 /// So few rows do not pay for a copy of the vectors.
 const FEW_ROWS: usize = 24;
 
@@ -43,15 +45,23 @@ pub(super) struct Product {
     pub is_optional: bool,
     /// A `bool`, and the value that it has wherever the result is used.
     pub wanted: Option<(NodeId, bool)>,
+    /// Of each factor, with its conditions.
+    pub overlaps: [Vec<Overlap>; 2],
     pairs: Option<Pairs>,
 }
 
-pub(super) fn find(nest: &Nest, buffers: &[Buffer]) -> Vec<Product> {
+/// Whether a nest has a matrix product.
+pub(in crate::cpu) fn has_products(nest: &Nest, buffers: &[Buffer]) -> bool {
+    candidates(nest, buffers).next().is_some()
+}
+
+/// The products, with nothing known yet of their masks and overlaps.
+fn candidates(nest: &Nest, buffers: &[Buffer]) -> impl Iterator<Item = Product> {
     let points = |axes: AxisSet| axes.points(&nest.sizes);
     let sums = nest
         .reductions()
         .filter(|(_, it)| it.merge == Merge::Sum && it.rebase.is_none() && it.course.is_none());
-    let products = sums.filter_map(|(node, sum)| {
+    sums.filter_map(move |(node, sum)| {
         let factors = Factors::of(&nest.nodes, pairs::without_widening(nest, sum.input), sum.over)?;
         let pairs = Pairs::of(nest, buffers, sum, &factors);
         (pairs.is_some() || nest.nodes[node].dtype.is_float()).then_some(())?;
@@ -78,14 +88,21 @@ pub(super) fn find(nest: &Nest, buffers: &[Buffer]) -> Vec<Product> {
             own,
             is_optional,
             wanted: None,
+            overlaps: Default::default(),
             pairs,
         })
-    });
-    let mut products: Vec<_> = products.collect();
+    })
+}
+
+pub(super) fn find(nest: &Nest, buffers: &[Buffer]) -> Vec<Product> {
+    let mut products: Vec<_> = candidates(nest, buffers).collect();
     if !products.is_empty() {
         let branches = nest.branches();
         for product in &mut products {
-            let axes = nest.nodes[product.node].axes;
+            let (axes, Factors { nodes, conditions, .. }) =
+                (nest.nodes[product.node].axes, &product.factors);
+            product.overlaps =
+                [0, 1].map(|side| nest.overlaps(&[&conditions[side][..], &[nodes[side]]].concat()));
             product.wanted = branches[product.node]
                 .filter(|&(id, _)| !nest.needs_a_loop(id) && axes.covers(nest.nodes[id].axes));
         }
@@ -145,12 +162,21 @@ impl Builder<'_> {
         sides: [usize; 2],
         user: ScopeId,
     ) -> Operands {
-        let [(mut spread, of_spread), (mut vectors, of_vectors)] = sides.map(|side| match pairs {
-            Some(pairs) => (self.narrow_factor(pairs.loads[side], user), Zeros::Plain),
-            None => self.factor(product, side, user),
+        let overlaps = sides.map(|side| self.within_tile(&product.overlaps[side]));
+        let [mut spread, mut vectors] = [0, 1].map(|at| match pairs {
+            Some(pairs) => self.narrow_factor(pairs.loads[sides[at]], user),
+            None => self.factor(&product.factors, sides[at], &overlaps[at], user),
         });
-        let lanes = self.run_of_all(product.own[sides[1]], &[&vectors], ENOUGH[0]);
-        let terms = self.run_of_all(product.over, &[&spread, &vectors], ENOUGH[1]);
+        // Windows are many times their data, so the other factor is copied to suit them.
+        let has_windows = overlaps.each_ref().map(|it| !it.is_empty());
+        let enough_lanes = if has_windows[1] { ENOUGH[1] } else { ENOUGH[0] };
+        let lanes = self.run_of_all(product.own[sides[1]], &[&vectors], enough_lanes);
+        let leading: &[&Block] = match has_windows {
+            [true, false] => &[&spread],
+            [false, true] => &[&vectors],
+            _ => &[&spread, &vectors],
+        };
+        let terms = self.run_of_all(product.over, leading, ENOUGH[1]);
         let runs = [[axes_of(terms), AxisSet::EMPTY], [axes_of(lanes), axes_of(terms)]];
         let mut scattering = 0.0;
         if let (Some(Pairs { loads, .. }), Some(terms)) = (pairs, terms) {
@@ -163,10 +189,11 @@ impl Builder<'_> {
             let has_rows = self.points(product.own[sides[0]]) > FEW_ROWS;
             let is_near =
                 |block: &Block| !has_rows || step(block, terms).unsigned_abs() <= FARTHEST_TERMS;
-            let is_one_run =
-                |block: &Block| self.spans(axes_of(terms), AxisSet::EMPTY, &[block]).len() <= 1;
-            let is_loaded =
-                matches!(self.nest.nodes[product.factors.nodes[sides[1]]].kind, NodeKind::Load(_));
+            let is_one_run = |block: &Block| self.is_one_run(block, axes_of(terms));
+            let node = &self.nest.nodes[product.factors.nodes[sides[1]]];
+            let is_loaded = matches!(node.kind, NodeKind::Load(_));
+            let is_far =
+                is_loaded && node.axes.points(&self.nest.sizes) > CACHED_BYTES / vectors.size;
             let spread_suits = is_one_run(&spread) && is_near(&spread);
             let vectors_suit = self.is_contiguous(&vectors, axes_of(lanes))
                 && is_one_run(&vectors)
@@ -176,7 +203,7 @@ impl Builder<'_> {
             }
             if !vectors_suit {
                 vectors = self.rearranged(&vectors, runs[1]);
-            } else if is_loaded && step(&vectors, terms).unsigned_abs() > FARTHEST_TERMS {
+            } else if is_far && step(&vectors, terms).unsigned_abs() > FARTHEST_TERMS {
                 let [lanes, terms] = runs[1].map(|axes| self.points(axes) as Cycles);
                 scattering = 0.02
                     * vectors.size as Cycles
@@ -185,7 +212,12 @@ impl Builder<'_> {
                     * (terms / FOLLOWED_RUNS).log2().max(0.0);
             }
         }
-        Operands { spread, vectors, zeros: [of_spread, of_vectors], lanes, terms, scattering }
+        let zeros = sides.map(|side| match &product.factors {
+            Factors { is_masked: true, .. } if side == 0 => Zeros::All,
+            Factors { conditions, .. } if conditions[side].is_empty() => Zeros::Plain,
+            _ => Zeros::Negative,
+        });
+        Operands { spread, vectors, zeros, lanes, terms, scattering }
     }
 
     /// Computes a product in `scope`, given the innermost loop over its terms.
@@ -261,8 +293,7 @@ impl Builder<'_> {
         };
         let cost = ACTION_COST + calls as Cycles * (cost + scattering);
         let registers = blocks.map(|block| block.register);
-        let started = (inner != scope).then(|| self.register(0));
-        started.inspect(|&it| self.push(scope, Action::Locate(it, None, Affine::default()), 0.0));
+        let started = (inner != scope).then(|| self.counter(scope));
         let call = ProductCall {
             routine,
             registers,
@@ -277,14 +308,28 @@ impl Builder<'_> {
         out
     }
 
-    /// One factor, with zeros where its conditions fail.
-    fn factor(&mut self, product: &Product, side: usize, user: ScopeId) -> (Block, Zeros) {
-        let (nodes, Factors { conditions, is_masked, .. }) = (&self.nest.nodes, &product.factors);
-        let id = product.factors.nodes[side];
-        let (factor, drops_all) = (self.value(id, user), *is_masked && side == 0);
-        let Some((&first, others)) = conditions[side].split_first() else {
-            return (factor, if drops_all { Zeros::All } else { Zeros::Plain });
-        };
+    /// One factor, as [`masked`](Self::masked) gives it.
+    fn factor(
+        &mut self,
+        factors: &Factors,
+        side: usize,
+        overlaps: &[Overlap],
+        user: ScopeId,
+    ) -> Block {
+        let (id, conditions) = (factors.nodes[side], &factors.conditions[side]);
+        if overlaps.is_empty() {
+            return self.masked(id, conditions, user);
+        }
+        let axes = conditions
+            .iter()
+            .fold(self.nest.nodes[id].axes, |all, &it| all | self.nest.nodes[it].axes);
+        self.widened(overlaps, (axes, user), |this, scope| this.masked(id, conditions, scope))
+    }
+
+    /// A node, with zeros where these conditions fail.
+    fn masked(&mut self, id: NodeId, conditions: &[NodeId], user: ScopeId) -> Block {
+        let nodes = &self.nest.nodes;
+        let Some((&first, others)) = conditions.split_first() else { return self.value(id, user) };
         let (mut block, mut axes) = (self.value(first, user), nodes[first].axes);
         let both = others.iter().map(|&other| (library::function(Op::Min, DType::Bool), other));
         for (function, next) in both.chain([(library::keep(nodes[id].dtype), id)]) {
@@ -298,7 +343,7 @@ impl Builder<'_> {
                 self.scope_of(axes, user),
             );
         }
-        (block, if drops_all { Zeros::All } else { Zeros::Negative })
+        block
     }
 }
 

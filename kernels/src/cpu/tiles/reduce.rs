@@ -9,7 +9,7 @@ use crate::Merge;
 use crate::cpu::parallel::Cycles;
 use crate::cpu::planes::LINE;
 use crate::cpu::planes::fold::{Folds, NARROW, RUN};
-use crate::kernel::{Affine, AxisSet, NodeId, Reduce};
+use crate::kernel::{AxisSet, NodeId, Reduce};
 use smallvec::{SmallVec, smallvec};
 
 impl Builder<'_> {
@@ -80,8 +80,7 @@ impl Builder<'_> {
 
             if inner != scope {
                 if !is_one_state || cascades.is_empty() {
-                    let counter = self.register(0);
-                    self.push(scope, Action::Locate(counter, None, Affine::default()), 0.0);
+                    let counter = self.counter(scope);
                     cascades.push(Cascade { counter, levels, len, components: Vec::new() });
                 }
                 let cascade = cascades.last_mut().expect("one was just made");

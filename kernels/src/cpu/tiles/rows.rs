@@ -113,10 +113,13 @@ impl Builder<'_> {
 
     /// Computes the reductions that a pass needs for its whole row, so that their sweeps are built first.
     pub fn reduce_ahead(&mut self, pass: &[NodeId], scope: ScopeId) {
+        if self.worth_keeping.is_empty() {
+            return;
+        }
         let (nest, kept) = (self.nest, self.nest.nodes[pass[0]].axes);
         let mut waiting: Vec<_> =
             pass.iter().flat_map(|&id| nest.nodes[id].kind.inputs()).collect();
-        let mut is_seen = vec![self.worth_keeping.is_empty(); nest.nodes.len()];
+        let mut is_seen = vec![false; nest.nodes.len()];
         while let Some(id) = waiting.pop() {
             match &nest.nodes[id].kind {
                 _ if std::mem::replace(&mut is_seen[id], true) => {}

@@ -14,6 +14,8 @@ use crate::kernel::{Axis, AxisSet, Nest};
 const FIRST_POINTS: [usize; 3] = [64, 256, 16];
 /// A tile of small matrices has about so many terms.
 const BATCH_TERMS: usize = 1 << 16;
+/// A first tile with fewer terms gets more lanes.
+const SHALLOW_TERMS: usize = 1 << 19;
 /// One more tiling is tried for so much work, up to a limit.
 const WORK_FOR_A_TRY: Cycles = 100_000.0;
 const MOST_TRIES: usize = 150;
@@ -45,8 +47,7 @@ struct Class {
 impl Class {
     /// The class that is first by this is innermost.
     fn rank(&self) -> Part {
-        let parts = self.parts.iter().copied();
-        parts.clone().filter(|&it| it != Part::Absent).min().unwrap_or(Part::Absent)
+        self.parts.iter().copied().filter(|&it| it != Part::Absent).min().unwrap_or(Part::Absent)
     }
 }
 
@@ -73,7 +74,13 @@ pub(super) fn best(
     build: &dyn Fn(&Tiling) -> Schedule,
 ) -> Schedule {
     let mut classes: Vec<Class> = Vec::new();
-    for &axis in &tiler.natural {
+    // A window's few taps go last, so that a run is along its channels.
+    let overlaps = products.iter().flat_map(|it| it.overlaps.iter().flatten());
+    let taps: AxisSet =
+        overlaps.filter_map(|it| it.axes().iter().min_by_key(|&axis| nest.sizes[axis])).collect();
+    let mut axes = tiler.natural.clone();
+    crate::sort_axes(&mut axes, &|axis| taps.contains(axis).into());
+    for axis in axes {
         let part = |product: &Product| match product.own.iter().position(|own| own.contains(axis)) {
             Some(side) => Part::Side(side == 1),
             None if product.over.contains(axis) => Part::Depth,
@@ -141,6 +148,10 @@ impl Search<'_> {
             Part::Batch => 1,
         };
         let mut points: Vec<_> = self.classes.iter().enumerate().map(first).collect();
+        let terms = points.iter().copied().fold(1, usize::saturating_mul);
+        // A shallow product is bound by its stores, which want long runs.
+        points[lanes] = (points[lanes] << (SHALLOW_TERMS / terms).max(1).ilog2())
+            .min(self.classes[lanes].points);
         let terms = points.iter().copied().fold(1, usize::saturating_mul);
         if let Some(batch) = self.classes.iter().position(|class| class.rank() == Part::Batch) {
             points[batch] = (BATCH_TERMS / terms).clamp(1, self.classes[batch].points);

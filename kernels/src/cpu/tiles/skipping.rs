@@ -26,7 +26,7 @@ pub(super) struct Skippable {
 pub(super) fn find(nest: &Nest, products: &[Product]) -> Vec<Skippable> {
     let mut found: Vec<Skippable> = Vec::new();
     for (mask, value) in products.iter().filter_map(|product| product.wanted) {
-        let cone = nest.cone(mask);
+        let cone = nest.cone([mask]);
         let is_of_indices = cone.iter().all(|&id| match &nest.nodes[id].kind {
             NodeKind::Position(position) => position.lookups.is_empty(),
             kind => matches!(kind, NodeKind::Number(..) | NodeKind::Apply(..)),
@@ -119,8 +119,7 @@ impl Builder<'_> {
             Elements { register: block.register, dtype: node.dtype, loops: loops.collect() }
         });
         let loads = elements.collect();
-        let started = self.register(0);
-        self.push(scope, Action::Locate(started, None, Affine::default()), 0.0);
+        let started = self.counter(scope);
         let skip = Skip { mask, counts_where: skippable.mask.1, started, infinities, loads };
         self.push(inner, Action::Skip(Box::new(skip)), 100.0);
         // As for a triangle, whose diagonal crosses more of it the larger its tiles are.

@@ -194,7 +194,7 @@ impl<'a> Tiler<'a> {
         })
     }
 
-    /// Whether each term of a fold has a run of main memory to itself. A processor follows only a few at once.
+    /// Whether each term of a fold has a long run of a large operand to itself. A processor follows only a few at once.
     fn folds_across_far_runs(&self) -> bool {
         let points =
             (AxisSet::from_iter(0..self.nest.sizes.len()) - self.units).points(&self.nest.sizes);
@@ -202,7 +202,7 @@ impl<'a> Tiler<'a> {
             let run = walk.axes.iter().copied().take_while(|&axis| !self.folded.contains(axis));
             walk.points == points
                 && !self.folded.is_empty()
-                && walk.is_far()
+                && walk.points.saturating_mul(walk.element_bytes) > LARGE_TILE_BYTES
                 && AxisSet::from_iter(run).points(&self.nest.sizes)
                     >= PAGE_BYTES / walk.element_bytes
         })

@@ -5,7 +5,9 @@ use super::*;
 #[test]
 fn strides_dilation_and_groups_in_either_channel_order() {
     let ([images, groups, inputs, outputs], side) = ([2, 2, 5, 9], 19);
-    for (window, stride, dilation) in [(3, 1, 1), (3, 2, 1), (2, 1, 3), (5, 3, 1)] {
+    for (window, stride, dilation) in
+        [(3, 1, 1), (3, 2, 1), (2, 1, 3), (5, 3, 1), (3, 2, 2), (4, 3, 2)]
+    {
         let x = noise::<f64>(&[images, groups, inputs, side, side], 1);
         let w = noise::<f64>(&[groups, outputs, inputs, window, window], 2);
         let len = (side + 1 - dilation * (window - 1)) / stride + 1;
@@ -59,4 +61,45 @@ fn the_mask_may_be_around_the_whole_term() {
     let want = each([12, 40], |[o, i]| total(18, |at| term(o, i, at / 3, at % 3)).max(0.0));
     assert_close(&formula(&[x, w]).to_vec(), want, 1e-13);
     assert_gradient([&[6, 40], &[12, 6, 3]], formula);
+}
+
+#[test]
+fn a_window_may_run_backwards_and_hold_any_function() {
+    whole_and_chunked(|| {
+        for (len, taps, stride) in [(700, 5, 1), (90, 37, 1), (333, 7, 2)] {
+            let (x, w) =
+                (noise::<f64>(&[24, stride * len + taps], 1), noise::<f64>(&[40, 24, taps], 2));
+            let (x_, w_) = (x.to_vec(), w.to_vec());
+            let want = |by_tap: f64| {
+                each([40, len], |[o, i]| {
+                    total(24 * taps, |at| {
+                        let (c, p) = (at / taps, at % taps);
+                        let from = stride * i + taps - p;
+                        let level = 0.01 * from as f64 + by_tap * p as f64;
+                        (x_[c * (stride * len + taps) + from] + level).sin()
+                            * w_[o * 24 * taps + at]
+                    })
+                })
+            };
+            tensor_fn!(y[o, i in 0..len] = sum(|c, p| {
+                sin(x[c, {stride} * i + {taps} - p] + 0.01 * ({stride} * i + {taps} - p) as f64) * w[o, c, p]
+            }));
+            assert_close(&y.to_vec(), want(0.0), 1e-11);
+            // Here two taps make different values of one element.
+            tensor_fn!(y[o, i in 0..len] = sum(|c, p| {
+                sin(x[c, {stride} * i + {taps} - p] + 0.01 * ({stride} * i + {taps} + 99 * p) as f64) * w[o, c, p]
+            }));
+            assert_close(&y.to_vec(), want(1.0), 1e-11);
+        }
+    });
+}
+
+#[test]
+fn an_infinite_weight_reaches_only_the_inputs_that_it_met() {
+    let x = noise::<f32>(&[8, 50], 1).with_grad();
+    let w = on(Tensor::from_fn([16, 8, 3], |at| if at % 3 == 2 { f32::INFINITY } else { 1.0 }));
+    tensor_fn!(y[o, i in 0..48] = sum(|c, p| x[c, i + p] * w[o, c, p]));
+    y.backward_with(&y.ones_like());
+    let want = each([8, 50], |[_, u]| [16.0, 32.0].get(u).copied().unwrap_or(f64::INFINITY));
+    assert_eq!(wide(&x.grad().unwrap()), want);
 }

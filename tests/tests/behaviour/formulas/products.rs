@@ -173,3 +173,36 @@ fn the_gate_of_a_product_may_be_an_output_too() {
     let all = plain(&a.to_vec(), &b.to_vec(), [64; 3]).into_iter().zip(gate.to_vec());
     assert_close(&y.to_vec(), all.map(|(p, gate)| if gate > 0.5 { p } else { 0.0 }), 1e-13);
 }
+
+#[test]
+fn a_product_may_be_its_own_transpose_or_that_of_another() {
+    // A GPU has no such shortcut, and the simulated one is slow.
+    let sizes =
+        if Device::best() == Device::cpu() { [(201, 200), (192, 2500)] } else { [(17, 20); 2] };
+    for (side, depth) in sizes {
+        let (a, b) = (noise::<f64>(&[side, depth], 1), noise::<f64>(&[side, depth], 2));
+        let (a_, b_) = (a.to_vec(), b.to_vec());
+        let dot = |x: &[f64], y: &[f64], [i, j]: [usize; 2]| {
+            total(depth, |k| x[i * depth + k] * y[j * depth + k])
+        };
+        let mut c = noise::<f64>(&[side, side], 3);
+        let old = c.to_vec();
+        tensor_fn!(*c[i, j] = 2.0 * sum(|k| a[i, k] * a[j, k]) + c[i, j]);
+        assert_close(
+            &c.to_vec(),
+            each([side; 2], |at| 2.0 * dot(&a_, &a_, at) + old[at[0] * side + at[1]]),
+            1e-11,
+        );
+        tensor_fn!(c[i, j] = sum(|k| a[i, k] * b[j, k] - b[i, k] * a[j, k]));
+        assert_close(
+            &c.to_vec(),
+            each([side; 2], |at| dot(&a_, &b_, at) - dot(&b_, &a_, at)),
+            1e-11,
+        );
+        // Not quite its own transpose.
+        tensor_fn!(c[i, j] = sum(|k| (a[i, k] + b[i, 0]) * (a[j, k] + b[j, 1])));
+        let shifted = |by| each([side, depth], |[i, k]| a_[i * depth + k] + b_[i * depth + by]);
+        let (left, right) = (shifted(0), shifted(1));
+        assert_close(&c.to_vec(), each([side; 2], |at| dot(&left, &right, at)), 1e-10);
+    }
+}

@@ -37,6 +37,18 @@ tensor_fn! {
         y
     }
 
+    fn dilated(x: f32[N, H, W, C], w: f32[O, 3, 3, C]) -> f32[N, H, W, O] {
+        let at = |n, i, j, c| if i >= 0 && i < H && j >= 0 && j < W { x[n, i, j, c] } else { 0.0 };
+        let y[n, i in 0..H, j in 0..W, o] = sum(|p, q, c| at(n, i + 2 * p - 2, j + 2 * q - 2, c) * w[o, p, q, c]);
+        y
+    }
+
+    fn grouped(x: f32[N, G, C, H, W], w: f32[G, O, C, 3, 3]) -> f32[N, G, O, H, W] {
+        let at = |n, g, c, i, j| if i >= 0 && i < H && j >= 0 && j < W { x[n, g, c, i, j] } else { 0.0 };
+        let y[n, g, o, i in 0..H, j in 0..W] = sum(|c, p, q| at(n, g, c, i + p - 1, j + q - 1) * w[g, o, c, p, q]);
+        y
+    }
+
     fn linear_gelu<T: Float>(x: T[B, K], w: T[O, K], bias: T[O]) -> T[B, O] {
         let y[b, o] = gelu(sum(|k| x[b, k] * w[o, k]) + bias[o]);
         y
@@ -94,13 +106,28 @@ pub fn solve(problem: Problem, inputs: &Inputs<'_>, bench: &Bench) -> Result {
         Attention | AttentionShort | AttentionLong | AttentionToken => {
             time(bench, || attention(&x, &a, &b))
         }
-        AttentionGrad => {
+        AttentionGrad | AttentionGradShort | AttentionGradLong => {
             with_gradients(bench, [x, a, b], &c, |[q, k, v]| attention(q, k, v).into_any_shape())
         }
         AttentionCapped => time(bench, || capped(&x, &a, &b)),
         Conv => time(bench, || conv(&x, &a)),
         ConvGrad => with_gradients(bench, [x, a], &b, |[x, w]| conv(x, w).into_any_shape()),
         ConvStrided => time(bench, || strided(&x, &a)),
+        ConvDilated => time(bench, || dilated(&x, &a)),
+        ConvGrouped => {
+            let (shape, seen) = (x.shape(), a.shape()[1]);
+            let groups = shape[1] / seen;
+            let w = a.reshape([groups, a.shape()[0] / groups, seen, 3, 3]);
+            let x = x.reshape([shape[0], groups, seen, shape[2], shape[3]]);
+            time(bench, || grouped(&x, &w))
+        }
+        LinearI8 => {
+            let [x, w] = [x, a].map(|it| tensor_fn!(it as i8));
+            time(bench, || {
+                tensor_fn!(y[b, o] = sum(|k| x[b, k] as i32 * w[o, k] as i32) as i32);
+                y
+            })
+        }
         LinearGelu => time(bench, || linear_gelu(&x, &a, &b)),
         LinearBf16 => {
             let [x, w, bias] = [x, a, b].map(|it| tensor_fn!(it as bf16));

@@ -8,7 +8,7 @@ use std::cell::RefCell;
 use std::process::ExitCode;
 
 use bench_harness::constants::*;
-use bench_harness::{Bench, Case, Problem, Result};
+use bench_harness::{Bench, Case, Family, Problem, Result};
 use bench_ours::Inputs;
 use tensor_fn::prelude::*;
 
@@ -188,8 +188,8 @@ fn solve(problem: Problem, case: &Case, bench: &Bench) -> Result {
                 batches.chain(others.iter().flatten().map(elements)).collect()
             })
         }
-        _ if problem < Problem::Attention => algorithms::solve(problem, &inputs, bench),
-        _ if problem < Problem::Trmm => layers::solve(problem, &inputs, bench),
+        _ if problem.family() == Family::Algorithms => algorithms::solve(problem, &inputs, bench),
+        _ if problem.family() == Family::Layers => layers::solve(problem, &inputs, bench),
         _ => products::solve(problem, &inputs, bench),
     }
 }

@@ -17,6 +17,11 @@ tensor_fn! {
         y
     }
 
+    fn syr2k(a: f64[N, K], b: f64[N, K]) -> f64[N, N] {
+        let c[i, j] = sum(|k| a[i, k] * b[j, k] + b[i, k] * a[j, k]);
+        c
+    }
+
     fn covariance(x: f64[N, D]) -> f64[D, D] {
         let level[i] = mean(|k| x[k, i]);
         let c[i, j] = sum(|k| (x[k, i] - level[i]) * (x[k, j] - level[j])) / (N - 1) as f64;
@@ -30,10 +35,14 @@ pub fn solve(problem: Problem, inputs: &Inputs<'_>, bench: &Bench) -> Result {
         let x = wide(0)?;
         return time(bench, || covariance(&x));
     }
-    if matches!(problem, Problem::Trmm | Problem::TwoProducts | Problem::ProductF64) {
+    if matches!(
+        problem,
+        Problem::Trmm | Problem::TwoProducts | Problem::Syr2k | Problem::ProductF64
+    ) {
         let (a, b) = (wide(0)?, wide(1)?);
         return match problem {
             Problem::Trmm => time(bench, || trmm(&a, &b)),
+            Problem::Syr2k => time(bench, || syr2k(&a, &b)),
             Problem::TwoProducts => {
                 let (c, d) = (wide(2)?, wide(3)?);
                 time(bench, || two_products(&a, &b, &c, &d))

@@ -99,6 +99,10 @@ impl LaunchKind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Effect {
     Assign,
+    /// Empties a scatter's total that is a record.
+    Clear,
+    /// Goes ahead of `Add` where atomics have only 32 bits, and notes each total's greatest term.
+    Survey,
     /// Adds atomically.
     Add,
     /// Adds atomically to the block's own copy of a small buffer, which is added in at the end.

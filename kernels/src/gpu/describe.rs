@@ -6,10 +6,11 @@ use super::code::{
     Share, Sink, Steps, Team, Walk,
 };
 use super::layout::{Distribution, SharedLoop, WARP, is_for_team, nodes_under};
+use super::sort::ENTRY_BYTES;
 use super::traffic::MemoryUse;
-use super::{Argument, Launch};
+use super::{Argument, Language, Launch, Pointer};
 use crate::DType;
-use crate::kernel::{self, Address, Affine, Axis, Buffer, BufferId, Nest, NodeId};
+use crate::kernel::{self, Address, Affine, Axis, AxisSet, Buffer, BufferId, Nest, NodeId};
 
 /// The most blocks in a grid; each then takes several rounds. With at most 2^13 points a round for
 /// a block, a 32-bit counter that is below 2^31 cannot wrap when it moves on.
@@ -23,18 +24,25 @@ const PARAMETER_BYTES: usize = 4096;
 const MOST_UNROLLED: usize = 4;
 
 pub fn describe(
+    language: Language,
     nest: &Nest,
     layout: &Distribution,
     effect: Effect,
     buffers: &[Buffer],
     first_scratch: BufferId,
 ) -> Launch {
+    // Without wide indices, a loop along a ragged axis counts from where it starts.
+    let far = if language == Language::Wgsl { nest.ragged_axes() } else { AxisSet::EMPTY };
     let mut describer = Describer {
+        language,
+        effect,
+        far,
+        pointers: Vec::new(),
         nest,
         layout,
         buffers,
         first_scratch,
-        wide: !is_narrow(nest, layout),
+        wide: !is_narrow(nest, layout, far),
         params: Vec::with_capacity(32),
         arguments: Vec::with_capacity(32),
         known_steps: Vec::new(),
@@ -42,7 +50,8 @@ pub fn describe(
     let routine = describer.routine(effect);
     let (grid, block) = dimensions(nest, layout, effect);
     let code = Code(Contents::EntryPoint(Box::new(routine)));
-    Launch { code, grid: grid as u32, block: block as u32, arguments: describer.arguments }
+    let Describer { arguments, pointers, .. } = describer;
+    Launch { code, grid: grid as u32, block: block as u32, arguments, pointers }
 }
 
 /// The number of blocks, and of threads in each.
@@ -57,7 +66,7 @@ fn dimensions(nest: &Nest, layout: &Distribution, effect: Effect) -> (usize, usi
     }
 }
 
-fn is_narrow(nest: &Nest, layout: &Distribution) -> bool {
+fn is_narrow(nest: &Nest, layout: &Distribution, far: AxisSet) -> bool {
     let fits = |count: usize| (count as i128) < NARROW;
     let address_fits = |address: &Address| {
         let (least, greatest) = address.offset.range(&nest.sizes);
@@ -66,13 +75,23 @@ fn is_narrow(nest: &Nest, layout: &Distribution) -> bool {
         });
         reach < NARROW && address.guarded.iter().all(|guarded| fits(guarded.size))
     };
-    nest.sizes.iter().all(|&size| fits(size))
-        && layout
-            .walks
-            .iter()
-            .chain([&layout.grid])
-            .all(|walk| fits(walk.axes().points(&nest.sizes)))
+    let walk_fits = |walk: &SharedLoop| {
+        fits(walk.axes().points(&nest.sizes))
+            || fits(walk.count(&nest.sizes).saturating_mul(walk.lanes.width))
+    };
+    nest.sizes.iter().enumerate().all(|(axis, &size)| fits(size) || far.contains(axis))
+        && layout.walks.iter().chain([&layout.grid]).all(walk_fits)
         && nest.loads().chain(nest.sinks.iter().map(|sink| &sink.place)).all(address_fits)
+}
+
+/// How far a sort's run goes on from its place.
+fn inserted_bytes(address: &Address, effect: Effect, ty: ParamType) -> i128 {
+    match (effect, ty) {
+        (Effect::Insert { .. }, ParamType::Output(_)) => {
+            (address.guarded[1].size * ENTRY_BYTES) as i128
+        }
+        _ => 0,
+    }
 }
 
 /// The multiplier and shift with which `(mulhi(n, multiplier) + n) >> shift` is `n / divisor`, for
@@ -84,6 +103,11 @@ pub fn reciprocal(divisor: u64, bits: u32) -> (u64, u32) {
 }
 
 struct Describer<'a> {
+    language: Language,
+    effect: Effect,
+    /// The axes whose sizes are `i64`s, whatever the width of an index.
+    far: AxisSet,
+    pointers: Vec<Pointer>,
     nest: &'a Nest,
     layout: &'a Distribution,
     buffers: &'a [Buffer],
@@ -100,6 +124,9 @@ impl<'a> Describer<'a> {
         let (nest, layout) = (self.nest, self.layout);
         for (axis, &size) in nest.sizes.iter().enumerate() {
             self.index("", "size", Some(axis), size as u64);
+            if self.far.contains(axis) {
+                self.params[axis].ty = ParamType::Number(DType::I64);
+            }
         }
         let nodes = (0..nest.nodes.len()).map(|id| self.node(id)).collect();
         let sinks = nest.sinks.iter().map(|sink| self.sink(sink, effect)).collect();
@@ -135,7 +162,7 @@ impl<'a> Describer<'a> {
             wide: self.wide,
             axis_count: nest.sizes.len(),
             params: std::mem::take(&mut self.params),
-            params_in_table: bytes > PARAMETER_BYTES,
+            params_in_table: self.language == Language::Cuda && bytes > PARAMETER_BYTES,
             grid,
             walks,
             team,
@@ -256,6 +283,21 @@ impl<'a> Describer<'a> {
         let in_scratch = address.buffer >= self.first_scratch;
         let first = if in_scratch { Argument::Scratch(first) } else { Argument::Word(first) };
         let pointer = self.param(Param { ty: ty(dtype), owner, role: "", axis: None }, first);
+        if self.language == Language::Wgsl {
+            let is_drained = in_scratch && self.effect == Effect::Drain;
+            let (reach, size) = (address.reach(&self.nest.sizes), dtype.size());
+            let at = |offset: i128| {
+                i128::from(base as i64).saturating_add(offset.saturating_mul(size as i128))
+            };
+            self.pointers.push(Pointer {
+                argument: pointer,
+                buffer: (!in_scratch).then_some(address.buffer),
+                size,
+                reach: at(reach.start)
+                    ..at(reach.end).saturating_add(inserted_bytes(address, self.effect, ty(dtype))),
+                is_written: ty(dtype) == ParamType::Output(dtype) || is_drained,
+            });
+        }
 
         let stride = Param { ty: ParamType::Index, owner, role: "stride", axis: None };
         let steps =
@@ -331,7 +373,7 @@ impl<'a> Describer<'a> {
         }
     }
 
-    fn walk_over(&self, axes: kernel::AxisSet, share: Option<kernel::Share>) -> Option<usize> {
+    fn walk_over(&self, axes: AxisSet, share: Option<kernel::Share>) -> Option<usize> {
         self.layout.walks.iter().position(|walk| walk.axes() == axes && walk.share == share)
     }
 

@@ -2,7 +2,8 @@
 //!
 //! `stages` cuts a kernel into launches, `layout` deals each launch's points to threads, and
 //! `describe` separates what the source depends on, a [`Code`], from the arguments. Those three run
-//! at every launch, and know no GPU language. `cuda` turns a `Code` into CUDA C++.
+//! at every launch, and know no GPU language. `source` writes a `Code`'s statements, in the
+//! dialect of `cuda` or of `wgsl`.
 
 mod code;
 mod cuda;
@@ -10,6 +11,7 @@ mod describe;
 mod layout;
 mod scatter;
 mod sort;
+mod source;
 mod stages;
 #[cfg(test)]
 mod tests;
@@ -18,7 +20,17 @@ mod traffic;
 pub use code::Code;
 pub(crate) use sort::least_scratch_to_sort;
 
-use crate::kernel::{Buffer, Kernel};
+use crate::kernel::{Buffer, BufferId, Kernel};
+use std::ops::Range;
+
+/// The language that launches are planned for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Language {
+    /// CUDA C++.
+    Cuda,
+    /// WGSL with no optional feature: indices and atomics have 32 bits, and there are no pointers.
+    Wgsl,
+}
 
 /// What runs one kernel: launches, in order, on one stream.
 #[derive(Clone, Debug, Default)]
@@ -40,6 +52,23 @@ pub struct Launch {
     /// The number of threads in a block.
     pub block: u32,
     arguments: Vec<Argument>,
+    /// What each address among the arguments leads to. Only a plan for WGSL lists that.
+    pub pointers: Vec<Pointer>,
+}
+
+/// An argument that is an address.
+#[derive(Clone, Debug)]
+pub struct Pointer {
+    /// Its place among the arguments.
+    pub argument: usize,
+    /// The buffer that it points into; none for the scratch memory.
+    pub buffer: Option<BufferId>,
+    /// The size of an element.
+    pub size: usize,
+    /// The addresses that the launch may touch through it. They can pass the buffer's ends.
+    pub reach: Range<i128>,
+    /// Whether it changes any.
+    pub is_written: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,13 +79,23 @@ enum Argument {
 }
 
 impl Launches {
-    /// Plans `kernel`. Of the buffers' addresses, only the alignment to 16 bytes affects the code.
+    /// Plans `kernel` for CUDA. Of the buffers' addresses, only the alignment to 16 bytes affects the code.
     ///
     /// The plan takes at most `scratch_limit` bytes of scratch, beyond which it may need 16 bytes
     /// for a scatter, what a sort cannot do without, and a table for arguments that pass CUDA's limit of 4,096 bytes. A low limit
     /// costs time, and may change the order of a float sum.
     pub fn new(kernel: &Kernel, buffers: &[Buffer], scratch_limit: usize) -> Self {
-        let mut stages = stages::Stages::new(buffers, scratch_limit);
+        Self::in_language(Language::Cuda, kernel, buffers, scratch_limit)
+    }
+
+    /// The same for any language.
+    pub fn in_language(
+        language: Language,
+        kernel: &Kernel,
+        buffers: &[Buffer],
+        scratch_limit: usize,
+    ) -> Self {
+        let mut stages = stages::Stages::new(language, buffers, scratch_limit);
         if kernel.sinks.iter().any(|sink| sink.scatter.is_some()) {
             stages.scatter(kernel);
         } else {
@@ -92,7 +131,7 @@ impl Launch {
 impl Code {
     /// The name of the `extern "C"` entry point.
     pub fn entry(&self) -> String {
-        cuda::entry(self)
+        source::entry_name(self)
     }
 
     /// The source. It includes no header, and must be compiled as C++17 with `--fmad=false`.

@@ -1,10 +1,14 @@
 //! Scatters. CUDA adds atomically in few types, and an `f32` total would stall at 2^24, so most
 //! dtypes gather their totals in a wider copy of the target, which is then folded in. So do a
 //! maximum and a minimum, whose totals are 64-bit ranks that an atomic maximum can compare.
+//!
+//! WGSL's atomics take only 32-bit integers. There a total is a record of four words, and a value
+//! that needs more than one atomic is surveyed in a pass of its own.
 
+use super::Language;
 use super::code::{Effect, SHARED_BINS};
 use super::stages::{SCRATCH_ALIGNMENT, Stages};
-use crate::kernel::{Access, Affine, AxisSet, BufferId, Kernel, Node, NodeKind, Sink};
+use crate::kernel::{Access, Affine, AxisSet, Buffer, BufferId, Kernel, Node, NodeKind, Sink};
 use crate::{DType, Dims, Merge, Number};
 
 /// The most scratch for totals. A larger target is done window by window.
@@ -23,10 +27,11 @@ impl Stages<'_> {
         }
         let places: usize = target.shape.iter().product();
         let room = self.scratch_limit.min(TOTALS_BYTES) / SCRATCH_ALIGNMENT * SCRATCH_ALIGNMENT;
-        let room = room.max(SCRATCH_ALIGNMENT) / size_of::<u64>();
+        let room = room.max(SCRATCH_ALIGNMENT) / size_of::<u64>() / self.total_len();
         let points = kernel.sinks[0].axes.points(&kernel.sizes);
-        let bins = places <= SHARED_BINS.min(room) && points / places >= CROWDED;
-        let adds_exactly = target.dtype.size() >= 4 && target.dtype != DType::F32;
+        let is_cuda = self.language == Language::Cuda;
+        let bins = is_cuda && places <= SHARED_BINS.min(room) && points / places >= CROWDED;
+        let adds_exactly = is_cuda && target.dtype.size() >= 4 && target.dtype != DType::F32;
         if kernel.sinks[0].scatter == Some(Merge::Sum) && adds_exactly && !bins {
             return self.run(kernel.nest(&self.buffers), Effect::Add);
         }
@@ -50,6 +55,14 @@ impl Stages<'_> {
         }
     }
 
+    /// The 64-bit words of a total.
+    fn total_len(&self) -> usize {
+        match self.language {
+            Language::Cuda => 1,
+            Language::Wgsl => 2,
+        }
+    }
+
     /// Scatters into one box of the target. Places outside it are out of range, and so skipped.
     fn scatter_window(
         &mut self,
@@ -65,7 +78,9 @@ impl Stages<'_> {
             Some(Merge::Sum) => DType::I64,
             _ => DType::U64,
         };
-        let totals = self.allocate("totals", wide, shape);
+        let totals = self.allocate("totals", wide, &[shape, &[self.total_len()]].concat());
+        let Buffer { shape: sizes, strides, .. } = &mut self.buffers.to_mut()[totals];
+        (_, _) = (sizes.pop(), strides.pop());
         let mut add = kernel.clone();
         let place = &mut add.sinks[0].place;
         place.buffer = totals;
@@ -91,7 +106,15 @@ impl Stages<'_> {
         let total = Node { dtype: wide, axes: fold.sinks[0].axes, kind: total };
         let zero = NodeKind::Number(Number::Int(0), None);
         let zero = Node { dtype: wide, axes: AxisSet::EMPTY, kind: zero };
-        self.run(sending(clear, zero).nest(&self.buffers), Effect::Assign);
+        let clearing = if self.total_len() == 1 { Effect::Assign } else { Effect::Clear };
+        self.run(sending(clear, zero).nest(&self.buffers), clearing);
+        let is_wide_rank = wide == DType::U64 && self.buffers[target].dtype.size() == 8;
+        if self.language == Language::Wgsl && (wide == DType::F64 || is_wide_rank) {
+            // The totals' scratch stays taken, but what a pass adds to it is free again.
+            let used = self.scratch_used;
+            self.run(add.nest(&self.buffers), Effect::Survey);
+            self.scratch_used = used;
+        }
         self.run(add.nest(&self.buffers), effect);
         self.run(sending(fold, total).nest(&self.buffers), fold_effect);
     }

@@ -4,12 +4,12 @@
 use super::code::{BLOCK, Code, Contents, Effect};
 use super::layout::{Distribution, FULL_MACHINE};
 use super::stages::Stages;
-use super::{Argument, Launch};
+use super::{Argument, Launch, Pointer};
 use crate::DType;
 use crate::kernel::*;
 
 /// An entry is a value, and its position from the eighth byte on.
-const ENTRY_BYTES: usize = 16;
+pub const ENTRY_BYTES: usize = 16;
 /// If no more ranks are wanted, a run can be of any length, since few values get into it.
 const FEW_RANKS: usize = 64;
 const SHORTEST_RUN: usize = 16;
@@ -74,7 +74,19 @@ impl Stages<'_> {
             let grid = (rows * runs(span).0 * runs(span).1).div_ceil(BLOCK).min(1 << 16) as u32;
             let (code, arguments) =
                 (Code(Contents::MergeRuns(dtype, is_falling)), [&addresses[..], &counts].concat());
-            self.plan.launches.push(Launch { code, grid, block: BLOCK as u32, arguments });
+            let pointers = [0, 1].map(|argument| {
+                let first = i128::from(self.buffers[tables[argument]].address);
+                let reach = first..first + (entries * ENTRY_BYTES) as i128;
+                Pointer {
+                    argument,
+                    buffer: None,
+                    size: ENTRY_BYTES,
+                    reach,
+                    is_written: argument == 1,
+                }
+            });
+            let (block, pointers) = (BLOCK as u32, pointers.into());
+            self.plan.launches.push(Launch { code, grid, block, arguments, pointers });
             tables.reverse();
         }
         self.store_ranks(nest, tables[0], kept);

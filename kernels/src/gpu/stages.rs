@@ -3,7 +3,7 @@
 use super::code::{Code, Contents, Effect, TABLE_WORDS};
 use super::describe::describe;
 use super::layout::{Distribution, FULL_MACHINE};
-use super::{Argument, Launch, Launches};
+use super::{Argument, Language, Launch, Launches};
 use crate::DType;
 use crate::kernel::{Buffer, BufferId, Nest, NodeId};
 use crate::transform::PART_TABLES;
@@ -13,6 +13,7 @@ pub const SCRATCH_ALIGNMENT: usize = 16;
 
 /// A plan in the making.
 pub struct Stages<'a> {
+    pub language: Language,
     /// The kernel's buffers, then those in scratch, whose addresses are offsets.
     pub buffers: Cow<'a, [Buffer]>,
     first_scratch: BufferId,
@@ -22,8 +23,9 @@ pub struct Stages<'a> {
 }
 
 impl<'a> Stages<'a> {
-    pub fn new(buffers: &'a [Buffer], scratch_limit: usize) -> Self {
+    pub fn new(language: Language, buffers: &'a [Buffer], scratch_limit: usize) -> Self {
         Self {
+            language,
             buffers: buffers.into(),
             first_scratch: buffers.len(),
             scratch_used: 0,
@@ -135,7 +137,8 @@ impl<'a> Stages<'a> {
 
     pub fn launch(&mut self, nest: &Nest, layout: &Distribution, effect: Effect) {
         debug_assert_eq!(nest.verify(|buffer| self.buffers[buffer].dtype), Ok(()));
-        let mut launch = describe(nest, layout, effect, &self.buffers, self.first_scratch);
+        let mut launch =
+            describe(self.language, nest, layout, effect, &self.buffers, self.first_scratch);
         if matches!(&launch.code.0, Contents::EntryPoint(routine) if routine.params_in_table) {
             launch.arguments = vec![self.fill_table(&launch.arguments)];
         }
@@ -152,7 +155,13 @@ impl<'a> Stages<'a> {
             arguments.extend(words);
             arguments.resize(1 + TABLE_WORDS, Argument::Word(0));
             let code = Code(Contents::FillTable);
-            self.plan.launches.push(Launch { code, grid: 1, block: 1, arguments });
+            self.plan.launches.push(Launch {
+                code,
+                grid: 1,
+                block: 1,
+                arguments,
+                pointers: Vec::new(),
+            });
         }
         Argument::Scratch(table)
     }

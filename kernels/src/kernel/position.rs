@@ -96,6 +96,19 @@ pub struct Address {
 }
 
 impl Address {
+    /// The offsets that it can have over axes of these sizes, or more.
+    pub(crate) fn reach(&self, sizes: &[usize]) -> std::ops::Range<i128> {
+        let (mut least, mut greatest) = self.offset.range(sizes);
+        for Guarded { position, size, stride } in &self.guarded {
+            let last = (*size as i128 - 1).max(0);
+            let ends =
+                if position.lookups.is_empty() { position.affine.range(sizes) } else { (0, last) };
+            let [a, b] = <[_; 2]>::from(ends).map(|end| end.clamp(0, last) * i128::from(*stride));
+            (least, greatest) = (least + a.min(b), greatest + a.max(b));
+        }
+        least..greatest + 1
+    }
+
     /// The step along an axis, where every guarded position is in range and lookups stay put.
     pub(crate) fn unguarded_step(&self, axis: Axis) -> i64 {
         self.guarded.iter().fold(self.offset.step(axis), |sum, guarded| {

@@ -1,22 +1,10 @@
 //! Writes CUDA C++ for a [`Code`].
-//!
-//! All kinds share one scheme. A loop binds axes, and a node is written in the outermost scope
-//! where its axes are bound, once for each binding of them (`scope`, `node`). The kinds differ in
-//! how they open their loops (`walk`, `tile`) and in who shares a reduction (`reduce`).
 
-mod body;
-mod limit;
-mod names;
-mod node;
-mod place;
-mod reduce;
+mod dialect;
 mod routine;
-mod scope;
-mod steps;
-mod tile;
-mod walk;
 
-use super::code::{Code, Contents, EntryPoint, LaunchKind, TABLE_WORDS};
+use super::code::{Code, Contents, TABLE_WORDS};
+use super::source::{Identifiers, entry_name};
 use crate::DType;
 
 const OPS: &str = include_str!("ops.cuh");
@@ -32,30 +20,11 @@ const HELPERS: [(&[&str], &str); 7] = [
     (&["tf::parameter"], include_str!("include/table.cuh")),
 ];
 
-/// The name of the entry point: the kind, and the first sink.
-pub fn entry(code: &Code) -> String {
-    let routine = match &code.0 {
-        Contents::EntryPoint(routine) => routine,
-        Contents::FillTable => return "fill_table".into(),
-        Contents::MergeRuns(..) => return "merge_runs".into(),
-    };
-    let EntryPoint { kind, params, sinks, .. } = &**routine;
-    let kind = match kind {
-        LaunchKind::Map => "map",
-        LaunchKind::Transpose => "transpose",
-        LaunchKind::Rows => "rows",
-        LaunchKind::Columns => "columns",
-        LaunchKind::Pairs => "pairs",
-        LaunchKind::Product => "product",
-    };
-    names::identifier(&format!("{kind}_{}", params[sinks[0].place.pointer].owner))
-}
-
 /// One text with the helpers that `codes` need, and then each of them.
 pub fn source(codes: &[&Code]) -> String {
-    let mut entries = names::Identifiers::default();
+    let mut entries = Identifiers::new(&dialect::CudaDialect);
     let routines = codes.iter().map(|code| {
-        let entry = entries.fresh(&entry(code));
+        let entry = entries.fresh(&entry_name(code));
         match &code.0 {
             Contents::EntryPoint(routine) => routine::write(routine, &entry),
             Contents::FillTable => fill_table(&entry),
@@ -77,7 +46,7 @@ fn fill_table(entry: &str) -> String {
 }
 
 fn merge_runs(entry: &str, dtype: DType, is_falling: bool) -> String {
-    let ty = names::type_name(dtype);
+    let ty = dialect::type_name(dtype);
     format!(
         "extern \"C\" __global__ void {entry}(\n    const {ty}* from, {ty}* to, tf::u64 rows, tf::u64 len, \
          tf::u64 span, tf::u64 kept\n) {{\n    tf::merge_runs<{is_falling}>(from, to, rows, len, span, kept);\n}}\n"

@@ -51,14 +51,7 @@ impl SourceWriter<'_> {
         let binding = self.binding();
         self.bind_axis(binding, axis, &counter);
         body(self);
-        self.close_loop(
-            &format!(
-                "for (Index {counter} = {}; {counter} < {}; {counter}++)",
-                span.first(),
-                span.end
-            ),
-            4,
-        );
+        self.close_loop(&self.loop_head(&counter, [span.first(), &span.end, "1"]), 4);
     }
 
     /// Takes one step, and gives each component's value before and after it.
@@ -81,7 +74,7 @@ impl SourceWriter<'_> {
                 anchor.lanes(),
                 vec![format!("{any} |= {} && {holds};", all(&anchor.conditions()))],
             );
-            self.line(format!("if (!{any}) break;"));
+            self.line(self.when(&[format!("!{any}")], "break;"));
         }
         let step = steps.state.iter().zip(state).zip(values).map(|((carry, variable), before)| {
             let (after, lanes) =

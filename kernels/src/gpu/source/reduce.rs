@@ -1,7 +1,7 @@
 //! Reductions: by one thread, by a team, or strip by strip.
 
-use super::names::{axis_name, literal, type_name};
-use super::scope::{Anchor, Binding, BindingId, SourceWriter, Variable, when};
+use super::names::axis_name;
+use super::scope::{Anchor, Binding, BindingId, SourceWriter, Variable};
 use super::walk::Bounds;
 use crate::Merge;
 use crate::gpu::code::{Component, Lanes, Method, Pass, WalkId};
@@ -18,7 +18,7 @@ pub struct RunningState<'a> {
     pass: &'a Pass,
     /// Of each component, over the present run of points.
     runs: Vec<Variable>,
-    /// Of each component that has one, its `tf::Total` over the earlier runs.
+    /// Of each component that has one, its `Total` over the earlier runs.
     totals: Vec<Option<Variable>>,
     lanes: Option<Lanes>,
 }
@@ -68,11 +68,11 @@ impl SourceWriter<'_> {
         if matches!(method, Method::Team(_)) {
             let runs = sums.run_texts();
             let own = self.snapshot(&sums, &runs);
-            for (at, Component { merge, .. }) in pass.components.iter().enumerate() {
-                let part = self.rebased(pass, at, &own, &runs);
-                let merged =
-                    format!("{} = {}.merge({part}, tf::{merge:?}());", runs[at], self.team);
-                self.each_lane(sums.lanes, vec![merged]);
+            for (at, Component { merge, input, .. }) in pass.components.iter().enumerate() {
+                let (part, dtype) =
+                    (self.rebased(pass, at, &own, &runs), self.routine.nodes[*input].dtype);
+                let merged = self.dialect.team_merge(&self.team, *merge, dtype, &part);
+                self.each_lane(sums.lanes, vec![format!("{} = {merged};", runs[at])]);
             }
         }
         pass.members.iter().for_each(|&(id, at)| self.remember(id, sums.runs[at].clone()));
@@ -86,11 +86,11 @@ impl SourceWriter<'_> {
         let all_have_totals = sums.is_rebased() && pass.components.iter().any(rounds);
         for component @ Component { merge, input, .. } in &pass.components {
             let dtype = nodes[*input].dtype;
-            let start = literal(merge.start(dtype), dtype);
+            let start = self.dialect.literal(merge.start(dtype), dtype);
             sums.runs.push(self.define(dtype, merge.name(), lanes, Vec::new(), &start));
             sums.totals.push((!short && (rounds(component) || all_have_totals)).then(|| {
                 let total =
-                    self.declare(&format!("tf::Total<{}>", type_name(dtype)), "total", lanes);
+                    self.declare(&self.dialect.generic("Total", Some(dtype)), "total", lanes);
                 self.each_lane(lanes, vec![format!("{}.value = {start};", total.text())]);
                 total
             }));
@@ -142,11 +142,13 @@ impl SourceWriter<'_> {
             let statement = fused.flatten().unwrap_or_else(|| {
                 point[at] = self.value(*input).text();
                 let term = self.rebased(pass, at, &point, &runs);
-                format!("{run} = tf::{}({run}, {term});", merge.op().name())
+                let merge =
+                    self.dialect.helper(merge.op().name(), &[self.routine.nodes[*input].dtype]);
+                format!("{run} = {merge}({run}, {term});")
             });
             self.each_lane(
                 anchor.lanes().or(sums.lanes),
-                vec![when(&anchor.conditions(), &statement)],
+                vec![self.when(&anchor.conditions(), &statement)],
             );
         }
     }
@@ -162,17 +164,27 @@ impl SourceWriter<'_> {
             let Some(total) = sums.totals[at].as_ref().map(Variable::text) else { continue };
             let (dtype, mut steps) = (self.routine.nodes[*input].dtype, Vec::new());
             if rebase.is_some() {
-                steps.push(format!(
-                    "{total}.set({});",
-                    self.rebased(sums.pass, at, &before, &totals)
-                ));
+                let earlier = self.rebased(sums.pass, at, &before, &totals);
+                steps.push(self.dialect.update(&total, "set", dtype, &earlier));
             }
             let run = self.rebased(sums.pass, at, &of_run, &totals);
             steps.push(match merge {
-                Merge::Sum if dtype.is_float() => format!("{total}.add({run});"),
-                _ => format!("{total}.set(tf::{}({}, {run}));", merge.op().name(), totals[at]),
+                Merge::Sum if dtype.is_float() => self.dialect.update(&total, "add", dtype, &run),
+                _ => {
+                    let merge = self.dialect.helper(merge.op().name(), &[dtype]);
+                    self.dialect.update(
+                        &total,
+                        "set",
+                        dtype,
+                        &format!("{merge}({}, {run})", totals[at]),
+                    )
+                }
             });
-            steps.push(format!("{} = {};", runs[at], literal(merge.start(dtype), dtype)));
+            steps.push(format!(
+                "{} = {};",
+                runs[at],
+                self.dialect.literal(merge.start(dtype), dtype)
+            ));
             self.each_lane(sums.lanes, steps);
         }
     }
@@ -186,9 +198,6 @@ impl SourceWriter<'_> {
         run: usize,
         body: impl FnOnce(&mut Self, &str),
     ) {
-        let head = |counter: &str, start: &str, end: &str, step: &str| {
-            format!("for (Index {counter} = {start}; {counter} < {end}; {counter} += {step})")
-        };
         let counter = self.names.fresh(wish);
         let sums = sums.filter(|sums| sums.totals.iter().any(Option::is_some));
         let unroll = UNROLL.min(run);
@@ -196,16 +205,16 @@ impl SourceWriter<'_> {
         let Some(sums) = sums.filter(|_| run > 1) else {
             body(self, &counter);
             sums.inspect(|sums| self.settle(sums));
-            return self.close_loop(&head(&counter, start, end, step), unroll);
+            return self.close_loop(&self.loop_head(&counter, [start, end, step]), unroll);
         };
         let first = self.names.fresh("run");
         let stride = if step == "1" { run.to_string() } else { format!("{run} * {step}") };
-        let stop = self.index("run_end", &format!("tf::min({first} + {stride}, {end})"));
+        let stop = self.least("run_end", &format!("{first} + {stride}"), end);
         self.open();
         body(self, &counter);
-        self.close_loop(&head(&counter, &first, &stop, step), unroll);
+        self.close_loop(&self.loop_head(&counter, [&first, &stop, step]), unroll);
         self.settle(sums);
-        self.close_loop(&head(&first, start, end, &stride), 1);
+        self.close_loop(&self.loop_head(&first, [start, end, &stride]), 1);
     }
 
     /// A loop that the team shares. `body` is written with its axes bound.

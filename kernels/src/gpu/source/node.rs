@@ -2,6 +2,7 @@
 
 use super::body;
 use super::scope::{BindingId, SourceWriter, Variable};
+use crate::DType;
 use crate::gpu::code::NodeKind;
 use crate::kernel::{Function, NodeId};
 
@@ -19,7 +20,8 @@ impl SourceWriter<'_> {
                 Variable { name: writer.params[*param].clone(), laned: false }
             }
             NodeKind::Position(position) => {
-                let text = format!("tf::i64({})", writer.position(position));
+                let text = writer.position(position);
+                let text = writer.dialect.cast(&text, DType::U64, DType::I64);
                 writer.define(node.dtype, "index", anchor.lanes(), Vec::new(), &text)
             }
             NodeKind::Load(place) => writer
@@ -89,12 +91,11 @@ impl SourceWriter<'_> {
     pub fn body_name(&mut self, function: Function, inputs: &[NodeId], adds: bool) -> String {
         let key = (function, inputs.to_vec(), adds);
         if !self.body_names.contains_key(&key) {
-            // The entry's name tells the routines of one text apart.
-            let name = format!("{}_of_{}", self.names.fresh("formula"), self.entry);
+            let name = self.global_name("formula");
             let nodes = &self.routine.nodes;
             let inputs = inputs.iter().map(|&input| (self.word_for(input), nodes[input].dtype));
             let inputs: Vec<_> = inputs.chain(adds.then(|| ("sum", function.dtype()))).collect();
-            self.bodies += &(body::define(&name, function, &inputs, adds) + "\n");
+            self.bodies += &(body::define(self.dialect, &name, function, &inputs, adds) + "\n");
             self.body_names.insert(key.clone(), name);
         }
         self.body_names[&key].clone()

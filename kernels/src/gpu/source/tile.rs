@@ -1,13 +1,11 @@
 //! Tiles: a block's points, and the operands that it passes through shared memory.
 
-use super::names::{axis_name, type_name};
+use super::names::axis_name;
 use super::scope::{Anchor, Binding, BindingId, Coordinate, SourceWriter, Variable};
 use super::walk::Bounds;
 use crate::gpu::code::{BLOCK, Lanes, LaunchKind, NodeKind, Place};
 use crate::kernel::{Axis, NodeId};
 
-/// A block may declare 48 KiB, bins included. Operands that do not fit are read directly.
-const SHARED_BYTES: usize = 32 << 10;
 /// The length of a strip of [`LaunchKind::Product`], which gives each thread one pack of it.
 const PRODUCT_STRIP: usize = 16;
 
@@ -89,14 +87,17 @@ impl SourceWriter<'_> {
         let dtype = self.routine.nodes[id].dtype;
         let mut lens: Vec<usize> = sides.iter().map(|side| side.len).collect();
         lens[sides.len() - 1] += padding;
-        let bytes = self.shared_bytes + lens.iter().product::<usize>() * dtype.size();
-        if bytes > SHARED_BYTES {
+        let bytes =
+            self.shared_bytes + lens.iter().product::<usize>() * self.dialect.shared_size(dtype);
+        if bytes > self.dialect.shared_bytes() {
             return None;
         }
         self.shared_bytes = bytes;
-        let tile = self.names.fresh(&format!("{} tile", self.word_for(id)));
-        let lens: String = lens.iter().map(|len| format!("[{len}]")).collect();
-        self.line(format!("__shared__ __align__(16) {} {tile}{lens};", type_name(dtype)));
+        let tile = self.global_name(&format!("{} tile", self.word_for(id)));
+        match self.dialect.shared(dtype, &tile, &lens) {
+            (declaration, true) => self.bodies += &(declaration + "\n\n"),
+            (declaration, false) => self.line(declaration),
+        }
 
         let mut contiguous_last = sides.to_vec();
         contiguous_last.sort_by_key(|side| place.steps.contains(&(side.axis, None)));
@@ -138,12 +139,12 @@ impl SourceWriter<'_> {
         }
         let stage = |(id, place)| Some((id, self.stage(id, place, &sides, 1)?));
         let staged: Vec<_> = transposed.into_iter().filter_map(stage).collect();
-        self.line("__syncthreads();");
+        self.line(self.dialect.barrier());
         for (id, tile) in staged {
             let value = self.unstage(id, &tile, &sides, &self.anchor(self.routine.nodes[id].axes));
             self.remember(id, value);
         }
-        self.line("__syncthreads();");
+        self.line(self.dialect.barrier());
     }
 
     /// A loop over the strips of `axis`. `body` writes the loop along one strip.
@@ -151,7 +152,7 @@ impl SourceWriter<'_> {
         let len = if self.routine.kind == LaunchKind::Product { PRODUCT_STRIP } else { BLOCK };
         let start = self.names.fresh("strip");
         self.open();
-        let end = self.index("strip_end", &format!("tf::min({start} + {len}, {})", span.end));
+        let end = self.least("strip_end", &format!("{start} + {len}"), &span.end);
         let side = TileSide { axis, start: start.clone(), end: end.clone(), len };
         let outer =
             self.strip.replace(Strip { side, depth: self.depth(), reader: BindingId::None });
@@ -159,15 +160,11 @@ impl SourceWriter<'_> {
         self.open();
         body(self, &Bounds { start: Some(start.clone()), end });
         let reading = self.scopes.pop().expect("a scope is open");
-        self.line("__syncthreads();");
+        self.line(self.dialect.barrier());
         reading.into_iter().for_each(|line| self.line(line));
-        self.line("__syncthreads();");
+        self.line(self.dialect.barrier());
         self.strip = outer;
-        let (first, end) = (span.first(), &span.end);
-        self.close_loop(
-            &format!("for (Index {start} = {first}; {start} < {end}; {start} += {len})"),
-            1,
-        );
+        self.close_loop(&self.loop_head(&start, [span.first(), &span.end, &len.to_string()]), 1);
     }
 
     /// Reads a load through the open strip, if several of the block's threads need each element.

@@ -1,6 +1,7 @@
 //! The state of a routine that is being written: open scopes, bound axes and known values.
 
-use super::names::{Identifiers, axis_name, type_name};
+use super::Dialect;
+use super::names::{Identifiers, axis_name};
 use super::tile::Strip;
 use crate::DType;
 use crate::gpu::code::{EntryPoint, Lanes, ParamType};
@@ -100,9 +101,10 @@ impl Variable {
 pub struct SourceWriter<'a> {
     pub routine: &'a EntryPoint,
     pub entry: &'a str,
+    pub dialect: &'a dyn Dialect,
     pub names: Identifiers,
     pub params: Vec<String>,
-    /// The definitions of the bodies.
+    /// What stands ahead of the function: the definitions of the bodies, and any shared arrays.
     pub bodies: String,
     /// The name of each body, by its inputs and by whether it adds to a sum.
     pub body_names: HashMap<(Function, Vec<NodeId>, bool), String>,
@@ -111,6 +113,8 @@ pub struct SourceWriter<'a> {
     pub scopes: Vec<Vec<String>>,
     /// The binding that binds each axis now.
     pub bindings: Vec<Option<Rc<Binding>>>,
+    /// For each [far](Self::is_far) axis, the coordinate at which its latest loop starts.
+    pub origins: Vec<Option<String>>,
     pub values: HashMap<(NodeId, Vec<BindingId>), Variable>,
     /// The binding of each resident walk that has been opened.
     pub residents: Vec<Option<Rc<Binding>>>,
@@ -118,7 +122,7 @@ pub struct SourceWriter<'a> {
     pub corner: Rc<Binding>,
     pub strip: Option<Strip>,
     pub shared_bytes: usize,
-    /// The name of the `tf::Team`.
+    /// The name of the `Team`.
     pub team: String,
     /// The name of the block's own bins.
     pub bins: String,
@@ -126,9 +130,9 @@ pub struct SourceWriter<'a> {
 }
 
 impl<'a> SourceWriter<'a> {
-    pub fn new(routine: &'a EntryPoint, entry: &'a str) -> Self {
+    pub fn new(routine: &'a EntryPoint, entry: &'a str, dialect: &'a dyn Dialect) -> Self {
         // The user's own names are given out first, so that they stay as they are.
-        let mut names = Identifiers::default();
+        let mut names = Identifiers::new(dialect);
         let mut params = vec![String::new(); routine.params.len()];
         let is_read = |owner| {
             routine
@@ -149,6 +153,7 @@ impl<'a> SourceWriter<'a> {
         Self {
             routine,
             entry,
+            dialect,
             team: names.fresh("team"),
             bins: names.fresh("bins"),
             names,
@@ -157,6 +162,7 @@ impl<'a> SourceWriter<'a> {
             body_names: HashMap::new(),
             scopes: vec![Vec::new()],
             bindings: vec![None; routine.axis_count],
+            origins: vec![None; routine.axis_count],
             values: HashMap::new(),
             residents: vec![None; routine.walks.len()],
             corner: Rc::default(),
@@ -184,7 +190,10 @@ impl<'a> SourceWriter<'a> {
     pub fn close_loop(&mut self, head: &str, unroll: usize) {
         let lines = self.scopes.pop().expect("a scope is open");
         let innermost = !lines.iter().any(|line| line.starts_with("for ("));
-        self.line(format!("#pragma unroll {}", if innermost { unroll } else { 1 }));
+        self.dialect
+            .unroll(if innermost { unroll } else { 1 })
+            .into_iter()
+            .for_each(|it| self.line(it));
         self.block(head, lines);
     }
 
@@ -197,14 +206,14 @@ impl<'a> SourceWriter<'a> {
     /// Runs `statements` for each lane `l`, or once if there are no lanes.
     pub fn each_lane(&mut self, lanes: Option<Lanes>, statements: Vec<String>) {
         match lanes {
-            Some(lanes) => self.repeat(&format!("TF_LANES({})", lanes.count()), statements),
+            Some(lanes) => self.repeat(&self.dialect.lanes(lanes.count(), 1), statements),
             None => statements.into_iter().for_each(|statement| self.line(statement)),
         }
     }
 
     pub fn repeat(&mut self, head: &str, statements: Vec<String>) {
         match &statements[..] {
-            [only] => self.line(format!("{head} {only}")),
+            [only] => self.line(self.dialect.under(head, only)),
             _ => self.block(head, statements),
         }
     }
@@ -212,8 +221,7 @@ impl<'a> SourceWriter<'a> {
     /// Declares a variable, with a value for each lane if there are lanes.
     pub fn declare(&mut self, ty: &str, wish: &str, lanes: Option<Lanes>) -> Variable {
         let name = self.names.fresh(wish);
-        let len = lanes.map(|lanes| format!("[{}]", lanes.count())).unwrap_or_default();
-        self.line(format!("{ty} {name}{len};"));
+        self.line(self.dialect.variable(ty, &name, lanes.map(Lanes::count)) + ";");
         Variable { name, laned: lanes.is_some() }
     }
 
@@ -226,12 +234,14 @@ impl<'a> SourceWriter<'a> {
         mut steps: Vec<String>,
         expression: &str,
     ) -> Variable {
-        let ty = type_name(dtype);
-        let (value, prefix) = match lanes {
-            Some(_) => (self.declare(&ty, wish, lanes), String::new()),
-            None => (Variable { name: self.names.fresh(wish), laned: false }, format!("{ty} ")),
+        let ty = self.dialect.type_name(dtype);
+        let value = match lanes {
+            Some(_) => self.declare(&ty, wish, lanes),
+            None => Variable { name: self.names.fresh(wish), laned: false },
         };
-        steps.push(format!("{prefix}{} = {expression};", value.text()));
+        let target =
+            if value.laned { value.text() } else { self.dialect.variable(&ty, &value.name, None) };
+        steps.push(format!("{target} = {expression};"));
         self.each_lane(lanes, steps);
         value
     }
@@ -239,8 +249,32 @@ impl<'a> SourceWriter<'a> {
     /// Declares a constant of the index type, and gives its name.
     pub fn index(&mut self, wish: &str, expression: &str) -> String {
         let name = self.names.fresh(wish);
-        self.line(format!("const Index {name} = {expression};"));
+        self.line(format!("{} = {expression};", self.dialect.constant("Index", &name)));
         name
+    }
+
+    /// The same for the lesser of two values.
+    pub fn least(&mut self, wish: &str, a: &str, b: &str) -> String {
+        self.index(wish, &format!("{}({a}, {b})", self.dialect.helper("min", &[DType::U32])))
+    }
+
+    /// A new name outside the function. The entry's name tells the routines of one text apart.
+    pub fn global_name(&mut self, wish: &str) -> String {
+        format!("{}_of_{}", self.names.fresh(wish).trim_end_matches('_'), self.entry)
+    }
+
+    /// `statement`, under `conditions`.
+    pub fn when(&self, conditions: &[String], statement: &str) -> String {
+        match conditions {
+            [] => statement.into(),
+            _ => self.dialect.under(&format!("if ({})", all(conditions)), statement),
+        }
+    }
+
+    /// The head of a loop whose counter is an `Index`.
+    pub fn loop_head(&self, counter: &str, [start, end, step]: [&str; 3]) -> String {
+        let declared = self.dialect.variable("Index", counter, None);
+        format!("for ({declared} = {start}; {counter} < {end}; {counter} += {step})")
     }
 
     /// A binding with no coordinates yet, in the innermost scope.
@@ -259,7 +293,10 @@ impl<'a> SourceWriter<'a> {
 
     /// Binds one axis to a coordinate that is in range, and the same in all lanes.
     pub fn bind_axis(&mut self, binding: Binding, axis: Axis, text: &str) {
-        let coordinates = vec![Coordinate { axis, text: text.into(), laned: false }];
+        let text = self.origins[axis].as_ref().map_or(text.into(), |origin| {
+            self.dialect.position(DType::U64, Some(origin), &[(text.into(), DType::U32, None)])
+        });
+        let coordinates = vec![Coordinate { axis, text, laned: false }];
         self.bind(Binding { coordinates, ..binding });
     }
 
@@ -294,13 +331,4 @@ impl<'a> SourceWriter<'a> {
 /// `conditions`, all together.
 pub fn all(conditions: &[String]) -> String {
     if conditions.is_empty() { "true".into() } else { conditions.join(" && ") }
-}
-
-/// `statement`, under `conditions`.
-pub fn when(conditions: &[String], statement: &str) -> String {
-    if conditions.is_empty() {
-        statement.into()
-    } else {
-        format!("if ({}) {statement}", all(conditions))
-    }
 }

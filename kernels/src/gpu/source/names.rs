@@ -1,7 +1,8 @@
-//! C++ names: identifiers made from the user's words, types and literals.
+//! Identifiers, made from the user's words.
 
+use super::Dialect;
+use crate::gpu::code::{Code, Contents, EntryPoint, LaunchKind};
 use crate::kernel::Axis;
-use crate::{DType, Number};
 use std::collections::HashSet;
 
 /// The keywords of C++, and the names that CUDA or the generated code give a meaning.
@@ -17,25 +18,31 @@ const RESERVED: &str = "alignas alignof and and_eq asm assert auto bitand bitor 
 const LONGEST_NAME: usize = 40;
 
 /// The identifiers that are in use.
-#[derive(Default)]
-pub struct Identifiers(HashSet<String>);
+pub struct Identifiers {
+    taken: HashSet<String>,
+    suffix: &'static str,
+}
 
 impl Identifiers {
+    pub fn new(dialect: &dyn Dialect) -> Self {
+        Self { taken: HashSet::new(), suffix: dialect.name_suffix() }
+    }
+
     /// A new identifier, as near to `wish` as can be.
     pub fn fresh(&mut self, wish: &str) -> String {
         let base = identifier(wish);
         let mut name = base.clone();
         let mut copies = 1;
-        while !self.0.insert(name.clone()) || RESERVED.split(' ').any(|word| word == name) {
+        while !self.taken.insert(name.clone()) || RESERVED.split(' ').any(|word| word == name) {
             copies += 1;
             name = format!("{base}_{copies}");
         }
-        name
+        name + self.suffix
     }
 }
 
 /// The words of `text`, joined so that they cannot be one of CUDA's macros.
-pub fn identifier(text: &str) -> String {
+fn identifier(text: &str) -> String {
     let words = text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
     let mut name = words.collect::<Vec<_>>().join("_");
     name.truncate(LONGEST_NAME);
@@ -56,31 +63,21 @@ pub fn axis_name(axis: Axis) -> String {
     "ijkmnpqr".chars().nth(axis).map_or_else(|| format!("i{axis}"), String::from)
 }
 
-pub fn type_name(dtype: DType) -> String {
-    match dtype {
-        DType::F32 => "float".into(),
-        DType::F64 => "double".into(),
-        DType::Bool => "bool".into(),
-        other => format!("tf::{other}"),
-    }
-}
-
-/// `number`, exactly as `dtype`'s compute type holds it.
-pub fn literal(number: Number, dtype: DType) -> String {
-    use crate::Variant::*;
-    let bits = u64::from_le_bytes(number.bytes(dtype).0);
-    let (single, double) = (f32::from_bits(bits as u32), f64::from_bits(bits));
-    let unused = 64 - 8 * dtype.size();
-    let signed = (bits << unused) as i64 >> unused;
-    match dtype.variant() {
-        F16 | BF16 | F32 if single.is_finite() => format!("{single:?}f"),
-        F16 | BF16 | F32 => format!("__uint_as_float({bits:#x}u)"),
-        F64 if double.is_finite() => format!("{double:?}"),
-        F64 => format!("__longlong_as_double(tf::i64({bits:#x}ull))"),
-        Bool => (bits != 0).to_string(),
-        I8 | I16 | I32 | I64 if signed != i64::MIN => {
-            format!("tf::{dtype}({signed})")
-        }
-        I8 | I16 | I32 | I64 | U8 | U16 | U32 | U64 => format!("tf::{dtype}({bits}ull)"),
-    }
+/// The name of an entry point: the kind, and the first sink.
+pub fn entry_name(code: &Code) -> String {
+    let routine = match &code.0 {
+        Contents::EntryPoint(routine) => routine,
+        Contents::FillTable => return "fill_table".into(),
+        Contents::MergeRuns(..) => return "merge_runs".into(),
+    };
+    let EntryPoint { kind, params, sinks, .. } = &**routine;
+    let kind = match kind {
+        LaunchKind::Map => "map",
+        LaunchKind::Transpose => "transpose",
+        LaunchKind::Rows => "rows",
+        LaunchKind::Columns => "columns",
+        LaunchKind::Pairs => "pairs",
+        LaunchKind::Product => "product",
+    };
+    identifier(&format!("{kind}_{}", params[sinks[0].place.pointer].owner))
 }

@@ -27,7 +27,7 @@ impl SourceWriter<'_> {
         };
         let len = self.params[len].clone();
         let start = self.index("share_start", &format!("{} * {len}", self.coordinate(part).text));
-        let end = self.index("share_end", &format!("tf::min({start} + {len}, {size})"));
+        let end = self.least("share_end", &format!("{start} + {len}"), &size);
         Bounds { start: Some(start), end }
     }
 
@@ -52,10 +52,11 @@ impl SourceWriter<'_> {
         let live = needs_live.then(|| self.declare("bool", "live", lanes));
 
         let counter = self.names.fresh("counter");
+        let declared = self.dialect.variable("Index", &counter, None);
         let mut steps = vec![match (packs, width) {
-            (1, _) => format!("Index {counter} = {first};"),
-            (_, 1) => format!("Index {counter} = {first} + l * {stride};"),
-            _ => format!("Index {counter} = {first} + l / {width} * {stride};"),
+            (1, _) => format!("{declared} = {first};"),
+            (_, 1) => format!("{declared} = {first} + l * {stride};"),
+            _ => format!("{declared} = {first} + l / {width} * {stride};"),
         }];
         if let Some(live) = &live {
             let counted = match walk.edge {
@@ -87,7 +88,9 @@ impl SourceWriter<'_> {
     fn digit(&self, digit: &Digit, number: &str) -> String {
         match digit.base.map(|base| base.map(|param| &self.params[param])) {
             Some([base, multiplier, shift]) => {
-                format!("tf::peel({number}, {base}, {multiplier}, {shift})")
+                let (peel, number) =
+                    (self.dialect.helper("peel", &[]), self.dialect.reference(number));
+                format!("{peel}({number}, {base}, {multiplier}, {shift})")
             }
             None => number.into(),
         }
@@ -133,13 +136,16 @@ impl SourceWriter<'_> {
         for (digit, axis) in digits() {
             steps.push(format!("    {} = {};", axis.text(), self.digit(digit, counter)));
         }
-        steps.extend(["} else {".into(), format!("    bool {carry} = true;")]);
+        let declared = self.dialect.variable("bool", &carry, None);
+        steps.extend(["} else {".into(), format!("    {declared} = true;")]);
+        let (advance, changed) =
+            (self.dialect.helper("advance", &[]), self.dialect.reference(&carry));
         for (digit, Variable { name, .. }) in digits() {
             steps.push(match digit.base.map(|base| &self.params[base[0]]) {
                 Some(base) => {
-                    format!("    {name}[l] = tf::advance({name}[l - 1], {base}, {carry});")
+                    format!("    {name}[l] = {advance}({name}[l - 1], {base}, {changed});")
                 }
-                None => format!("    {name}[l] = {name}[l - 1] + {carry};"),
+                None => format!("    {name}[l] = {name}[l - 1] + Index({carry});"),
             });
         }
         steps.push("}".into());

@@ -1,5 +1,6 @@
 //! A launch without its sizes, strides, addresses and numbers, which are all parameters.
 
+use super::matrix::Matrices;
 use crate::kernel::{Axis, AxisSet, Function, NodeId, Steps as Recurrence};
 use crate::{DType, Merge};
 use smallvec::SmallVec;
@@ -46,6 +47,8 @@ pub struct EntryPoint {
     /// The loops that are spread over a team.
     pub walks: Vec<Walk>,
     pub team: Option<Team>,
+    /// For [`LaunchKind::Matrices`], whose sides are the `walks`, and whose `grid` is the batch.
+    pub matrices: Option<Matrices>,
     /// The axes of the box that each thread goes through by itself, from the outermost.
     pub serial: Vec<Axis>,
     pub limits: Vec<Limit>,
@@ -81,13 +84,15 @@ pub enum LaunchKind {
     Pairs,
     /// A block takes a square of points, and keeps strips of both sides in shared memory.
     Product,
+    /// A warp takes some rows, and multiplies matrices in its registers. Only CUDA has it.
+    Matrices,
 }
 
 impl LaunchKind {
     /// The side of a block's tile along each of the grid's last axes; none if it has no tiles.
     pub const fn tile(self) -> &'static [usize] {
         match self {
-            Self::Map | Self::Rows | Self::Columns => &[],
+            Self::Map | Self::Rows | Self::Columns | Self::Matrices => &[],
             Self::Transpose => &[32, 32],
             Self::Pairs => &[4 * BLOCK],
             Self::Product => &[64, 64],
@@ -228,6 +233,8 @@ pub struct Pass {
 pub struct Component {
     pub merge: Merge,
     pub input: NodeId,
+    /// As [`Nest::is_chain`](crate::kernel::Nest::is_chain).
+    pub is_chain: bool,
     /// The rebase, and the places of the leads among the components.
     pub rebase: Option<(Function, Vec<usize>)>,
 }

@@ -8,7 +8,7 @@ use super::code::{
 use super::layout::{Distribution, SharedLoop, WARP, is_for_team, nodes_under};
 use super::sort::ENTRY_BYTES;
 use super::traffic::MemoryUse;
-use super::{Argument, Language, Launch, Pointer};
+use super::{Argument, Language, Launch, Pointer, matrix};
 use crate::DType;
 use crate::kernel::{self, Address, Affine, Axis, AxisSet, Buffer, BufferId, Nest, NodeId};
 
@@ -56,6 +56,9 @@ pub fn describe(
 
 /// The number of blocks, and of threads in each.
 fn dimensions(nest: &Nest, layout: &Distribution, effect: Effect) -> (usize, usize) {
+    if layout.matrices.is_some() {
+        return ((layout.threads(&nest.sizes) / BLOCK).min(MOST_BLOCKS), matrix::THREADS);
+    }
     let threads = layout.threads(&nest.sizes).div_ceil(layout.grid.lanes.packs);
     let least = WARP.max(layout.team_size * layout.team_spacing);
     let block = threads.clamp(least, BLOCK).next_power_of_two();
@@ -166,6 +169,7 @@ impl<'a> Describer<'a> {
             grid,
             walks,
             team,
+            matrices: layout.matrices.clone(),
             serial,
             limits,
             passes,
@@ -399,7 +403,7 @@ impl<'a> Describer<'a> {
         };
         let method = match self.walk_over(reduce.over, reduce.share) {
             _ if reduce.course.is_some() => Method::Alone,
-            Some(walk) if is_for_team(nest, members) => Method::Team(walk),
+            Some(walk) if self.layout.matrices.is_none() && is_for_team(nest, members) => Method::Team(walk),
             _ if short && is_leaf() => {
                 Method::Unrolled(order.iter().map(|&axis| nest.sizes[axis]).collect())
             }
@@ -410,6 +414,7 @@ impl<'a> Describer<'a> {
         let component = |(reduce, leads): (kernel::Reduce, _)| Component {
             merge: reduce.merge,
             input: reduce.input,
+            is_chain: self.language == Language::Cuda && nest.is_chain(&reduce),
             rebase: reduce.rebase.map(|rebase| (rebase.function, leads)),
         };
         Pass {

@@ -4,6 +4,7 @@
 //! has the same order on every GPU.
 
 use super::code::{BLOCK, Lanes, LaunchKind};
+use super::matrix::Matrices;
 use super::traffic::{AxisOrder, Traffic};
 use crate::kernel::{Address, Axis, AxisSet, Buffer, Nest, Node, NodeId, NodeKind, Share};
 
@@ -27,6 +28,7 @@ pub struct Distribution {
     pub walks: Vec<SharedLoop>,
     pub team_size: usize,
     pub team_spacing: usize,
+    pub matrices: Option<Matrices>,
     /// Each pass, with its axes in order.
     pub passes: Vec<(Vec<NodeId>, AxisOrder)>,
 }
@@ -42,7 +44,7 @@ pub struct SharedLoop {
 }
 
 impl SharedLoop {
-    fn new(order: AxisOrder, share: Option<Share>, lanes: Lanes) -> Self {
+    pub fn new(order: AxisOrder, share: Option<Share>, lanes: Lanes) -> Self {
         Self { order, share, lanes, units: smallvec::smallvec![lanes.width], resident: false }
     }
 
@@ -134,12 +136,16 @@ impl Distribution {
             walks: Vec::new(),
             team_size: 1,
             team_spacing: 1,
+            matrices: None,
             passes,
         }
     }
 
     /// The number of threads that have work.
     pub fn threads(&self, sizes: &[usize]) -> usize {
+        if let Some(matrices) = &self.matrices {
+            return matrices.blocks(sizes, self.grid.count(sizes)).saturating_mul(BLOCK);
+        }
         let each = if self.kind.tile().is_empty() { self.team_size } else { BLOCK };
         self.grid.count(sizes).saturating_mul(each)
     }

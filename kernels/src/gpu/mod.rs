@@ -9,6 +9,7 @@ mod code;
 mod cuda;
 mod describe;
 mod layout;
+mod matrix;
 mod scatter;
 mod sort;
 mod source;
@@ -95,7 +96,19 @@ impl Launches {
         buffers: &[Buffer],
         scratch_limit: usize,
     ) -> Self {
-        let mut stages = stages::Stages::new(language, buffers, scratch_limit);
+        Self::staged(stages::Stages::new(language, buffers, scratch_limit), kernel, buffers)
+    }
+
+    /// The same for CUDA, where `f32` products may round their factors to TF32.
+    pub fn with_tf32(kernel: &Kernel, buffers: &[Buffer], scratch_limit: usize) -> Self {
+        let mut stages = stages::Stages::new(Language::Cuda, buffers, scratch_limit);
+        stages.allows_tf32 = true;
+        Self::staged(stages, kernel, buffers)
+    }
+
+    fn staged(mut stages: stages::Stages, kernel: &Kernel, buffers: &[Buffer]) -> Self {
+        let gather = kernel.as_gather(buffers);
+        let kernel = gather.as_ref().unwrap_or(kernel);
         if kernel.sinks.iter().any(|sink| sink.scatter.is_some()) {
             stages.scatter(kernel);
         } else {

@@ -1,6 +1,6 @@
 //! Cuts a kernel into launches, so that few long reductions still fill the machine.
 
-use super::code::{Code, Contents, Effect, TABLE_WORDS};
+use super::code::{Code, Contents, Effect, LaunchKind, TABLE_WORDS};
 use super::describe::describe;
 use super::layout::{Distribution, FULL_MACHINE};
 use super::{Argument, Language, Launch, Launches};
@@ -14,6 +14,8 @@ pub const SCRATCH_ALIGNMENT: usize = 16;
 /// A plan in the making.
 pub struct Stages<'a> {
     pub language: Language,
+    /// Whether `f32` products may round their factors, to run on tensor cores.
+    pub allows_tf32: bool,
     /// The kernel's buffers, then those in scratch, whose addresses are offsets.
     pub buffers: Cow<'a, [Buffer]>,
     first_scratch: BufferId,
@@ -26,6 +28,7 @@ impl<'a> Stages<'a> {
     pub fn new(language: Language, buffers: &'a [Buffer], scratch_limit: usize) -> Self {
         Self {
             language,
+            allows_tf32: false,
             buffers: buffers.into(),
             first_scratch: buffers.len(),
             scratch_used: 0,
@@ -62,14 +65,17 @@ impl<'a> Stages<'a> {
             if let Some(parts) = nest.without_rows().filter(|_| row_passes(&nest).is_empty()) {
                 return parts.into_iter().for_each(|part| self.run(part, effect));
             }
-            let layout = Distribution::choose(&nest, &self.buffers);
+            let layout = self.distribute(&nest, effect);
             let idle = FULL_MACHINE / layout.threads(&nest.sizes);
             if idle < 4 || layout.passes.is_empty() {
                 return self.launch(&nest, &layout, effect);
             }
             // A shorter share would spend more on merging than on its own elements.
-            let least_share =
-                if layout.kind.tile().is_empty() { 32 * layout.team_size } else { 256 };
+            let least_share = match layout.kind {
+                LaunchKind::Matrices => 1024,
+                kind if kind.tile().is_empty() => 32 * layout.team_size,
+                _ => 256,
+            };
             match pass_to_store(&nest, 2 * least_share) {
                 Some(pass) if self.store_pass(&mut nest, &pass) => {}
                 Some(_) => return self.launch(&nest, &layout, effect),
@@ -78,6 +84,13 @@ impl<'a> Stages<'a> {
                 }
             }
         }
+    }
+
+    fn distribute(&self, nest: &Nest, effect: Effect) -> Distribution {
+        let multiplies =
+            self.language == Language::Cuda && matches!(effect, Effect::Assign | Effect::Add);
+        let layout = multiplies.then(|| Distribution::for_matrices(nest, &self.buffers, self.allows_tf32));
+        layout.flatten().unwrap_or_else(|| Distribution::choose(nest, &self.buffers))
     }
 
     /// A running reduction with few lanes is cut into as many parts as scratch has room for.
@@ -131,7 +144,7 @@ impl<'a> Stages<'a> {
         }
         let first = split.first.iter().map(|stage| (stage, Effect::Assign));
         for (stage, effect) in first.chain([(&split.second, effect)]) {
-            self.launch(stage, &Distribution::choose(stage, &self.buffers), effect);
+            self.launch(stage, &self.distribute(stage, effect), effect);
         }
     }
 

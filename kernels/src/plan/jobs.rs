@@ -7,6 +7,7 @@ use super::bounds::Check;
 use super::limits::OpenLoop;
 use super::lower::{Lowering, OpenJob, Status};
 use super::pool::{AxisUse, NodePool};
+use super::products::Storing;
 use super::recipe::{Coordinates, Recipe, sum_of};
 use super::saving::Saving;
 use super::shapes::Shapes;
@@ -268,8 +269,8 @@ impl Lowering<'_> {
         let is_target = |tensor| self.request.program.updates.iter().any(|u| u.0 == tensor);
         let mut kind = JobKind::Shareable;
         if self.is_product(value, false) {
-            value = self.arrange_products(value, true);
-            kind = if self.request.limits.fuses_products { kind } else { JobKind::Alone };
+            kind = if self.fuses_factors(value) { kind } else { JobKind::Alone };
+            value = self.arrange_products(value, Storing::Factors);
         } else if let NodeKind::Load(source) = &self.pool.nodes[value].kind
             && source.positions == place.positions
             && self.slots[source.buffer].given.is_none_or(is_target)
@@ -333,9 +334,9 @@ impl Lowering<'_> {
         self.job.harmless = base.filter(|_| is_small || !is_scatter).map(|base| (base, own_place));
         let mut value = self.instantiate(&recipe, &kept, nesting.in_body());
         if self.is_product(value, false)
-            && (self.request.limits.fuses_products || self.can_spill(value))
+            && (self.fuses_factors(value) || self.can_spill(value))
         {
-            value = self.arrange_products(value, false);
+            value = self.arrange_products(value, Storing::FactorsAndResult);
         }
 
         let place = Access { buffer, positions };

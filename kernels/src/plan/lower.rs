@@ -87,7 +87,7 @@ pub(super) struct Lowering<'a> {
     /// The least and greatest position of each check so far, with its offset and its axis's size.
     pub checked: FxHashSet<([NodeId; 2], i64, usize)>,
     /// The nodes that were given buffers of their own, and their loads.
-    pub spilled: FxHashMap<NodeId, NodeId>,
+    pub spilled: FxHashMap<(NodeId, DType), NodeId>,
     /// The sums whose products have been arranged to be fused, and whether in a fixed order.
     pub arranged: FxHashMap<NodeId, bool>,
     /// As [`Plan::served`](super::Plan::served).

@@ -8,6 +8,7 @@ mod borders;
 mod bounds;
 mod coalesce;
 mod crop;
+mod factors;
 mod group;
 mod jobs;
 mod limits;
@@ -177,8 +178,21 @@ pub struct Thresholds {
     pub has_loose_integers: bool,
     /// Whether a function such as `exp` takes longer than storing its result and loading that.
     pub stores_costly_maps: bool,
-    /// Whether a matrix product is as fast inside a kernel that computes its factors and uses its result.
-    pub fuses_products: bool,
+    /// When a matrix product runs inside a kernel that computes its factors and uses its result.
+    pub fusing: Fusing,
+    /// Whether a product of halves is far quicker if its computed factors are halves too.
+    pub has_tensor_cores: bool,
+}
+
+/// See [`Thresholds::fusing`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Fusing {
+    /// Its factors and its result are stored.
+    Never,
+    /// A routine is quicker, so only what would outgrow the operands is not stored.
+    WhereLarge,
+    /// It is as fast there.
+    Always,
 }
 
 impl Thresholds {
@@ -189,7 +203,8 @@ impl Thresholds {
         largest_spill: usize::MAX,
         has_loose_integers: true,
         stores_costly_maps: true,
-        fuses_products: true,
+        fusing: Fusing::Always,
+        has_tensor_cores: false,
     };
     /// For a GPU, where a row gets one block.
     pub const GPU: Self = Self {
@@ -198,8 +213,11 @@ impl Thresholds {
         largest_spill: usize::MAX,
         has_loose_integers: false,
         stores_costly_maps: false,
-        fuses_products: false,
+        fusing: Fusing::Never,
+        has_tensor_cores: false,
     };
+    /// For a GPU that runs CUDA.
+    pub const CUDA: Self = Self { fusing: Fusing::WhereLarge, has_tensor_cores: true, ..Self::GPU };
 }
 
 /// Kernels, and the buffers that they use.

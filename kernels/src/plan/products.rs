@@ -1,10 +1,10 @@
 //! Finds the sums that are matrix products, and brings them to the form that a device multiplies:
 //! any factors under masks if it fuses products, and else plain matrices.
 
-use super::Slot;
 use super::jobs::JobKind;
 use super::lower::Lowering;
-use crate::kernel::{Access, Affine, AxisSet, Factors, NodeId, NodeKind, Position, Reduce, Sink};
+use super::{Fusing, recomputed};
+use crate::kernel::{AxisSet, Factors, NodeId, NodeKind, Reduce};
 use crate::{Merge, Number, Op};
 
 /// With fewer rows, columns or terms than this, the fused loop is as fast.
@@ -23,7 +23,8 @@ pub(crate) const REPEATED_DEPTHS: std::ops::RangeInclusive<usize> = SHORTEST_NES
 
 /// A matrix product within a sum, such as `a[i, k] * b[k, j]` in `sum(|k| a[i, k] * b[k, j] / s[j])`.
 struct ScaledProduct {
-    multiplication: NodeId,
+    /// The multiplication, under its factors' masks.
+    term: NodeId,
     factors: Factors,
     /// The summed axes that only the factors vary along.
     depth: AxisSet,
@@ -33,13 +34,26 @@ struct ScaledProduct {
     scalings: Vec<(NodeId, usize)>,
 }
 
+/// What may be stored for a product's sake.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Storing {
+    Nothing,
+    /// The product is all that its job computes.
+    Factors,
+    FactorsAndResult,
+}
+
 impl Lowering<'_> {
+    pub(super) fn may_fuse(&self) -> bool {
+        self.request.limits.fusing != Fusing::Never
+    }
+
     /// The product in a term of a sum.
     fn product(&self, sum: &Reduce, mut term: NodeId) -> Option<ScaledProduct> {
         let (pool, axes) = (&self.pool, |node: NodeId| self.pool.nodes[node].axes);
         let (mut depth, mut scalings, mut scales) = (sum.over, vec![], vec![]);
         let kept = axes(term) - sum.over;
-        let takes_masks = self.request.limits.fuses_products && !sum.in_fixed_order;
+        let takes_masks = self.may_fuse() && !sum.in_fixed_order;
         let factors = loop {
             let is_whole = |it: &Factors| {
                 (axes(it.nodes[0]) & axes(it.nodes[1])).covers(depth)
@@ -57,7 +71,7 @@ impl Lowering<'_> {
             term = inputs[scaled].node;
         };
         let product = ScaledProduct {
-            multiplication: term,
+            term,
             factors,
             depth,
             rest: sum.over - depth,
@@ -84,7 +98,7 @@ impl Lowering<'_> {
         else {
             return None;
         };
-        let limit = sum.limit.filter(|_| self.request.limits.fuses_products);
+        let limit = sum.limit.filter(|_| self.may_fuse());
         let is_plain = *sum == Reduce { limit, ..Reduce::new(Merge::Sum, sum.over, sum.input) };
         (is_plain && !self.pool.any_axis(axes | sum.over, |it| it.is_ragged)).then(|| sum.clone())
     }
@@ -99,18 +113,34 @@ impl Lowering<'_> {
     /// The same sum of one axis, as products whose bits are alike in every kernel; none if it is none.
     /// Only its form decides, since another kernel may want just a few of its elements.
     pub(super) fn as_fixed_product(&mut self, node: NodeId) -> Option<NodeId> {
-        let sum = Reduce { in_fixed_order: true, ..self.plain_sum(node)? };
-        let suits = self.request.limits.fuses_products
+        let mut sum = Reduce { in_fixed_order: true, ..self.plain_sum(node)? };
+        let suits = self.may_fuse()
             && self.pool.nodes[node].dtype.is_float()
             && sum.over.len() == 1
-            && REPEATED_DEPTHS.contains(&self.pool.points(sum.over))
-            && self.products(&sum, sum.input).is_some();
-        suits.then_some(())?;
-        let fixed = self.arrange_term(&sum, sum.input, self.pool.nodes[node].axes, false);
+            && REPEATED_DEPTHS.contains(&self.pool.points(sum.over));
+        let products = suits.then(|| self.products(&sum, sum.input))??;
+        // Tensor cores add in an order of their own, which shows only in a comparison.
+        sum.in_fixed_order = products.iter().any(|it| self.half_of(it.factors.multiplication).is_none())
+            || recomputed::compares_floats(self.request);
+        let fixed = self.arrange_term(&sum, sum.input, self.pool.nodes[node].axes, Storing::Nothing);
         if self.is_product(node, true) {
             self.arranged.insert(fixed, true);
         }
         Some(fixed)
+    }
+
+    /// Whether no routine could take a product, or the device has no use for one.
+    fn fuses(&self, product: &ScaledProduct) -> bool {
+        product.factors.has_conditions()
+            || product.factors.nodes.iter().any(|&it| self.fuses_factor(it))
+    }
+
+    /// The same for a sum that is known to be a product.
+    pub(super) fn fuses_factors(&self, node: NodeId) -> bool {
+        let products = || self.plain_sum(node).and_then(|sum| self.products(&sum, sum.input));
+        self.request.limits.fusing == Fusing::Always
+            || self.arranged.contains_key(&node)
+            || products().is_some_and(|all| all.iter().any(|it| self.fuses(it)))
     }
 
     fn pays(&self, product: &ScaledProduct, is_nested: bool) -> bool {
@@ -128,7 +158,7 @@ impl Lowering<'_> {
         let is_all_pairs = (is_nested || is_summed_on) && result > self.shapes.largest();
         if is_all_pairs && (depth < SHORTEST_NESTED_SUM || result > LARGEST_TEMPORARY) {
             return false;
-        } else if self.request.limits.fuses_products {
+        } else if self.fuses(product) {
             return true;
         }
         let shrunk = self.factor_to_shrink(product);
@@ -147,7 +177,7 @@ impl Lowering<'_> {
     /// So one factor is first divided by the number of terms: whichever costs less to store.
     fn factor_to_shrink(&self, product: &ScaledProduct) -> Option<NodeId> {
         let cost = |&at: &NodeId| (self.is_matrix(at), self.pool.points(self.pool.nodes[at].axes));
-        let is_mask = |&(node, _): &(NodeId, usize)| matches!(&self.pool.nodes[node].kind, NodeKind::Apply(function, _) if function.as_mask().is_some());
+        let is_mask = |&(node, _): &(NodeId, usize)| self.masked_input(node).is_some();
         product
             .factors
             .nodes
@@ -166,26 +196,16 @@ impl Lowering<'_> {
         self.pool.points(self.pool.nodes[node].axes) <= self.request.limits.largest_spill
     }
 
-    /// Whether a routine can read this factor where it lies.
-    fn is_matrix(&self, node: NodeId) -> bool {
-        let NodeKind::Load(access) = &self.pool.nodes[node].kind else { return false };
-        access.positions.iter().zip(&self.slots[access.buffer].shape).all(|(position, &len)| {
-            let (least, greatest) = position.affine.range(&self.pool.sizes);
-            let is_inside = least >= 0 && greatest < len as i128;
-            (is_inside || position.is_pinned(&self.pool.nodes))
-                && position.is_simple(&self.pool.nodes)
-        })
-    }
-
-    /// The same sum, with what scales or adds its products moved outside them. Unless the device fuses
-    /// products, their factors are stored, and so is each product that is not all that the job computes.
-    pub(super) fn arrange_products(&mut self, node: NodeId, is_whole_job: bool) -> NodeId {
+    /// The same sum, with what scales or adds its products moved outside them. What the device does
+    /// not fuse is stored, as far as `storing` allows.
+    pub(super) fn arrange_products(&mut self, node: NodeId, storing: Storing) -> NodeId {
         if self.arranged.contains_key(&node) {
             return node;
         }
         let sum = self.plain_sum(node).expect("it was found to be a product");
-        let arranged = self.arrange_term(&sum, sum.input, self.pool.nodes[node].axes, is_whole_job);
-        if self.request.limits.fuses_products {
+        let is_fused = storing == Storing::Nothing || self.fuses_factors(node);
+        let arranged = self.arrange_term(&sum, sum.input, self.pool.nodes[node].axes, storing);
+        if is_fused {
             self.arranged.insert(arranged, false);
         }
         arranged
@@ -196,13 +216,14 @@ impl Lowering<'_> {
         sum: &Reduce,
         term: NodeId,
         axes: AxisSet,
-        is_whole_job: bool,
+        storing: Storing,
     ) -> NodeId {
         let Some(product) = self.product(sum, term) else {
-            return self
-                .with_inputs(term, |this, _, node| this.arrange_term(sum, node, axes, false));
+            let each = if storing == Storing::Nothing { storing } else { Storing::FactorsAndResult };
+            return self.with_inputs(term, |this, _, node| this.arrange_term(sum, node, axes, each));
         };
-        let (dtype, stores) = (self.pool.nodes[term].dtype, !self.request.limits.fuses_products);
+        let (dtype, is_fused) = (self.pool.nodes[term].dtype, self.fuses(&product));
+        let half = self.half_of(product.factors.multiplication);
         let shrunk = self.factor_to_shrink(&product);
         // A power of two changes no digits.
         let shrinkage = (self.pool.points(product.depth) as f64).log2().ceil().exp2();
@@ -211,21 +232,23 @@ impl Lowering<'_> {
             this.pool.primitive(Op::Mul, &[node, factor])
         };
 
-        let term = self.with_inputs(product.multiplication, |this, _, mut node| {
-            if shrunk == Some(node) {
-                node = times(this, node, 1.0 / shrinkage);
-            }
-            if stores && !this.is_matrix(node) {
-                this.spill(node, "factor", JobKind::Shareable)
-            } else {
-                node
-            }
+        let changes = product.factors.nodes.map(|node| {
+            // Under a mask, a factor may be wanted at only a few of its points.
+            let is_stored = storing != Storing::Nothing
+                && !(self.fuses_factor(node) || product.factors.has_conditions())
+                && (!is_fused || self.can_spill(node));
+            let scaled = if shrunk == Some(node) { times(self, node, 1.0 / shrinkage) } else { node };
+            (node, self.factor(scaled, half, is_stored))
         });
+        let term = self.with_factors(product.term, changes);
         let is_bare = product.scalings.is_empty();
         let kept = if is_bare { axes } else { self.pool.nodes[term].axes - product.depth };
         let mut value =
             self.pool.reduce(Reduce { over: product.depth, input: term, ..sum.clone() }, kept);
-        if stores && !(is_bare && is_whole_job) {
+        let is_large = self.may_fuse() && self.pool.points(kept) > self.shapes.largest();
+        if storing != Storing::Nothing
+            && !(is_fused || is_large || is_bare && storing == Storing::Factors)
+        {
             value = self.spill(value, "product", JobKind::Alone);
         }
         for &(scaling, input) in product.scalings.iter().rev() {
@@ -252,22 +275,19 @@ impl Lowering<'_> {
         self.pool.apply(function, inputs)
     }
 
-    /// Stores a node of the open job by a job of its own, and gives its load.
-    pub(super) fn spill(&mut self, value: NodeId, name: &'static str, kind: JobKind) -> NodeId {
-        if let Some(&load) = self.spilled.get(&value) {
-            return load;
-        }
-        let (dtype, axes) = (self.pool.nodes[value].dtype, self.pool.nodes[value].axes);
-        let shape = axes.iter().map(|axis| self.pool.sizes[axis]).collect();
-        let positions = axes.iter().map(|axis| Position::from(Affine::axis(axis))).collect();
-        let place = Access {
-            buffer: self.add_slot(Slot { name, dtype, shape, given: None }, 0),
-            positions,
-        };
-        self.add_job(vec![Sink { axes, place: place.clone(), value, scatter: None }], kind);
-        self.uses[place.buffer].newest = self.jobs[self.jobs.len() - 1].newest;
-        let load = self.pool.load(place, dtype);
-        self.spilled.insert(value, load);
-        load
+    /// The same multiplication, under the same masks, with each factor replaced.
+    fn with_factors(&mut self, term: NodeId, changes: [(NodeId, NodeId); 2]) -> NodeId {
+        let masked = self.masked_input(term);
+        self.with_inputs(term, |this, at, node| match masked {
+            Some(value) if at == value => this.with_factors(node, changes),
+            Some(_) => node,
+            None => changes.iter().find(|it| it.0 == node).map_or(node, |it| it.1),
+        })
+    }
+
+    /// The place of the input that a node masks, if that is all it does.
+    fn masked_input(&self, node: NodeId) -> Option<usize> {
+        let NodeKind::Apply(function, _) = &self.pool.nodes[node].kind else { return None };
+        function.as_mask().map(|places| places[1])
     }
 }

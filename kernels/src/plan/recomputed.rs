@@ -7,8 +7,9 @@
 use super::Request;
 use super::reads::Reads;
 use super::shapes::Shapes;
-use crate::Merge;
+use crate::body::{Instruction, Uniform};
 use crate::program::{CHAIN_LINK_READS, Component, Program, Source, Tensor, TensorId, WriteKind};
+use crate::{Merge, Op};
 use rustc_hash::FxHashSet;
 
 /// For each tensor, how often it would be computed if nothing were stored. The forward and the
@@ -44,6 +45,29 @@ pub(super) fn rounds(request: Request<'_>, tensor: TensorId) -> bool {
         definition.source,
         Source::Reduce(.., Component { merge: Merge::Sum | Merge::Prod, .. })
     ) && request.instance.dtypes[definition.ty].is_float()
+}
+
+/// Whether a call or its gradient compares two floats that both vary, as `s == max(s)` does. Neither a
+/// rebase counts, nor a test that guards their difference, as the result barely changes with either.
+pub(super) fn compares_floats(Request { program, instance, .. }: Request<'_>) -> bool {
+    let rebases = program.tensors.iter().filter_map(|tensor| match &tensor.source {
+        Source::Reduce(.., Component { rebase, .. }) => rebase.as_ref().map(|it| it.body),
+        _ => None,
+    });
+    let rebases: FxHashSet<_> = rebases.collect();
+    let mut bodies = program.bodies.iter().enumerate().filter(|it| !rebases.contains(&it.0));
+    bodies.any(|(_, body)| {
+        let mut varies: Vec<bool> = Vec::with_capacity(body.len());
+        body.iter().any(|instruction| {
+            let is_input = matches!(instruction, Instruction::Input(_, Uniform::No, _));
+            varies.push(is_input || instruction.arguments().iter().any(|&at| varies[at]));
+            let Instruction::Op(Op::Eq | Op::Ne | Op::Lt | Op::Le | Op::Gt | Op::Ge, pair, _) = instruction else {
+                return false;
+            };
+            pair.iter().all(|&at| varies[at] && instance.dtypes[body[at].ty()].is_float())
+                && !body.iter().any(|it| matches!(it, Instruction::Op(Op::Sub, terms, _) if terms == pair))
+        })
+    })
 }
 
 /// Whether a tensor is a link of a chain, and small enough to store: see [`CHAIN_LINK_READS`].

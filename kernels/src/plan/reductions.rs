@@ -6,11 +6,11 @@
 
 use super::lower::{Lowering, Status};
 use super::pool::AxisUse;
-use super::products::REPEATED_DEPTHS;
+use super::products::{REPEATED_DEPTHS, Storing};
 use super::recipe::{Coordinates, Recipe, reaches_each_element};
-use super::{Goal, Request, Thresholds};
+use super::{Fusing, Goal, Request, Thresholds};
 use crate::Dims;
-use crate::kernel::{Access, Axis, AxisSet, NodeId, NodeKind, Position, Rebase, Reduce, Sink};
+use crate::kernel::{Access, Axis, AxisSet, Factors, NodeId, NodeKind, Position, Rebase, Reduce, Sink};
 use crate::program::{Component, TensorId};
 
 /// A reduction across the rows of a large job is inlined up to this length. A longer one would
@@ -155,23 +155,38 @@ impl Lowering<'_> {
         let (axes, status) = (self.pool.axes_of(positions), self.tensors[tensor]);
         let is_serial =
             self.pool.any_axis(nesting.axes | self.job.axes, |it| it.has_course || it.is_ragged);
-        if !self.request.limits.fuses_products || is_serial {
+        if !self.may_fuse() || is_serial {
             return false;
-        } else if nesting.within.is_none() {
+        }
+        let Some(within) = nesting.within else {
             return axes == self.job.axes
                 && !nesting.is_root
                 && !self.needs_fixed_order(tensor)
                 && status.inlined_by.is_none_or(|reader| reader == self.defining)
-                && self.job.inlined_elsewhere(tensor, positions).is_none();
-        }
+                && self.job.inlined_elsewhere(tensor, positions).is_none()
+                && self.fuses_factors(node);
+        };
         let growth = self.shapes.len(tensor) / self.shapes.largest().max(1);
         let is_shallow = REPEATED_DEPTHS.contains(&depth)
             && (depth <= SHALLOW_PRODUCT.0 || growth >= SHALLOW_PRODUCT.1);
         let keeps_its_bits =
             !self.needs_fixed_order(tensor) || self.arranged.get(&node) == Some(&true);
+        // A GPU's warp keeps its rows, and reduces along the columns.
+        let is_by_rows = || nesting.job_axes.covers(axes - within) && self.has_side(node, within);
         growth >= 2
             && self.pool.points(nesting.axes - axes) <= MOST_SHARERS
             && (!status.is_recomputed || is_shallow && keeps_its_bits)
+            && (self.request.limits.fusing == Fusing::Always || is_by_rows())
+    }
+
+    /// Whether some product under a node has just these axes for its rows or its columns.
+    fn has_side(&self, root: NodeId, side: AxisSet) -> bool {
+        let nodes = &self.pool.nodes;
+        self.pool.cone([root]).into_iter().any(|id| match &nodes[id].kind {
+            NodeKind::Reduce(sum) => Factors::of(nodes, sum.input, sum.over)
+                .is_some_and(|factors| factors.own_axes(nodes, sum.over).contains(&side)),
+            _ => false,
+        })
     }
 
     /// Whether a large map would be computed more than once, where it is stored anyway or is costly.
@@ -255,9 +270,12 @@ impl Lowering<'_> {
         {
             return self.pool.in_fixed_order(node, &order);
         }
-        let is_fused =
-            self.request.limits.fuses_products && self.is_product(node, nesting.within.is_some());
-        if is_fused { self.arrange_products(node, false) } else { node }
+        // A job's own product is arranged with the job, which can store factors for it.
+        let is_fused = self.may_fuse()
+            && self.is_product(node, nesting.within.is_some())
+            && (self.request.limits.fusing == Fusing::Always
+                || !nesting.is_root && (nesting.within.is_some() || self.fuses_factors(node)));
+        if is_fused { self.arrange_products(node, Storing::Nothing) } else { node }
     }
 
     /// An element of a recipe.

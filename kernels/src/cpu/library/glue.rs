@@ -1,7 +1,7 @@
 //! The bodies that the planner and the back ends add between a formula's own bodies.
 
 use crate::body::{Arguments, Body, Conversion, Instruction, Uniform};
-use crate::cpu::{Lane, Loops, Point, ScalarBody};
+use crate::cpu::{Lane, Loops, Point, ScalarBody, Stored};
 use crate::kernel::Function;
 use crate::{DType, Number, Op, Variant};
 use std::marker::PhantomData;
@@ -114,6 +114,23 @@ pub fn mask(dtype: DType) -> Function {
         false => (&[DType::F32, DType::Bool], Loops::of::<Mask<f32>>()),
     };
     Function { body: BODY, dtypes, loops, formula: None }
+}
+
+/// An `f32`, rounded to the nearest `bf16`.
+pub fn round_to_bf16() -> Function {
+    struct Round;
+
+    impl ScalarBody for Round {
+        type Out = f32;
+
+        #[inline(always)]
+        fn at<const FMA: bool>(point: Point<'_>) -> f32 {
+            Stored::to_lane(half::bf16::from_lane(point.input(0)))
+        }
+    }
+
+    let body = const { &[input(0, 0), Instruction::Convert(Conversion::Cast, 0, 1)] };
+    Function { body, dtypes: &[DType::F32, DType::BF16], loops: Loops::of::<Round>(), formula: None }
 }
 
 /// Whether one `i64` is at most another.

@@ -5,5 +5,5 @@ mod glue;
 mod philox;
 
 pub use functions::loops;
-pub use glue::{at_most, convert, function, is_ragged, keep, mask, within};
+pub use glue::{at_most, convert, function, is_ragged, keep, mask, round_to_bf16, within};
 pub use philox::random_bits;

@@ -1,6 +1,7 @@
 //! Writes CUDA C++ for a [`Code`].
 
 mod dialect;
+mod matrix;
 mod routine;
 
 use super::code::{Code, Contents, TABLE_WORDS};
@@ -10,8 +11,9 @@ use crate::DType;
 const OPS: &str = include_str!("ops.cuh");
 const LANES: &str = include_str!("include/lanes.cuh");
 /// The other helpers, each after the words that show that a routine needs it.
-const HELPERS: [(&[&str], &str); 7] = [
-    (&["tf::Team"], include_str!("include/team.cuh")),
+const HELPERS: [(&[&str], &str); 8] = [
+    (&["tf::Team", "tf::Quad"], include_str!("include/team.cuh")),
+    (&["tf::Quad"], include_str!("include/matrix.cuh")),
     (&["tf::Total"], include_str!("include/total.cuh")),
     (&["tf::Exact"], include_str!("include/exact.cuh")),
     (&["tf::scatter", "tf::fold"], include_str!("include/scatter.cuh")),

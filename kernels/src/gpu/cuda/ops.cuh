@@ -109,8 +109,12 @@ TF f32 widen(bf16 x) { return __uint_as_float(u32(x.bits) << 16); }
 template <class To, class From> TF To narrow(From x) { return x; }
 template <> TF f16 narrow<f16>(f32 x) { f16 half; asm("cvt.rn.f16.f32 %0, %1;" : "=h"(half.bits) : "f"(x)); return half; }
 template <> TF bf16 narrow<bf16>(f32 x) {
+#if __CUDA_ARCH__ >= 800
+    bf16 half; asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(half.bits) : "f"(x)); return half;
+#else
     u32 bits = __float_as_uint(x);
     return {u16(x != x ? bits >> 16 | 0x40 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16)};
+#endif
 }
 
 // Rounds towards zero and marks an inexact result in its last bit, so that a half rounds only once.

@@ -3,11 +3,15 @@
 use super::dialect::{CudaDialect, type_name};
 use crate::Merge;
 use crate::gpu::code::{BLOCK, EntryPoint, ParamType, SHARED_BINS};
+use crate::gpu::matrix::THREADS;
 use crate::gpu::source::{SourceWriter, summary};
 
 pub fn write(routine: &EntryPoint, entry: &str) -> String {
     let mut writer = SourceWriter::new(routine, entry, &CudaDialect);
-    let statements = writer.statements();
+    let (statements, block) = match &routine.matrices {
+        Some(matrices) => (writer.matrix_statements(matrices), THREADS),
+        None => (writer.statements(), BLOCK),
+    };
 
     let index = if routine.wide { "tf::u64" } else { "tf::u32" };
     writer.line(format!("using Index = {index};"));
@@ -17,7 +21,7 @@ pub fn write(routine: &EntryPoint, entry: &str) -> String {
     let bodies = &writer.bodies;
     let lines: String = writer.scopes[0].iter().map(|line| format!("    {line}\n")).collect();
     // Without the 1, the compiler may spill a few registers to fit one more block.
-    let head = format!("extern \"C\" __global__ void __launch_bounds__({BLOCK}, 1) {entry}");
+    let head = format!("extern \"C\" __global__ void __launch_bounds__({block}, 1) {entry}");
     format!("{bodies}// {}\n{head}(\n    {params}\n) {{\n{lines}}}\n", summary(routine.kind))
 }
 

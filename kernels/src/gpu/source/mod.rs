@@ -20,4 +20,4 @@ mod walk;
 pub use dialect::{Dialect, Pack};
 pub use names::{Identifiers, entry_name};
 pub use routine::summary;
-pub use scope::SourceWriter;
+pub use scope::{Anchor, Binding, SourceWriter, Variable, all};

@@ -78,6 +78,7 @@ pub fn entry_name(code: &Code) -> String {
         LaunchKind::Columns => "columns",
         LaunchKind::Pairs => "pairs",
         LaunchKind::Product => "product",
+        LaunchKind::Matrices => "matrices",
     };
     identifier(&format!("{kind}_{}", params[sinks[0].place.pointer].owner))
 }

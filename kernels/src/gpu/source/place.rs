@@ -7,12 +7,12 @@ use crate::gpu::code::{Arithmetic, Effect, Factor, Lanes, NodeKind, Place, Posit
 use crate::kernel::NodeId;
 
 /// An element, for lane `l`.
-struct Located {
+pub struct Located {
     /// The statements that compute its guarded positions.
-    steps: Vec<String>,
-    pointer: String,
+    pub steps: Vec<String>,
+    pub pointer: String,
     /// The conditions under which those are in range.
-    in_range: Vec<String>,
+    pub in_range: Vec<String>,
     /// Their variables.
     positions: Vec<String>,
 }
@@ -62,7 +62,7 @@ impl<'a> SourceWriter<'a> {
         self.dialect.position(dtype, start, &terms)
     }
 
-    fn locate(&mut self, place: &Place, data: &str, first: Option<String>) -> Located {
+    pub fn locate(&mut self, place: &Place, data: &str, first: Option<String>) -> Located {
         let (mut steps, mut in_range, mut positions) = (Vec::new(), Vec::new(), Vec::new());
         let mut terms = Vec::from_iter(first);
         for &(axis, step) in &place.steps {

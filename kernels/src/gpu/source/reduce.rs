@@ -5,7 +5,7 @@ use super::scope::{Anchor, Binding, BindingId, SourceWriter, Variable};
 use super::walk::Bounds;
 use crate::Merge;
 use crate::gpu::code::{Component, Lanes, Method, Pass, WalkId};
-use crate::kernel::Axis;
+use crate::kernel::{Axis, NodeId};
 use std::rc::Rc;
 
 /// The most rounds that a thread adds plainly, before their sum joins a compensated total.
@@ -24,6 +24,13 @@ pub struct RunningState<'a> {
 }
 
 impl RunningState<'_> {
+    /// The state of the lane at this subscript.
+    pub fn in_lane(&self, lane: &str) -> Self {
+        let one = |it: &Variable| Variable { name: format!("{}[{lane}]", it.name), laned: false };
+        let totals = self.totals.iter().map(|total| total.as_ref().map(one)).collect();
+        Self { pass: self.pass, runs: self.runs.iter().map(one).collect(), totals, lanes: None }
+    }
+
     fn is_rebased(&self) -> bool {
         self.pass.components.iter().any(|component| component.rebase.is_some())
     }
@@ -56,7 +63,14 @@ impl SourceWriter<'_> {
             Method::Alone => writer.nested_loops(pass, &pass.over, false, &sums),
             Method::Strips => writer.nested_loops(pass, &pass.over, true, &sums),
         });
+        for (id, value) in self.finish(&sums, matches!(method, Method::Team(_))) {
+            self.remember(id, value);
+        }
+    }
 
+    /// Gives each member's value, after merging any team's.
+    pub fn finish(&mut self, sums: &RunningState, is_of_team: bool) -> Vec<(NodeId, Variable)> {
+        let pass = sums.pass;
         for (run, total) in sums.runs.iter().zip(&sums.totals) {
             if let Some(total) = total {
                 self.each_lane(
@@ -65,9 +79,9 @@ impl SourceWriter<'_> {
                 );
             }
         }
-        if matches!(method, Method::Team(_)) {
+        if is_of_team {
             let runs = sums.run_texts();
-            let own = self.snapshot(&sums, &runs);
+            let own = self.snapshot(sums, &runs);
             for (at, Component { merge, input, .. }) in pass.components.iter().enumerate() {
                 let (part, dtype) =
                     (self.rebased(pass, at, &own, &runs), self.routine.nodes[*input].dtype);
@@ -75,10 +89,10 @@ impl SourceWriter<'_> {
                 self.each_lane(sums.lanes, vec![format!("{} = {merged};", runs[at])]);
             }
         }
-        pass.members.iter().for_each(|&(id, at)| self.remember(id, sums.runs[at].clone()));
+        pass.members.iter().map(|&(id, at)| (id, sums.runs[at].clone())).collect()
     }
 
-    fn start<'a>(&mut self, pass: &'a Pass, lanes: Option<Lanes>, short: bool) -> RunningState<'a> {
+    pub fn start<'a>(&mut self, pass: &'a Pass, lanes: Option<Lanes>, short: bool) -> RunningState<'a> {
         let nodes = &self.routine.nodes;
         let rounds = |of: &Component| of.merge == Merge::Sum && nodes[of.input].dtype.is_float();
         let mut sums = RunningState { pass, runs: Vec::new(), totals: Vec::new(), lanes };
@@ -88,7 +102,8 @@ impl SourceWriter<'_> {
             let dtype = nodes[*input].dtype;
             let start = self.dialect.literal(merge.start(dtype), dtype);
             sums.runs.push(self.define(dtype, merge.name(), lanes, Vec::new(), &start));
-            sums.totals.push((!short && (rounds(component) || all_have_totals)).then(|| {
+            let has_total = !short && !component.is_chain && (rounds(component) || all_have_totals);
+            sums.totals.push(has_total.then(|| {
                 let total =
                     self.declare(&self.dialect.generic("Total", Some(dtype)), "total", lanes);
                 self.each_lane(lanes, vec![format!("{}.value = {start};", total.text())]);
@@ -122,7 +137,7 @@ impl SourceWriter<'_> {
     }
 
     /// Takes in the present point, or those live in `binding`. If that has lanes, `sums` has none.
-    fn accumulate(&mut self, sums: &RunningState, binding: Option<&Rc<Binding>>) {
+    pub fn accumulate(&mut self, sums: &RunningState, binding: Option<&Rc<Binding>>) {
         let mut anchor = Anchor::default();
         binding.inspect(|binding| anchor.include(binding, binding.lanes.is_some()));
         let (pass, runs) = (sums.pass, sums.run_texts());
@@ -131,14 +146,14 @@ impl SourceWriter<'_> {
         let may_fuse =
             !self.routine.kind.tile().is_empty() && !pass.in_fixed_order && !sums.is_rebased();
         let mut point = vec![String::new(); runs.len()];
-        for (at, (Component { merge, input, rebase }, run)) in
+        for (at, (Component { merge, input, is_chain, rebase }, run)) in
             pass.components.iter().zip(&runs).enumerate()
         {
             if rebase.is_some() {
                 let earlier = self.rebased(pass, at, &before, &runs);
                 self.each_lane(sums.lanes, vec![format!("{run} = {earlier};")]);
             }
-            let fused = (may_fuse && *merge == Merge::Sum).then(|| self.add_product(*input, run));
+            let fused = (*is_chain || may_fuse && *merge == Merge::Sum).then(|| self.add_product(*input, run));
             let statement = fused.flatten().unwrap_or_else(|| {
                 point[at] = self.value(*input).text();
                 let term = self.rebased(pass, at, &point, &runs);
@@ -154,13 +169,13 @@ impl SourceWriter<'_> {
     }
 
     /// Moves each run into its total.
-    fn settle(&mut self, sums: &RunningState) {
+    pub fn settle(&mut self, sums: &RunningState) {
         let value = |total: &Option<Variable>| {
             total.as_ref().map_or(String::new(), |it| it.text() + ".value")
         };
         let (runs, totals) = (sums.run_texts(), sums.totals.iter().map(value).collect::<Vec<_>>());
         let (of_run, before) = (self.snapshot(sums, &runs), self.snapshot(sums, &totals));
-        for (at, Component { merge, input, rebase }) in sums.pass.components.iter().enumerate() {
+        for (at, Component { merge, input, rebase, .. }) in sums.pass.components.iter().enumerate() {
             let Some(total) = sums.totals[at].as_ref().map(Variable::text) else { continue };
             let (dtype, mut steps) = (self.routine.nodes[*input].dtype, Vec::new());
             if rebase.is_some() {

@@ -23,6 +23,7 @@ pub const fn summary(kind: LaunchKind) -> &'static str {
         LaunchKind::Product => {
             "A block takes a tile, and keeps strips of both sides in shared memory."
         }
+        LaunchKind::Matrices => "A warp takes some rows, and multiplies matrices in its registers.",
     }
 }
 
@@ -57,7 +58,7 @@ impl<'a> SourceWriter<'a> {
                 mine = format!("{first} + {}.slot", self.team);
                 format!(" * {}.slots", self.team)
             }
-            LaunchKind::Transpose | LaunchKind::Pairs | LaunchKind::Product => String::new(),
+            _ => String::new(),
         };
         let (spans, tiled) = (self.spans(grid), !kind.tile().is_empty());
         let checked = self.routine.team.is_none();

@@ -47,7 +47,7 @@ pub struct Coordinate {
 }
 
 /// Where something that varies along certain axes is computed.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Anchor {
     pub depth: usize,
     /// The binding along whose lanes it varies. There is never more than one.

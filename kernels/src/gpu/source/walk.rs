@@ -36,7 +36,7 @@ impl SourceWriter<'_> {
     }
 
     /// The coordinates of a thread whose packs are at counts `first`, `first + stride` and so on.
-    /// If `checked`, `first` is known to be below the walk's count.
+    /// With no stride, `first` is lane `l`'s count. If `checked`, `first` is known to be below the walk's count.
     pub fn walk_binding(
         &mut self,
         walk: &Walk,
@@ -54,7 +54,7 @@ impl SourceWriter<'_> {
         let counter = self.names.fresh("counter");
         let declared = self.dialect.variable("Index", &counter, None);
         let mut steps = vec![match (packs, width) {
-            (1, _) => format!("{declared} = {first};"),
+            _ if packs == 1 || stride.is_empty() => format!("{declared} = {first};"),
             (_, 1) => format!("{declared} = {first} + l * {stride};"),
             _ => format!("{declared} = {first} + l / {width} * {stride};"),
         }];

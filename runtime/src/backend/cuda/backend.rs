@@ -34,7 +34,7 @@ impl Backend for Cuda {
         Capabilities {
             is_host: false,
             uses_application_queue: self.is_joined(),
-            limits: Thresholds::GPU,
+            limits: Thresholds::CUDA,
             // Copies of a few megabytes reach the full bandwidth. Larger ones overlap less.
             preferred_budget: 64 << 20,
             slots: 3,

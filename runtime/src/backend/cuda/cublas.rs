@@ -126,8 +126,15 @@ fn data_type(dtype: DType) -> c_int {
 }
 
 /// The kernel that follows a masked product.
-pub fn repair_source(dtype: DType) -> Source {
-    let entry = if dtype == DType::F64 { "repair_f64" } else { "repair_f32" };
+pub fn repair_source(call: &Gemm) -> Source {
+    let entry = match (call.a.dtype, call.c.dtype) {
+        (DType::F64, _) => "repair_f64_f64",
+        (DType::F16, DType::F16) => "repair_f16_f16",
+        (DType::F16, _) => "repair_f16_f32",
+        (DType::BF16, DType::BF16) => "repair_bf16_bf16",
+        (DType::BF16, _) => "repair_bf16_f32",
+        _ => "repair_f32_f32",
+    };
     Source::Fixed { text: include_str!("repair.cu"), entry }
 }
 

@@ -67,8 +67,7 @@ pub fn calls(product: &Product, buffers: &[Buffer]) -> Option<Vec<Gemm>> {
     // Adding into a half would round at every call. A masked product is repaired afterwards, from
     // one call's factors.
     let can_add = is_whole_float && !product.masked;
-    let can_mask = is_whole_float && left.dtype == product.dtype;
-    if !has_types || (!product.sums.is_empty() && !can_add) || (product.masked && !can_mask) {
+    if !has_types || (!product.sums.is_empty() && !can_add) {
         return None;
     }
 

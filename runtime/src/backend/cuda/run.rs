@@ -115,7 +115,7 @@ impl Cuda {
         let product = kernel.nest(buffers).product(buffers)?;
         let calls = gemm::calls(&product, buffers)?;
         let handle = self.context.cublas()?.handle(self.context.stream(self.home))?;
-        let repair = product.masked.then(|| cublas::repair_source(product.dtype));
+        let repair = product.masked.then(|| cublas::repair_source(&calls[0]));
         let repair = repair.map(|source| self.context.compiler.function(&source)).transpose();
         Some(repair.map(|repair| Work::Library { handle, calls, repair }))
     }

@@ -50,7 +50,7 @@ impl<'a> Decoder<'a> {
         Ok(())
     }
 
-    fn address(&mut self, space: Space, address: &Operand<'a>) -> Result<(Space, Register, u64)> {
+    pub(super) fn address(&mut self, space: Space, address: &Operand<'a>) -> Result<(Space, Register, u64)> {
         match *address {
             Operand::Integer(address) => Ok((space, ZERO, address)),
             Operand::Name(name, offset) => match self.lookup(name)? {

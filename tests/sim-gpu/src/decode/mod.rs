@@ -8,11 +8,14 @@ mod control;
 mod convert;
 mod float;
 mod integer;
+mod matrix;
 mod memory;
 mod opcode;
 mod operands;
 mod order;
 mod rounding;
+
+pub use rounding::{Float, Half, Rounding};
 
 use std::collections::HashMap;
 
@@ -128,6 +131,10 @@ impl<'a> Decoder<'a> {
         let operands = &instruction.operands[..];
         match opcode.name {
             "mov" => self.mov(opcode, operands),
+            "mma" => self.multiply(opcode, operands),
+            "ldmatrix" => self.load_matrices(opcode, operands),
+            "cp" => self.copy_async(opcode, operands),
+            "cvt" if opcode.text.contains(".tf32") => self.round_to_tf32(opcode, operands),
             "cvt" => self.convert(opcode, operands),
             "cvta" => self.convert_address(opcode, operands),
             "ld" | "ldu" | "st" | "atom" | "red" => self.access(opcode, operands),

@@ -33,6 +33,11 @@ impl<'a> Opcode<'a> {
         self.modifiers.retain(|modifier| !names.contains(modifier));
     }
 
+    /// Takes all that are left, as they were written.
+    pub fn rest(&mut self) -> String {
+        std::mem::take(&mut self.modifiers).join(".")
+    }
+
     pub fn next_type(&mut self) -> Result<Type> {
         self.take(Type::named).map_or_else(unknown, Ok)
     }

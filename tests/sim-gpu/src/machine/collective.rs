@@ -19,6 +19,13 @@ pub fn run(
     }
     match *collective {
         Collective::Synchronize => {}
+        Collective::Multiply(_) | Collective::DealMatrices { .. } if active != Lanes::MAX => {
+            return Err(Code::LaunchFailed.because("only part of a warp runs a matrix instruction"));
+        }
+        Collective::Multiply(ref multiplication) => multiplication.run(registers),
+        Collective::DealMatrices { results, rows, is_transposed } => {
+            super::matrix::deal(registers, results, rows, is_transposed);
+        }
         Collective::ActiveLanes(result) => registers.write(result, &[active.into(); WARP], active),
         Collective::Vote(ref tally) => {
             let ayes = registers.truth(tally.predicate);

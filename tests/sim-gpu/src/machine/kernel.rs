@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::matrix::Multiplication;
 use crate::ptx::Space;
 
 pub const WARP: usize = 32;
@@ -81,6 +82,10 @@ pub enum Action {
         source: Register,
     },
     Access(Box<Access>),
+    /// A store that waits, with its registers as they are now, for `FinishCopies`. No other step may
+    /// use those registers after it.
+    StartCopy(Box<Access>),
+    FinishCopies,
     Branch(Label),
     /// Waits for the lanes named in the register `members`.
     Collective {
@@ -128,6 +133,8 @@ pub enum Collective {
     Shuffle { mode: Shuffle, result: Register, in_range: Register, sources: [Register; 3] },
     Vote(Tally),
     ActiveLanes(Register),
+    Multiply(Multiplication),
+    DealMatrices { results: [Register; 4], rows: [Register; 4], is_transposed: bool },
 }
 
 #[derive(Clone, Copy)]

@@ -5,6 +5,7 @@ pub mod byte_set;
 mod collective;
 mod global;
 pub mod kernel;
+pub mod matrix;
 mod registers;
 mod request;
 mod shared;

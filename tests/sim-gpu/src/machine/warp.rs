@@ -1,7 +1,7 @@
 //! Runs the lanes of a warp together, and apart where they take different branches.
 
 use super::Machine;
-use super::kernel::{Action, Collective, Kernel, Lanes, WARP};
+use super::kernel::{Action, Collective, Kernel, Lanes, Register, WARP};
 use super::registers::{Registers, each};
 use crate::error::{Code, Result};
 
@@ -13,6 +13,14 @@ pub struct Warp {
     /// The lanes that have not exited.
     pub alive: Lanes,
     paths: Vec<Path>,
+    copies: Vec<StartedCopy>,
+}
+
+/// An asynchronous copy, with the values that its step's registers had.
+struct StartedCopy {
+    step: usize,
+    lanes: Lanes,
+    registers: Vec<(Register, [u64; WARP])>,
 }
 
 /// Lanes that are at the same step.
@@ -34,10 +42,11 @@ impl Warp {
     pub fn new(kernel: &Kernel) -> Self {
         let (registers, local) =
             (Registers::new(kernel), vec![0xff; kernel.local_bytes.next_multiple_of(16) * WARP]);
-        Warp { registers, local, first_thread: 0, alive: 0, paths: Vec::new() }
+        Warp { registers, local, first_thread: 0, alive: 0, paths: Vec::new(), copies: Vec::new() }
     }
 
     pub fn restart(&mut self, first_thread: usize, threads: usize) {
+        self.copies.clear();
         self.first_thread = first_thread;
         self.alive = Lanes::MAX >> (WARP - threads);
         self.park(0, self.alive, State::Ready);
@@ -97,6 +106,20 @@ impl Machine<'_> {
         Ok(())
     }
 
+    fn finish_copies(&mut self, warp: &mut Warp, lanes: Lanes) -> Result {
+        for copy in std::mem::take(&mut warp.copies) {
+            let Action::StartCopy(store) = &self.launch.kernel.steps[copy.step].action else {
+                unreachable!("only that starts a copy")
+            };
+            copy.registers.iter().for_each(|(it, values)| warp.registers.write(*it, values, lanes));
+            self.access(warp, store, copy.lanes & lanes)?;
+            if copy.lanes & !lanes != 0 {
+                warp.copies.push(StartedCopy { lanes: copy.lanes & !lanes, ..copy });
+            }
+        }
+        Ok(())
+    }
+
     /// Runs until the path splits, waits, ends, or catches up with the path of rank `rival`.
     fn run_path(&mut self, warp: &mut Warp, path: Path, rival: u32) -> Result {
         let kernel = self.launch.kernel;
@@ -115,6 +138,12 @@ impl Machine<'_> {
                     warp.registers.write(result, &values, active);
                 }
                 Action::Access(ref access) => self.access(warp, access, active)?,
+                Action::StartCopy(ref store) => {
+                    let used = store.values.iter().chain([&store.base]);
+                    let registers = used.map(|&it| (it, warp.registers[it])).collect();
+                    warp.copies.push(StartedCopy { step: index, lanes: active, registers });
+                }
+                Action::FinishCopies => self.finish_copies(warp, active)?,
                 Action::Branch(label) if active == lanes => {
                     index = kernel.labels[label];
                     continue;

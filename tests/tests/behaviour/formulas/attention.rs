@@ -161,3 +161,46 @@ fn no_width_stores_the_scores_on_the_cpu() {
         assert!(report.temporary_bytes() < 400 * 400, "{report}");
     }
 }
+
+tensor_fn! {
+    /// Each group's heads share its keys and values.
+    fn grouped<T: Float>(q: T[G, H, N, D], k: T[G, N, D], v: T[G, N, D]) -> T[G, H, N, D] {
+        let s[g, h, i, j] = if j <= i { sum(|d| q[g, h, i, d] * k[g, j, d]) * 0.25 } else { -1.0 / 0.0 };
+        let out[g, h, i, d] = sum(|j| softmax(|j| s[g, h, i, j]) * v[g, j, d]);
+        out
+    }
+}
+
+#[test]
+fn heads_may_share_keys_in_any_float() {
+    fn check<T: Float>(tolerance: f64) {
+        let (len, size) = (75, 75 * WIDTH);
+        let q = noise::<T>(&[2, 2, len, WIDTH], 1).with_grad();
+        let [k, v] = [2, 3].map(|salt| noise::<T>(&[2, len, WIDTH], salt).with_grad());
+        let given = v.detach().reshape([2, 1, len, WIDTH]) * q.detach().ones_like();
+        let (out, report) = explain(|| {
+            let out = grouped(&q, &k, &v).into_any_shape();
+            out.backward_with(&given);
+            out
+        });
+        assert!(report.temporary_bytes() < 4 * len * len, "{report}");
+
+        let mut want = [4, 4, 2, 2].map(|parts| vec![0.0; parts * size]);
+        let [q_, k_, v_] = [&q, &k, &v].map(wide);
+        for head in 0..4 {
+            let places = [head, head, head / 2, head / 2].map(|at| at * size);
+            let inputs = [(&q_, 1), (&k_, 2), (&v_, 3)].map(|(it, at)| &it[places[at]..][..size]);
+            let parts = plain(inputs, |i, j, s| (j <= i).then_some((s * 0.25, 0.25)));
+            for ((all, part), place) in want.iter_mut().zip(parts).zip(places) {
+                all[place..].iter_mut().zip(part).for_each(|(sum, term)| *sum += term);
+            }
+        }
+        let [dq, dk, dv] = [q, k, v].map(|it| it.grad().unwrap());
+        for (got, want) in [out, dq, dk, dv].iter().zip(want) {
+            assert_close(&wide(got), want, tolerance);
+        }
+    }
+    check::<f64>(1e-13);
+    check::<f16>(2e-3);
+    check::<bf16>(2e-2);
+}

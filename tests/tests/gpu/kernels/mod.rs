@@ -5,6 +5,7 @@
 
 mod limits;
 mod maps;
+mod matrices;
 mod positions;
 mod reductions;
 mod tiles;

@@ -1,6 +1,7 @@
 //! What real NVRTC makes of the generated source, and what the kernels ask of memory.
 
 mod nvrtc;
+mod tensor_cores;
 mod workloads;
 
 use half::{bf16, f16};

@@ -1,0 +1,121 @@
+use super::{Layout, Matrix, assert_elements, max, sum, using};
+use tensor_fn::prelude::*;
+use tensor_fn_tests::sim;
+
+const ON_TENSOR_CORES: &str = "tf::multiply(";
+const COPIED: &str = "tf::start_copy(tf::Tile";
+
+/// The sum stays in the kernel, since a mask keeps it from cuBLAS.
+fn lower_product<T: Float>([rows, depth, columns]: [usize; 3], layouts: [Layout; 2], parts: &[&str]) {
+    let a = Matrix::<T>::laid_out([rows, depth], 1, layouts[0]);
+    let b = Matrix::<T>::laid_out([depth, columns], 2, layouts[1]);
+    let (x, y) = (&a.gpu, &b.gpu);
+    let out = using(parts, || {
+        tensor_fn!(out[i, j] = sum(|k| if k <= 9 * i { x[i, k] * y[k, j] } else { 0.0 }) as f64 - j as f64);
+        out
+    });
+    assert_elements(&out, [rows, columns], |i, j| {
+        sum(depth.min(9 * i + 1), |k| a[[i, k]] * b[[k, j]]) - j as f64
+    });
+}
+
+#[test]
+#[ignore = "needs a CUDA driver"]
+fn halves_multiply_in_any_layout() {
+    use Layout::*;
+    lower_product::<bf16>([72, 104, 136], [Plain, Plain], &[ON_TENSOR_CORES, COPIED]);
+    lower_product::<bf16>([24, 72, 40], [Transposed, Transposed], &[ON_TENSOR_CORES, COPIED]);
+    lower_product::<f16>([70, 37, 19], [Reversed, Shifted], &[ON_TENSOR_CORES]);
+}
+
+#[test]
+#[ignore = "needs a CUDA driver"]
+fn wider_floats_take_the_same_tiles() {
+    let parts = [" matrices_", "tf::multiply_in_order("];
+    lower_product::<f32>([70, 40, 24], [Layout::Transposed, Layout::Plain], &parts);
+    lower_product::<f64>([20, 33, 72], [Layout::Plain, Layout::Transposed], &parts);
+}
+
+#[test]
+#[ignore = "needs the simulated CUDA driver"]
+fn simulated_card_without_tensor_cores_runs_the_same_source() {
+    sim::alone(&[("SIM_GPU_CAPABILITY", "75")], || {
+        lower_product::<bf16>([24, 72, 40], [Layout::Transposed, Layout::Plain], &[COPIED]);
+        lower_product::<f16>([24, 72, 40], [Layout::Plain, Layout::Transposed], &[COPIED]);
+    });
+}
+
+#[test]
+#[ignore = "needs a CUDA driver"]
+fn many_blocks_take_two_bands_of_rows_and_few_share_a_long_sum() {
+    for ([rows, depth], part) in [([128 * 130, 16], "tf::row<4>"), ([16, 4400], "share_start")] {
+        let a = Matrix::<bf16>::new([rows, depth], 1);
+        let b = Matrix::<bf16>::laid_out([depth, 8], 2, Layout::Reversed);
+        let (x, y) = (&a.gpu, &b.gpu);
+        let out = using(&[ON_TENSOR_CORES, part], || {
+            tensor_fn!(out[i, j] = sum(|k| x[i, k] as f32 * y[k, j] as f32));
+            out
+        });
+        assert_elements(&out, [rows, 8], |i, j| sum(depth, |k| a[[i, k]] * b[[k, j]]));
+    }
+}
+
+#[test]
+#[ignore = "needs a CUDA driver"]
+fn padded_windows_are_copied_and_an_epilogue_is_fused() {
+    let [side, channels, outputs] = [9, 16, 24];
+    let a = Matrix::<bf16>::new([2 * side * side, channels], 1);
+    let (b, c) = (Matrix::<bf16>::new([outputs, 9 * channels], 2), Matrix::<f32>::new([1, outputs], 3));
+    let (x, w) = (a.gpu.reshape([2, side, side, channels]), b.gpu.reshape([outputs, 3, 3, channels]));
+    let bias = &c.gpu;
+    let (out, report) = explain(|| {
+        tensor_fn! {
+            let at = |n, i, j, c| if i >= 0 && i < 9 && j >= 0 && j < 9 { x[n, i, j, c] } else { 0.0 };
+            out[n, i in 0..9, j in 0..9, o] =
+                relu(sum(|p, q, c| at(n, i + p - 1, j + q - 1, c) * w[o, p, q, c]) as f32 - 500.0 * bias[0, o]);
+        }
+        out
+    });
+    assert_eq!((report.kernels().len(), report.temporary_bytes()), (1, 0), "{report}");
+    assert_eq!(report.kernels()[0].cuda_source().matches(COPIED).count(), 2);
+    assert_elements(&out, [2 * side * side, outputs], |point, o| {
+        let (n, i, j) = (point / side / side, point / side % side, point % side);
+        let total = sum(9 * channels, |at| {
+            let [i, j] = [i + at / channels / 3, j + at / channels % 3].map(|it| it.wrapping_sub(1));
+            let pixel = (i < side && j < side).then(|| a[[(n * side + i) * side + j, at % channels]]);
+            pixel.unwrap_or(0.0) * b[[o, at]]
+        });
+        (total - 500.0 * c[[0, o]]).max(0.0)
+    });
+}
+
+#[test]
+#[ignore = "needs a CUDA driver"]
+fn a_masked_term_is_left_out_even_if_it_is_infinite() {
+    let a = Matrix::<bf16>::new([40, 40], 1);
+    let (x, mut y) = (&a.gpu, a.gpu.ones_like());
+    tensor_fn!(*y[k, j] = if k == 30 && j == 2 { 1.0 / 0.0 } else { y[k, j] });
+    let out = using(&[ON_TENSOR_CORES], || {
+        tensor_fn!(out[i, j] = sum(|k| if k <= i { (x[i, k] + 1.0) * y[k, j] } else { 0.0 }) as f32);
+        out
+    });
+    assert_elements(&out, [40, 40], |i, j| match j == 2 && i >= 30 {
+        true => f64::INFINITY,
+        false => sum(i + 1, |k| a[[i, k]] + 1.0),
+    });
+}
+
+#[test]
+#[ignore = "needs a CUDA driver"]
+fn a_reduction_over_a_product_of_any_depth_stores_nothing() {
+    for (len, depth) in [(100, 24), (660, 312)] {
+        let (a, b) = (Matrix::<bf16>::new([len, depth], 1), Matrix::<bf16>::new([len, depth], 2));
+        let (x, y) = (&a.gpu, &b.gpu);
+        let (out, report) = explain(|| {
+            tensor_fn!(out[i] = max(|j| sum(|k| x[i, k] * y[j, k])) as f32);
+            out
+        });
+        assert!(report.temporary_bytes() == 0 && report.kernels()[0].cuda_source().contains(ON_TENSOR_CORES));
+        assert_elements(&out, [len, 1], |i, _| max(len, |j| sum(depth, |k| a[[i, k]] * b[[j, k]])));
+    }
+}

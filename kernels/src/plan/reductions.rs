@@ -172,7 +172,8 @@ impl Lowering<'_> {
         let keeps_its_bits =
             !self.needs_fixed_order(tensor) || self.arranged.get(&node) == Some(&true);
         // A GPU's warp keeps its rows, and reduces along the columns.
-        let is_by_rows = || nesting.job_axes.covers(axes - within) && self.has_side(node, within);
+        let over = nesting.axes - within;
+        let is_by_rows = || nesting.job_axes.covers(axes - over) && self.has_side(node, over);
         growth >= 2
             && self.pool.points(nesting.axes - axes) <= MOST_SHARERS
             && (!status.is_recomputed || is_shallow && keeps_its_bits)
@@ -257,17 +258,17 @@ impl Lowering<'_> {
     ) -> NodeId {
         let is_fixed = self.needs_fixed_order(tensor);
         let (node, order) = self.instantiate_along(recipe, positions, nesting, is_fixed);
-        if let Some(product) = is_fixed.then(|| self.as_fixed_product(node)).flatten() {
-            return product;
-        }
         // Any other matrix product is stored, and the tape keeps it. If it kept none, there was none.
         let was_no_product = matches!(self.request.goal, Goal::Gradients { .. })
             && tensor < self.request.program.forward_len;
-        let is_product = || self.is_product(node, nesting.within.is_some()) && self.can_spill(node);
-        if is_fixed
-            && !order.is_empty()
-            && (was_no_product || self.shapes.is_fleeting(tensor) || !is_product())
-        {
+        let is_kept = is_fixed
+            && !(was_no_product || self.shapes.is_fleeting(tensor))
+            && (self.is_product(node, nesting.within.is_some()) && self.can_spill(node));
+        let is_for_routine = is_kept && nesting.is_root && self.request.limits.fusing != Fusing::Always;
+        if let Some(product) = (is_fixed && !is_for_routine).then(|| self.as_fixed_product(node)).flatten() {
+            return product;
+        }
+        if is_fixed && !order.is_empty() && !is_kept {
             return self.pool.in_fixed_order(node, &order);
         }
         // A job's own product is arranged with the job, which can store factors for it.

@@ -13,7 +13,7 @@ const LANES: &str = include_str!("include/lanes.cuh");
 /// The other helpers, each after the words that show that a routine needs it.
 const HELPERS: [(&[&str], &str); 8] = [
     (&["tf::Team", "tf::Quad"], include_str!("include/team.cuh")),
-    (&["tf::Quad"], include_str!("include/matrix.cuh")),
+    (&["tf::Tile"], include_str!("include/matrix.cuh")),
     (&["tf::Total"], include_str!("include/total.cuh")),
     (&["tf::Exact"], include_str!("include/exact.cuh")),
     (&["tf::scatter", "tf::fold"], include_str!("include/scatter.cuh")),

@@ -102,6 +102,10 @@ impl Finder<'_> {
         };
         let batches = self.batch.points(&nest.sizes);
         self.gains.then(|| matrices.choose_lengths(nest, batches))??;
+        for sweep in matrices.row_passes.iter_mut().chain(&mut matrices.products) {
+            let members = &self.layout.passes[sweep.pass].0;
+            sweep.skip = sweep.find_skip(nest, members, self.batch | self.rows);
+        }
         let fills_tiles = self.rows.points(&nest.sizes) >= matrices.rows.len;
         let stores_packs = traffic.innermost_stored(nest.axes).is_some_and(|it| columns.contains(it));
         let layout = Distribution {
@@ -162,7 +166,7 @@ impl Finder<'_> {
                 self.gains |= !inner.is_empty();
                 let side = self.side(reduce.over, reduce.share);
                 let products = Vec::new();
-                self.row_passes.push(Sweep { pass, side, products, inner, is_resident: false });
+                self.row_passes.push(Sweep { pass, side, products, inner, is_resident: false, skip: None });
             }
         }
         found
@@ -189,7 +193,7 @@ impl Finder<'_> {
         self.stages_a_loop |= products.iter().any(|it| nest.needs_a_loop(it.factors[1].node));
         let points = (nest.nodes[members[0]].axes | *over).points(&nest.sizes);
         self.work = self.work.saturating_add(points.saturating_mul(members.len()));
-        Some(Sweep { pass, side, products, inner, is_resident: false })
+        Some(Sweep { pass, side, products, inner, is_resident: false, skip: None })
     }
 
     /// A sum as a product of which one factor has rows and no columns, and the other the reverse.

@@ -6,6 +6,7 @@
 
 mod find;
 mod sizes;
+mod skipping;
 
 use super::code::{PassId, WalkId};
 use crate::DType;
@@ -55,6 +56,19 @@ pub struct Sweep {
     /// Whether one tile holds its side. Its left factors then stay in registers, and the sweep
     /// around it fetches the right ones.
     pub is_resident: bool,
+    pub skip: Option<Skip>,
+}
+
+/// When a tile's terms change nothing. They would be NaN if they met a value that is not finite, so the
+/// staged factors must be finite too. The first tile is never skipped, and shows the rows' own values.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Skip {
+    /// A `bool` of the indices, and the value that it must have throughout.
+    pub mask: (NodeId, bool),
+    /// The numbers that must be -inf.
+    pub infinities: Vec<NodeId>,
+    /// The other loads that must be finite.
+    pub loads: Vec<NodeId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

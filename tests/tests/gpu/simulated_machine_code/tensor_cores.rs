@@ -28,13 +28,13 @@ tensor_fn! {
 #[test]
 #[ignore = "needs the simulated driver"]
 fn a_transformer_block_trains_on_tensor_cores_without_spills() {
-    let (tokens, heads, width) = (256, 2, 128);
+    let (tokens, heads, width) = (384, 5, 320);
     let shapes: [&[usize]; 5] = [
         &[tokens, width],
         &[3, heads, 64, width],
         &[width, heads, 64],
-        &[320, width],
-        &[width, 320],
+        &[640, width],
+        &[width, 640],
     ];
     let gpu = Device::cuda(0).unwrap();
     let [x, qkv, mix, up, down] =
@@ -44,6 +44,7 @@ fn a_transformer_block_trains_on_tensor_cores_without_spills() {
         y.backward_with(&y.ones_like());
     });
     println!("{report}");
+    std::fs::write("/tmp/lead/all.cu", report.kernels().iter().map(|k| k.cuda_source() + "\n//SPLIT\n").collect::<String>()).unwrap(); // DBG
     let nvrtc = Nvrtc::load(13);
     let mut products = 0;
     for (kernel, architecture) in report.kernels().iter().zip([80, 90].into_iter().cycle()) {

@@ -2,6 +2,8 @@
 // `values[r][l]` for row `row(r)` and column `column(l)`, which is how `mma` lays out its results.
 // Without tensor cores, the same registers are filled by shuffles and fused multiply-adds.
 #define TF_EACH(counter, count) _Pragma("unroll") for (int counter = 0; counter < count; counter++)
+// Each loop declares all its coordinates, whichever its nodes use.
+#pragma nv_diag_suppress set_but_not_used
 
 namespace tf {
 constexpr bool has_tensor_cores = __CUDA_ARCH__ >= 800;
@@ -52,6 +54,18 @@ template <class T, int Len, int Depth, bool Turned> struct Tile {
     TF_INLINE Tile(u8* start, u32 step) : data(reinterpret_cast<T*>(start) + step % 2 * pitch * (Turned ? Depth : Len)) {}
     TF_INLINE T* stored(u32 outer, u32 inner) const { return data + outer * pitch + inner; }
     TF_INLINE T at(u32 place, u32 term) const { return Turned ? *stored(term, place) : *stored(place, term); }
+
+    // Whether this thread's share is finite. A warp's shares cover the tile.
+    TF_INLINE bool seems_finite() const {
+        constexpr u32 width = 16 / sizeof(T), across = (Turned ? Len : Depth) / width;
+        bool all = true;
+        #pragma unroll 1
+        for (u32 at = threadIdx.x % 32; at < Len * Depth / width; at += 32) {
+            const auto pack = *reinterpret_cast<const Pack<T, width>*>(stored(at / across, at % across * width));
+            TF_LANES(width) all &= is_finite(widen(pack.items[l]));
+        }
+        return all;
+    }
 
     // A warp reads 16 by 16 halves: two words of the first 8 terms, each for 8 places, and then of the last 8.
     TF_INLINE void square(u32 (&words)[4], u32 place, u32 term) const {

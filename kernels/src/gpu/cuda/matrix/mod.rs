@@ -38,6 +38,7 @@ impl<'a> SourceWriter<'a> {
     pub(super) fn matrix_statements(&mut self, plan: &'a Matrices) -> Vec<String> {
         let EntryPoint { grid, sinks, .. } = self.routine;
         let [shared, first, tile] = ["shared", "first", "tile"].map(|wish| self.names.fresh(wish));
+        self.team = "tf::Quad()".into();
         let mut count = self.params[grid.count].clone();
         self.line(format!("Index {tile} = {first};"));
         let mut window = |writer: &mut Self, side: Side, wish| {
@@ -50,9 +51,11 @@ impl<'a> SourceWriter<'a> {
         let columns = plan.columns.filter(|_| !plan.takes_all_columns);
         let columns = columns.map(|side| window(self, side, "first_column"));
         let rows = window(self, plan.rows, "first_row");
-        let spans = self.spans(grid);
-        let batch = self.walk_binding(grid, &spans, (&tile, ""), true);
-        self.bind(batch);
+        if !grid.digits.is_empty() {
+            let spans = self.spans(grid);
+            let batch = self.walk_binding(grid, &spans, (&tile, ""), true);
+            self.bind(batch);
+        }
 
         let mut block = Block { plan, rows, of_rows: Vec::new(), shared: shared.clone() };
         for sweep in &plan.row_passes {
@@ -80,7 +83,6 @@ impl<'a> SourceWriter<'a> {
 
         let round = std::mem::take(&mut self.scopes[0]);
         self.line(format!("__shared__ __align__(16) tf::u8 {shared}[{}];", plan.shared_bytes()));
-        self.line(format!("const tf::Quad {} = {{}};", self.team));
         self.line("#pragma unroll 1");
         self.block(&self.loop_head(&first, ["blockIdx.x", &count, "gridDim.x"]), round);
         std::mem::take(&mut self.scopes[0])

@@ -3,7 +3,7 @@
 use super::stage::Staged;
 use super::{Block, Held, Window};
 use crate::gpu::code::Lanes;
-use crate::gpu::matrix::{Factor, Product, Sweep};
+use crate::gpu::matrix::{Factor, Product, Skip, Sweep};
 use crate::gpu::source::{SourceWriter, Variable};
 
 /// One step of a sweep, once its tiles are in shared memory.
@@ -134,6 +134,8 @@ impl<'a> SourceWriter<'a> {
         let number = format!("({next} - 1)");
         let window = Window { side, start: format!("{number} * {}", side.len) };
         let mut step = Step { window, staged, number, inner: Vec::new() };
+        let is_needed = sweep.skip.as_ref().map(|skip| self.is_needed(block, skip, &step));
+        is_needed.iter().for_each(|_| self.open());
         for (product, left) in &resident {
             let result = self.whole_product(block, (product, left), &step);
             step.inner.push(result);
@@ -142,13 +144,46 @@ impl<'a> SourceWriter<'a> {
             step.inner.extend(self.products(block, inner, &step.window, offset));
         }
         work(self, &step);
-        let lines = self.scopes.pop().expect("a scope is open");
-        self.block(&format!("if ({next} > 0)"), lines);
+        for condition in is_needed.into_iter().chain([format!("{next} > 0")]) {
+            let lines = self.scopes.pop().expect("a scope is open");
+            self.block(&format!("if ({condition})"), lines);
+        }
 
         self.line(format!("if ({next} == {steps}) break;"));
         step.staged.iter().zip(&loads).for_each(|(it, loads)| self.finish_tile(it, &next, loads));
         self.close_loop(&format!("for (Index {next} = 0;; {next}++)"), 1);
         self.line("tf::await_copies();");
+    }
+
+    /// The condition under which a warp works on a step's tile.
+    fn is_needed(&mut self, block: &Block<'a>, skip: &Skip, step: &Step) -> String {
+        let needed = self.names.fresh("needed");
+        self.line(format!("bool {needed} = {} == 0;", step.number));
+        for &id in &skip.infinities {
+            let number = self.value(id).text();
+            self.line(format!("{needed} |= tf::is_finite({number}) || !({number} < 0);"));
+        }
+        let note = |writer: &mut Self, tests: &dyn Fn(&mut Self) -> Vec<String>| {
+            writer.each_row(block, Some(&step.window), &[], |writer, anchor| {
+                let test = format!("{needed} |= {};", tests(writer).join(" || "));
+                writer.each_lane(anchor.lanes(), vec![writer.when(&anchor.conditions(), &test)]);
+            });
+        };
+        note(self, &|writer| vec![format!("{} != {}", writer.value(skip.mask.0).text(), skip.mask.1)]);
+        let any = format!("__any_sync(0xffffffff, {needed})");
+        self.open();
+        if !skip.loads.is_empty() {
+            note(self, &|writer| {
+                let test = |&id: &usize| format!("!tf::is_finite({})", writer.value(id).text());
+                skip.loads.iter().map(test).collect()
+            });
+        }
+        for staged in &step.staged {
+            self.line(format!("{needed} |= !{}.seems_finite();", staged.tile(&step.number)));
+        }
+        let lines = self.scopes.pop().expect("a scope is open");
+        self.block(&format!("if (!{any})"), lines);
+        any
     }
 
     /// A product whose terms all lie in one tile.

@@ -15,6 +15,7 @@ from .peer import Call, Formula, Peer
 DEVICE = torch.device(os.environ.get("BENCH_DEVICE", "cpu"))
 # The inputs whose gradients a workload gives. Its last input weights its result.
 TRAINED = {
+    "attention_grad_bf16": (0, 1, 2),
     "batch_norm_grad": (0, 1, 2),
     "attention_grad": (0, 1, 2),
     "attention_grad_short": (0, 1, 2),
@@ -43,10 +44,12 @@ class Torch(Peer):
             depthwise,
             batch_norm_grad,
             mlp_bf16,
+            conv_bf16,
             attention_bf16,
         ):
             self.runs(formula.__name__)(formula)
         self.runs("matmul_bf16")(matmul)
+        self.runs("attention_grad_bf16")(attention_bf16)
 
     def typed(self, values: Array, dtype: str) -> Tensor:
         return torch.tensor(values, device=DEVICE).to(getattr(torch, dtype))
@@ -119,9 +122,15 @@ def mlp_bf16(x: Tensor, up: Tensor, down: Tensor) -> Tensor:
     return functional.gelu(x @ up, approximate="tanh") @ down
 
 
+def conv_bf16(x: Tensor, w: Tensor) -> Tensor:
+    # With the channels last in memory, as cuDNN likes them.
+    y = functional.conv2d(x.permute(0, 3, 1, 2), w.permute(0, 3, 1, 2))
+    return y.relu().permute(0, 2, 3, 1).contiguous()
+
+
 def attention_bf16(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
     # The fused kernels want an axis for the batch.
-    return functional.scaled_dot_product_attention(query[None], key[None], value[None]).contiguous()
+    return functional.scaled_dot_product_attention(query[None], key[None], value[None])[0].contiguous()
 
 
 def embedding(table: Tensor, ids: Tensor) -> Tensor:

@@ -43,7 +43,8 @@ fn group(workload: Workload) -> &'static str {
         Muldiv | MuldivCache | MuldivTiny | Broadcast | ImageNorm => "muldiv",
         TransposeAdd | BiasGelu | SwigluBf16 | BlackScholes | Adam | Stencil | Embedding => "maps",
         Softmax | LayerNorm | ColumnSum | GaussSum | BiasGeluGrad | ScatterAdd => "reductions",
-        Matmul | MatmulBf16 | MlpBf16 | AttentionBf16 => "products",
+        Matmul | MatmulBf16 | MlpBf16 | ConvBf16 => "products",
+        AttentionBf16 | AttentionGradBf16 => "attention",
     }
 }
 

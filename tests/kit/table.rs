@@ -177,6 +177,9 @@ fn multiplications(workload: Workload, case: &Case) -> Option<usize> {
     let products = match workload {
         Workload::Matmul | Workload::MatmulBf16 => 1,
         Workload::MlpBf16 | Workload::AttentionBf16 => 2,
+        // As FlashAttention counts them.
+        Workload::AttentionGradBf16 => 7,
+        Workload::ConvBf16 => return Some(case.expected[0].len() * 9 * case.inputs[0].shape[3]),
         _ => return None,
     };
     // Each element of the first input meets every column of a matrix, or every key.

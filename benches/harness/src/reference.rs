@@ -64,19 +64,18 @@ pub(crate) fn outputs(workload: Workload, inputs: &[Array]) -> Vec<Vec<f64>> {
             let hidden = each(hidden.len(), |i| gelu(hidden[i]));
             product([rows, width, columns], |i| hidden[i], c)
         }
-        Workload::AttentionBf16 => {
-            let tokens = inputs[0].shape[1];
-            let attend = |head: usize| {
-                let start = head * tokens * columns;
-                let key = |i: usize| b(start + i % tokens * columns + i / tokens);
-                let scores = product([tokens, columns, tokens], |i| a(start + i), key);
-                let e = each(scores.len(), |i| (scores[i] / (columns as f64).sqrt()).exp());
-                let totals = each(tokens, |row| e[row * tokens..][..tokens].iter().sum());
-                let sums = product([tokens, tokens, columns], |i| e[i], |i| c(start + i));
-                each(sums.len(), |i| sums[i] / totals[i / columns])
+        Workload::ConvBf16 => {
+            let (side, depth) = (inputs[0].shape[1], 9 * columns);
+            let window = |i: usize| {
+                let (point, tap, inner) = (i / depth, i % depth / columns, side - 2);
+                let row = point / inner / inner * side + point / inner % inner + tap / 3;
+                a((row * side + point % inner + tap % 3) * columns + i % columns)
             };
-            (0..inputs[0].shape[0]).flat_map(attend).collect()
+            let points = inputs[0].shape[0] * (side - 2).pow(2);
+            let sums = product([points, depth, columns], window, |i| b(i % columns * depth + i / columns));
+            each(sums.len(), |i| sums[i].max(0.0))
         }
+        Workload::AttentionBf16 | Workload::AttentionGradBf16 => return attention(inputs),
         Workload::Stencil => each(len, |at| {
             let u = |i, j| if i < rows && j < columns { a(i * columns + j) } else { 0.0 };
             let (i, j) = (at / columns, at % columns);
@@ -89,6 +88,35 @@ pub(crate) fn outputs(workload: Workload, inputs: &[Array]) -> Vec<Vec<f64>> {
         Workload::ScatterAdd => bin_sums(BINS, len, |i| b(i) as usize, a),
     };
     vec![only_output]
+}
+
+/// The result for queries, keys and values; and their gradients, if a fourth input is the result's.
+fn attention(inputs: &[Array]) -> Vec<Vec<f64>> {
+    let [heads, tokens, width] = [0, 1, 2].map(|axis| inputs[0].shape[axis]);
+    let scale = (width as f64).sqrt().recip();
+    let mut outputs = vec![Vec::new(); if inputs.len() == 4 { 4 } else { 1 }];
+    for start in (0..heads).map(|head| head * tokens * width) {
+        let at = |input: usize, i: usize| f64::from(inputs[input].data[start + i]);
+        let pairs = |a, b| product([tokens, width, tokens], |i| at(a, i), |i| at(b, i % tokens * width + i / tokens));
+        let row_sums = |all: &[f64]| all.chunks(tokens).map(|row| row.iter().sum()).collect::<Vec<f64>>();
+        let times = |weights: &[f64], is_turned: bool, input| {
+            let weight = |i: usize| weights[if is_turned { i % tokens * tokens + i / tokens } else { i }];
+            product([tokens, tokens, width], weight, |i| at(input, i))
+        };
+        let e: Vec<f64> = pairs(0, 1).into_iter().map(|score| (score * scale).exp()).collect();
+        let totals = row_sums(&e);
+        let shares = each(e.len(), |i| e[i] / totals[i / tokens]);
+        outputs[0].extend(times(&shares, false, 2));
+        if let [_, dq, dk, dv] = &mut outputs[..] {
+            let of_shares = pairs(3, 2);
+            let levels = row_sums(&each(e.len(), |i| shares[i] * of_shares[i]));
+            let of_pairs = each(e.len(), |i| shares[i] * (of_shares[i] - levels[i / tokens]) * scale);
+            dq.extend(times(&of_pairs, false, 1));
+            dk.extend(times(&of_pairs, true, 0));
+            dv.extend(times(&shares, true, 3));
+        }
+    }
+    outputs
 }
 
 pub(crate) fn each(len: usize, element: impl Fn(usize) -> f64 + Sync + Send) -> Vec<f64> {

@@ -31,7 +31,9 @@ pub enum Workload {
     ScatterAdd,
     MatmulBf16,
     MlpBf16,
+    ConvBf16,
     AttentionBf16,
+    AttentionGradBf16,
 }
 
 /// How large the inputs are.
@@ -64,7 +66,7 @@ impl Scale {
 impl Workload {
     /// Whether it is a test of tensor cores, which only the GPU benchmark runs.
     pub fn is_for_tensor_cores(self) -> bool {
-        matches!(self, Self::MatmulBf16 | Self::MlpBf16 | Self::AttentionBf16)
+        matches!(self, Self::MatmulBf16 | Self::MlpBf16 | Self::ConvBf16 | Self::AttentionBf16 | Self::AttentionGradBf16)
     }
 
     /// The largest error allowed, as a fraction of an output's largest value.
@@ -131,6 +133,16 @@ impl Workload {
                 draw.halves(&[n(512), n(2048)], SMALL),
                 draw.halves(&[n(2048), n(512)], SMALL),
             ],
+            Self::ConvBf16 => {
+                let (side, channels) = (n(16) + 2, n(128));
+                vec![
+                    draw.halves(&[n(16) / 2, side, side, channels], SIGNED),
+                    draw.halves(&[channels, 3, 3, channels], SMALL),
+                ]
+            }
+            Self::AttentionGradBf16 => {
+                [WIDE, SIGNED, SIGNED, SIGNED].map(|range| draw.halves(&[n(16), n(1024), 64], range)).into()
+            }
             Self::AttentionBf16 => {
                 [WIDE, SIGNED, SIGNED].map(|range| draw.halves(&[n(16), n(1024), 64], range)).into()
             }

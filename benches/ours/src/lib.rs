@@ -57,6 +57,11 @@ tensor_fn! {
         y
     }
 
+    fn conv(x: bf16[N, H, W, C], w: bf16[O, 3, 3, C]) -> bf16[N, I, J, O] {
+        let y[n, i in 0..H - 2, j in 0..W - 2, o] = relu(sum(|p, q, c| x[n, i + p, j + q, c] * w[o, p, q, c]));
+        y
+    }
+
     fn stencil(u: f32[H, W]) -> f32[H, W] {
         let out[i, j] = (if i > 0 { u[i - 1, j] } else { 0.0 })
             + (if i + 1 < len(i) { u[i + 1, j] } else { 0.0 })
@@ -73,6 +78,7 @@ pub fn run(workload: Workload, case: &Case, bench: &Bench, device: &Device) -> R
     let (vector, matrix) =
         (|k| inputs.floats::<shape![dyn]>(k), |k| inputs.floats::<shape![dyn, dyn]>(k));
     let halves = |k| -> Result<Matrix<bf16>> { inputs.converted(k, bf16::from_f32) };
+    let heads = |k| inputs.converted::<_, shape![dyn, dyn, 64]>(k, bf16::from_f32);
     match workload {
         Workload::Muldiv | Workload::MuldivCache | Workload::MuldivTiny => {
             let (a, b, c) = (matrix(0)?, matrix(1)?, matrix(2)?);
@@ -188,8 +194,24 @@ pub fn run(workload: Workload, case: &Case, bench: &Bench, device: &Device) -> R
             let (x, up, down) = (halves(0)?, halves(1)?, halves(2)?);
             time(bench, || mlp(&x, &up, &down))
         }
+        Workload::ConvBf16 => {
+            let images = |k| inputs.converted::<_, shape![dyn, dyn, dyn, dyn]>(k, bf16::from_f32);
+            let (x, w) = (images(0)?, images(1)?);
+            time(bench, || conv(&x, &w))
+        }
+        Workload::AttentionGradBf16 => {
+            let (given, trained) = (heads(3)?, [heads(0)?, heads(1)?, heads(2)?]);
+            let result_and_gradients = || {
+                let [q, k, v] = trained.each_ref().map(Tensor::with_grad);
+                let y = attention(&q, &k, &v);
+                y.backward_with(&given);
+                (y, [q, k, v].map(|it| it.grad()))
+            };
+            bench.time("plain", result_and_gradients, |(y, gradients)| {
+                std::iter::once(elements(&y)).chain(gradients.iter().flatten().map(elements)).collect()
+            })
+        }
         Workload::AttentionBf16 => {
-            let heads = |k| inputs.converted::<_, shape![dyn, dyn, 64]>(k, bf16::from_f32);
             let (q, k, v) = (heads(0)?, heads(1)?, heads(2)?);
             time(bench, || attention(&q, &k, &v))
         }

@@ -165,6 +165,10 @@ impl Dialect for CudaDialect {
         width
     }
 
+    fn packed_lanes(&self, stored: DType, name: &str, count: usize) -> Option<String> {
+        stored.is_half().then(|| format!("tf::Halves<{}, {count}> {name}", type_name(stored)))
+    }
+
     fn read_pack(&self, Pack { width, pointer, values, live, wanted, .. }: Pack) -> Vec<String> {
         vec![format!("tf::read_pack<{width}>({values} + l, {pointer}, {live} + l, {wanted});")]
     }

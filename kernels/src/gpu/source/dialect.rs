@@ -84,6 +84,11 @@ pub trait Dialect {
     fn read(&self, place: &Place, pointer: &str, live: &str) -> String;
     /// How many of a pack's `width` lanes one access moves.
     fn pack_width(&self, place: &Place, width: usize) -> usize;
+    /// The declaration of lanes that hold this stored dtype as it is; none if an array of its
+    /// compute type will do.
+    fn packed_lanes(&self, _stored: DType, _name: &str, _count: usize) -> Option<String> {
+        None
+    }
     fn read_pack(&self, pack: Pack) -> Vec<String>;
     fn write_pack(&self, pack: Pack) -> Vec<String>;
     /// The function that has this effect on a place, given a value of `dtype`.

@@ -6,6 +6,7 @@ mod gpu;
 mod instructions;
 mod kernel_faults;
 mod limits;
+mod matrices;
 mod script;
 #[expect(dead_code, reason = "the library's tests use more of it")]
 #[path = "../../../src/sim.rs"]

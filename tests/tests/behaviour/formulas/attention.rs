@@ -173,7 +173,7 @@ tensor_fn! {
 
 #[test]
 fn heads_may_share_keys_in_any_float() {
-    fn check<T: Float>(tolerance: f64) {
+    fn check<T: Float + Into<f64>>(tolerance: f64) {
         let (len, size) = (75, 75 * WIDTH);
         let q = noise::<T>(&[2, 2, len, WIDTH], 1).with_grad();
         let [k, v] = [2, 3].map(|salt| noise::<T>(&[2, len, WIDTH], salt).with_grad());

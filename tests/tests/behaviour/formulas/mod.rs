@@ -48,8 +48,8 @@ fn noise<T: Float>(shape: &[usize], salt: usize) -> Tensor<T> {
     on(Tensor::from_fn(shape, |at| T::from_f64(value(at))))
 }
 
-fn wide<S: Shape>(tensor: &Tensor<f32, S>) -> Vec<f64> {
-    tensor.to_vec().into_iter().map(f64::from).collect()
+fn wide<T: Float + Into<f64>, S: Shape>(tensor: &Tensor<T, S>) -> Vec<f64> {
+    tensor.to_vec().into_iter().map(T::into).collect()
 }
 
 /// A value for each point of a shape, in row-major order.

@@ -1,6 +1,7 @@
 //! Which instructions a transformer's products compile to.
 
 use super::Nvrtc;
+use std::collections::HashSet;
 use tensor_fn::prelude::*;
 
 tensor_fn! {
@@ -24,7 +25,7 @@ tensor_fn! {
     }
 }
 
-/// Run with `--nocapture`, this prints the table in docs/cuda-products.md.
+/// Run with `--nocapture`, this prints the counts in docs/cuda-products.md.
 #[test]
 #[ignore = "needs the simulated driver"]
 fn a_transformer_block_trains_on_tensor_cores_without_spills() {
@@ -43,22 +44,24 @@ fn a_transformer_block_trains_on_tensor_cores_without_spills() {
         let y = block(&x, &qkv, &mix, &up, &down);
         y.backward_with(&y.ones_like());
     });
-    println!("{report}");
-    std::fs::write("/tmp/lead/all.cu", report.kernels().iter().map(|k| k.cuda_source() + "\n//SPLIT\n").collect::<String>()).unwrap(); // DBG
     let nvrtc = Nvrtc::load(13);
     let mut products = 0;
-    for (kernel, architecture) in report.kernels().iter().zip([80, 90].into_iter().cycle()) {
-        let source = kernel.cuda_source();
-        assert!(!source.contains(" product_") && !source.contains(" pairs_"), "{}", kernel.formula());
-        if !source.contains(" matrices_") {
+    // Kernels of one shape differ only in their names, so the first of each is compiled.
+    let mut shapes = HashSet::new();
+    for kernel in report.kernels() {
+        let (formula, source) = (kernel.formula(), kernel.cuda_source());
+        let is_slow = [" product_", " pairs_", "tf::multiply_in_order("].map(|it| source.contains(it));
+        assert_eq!(is_slow, [false; 3], "{formula}");
+        products += source.matches("tf::multiply(").count();
+        if !source.contains(" matrices_") || !shapes.insert(source.lines().count()) {
             continue;
         }
-        assert!(!source.contains("tf::multiply_in_order("), "{}", kernel.formula());
-        let compiled = nvrtc.compile(&source, architecture);
+        let compiled = nvrtc.compile(&source, [80, 90][shapes.len() % 2]);
         let sass = compiled.sass();
         let [mma, reads, copies] = ["HMMA.16816.F32.BF16", "LDSM", "LDGSTS"].map(|it| sass.matches(it).count());
-        println!("| sm_{architecture} | {} | {mma} | {reads} | {copies} | {} {}", compiled.registers(), compiled.local_bytes(), kernel.formula().lines().last().unwrap());
-        products += 1;
+        assert!(mma > 0 && compiled.local_bytes() == 0, "{formula}");
+        println!("{} registers, {mma} HMMA, {reads} LDSM, {copies} LDGSTS: {formula}", compiled.registers());
     }
-    assert!(products >= 16, "{report}");
+    // Three for each of the four layers, and those of attention.
+    assert!(products >= 12 + 7, "{report}");
 }

@@ -23,8 +23,30 @@ TF_INLINE void read_pack(Value* values, const T* place, const bool* live, bool w
     TF_LANES(N) values[l] = widen(pack.items[l]);
 }
 
-template <int N, class T, class Value>
-TF_INLINE void write_pack(T* place, const Value* values, const bool* live, bool wanted) {
+// Lanes of halves, which stay as they were loaded. To unpack them at once would be to wait for each
+// load before the next is issued.
+template <class T, int Count> struct Halves {
+    u32 words[Count / 2];
+    TF_INLINE f32 operator[](int l) const { return widen(T{u16(words[l / 2] >> l % 2 * 16)}); }
+
+    struct From {
+        Halves& all;
+        int first;
+        TF_INLINE f32 operator[](int l) const { return all[first + l]; }
+    };
+    TF_INLINE From operator+(int first) { return {*this, first}; }
+};
+
+template <int N, class T, class From, class = decltype(From::first)>
+TF_INLINE void read_pack(From values, const T* place, const bool* live, bool wanted) {
+    Pack<u32, N / 2> pack = {};
+    if (wanted && live[N - 1]) pack = *reinterpret_cast<const Pack<u32, N / 2>*>(place);
+    else TF_LANES(N - 1) if (wanted && live[l]) pack.items[l / 2] |= u32(place[l].bits) << l % 2 * 16;
+    TF_LANES(N / 2) values.all.words[values.first / 2 + l] = pack.items[l];
+}
+
+template <int N, class T, class Values>
+TF_INLINE void write_pack(T* place, Values values, const bool* live, bool wanted) {
     Pack<T, N> pack;
     TF_LANES(N) pack.items[l] = narrow<T>(values[l]);
     if (wanted && live[N - 1]) *reinterpret_cast<Pack<T, N>*>(place) = pack;

@@ -12,6 +12,10 @@ template <int Rows> TF_INLINE u32 first_row() { return threadIdx.x / 32 * 8 * Ro
 template <int Rows> TF_INLINE u32 row(int r) { return first_row<Rows>() + 8 * r + threadIdx.x % 32 / 4; }
 TF_INLINE u32 column(int l) { return l / 2 * 8 + threadIdx.x % 4 * 2 + l % 2; }
 
+// A loop's next count, of which the compiler knows nothing. NVRTC 13.5 may crash as it rewrites the
+// addresses of neighbouring loops over one tile in terms of their counters.
+TF_INLINE u32 next(u32 count, u32 step = 1) { asm("" : "+r"(count)); return count + step; }
+
 struct Quad {
     template <class T, class Join> TF_INLINE T merge(T value, Join join) const {
         TF_EACH(bit, 2) value = join(value, T(__shfl_xor_sync(0xffffffff, +value, 1 << bit)));
@@ -60,7 +64,7 @@ template <class T, int Len, int Depth, bool Turned> struct Tile {
         constexpr u32 width = 16 / sizeof(T), across = (Turned ? Len : Depth) / width;
         bool all = true;
         #pragma unroll 1
-        for (u32 at = threadIdx.x % 32; at < Len * Depth / width; at += 32) {
+        for (u32 at = threadIdx.x % 32; at < Len * Depth / width; at = next(at, 32)) {
             const auto pack = *reinterpret_cast<const Pack<T, width>*>(stored(at / across, at % across * width));
             TF_LANES(width) all &= is_finite(widen(pack.items[l]));
         }
@@ -131,12 +135,12 @@ template <Zeros Which, class T> TF_INLINE bool is_left_out(T x) {
 template <Zeros OfLeft = Zeros::None, Zeros OfRight = Zeros::None, class Sum, int Rows, int Lanes, class T, int Depth, class Right>
 TF_INLINE void multiply_in_order(Sum (&sums)[Rows][Lanes], const Left<T, Rows, Depth>& left, Right right) {
     #pragma unroll 1
-    for (int p = 0; p < Depth / 8; p++) {
+    for (u32 p = 0; p < Depth / 8; p = next(p)) {
         // A register has no address, so it is picked by comparisons.
         Pair<T> mine[Rows];
         TF_EACH(r, Rows) TF_EACH(other, Depth / 8) if (other == 0 || other == p) mine[r] = left.pairs[r][other];
         #pragma unroll 1
-        for (int owner = 0; owner < 4; owner++) TF_EACH(at, 2) {
+        for (u32 owner = 0; owner < 4; owner = next(owner)) TF_EACH(at, 2) {
             Sum a[Rows];
             TF_EACH(r, Rows) a[r] = __shfl_sync(0xffffffff, mine[r].get(at), owner, 4);
             TF_LANES(Lanes) {

@@ -1,7 +1,9 @@
 //! A formula inside an application that has its own cudarc context, stream and buffers. The formula
-//! is queued on that stream, with no copy and no wait on the host.
+//! is queued on that stream, with no copy and no wait on the host. It needs the feature `cudarc`.
 
-use cudarc::driver::{CudaContext, DevicePtr, DevicePtrMut};
+#![forbid(unsafe_code)]
+
+use cudarc::driver::CudaContext;
 use tensor_fn::prelude::*;
 
 const ROWS: usize = 4;
@@ -20,19 +22,13 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let input = stream.clone_htod(&samples)?;
     let mut output = stream.alloc_zeros::<f32>(ROWS * COLUMNS)?;
 
-    // SAFETY: the context and the stream outlive the handle and its views.
-    let gpu = unsafe { Cuda::from_raw(context.cu_ctx().cast(), stream.cu_stream().cast())? };
-    {
-        // cudarc's guards note these uses of the buffers when the block ends.
-        let (from, _reading) = input.device_ptr(&stream);
-        let (to, _writing) = output.device_ptr_mut(&stream);
-        // SAFETY: the buffers are separate, hold that many elements, and are used on this stream.
-        let (x, mut y) = unsafe {
-            let x = View::<f32>::from_device_ptr(shape![ROWS, COLUMNS], from, &gpu);
-            (x, ViewMut::<f32>::from_device_ptr(shape![ROWS, COLUMNS], to, &gpu))
-        };
-        try_tensor_fn!(*y[r, c] = x[r, c] - mean(|k| x[r, k]))?;
-    }
+    let gpu = Cuda::from_cudarc(&stream)?;
+    let gain = Tensor::full(shape![COLUMNS], 2.0f32).to_async(&gpu)?;
+    // A buffer is a vector as it is, and a view gives it a shape.
+    let x = View::from_cudarc(shape![ROWS, COLUMNS], &input)?;
+    let mut y = ViewMut::from_cudarc(shape![ROWS, COLUMNS], &mut output)?;
+    try_tensor_fn!(*y[r, c] = gain[c] * (x[r, c] - mean(|k| x[r, k])))?;
+    try_tensor_fn!(output /= 2.0)?;
 
     let centred = stream.clone_dtoh(&output)?;
     println!(

@@ -71,7 +71,8 @@
 //! | see which kernels ran, and their CUDA source | [`explain()`] |
 //!
 //! The feature `cuda`, which is on by default, loads the driver at run time and needs no toolkit to
-//! build. `ndarray` makes ndarray's arrays operands, and `progress` adds a progress bar.
+//! build. `ndarray` makes ndarray's arrays operands, and `cudarc` cudarc's buffers. `progress` adds
+//! a progress bar.
 
 #[macro_use]
 mod example;

@@ -95,6 +95,7 @@ enum Unpadded<'a> {
 
 impl<'a, T: Element, S, D> Padded<'a, T, S, D> {
     fn new(argument: Argument<'a>, shape: &[usize]) -> Result<Self> {
+        argument.check()?;
         let own = argument.shape();
         let missing = shape.len().checked_sub(own.len()).filter(|&missing| {
             let (added, kept) = shape.split_at(missing);

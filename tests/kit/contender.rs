@@ -28,9 +28,7 @@ pub fn run(options: &Options) -> Result {
     Cuda::new(0)?;
     let context = CudaContext::new(0)?;
     let events = Events(context.new_stream()?);
-    // SAFETY: both handles are live, and are dropped after `device` and its tensors.
-    let device = unsafe { Cuda::from_raw(context.cu_ctx().cast(), events.0.cu_stream().cast()) };
-    let device = Device::from(device?);
+    let device = Device::from(Cuda::from_cudarc(&events.0)?);
     for &workload in &options.workloads {
         let mut case = options.case(workload)?;
         bench_ours::run(workload, &case, &Bench::new(&case, options, &events), &device)?;

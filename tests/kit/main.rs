@@ -2,9 +2,11 @@
 //!
 //! It takes the arguments of every benchmark, and prints a row of a table as each workload ends.
 //! With `--json` it runs tensor-fn alone, which is how the table calls it. `--describe` names the
-//! GPU and NVIDIA's libraries, and `--list` gives each workload after its group.
+//! GPU and NVIDIA's libraries, and `--list` gives each workload after its group. `--runtime` prints
+//! a table of its own, with `--smoke` for no timing.
 
 mod contender;
+mod runtime;
 mod table;
 
 use bench_harness::{Result, VariantArray, Workload};
@@ -16,24 +18,29 @@ use tensor_fn_tests::sim::is_simulated;
 fn main() -> ExitCode {
     match std::env::args().nth(1).as_deref() {
         Some("--list") => Workload::VARIANTS.iter().for_each(|&it| println!("{} {it}", group(it))),
-        Some("--describe") => {
-            if let Err(error) = describe() {
+        Some(mode @ ("--describe" | "--runtime")) => {
+            let is_timed = std::env::args().all(|argument| argument != "--smoke");
+            let runtime = || refuse_simulated(is_timed).and_then(|()| runtime::print(is_timed));
+            if let Err(error) = if mode == "--describe" { describe() } else { runtime() } {
                 eprintln!("error: {error}");
                 return ExitCode::FAILURE;
             }
         }
         _ => {
             return bench_harness::main(|options| {
-                if is_simulated() && options.scale.is_timed() {
-                    return Err(
-                        "the simulated driver's times mean nothing; run the smoke test".into()
-                    );
-                }
+                refuse_simulated(options.scale.is_timed())?;
                 if options.json { contender::run(options) } else { table::print(options) }
             });
         }
     }
     ExitCode::SUCCESS
+}
+
+fn refuse_simulated(is_timed: bool) -> Result {
+    if is_timed && is_simulated() {
+        return Err("the simulated driver's times mean nothing; run the smoke test".into());
+    }
+    Ok(())
 }
 
 /// The workloads of a group run together within the kit's time for one part.

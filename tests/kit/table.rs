@@ -183,7 +183,7 @@ fn multiplications(workload: Workload, case: &Case) -> Option<usize> {
     Some(products * case.inputs[0].data.len() * case.inputs[1].shape[1])
 }
 
-fn duration(seconds: f64) -> String {
+pub fn duration(seconds: f64) -> String {
     if seconds < 1e-3 {
         format!("{:.1} µs", seconds * 1e6)
     } else {

@@ -13,6 +13,7 @@ const R_16F: c_int = 2;
 const R_16BF: c_int = 14;
 const COMPUTE_32F: c_int = 68;
 const COMPUTE_64F: c_int = 70;
+const COMPUTE_32F_FAST_TF32: c_int = 77;
 
 type Stream = *mut c_void;
 
@@ -50,7 +51,7 @@ extern "C" fn cublasSetStream_v2(handle: &mut Stream, stream: Stream) -> c_int {
     SUCCESS
 }
 
-/// Takes only the default mode, with or without the flag against reduced precision: never TF32.
+/// Takes only the default mode, with or without the flag against reduced precision.
 #[unsafe(no_mangle)]
 extern "C" fn cublasSetMathMode(_handle: &Stream, mode: c_int) -> c_int {
     if mode & !16 == 0 { SUCCESS } else { INVALID_VALUE }
@@ -62,6 +63,11 @@ fn planted_status() -> c_int {
     let listed = std::env::var("SIM_GPU_CUBLAS_STATUSES").unwrap_or("0".into());
     let status = listed.split(',').cycle().nth(CALLS.fetch_add(1, Ordering::Relaxed));
     status.and_then(|status| status.parse().ok()).expect("a status is a number")
+}
+
+/// Rounds to 10 bits after the point.
+fn as_tf32(value: f64) -> f64 {
+    if value.is_nan() { value } else { f32::from_bits(((value as f32).to_bits() + 0x1000) & !0x1fff).into() }
 }
 
 /// One column-major matrix on the device.
@@ -136,6 +142,7 @@ unsafe extern "C" fn cublasGemmStridedBatchedEx(
 ) -> c_int {
     let is_supported = match (compute, a_type, c_type) {
         (COMPUTE_64F, R_64F, R_64F) | (COMPUTE_32F, R_32F | R_16F | R_16BF, R_32F) => true,
+        (COMPUTE_32F_FAST_TF32, R_32F, R_32F) => true,
         (COMPUTE_32F, R_16F | R_16BF, _) => c_type == a_type,
         _ => false,
     };
@@ -168,7 +175,10 @@ unsafe extern "C" fn cublasGemmStridedBatchedEx(
         };
         let a = read(matrix(a, a_type, lda, a_stride), a_shape);
         let b = read(matrix(b, b_type, ldb, b_stride), b_shape);
-        let at = |x: &[Vec<f64>], op, i: usize, j: usize| if op == 0 { x[j][i] } else { x[i][j] };
+        let at = |x: &[Vec<f64>], op, i: usize, j: usize| {
+            let factor = if op == 0 { x[j][i] } else { x[i][j] };
+            if compute == COMPUTE_32F_FAST_TF32 { as_tf32(factor) } else { factor }
+        };
         let c = matrix(c, c_type, ldc, c_stride);
         for j in 0..n as usize {
             // With a `beta` of 0, C need not hold numbers.

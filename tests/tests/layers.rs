@@ -10,7 +10,8 @@ const LAYERS: &[&str] = &[
 ];
 
 /// The only files outside `backend` that may name a kind of device: they are about that kind.
-const ABOUT_CUDA: &[&str] = &["tensor/cuda.rs", "prelude.rs"];
+const ABOUT_CUDA: &[&str] =
+    &["tensor/cuda.rs", "tensor/cudarc.rs", "operand/cudarc.rs", "prelude.rs"];
 
 fn root() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../runtime/src")

@@ -41,6 +41,8 @@ pub struct EntryPoint {
     pub params: Vec<Param>,
     /// Whether it takes the address of a table of its parameters, in their place.
     pub params_in_table: bool,
+    /// Whether it takes the table of a [`Batch`](super::Batch), in their place.
+    pub is_batched: bool,
     /// The loop that is spread over the grid.
     pub grid: Walk,
     /// The loops that are spread over a team.

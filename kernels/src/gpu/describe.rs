@@ -136,6 +136,7 @@ impl<'a> Describer<'a> {
             axis_count: nest.sizes.len(),
             params: std::mem::take(&mut self.params),
             params_in_table: bytes > PARAMETER_BYTES,
+            is_batched: false,
             grid,
             walks,
             team,
@@ -181,6 +182,11 @@ impl<'a> Describer<'a> {
     fn node(&mut self, id: NodeId) -> Node {
         let node = &self.nest.nodes[id];
         let kind = match &node.kind {
+            kernel::NodeKind::Number(_, Some(operand)) if operand.is_loose => {
+                let (ty, owner) = (ParamType::Number(node.dtype), operand.name);
+                let param = Param { ty, owner, role: "", axis: None };
+                NodeKind::Number(self.param(param, Argument::Plain(operand.id, node.dtype)))
+            }
             kernel::NodeKind::Number(number, operand) => {
                 let word = u64::from_ne_bytes(number.bytes(node.dtype).0);
                 let name = operand.map_or(("", "number"), |operand| (operand.name, ""));
@@ -252,9 +258,11 @@ impl<'a> Describer<'a> {
 
     fn place(&mut self, address: &'a Address, ty: fn(DType) -> ParamType, constant: i64) -> Place {
         let Buffer { name: owner, dtype, address: base, .. } = self.buffers[address.buffer];
-        let first = base.wrapping_add_signed(constant.wrapping_mul(dtype.size() as i64));
-        let in_scratch = address.buffer >= self.first_scratch;
-        let first = if in_scratch { Argument::Scratch(first) } else { Argument::Word(first) };
+        let offset = constant.wrapping_mul(dtype.size() as i64) as u64;
+        let first = match address.buffer >= self.first_scratch {
+            true => Argument::Scratch(base.wrapping_add(offset)),
+            false => Argument::Buffer(address.buffer, offset),
+        };
         let pointer = self.param(Param { ty: ty(dtype), owner, role: "", axis: None }, first);
 
         let stride = Param { ty: ParamType::Index, owner, role: "stride", axis: None };

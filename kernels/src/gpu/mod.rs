@@ -4,6 +4,7 @@
 //! `describe` separates what the source depends on, a [`Code`], from the arguments. Those three run
 //! at every launch, and know no GPU language. `cuda` turns a `Code` into CUDA C++.
 
+mod batch;
 mod code;
 mod cuda;
 mod describe;
@@ -15,10 +16,13 @@ mod stages;
 mod tests;
 mod traffic;
 
+pub use batch::{Batch, BatchLaunch, Member};
 pub use code::Code;
 pub(crate) use sort::least_scratch_to_sort;
 
-use crate::kernel::{Buffer, Kernel};
+use crate::DType;
+use crate::kernel::{Buffer, BufferId, Kernel};
+use crate::program::TensorId;
 
 /// What runs one kernel: launches, in order, on one stream.
 #[derive(Clone, Debug, Default)]
@@ -47,6 +51,10 @@ enum Argument {
     Word(u64),
     /// An address, as its distance from the scratch block's.
     Scratch(u64),
+    /// An address, as its distance from a buffer's.
+    Buffer(BufferId, u64),
+    /// A plain operand, in this dtype.
+    Plain(TensorId, DType),
 }
 
 impl Launches {
@@ -80,10 +88,18 @@ impl Launches {
 impl Launch {
     /// One word for each parameter, given the scratch block's address. A narrower parameter is in
     /// its word's first bytes, so the driver takes a pointer to each word.
-    pub fn arguments(&self, scratch: u64) -> Vec<u64> {
+    ///
+    /// Since the plan was made, the kernel's loose numbers and the buffers' addresses may have
+    /// changed, but not their alignments.
+    pub fn arguments(&self, kernel: &Kernel, buffers: &[Buffer], scratch: u64) -> Vec<u64> {
         let word = |argument: &Argument| match *argument {
             Argument::Word(word) => word,
             Argument::Scratch(offset) => scratch.wrapping_add(offset),
+            Argument::Buffer(buffer, offset) => buffers[buffer].address.wrapping_add(offset),
+            Argument::Plain(operand, dtype) => {
+                let own = kernel.plain_operands().find(|it| it.0 == operand);
+                u64::from_ne_bytes(own.expect("it is the plan's kernel").1.bytes(dtype).0)
+            }
         };
         self.arguments.iter().map(word).collect()
     }

@@ -208,6 +208,11 @@ impl Lowering<'_> {
             let value = self.element(tensor, &recipe, &positions, nesting);
             self.store(Access { buffer, positions }, value);
             return self.note_overwrite(target, tensor);
+        } else if let Some(pick) = self.pick(tensor) {
+            let (positions, axes) = self.new_place(buffer, None);
+            let nesting = self.open_job(axes);
+            let value = self.picked(tensor, pick, &positions, nesting);
+            return self.store(Access { buffer, positions }, value);
         }
         let source = &self.request.program.tensors[tensor].source;
         let Source::Write(kind, _, write) = source else {

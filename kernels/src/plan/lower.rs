@@ -3,7 +3,7 @@
 use super::jobs::{BufferUses, Job, JobKind};
 use super::pool::{AxisUse, NodePool};
 use super::reads::Reads;
-use super::recipe::{Coordinates, OVERFLOWED, Recipe};
+use super::recipe::{Coordinates, OVERFLOWED, Recipe, reaches_each_element};
 use super::reductions::Nesting;
 use super::saving::Saving;
 use super::shapes::Shapes;
@@ -39,7 +39,7 @@ pub(super) struct Status {
     /// That reader computes it as a matrix product, which is too costly to repeat for the tape.
     pub is_fused_product: bool,
     /// The user sees its elements, so they are rounded to its dtype.
-    is_visible: bool,
+    pub is_visible: bool,
     /// The next version of the same tensor, if that could take over its memory.
     pub successor: Option<TensorId>,
     pub buffer: Option<BufferId>,
@@ -336,6 +336,13 @@ impl Lowering<'_> {
         let node = recipe.and_then(|recipe| match is_fleeting {
             true => Some(self.element(tensor, &recipe, &key.1, nesting)),
             false => self.inline(tensor, &recipe, &key.1, nesting),
+        });
+        let node = node.or_else(|| {
+            let pick = self.pick(tensor).filter(|_| self.job.depth <= MAX_INLINING_DEPTH)?;
+            reaches_each_element(&key.1, &self.shapes.tensor(tensor), &self.pool.sizes)
+                .then_some(())?;
+            self.tensors[tensor].inlined_by = Some(self.defining);
+            Some(self.picked(tensor, pick, &key.1, nesting))
         });
         self.job.depth -= 1;
         if let Some(node) = node {

@@ -12,6 +12,7 @@ mod group;
 mod jobs;
 mod limits;
 mod lower;
+mod picks;
 mod pool;
 mod products;
 mod provable;
@@ -28,6 +29,7 @@ mod verify;
 
 pub use bounds::Check;
 pub use crop::Crop;
+pub use recipe::reaches_each_element;
 
 use crate::kernel::{BufferId, Instance, Kernel};
 use crate::program::{Influence, Program, Rule, TensorId};
@@ -178,6 +180,8 @@ pub struct Thresholds {
     pub stores_costly_maps: bool,
     /// Whether a matrix product is as fast inside a kernel that computes its factors and uses its result.
     pub fuses_products: bool,
+    /// Whether a scatter costs more than comparing each element's position with the one it adds to.
+    pub has_costly_scatters: bool,
 }
 
 impl Thresholds {
@@ -189,6 +193,7 @@ impl Thresholds {
         has_loose_integers: true,
         stores_costly_maps: true,
         fuses_products: true,
+        has_costly_scatters: false,
     };
     /// For a GPU, where a row gets one block.
     pub const GPU: Self = Self {
@@ -198,6 +203,7 @@ impl Thresholds {
         has_loose_integers: false,
         stores_costly_maps: false,
         fuses_products: false,
+        has_costly_scatters: true,
     };
 }
 

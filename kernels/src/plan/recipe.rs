@@ -146,11 +146,7 @@ impl Position {
 }
 
 /// Whether these positions, over axes of these `sizes`, reach each element of `shape` and no more.
-pub(super) fn reaches_each_element(
-    positions: &[Position],
-    shape: &[usize],
-    sizes: &[usize],
-) -> bool {
+pub fn reaches_each_element(positions: &[Position], shape: &[usize], sizes: &[usize]) -> bool {
     let mut seen = AxisSet::EMPTY;
     positions.iter().zip(shape).all(|(position, &len)| {
         position.lookups.is_empty()

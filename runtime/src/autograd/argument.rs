@@ -1,9 +1,9 @@
 //! An operand as the launch sees it: borrowed, and free of types.
 
 use super::{History, Part, RawTensor, is_recording};
-use crate::Shape;
 use crate::backend::Device;
 use crate::storage::{Array, Layout, RawView};
+use crate::{Error, Result, Shape};
 use tensor_fn_kernels::Number;
 use tensor_fn_kernels::plan::{Backing, OperandInfo, Update};
 
@@ -31,6 +31,9 @@ pub(crate) enum Data<'a> {
     View(RawView<'a>),
     /// The same, to be written. No two positions share an element.
     ViewMut(RawView<'a>),
+    /// Another library's memory, on a device that cannot be used for this reason.
+    #[cfg_attr(not(feature = "cudarc"), allow(dead_code, reason = "no other operand can fail"))]
+    Refused(Error),
 }
 
 /// The history of the tensor that a view is a part of, and where in it the view lies.
@@ -74,6 +77,7 @@ impl<'a> Argument<'a> {
             Data::TensorMut(tensor) => Data::TensorMut(tensor),
             Data::View(view) => Data::View(view.clone()),
             Data::ViewMut(view) => Data::ViewMut(view.clone()),
+            Data::Refused(error) => Data::Refused(error.clone()),
         };
         Argument {
             data,
@@ -109,7 +113,7 @@ impl<'a> Argument<'a> {
     pub(crate) fn plain_elements(&self) -> Option<(&Layout, u64)> {
         let array: &Array = match &self.data {
             _ if self.padded.is_some() => return None,
-            Data::Number(_) => return None,
+            Data::Number(_) | Data::Refused(_) => return None,
             Data::Tensor(tensor) if tensor.history.is_none() || !is_recording() => tensor,
             Data::TensorMut(tensor)
                 if (tensor.history.is_none() || (!is_recording() && tensor.leaf().is_some()))
@@ -123,6 +127,11 @@ impl<'a> Argument<'a> {
             }
         };
         array.is_on_host().then(|| (&array.layout, array.address()))
+    }
+
+    /// Fails if its elements could not be borrowed.
+    pub(crate) fn check(&self) -> Result<()> {
+        if let Data::Refused(error) = &self.data { Err(error.clone()) } else { Ok(()) }
     }
 
     pub(crate) fn is_file(&self) -> bool {
@@ -167,7 +176,7 @@ impl<'a> Argument<'a> {
             Data::Number(number) => return OperandInfo::Number(*number),
             Data::TensorMut(tensor) if tensor.is_writable() => Update::Either,
             Data::Tensor(_) | Data::TensorMut(_) | Data::View(_) => Update::Replace,
-            Data::ViewMut(_) => Update::InPlace,
+            Data::ViewMut(_) | Data::Refused(_) => Update::InPlace,
         };
         let backing = match self.padded {
             Some(_) => Backing::Padded(self.stored_shape().into()),

@@ -2,11 +2,12 @@
 
 use super::host::Block;
 use super::{Contents, Handle};
-use crate::{Element, Result};
+use crate::{DType, Element, Result};
 use std::cell::UnsafeCell;
 use std::mem::MaybeUninit;
 use std::ptr::with_exposed_provenance_mut;
 use std::sync::Arc;
+use tensor_fn_kernels::kernel::Interval;
 
 /// Data up to this size shares one allocation with its reference count.
 const INLINE_BYTES: usize = 512;
@@ -18,6 +19,17 @@ pub(crate) struct Memory {
     len: usize,
     bytes: Bytes,
     inline: UnsafeCell<MaybeUninit<[u64; INLINE_BYTES / 8]>>,
+}
+
+/// What the host knows of the integers that fill an allocation on a device. It can prove positions
+/// to be in range, with no wait for the device.
+#[derive(Clone)]
+pub(crate) struct KnownIntegers {
+    pub dtype: DType,
+    /// Each element is within it.
+    pub interval: Interval,
+    /// The same bytes on the host.
+    pub copy: Option<Arc<Memory>>,
 }
 
 enum Bytes {

@@ -9,10 +9,11 @@ mod memory;
 mod placement;
 
 pub use cuda::Cuda;
+pub(crate) use cuda::in_few_launches;
 pub use device::Device;
 pub use host::{Cpu, empty_cache};
 pub(crate) use host::{HOST_BUDGET, empty_vec, out_of_memory};
-pub(crate) use memory::Memory;
+pub(crate) use memory::{KnownIntegers, Memory};
 pub use placement::{Anywhere, Join, Placement, Site};
 
 use crate::Result;
@@ -60,6 +61,11 @@ pub(crate) trait Backend: Display {
     /// As for [`submit`](Self::submit).
     unsafe fn try_scatter(&self, _: Task<'_>, _: Bindings<'_>) -> Result<bool> {
         Ok(false)
+    }
+
+    /// Whether its memory can [copy](DeviceMemory::copy_from) from another device's.
+    fn copies_from(&self, _: &Device) -> bool {
+        false
     }
 
     /// Waits for all that was queued.
@@ -124,11 +130,20 @@ pub(crate) trait DeviceMemory: Any + Send + Sync + RefUnwindSafe {
     /// Fills `target` from `offset`, after all queued writes.
     fn download(&self, offset: usize, target: &mut [MaybeUninit<u8>]) -> Result<()>;
 
-    /// Starts to copy `bytes` from `from` of `source`, on the same device, to `to`.
+    /// Starts to copy `bytes` from `from` of `source` to `to`. The source is on this device, or on
+    /// one that it [copies from](Backend::copies_from).
     fn copy_from(&self, to: usize, source: &Handle, from: usize, bytes: usize) -> Result<()>;
 
-    /// Waits for the queued work on it.
+    /// Waits for the queued writes to it.
     fn wait(&self) -> Result<()>;
+
+    /// What was last [noted](Self::note_integers), unless anything may have written to it since.
+    fn known_integers(&self) -> Option<KnownIntegers> {
+        None
+    }
+
+    /// Notes what so many of its bytes hold once all queued writes have happened, if that is all.
+    fn note_integers(&self, _bytes: usize, _: KnownIntegers) {}
 
     /// A range whose work does not wait for that of other parts.
     ///

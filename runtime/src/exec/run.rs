@@ -1,6 +1,8 @@
 //! Takes a plan's steps, each in one chunk or in many, and gives each buffer its memory for as long
 //! as the steps need it.
 
+mod positions;
+
 use super::plans::Planned;
 use super::stream::Stream;
 use super::{Route, refusal};
@@ -194,6 +196,7 @@ impl<'a, 'call> Run<'a, 'call> {
         let Planned { plan, first_write, last_uses, .. } = self.planned;
         plan.kept().try_for_each(|buffer| self.allocate(buffer, None))?;
         let is_queued = self.stream.is_none() && !self.call.route.device.is_host();
+        let mut positions = is_queued.then(|| self.settle_positions()).transpose()?;
         let mut batch = 0..0;
         while batch.end < plan.steps.len() {
             let (next, rest) = (batch.end, &plan.steps[batch.end..]);
@@ -207,6 +210,8 @@ impl<'a, 'call> Run<'a, 'call> {
             batch = next..next + count;
             if rest[0].check.is_none() {
                 self.kernels(batch.clone())?;
+            } else if let Some(positions) = &mut positions {
+                self.measure(next, positions)?;
             } else if self.deferred_checks().is_none_or(|(checks, _)| !checks.contains(&next)) {
                 self.check(next)?;
             }
@@ -216,6 +221,7 @@ impl<'a, 'call> Run<'a, 'call> {
                 }
             }
         }
+        positions.inspect(|positions| self.note_intervals(positions));
         Ok(())
     }
 

@@ -85,6 +85,7 @@ impl Formula {
         has_run: Option<Duration>,
     ) -> Result<()> {
         let Self { program, instance } = self;
+        arguments.iter().try_for_each(Argument::check)?;
         let placed = arguments.iter().enumerate().filter_map(|(at, one)| Some((at, one.device()?)));
         let route = Route::choose(program, placed, arguments.iter().any(Argument::is_file))?;
         let tracked = autograd::tracked_operands(program, arguments)?;

@@ -1,6 +1,8 @@
 //! What a formula can read and update.
 
 mod borrowed;
+#[cfg(feature = "cudarc")]
+mod cudarc;
 mod literal;
 #[cfg(feature = "ndarray")]
 mod ndarray;

@@ -63,6 +63,10 @@ impl Adam {
 }
 
 impl Algorithm for Options {
+    fn moments(&self) -> usize {
+        2
+    }
+
     fn update<T: Float, C: Float>(
         &self,
         p: &mut Tensor<T>,
@@ -74,7 +78,7 @@ impl Algorithm for Options {
         let rate = lr / (1.0 - beta1.powf(step));
         let correction = (1.0 - beta2.powf(step)).sqrt();
         let (gain1, gain2, keep) = (1.0 - beta1, 1.0 - beta2, 1.0 - lr * weight_decay);
-        let [m, v] = state.moments::<T, C, 2>(p)?;
+        let [m, v] = state.moments::<C, 2>();
         // `detach` spares the build a gradient that could never be asked for.
         try_tensor_fn! {
             let slope = g as C;

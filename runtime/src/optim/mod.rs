@@ -1,4 +1,5 @@
-//! Optimisers. A step is one fused kernel for each parameter, in place.
+//! Optimisers. A step is one fused kernel for each parameter, in place. A CUDA GPU runs
+//! those of about 60 parameters in one launch.
 //!
 //! ```
 //! use tensor_fn::optim::Adam;
@@ -32,10 +33,11 @@ pub use adam::Adam;
 pub use sgd::Sgd;
 
 use crate::autograd::Leaf;
+use crate::backend::in_few_launches;
 use crate::element::with_float;
 use crate::storage::Array;
 use crate::tensor::RawTensor;
-use crate::{Error, ErrorKind, Float, Result, Tensor, no_grad};
+use crate::{Error, ErrorKind, Float, Result, Tensor, explain, no_grad};
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 
@@ -99,6 +101,11 @@ use step_methods;
 
 /// One optimiser's formula.
 trait Algorithm {
+    /// How many running averages it keeps for each parameter.
+    fn moments(&self) -> usize;
+
+    /// Runs one formula, and does nothing else with its tensors.
+    ///
     /// `C` is the type that `T` computes in. Moments are kept in it, as a half's would underflow.
     fn update<T: Float, C: Float>(
         &self,
@@ -117,20 +124,21 @@ struct LeafState {
 }
 
 impl LeafState {
-    /// The running averages, which start at zero and follow the parameter between devices.
-    fn moments<T: Float, C: Float, const N: usize>(
-        &mut self,
-        of: &Tensor<T>,
-    ) -> Result<[&mut Tensor<C>; N]> {
+    /// The running averages start at zero, and follow the parameter between devices.
+    fn prepare(&mut self, count: usize, of: &Array) -> Result<()> {
         let device = of.device();
-        while self.moments.len() < N {
-            self.moments.push(Array::zeros(C::DTYPE, of.shape(), &device)?.into());
+        while self.moments.len() < count {
+            self.moments.push(Array::zeros(of.dtype.compute(), of.shape(), &device)?.into());
         }
         for moment in &mut self.moments {
             *moment = moment.to_device(&device)?;
         }
+        Ok(())
+    }
+
+    fn moments<C: Float, const N: usize>(&mut self) -> [&mut Tensor<C>; N] {
         let mut moments = self.moments.iter_mut().map(Tensor::from_raw_mut);
-        Ok(std::array::from_fn(|_| moments.next().expect("there are `N` by now")))
+        std::array::from_fn(|_| moments.next().expect("they have been prepared"))
     }
 }
 
@@ -155,26 +163,48 @@ impl LeafStates {
             leaves.push(parameter.__raw().leaf().cloned().ok_or_else(|| no_leaf(at))?);
         }
         self.0.retain(|_, state| state.leaf.strong_count() > 0);
-        let mut stepped = HashMap::<usize, Array>::new();
-        for (parameter, leaf) in parameters.iter_mut().zip(leaves) {
-            let (p, address) = (parameter.__raw(), Arc::as_ptr(&leaf).addr());
+        // Whatever copies is done first, so that a GPU can then launch the updates together.
+        let (mut due, mut twins) = (Vec::new(), Vec::new());
+        let mut firsts = HashMap::<usize, usize>::new();
+        for (at, (parameter, leaf)) in parameters.iter_mut().zip(&leaves).enumerate() {
+            let (p, address) = (parameter.__raw(), Arc::as_ptr(leaf).addr());
             // Tied weights are clones of one leaf, which takes one step.
-            if let Some(twin) = stepped.get(&address) {
-                p.array = twin.to_device(&p.device())?;
-                continue;
+            if let Some(&first) = firsts.get(&address) {
+                twins.push((at, first));
+            } else if let Some(gradient) = p.gradient()? {
+                let state = self.0.entry(address).or_insert_with(|| LeafState {
+                    leaf: Arc::downgrade(leaf),
+                    steps: 0,
+                    moments: Vec::new(),
+                });
+                state.prepare(algorithm.moments(), p)?;
+                firsts.insert(address, at);
+                due.push((at, gradient));
             }
-            let Some(g) = p.gradient()? else { continue };
-            let state = self.0.entry(address).or_insert_with(|| LeafState {
-                leaf: Arc::downgrade(&leaf),
-                steps: 0,
-                moments: Vec::new(),
-            });
-            no_grad(|| with_float!(p.dtype, update(algorithm, p, g, state)))?;
-            state.steps += 1;
-            *leaf.gradient() = None;
-            stepped.insert(address, p.array.clone());
         }
-        Ok(())
+
+        let mut is_stepped = vec![false; parameters.len()];
+        let update_all = || {
+            due.into_iter().try_for_each(|(at, gradient)| {
+                let (p, leaf) = (parameters[at].__raw(), &leaves[at]);
+                let state = self.0.get_mut(&Arc::as_ptr(leaf).addr()).expect("it was prepared");
+                with_float!(p.dtype, update(algorithm, p, gradient, state))?;
+                (state.steps, *leaf.gradient(), is_stepped[at]) = (state.steps + 1, None, true);
+                Ok(())
+            })
+        };
+        let outcome = no_grad(|| match explain::is_watching() {
+            // It times each kernel by itself.
+            true => update_all(),
+            // SAFETY: an update is one formula.
+            false => unsafe { in_few_launches(update_all) },
+        });
+        for (at, first) in twins.into_iter().filter(|twin| is_stepped[twin.1]) {
+            let stepped = parameters[first].__raw().array.clone();
+            let p = parameters[at].__raw();
+            p.array = stepped.to_device(&p.device())?;
+        }
+        outcome
     }
 }
 

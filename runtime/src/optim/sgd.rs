@@ -52,6 +52,10 @@ impl Sgd {
 }
 
 impl Algorithm for Options {
+    fn moments(&self) -> usize {
+        usize::from(self.momentum != 0.0)
+    }
+
     fn update<T: Float, C: Float>(
         &self,
         p: &mut Tensor<T>,
@@ -63,7 +67,7 @@ impl Algorithm for Options {
         if momentum == 0.0 {
             return try_tensor_fn!(*p = detach(p * keep - lr * g));
         }
-        let [velocity] = state.moments::<T, C, 1>(p)?;
+        let [velocity] = state.moments::<C, 1>();
         try_tensor_fn! {
             *velocity = detach(momentum * velocity + g as C);
             *p = detach(p as C * keep - lr * velocity) as T;

@@ -6,6 +6,7 @@ use crate::shape::element_count;
 use crate::{DType, Element, Result};
 use std::sync::Arc;
 use std::sync::atomic::{Ordering, fence};
+use tensor_fn_kernels::kernel::Interval;
 
 /// A tensor's data. Its memory holds only initialised elements, and its layout stays inside.
 #[derive(Clone)]
@@ -55,7 +56,9 @@ impl Array {
 
     pub(crate) fn zeros(dtype: DType, shape: &[usize], device: &Device) -> Result<Self> {
         // SAFETY: zero bytes are a value of each dtype.
-        unsafe { Self::new(dtype, shape, device, Contents::Zeros) }
+        let zeros = unsafe { Self::new(dtype, shape, device, Contents::Zeros) }?;
+        zeros.note_interval(Interval::only(0));
+        Ok(zeros)
     }
 
     /// Takes over the vector, which the layout must stay inside.

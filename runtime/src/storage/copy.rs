@@ -43,6 +43,7 @@ impl Array {
         unsafe {
             let copy = Self::uninit(self.dtype, self.shape(), &self.device())?;
             copy.as_view().rearrange_from(&self.as_view())?;
+            copy.note_copy_of([self.as_view()]);
             Ok(copy)
         }
     }
@@ -73,13 +74,17 @@ impl RawView<'_> {
         let (dtype, shape) = (self.dtype, &self.layout.shape[..]);
         // SAFETY: the view borrows its elements, and each branch writes all of the new array.
         unsafe {
-            if device.is_host() || *device == self.device() {
+            let is_peer = || device.backend().copies_from(&self.device());
+            if device.is_host() || *device == self.device() || is_peer() {
                 let copy = Array::uninit(dtype, shape, device)?;
                 copy.as_view().copy_from(self)?;
+                copy.note_copy_of([self.clone()]);
                 Ok(copy)
             } else if self.is_on_host() && self.layout.is_contiguous() {
                 explain::count(|counts| counts.traffic.uploaded += self.bytes());
-                Array::new(dtype, shape, device, Contents::CopyOf(self.as_slice()))
+                let copy = Array::new(dtype, shape, device, Contents::CopyOf(self.as_slice()))?;
+                copy.note_upload_of(self);
+                Ok(copy)
             } else {
                 self.copy_to(&Device::cpu())?.as_view().copy_to(device)
             }
@@ -98,7 +103,8 @@ impl RawView<'_> {
     }
 
     /// Overwrites these elements with those of `source`, which has the same dtype and shape. It is
-    /// on the same device, or else this view is contiguous and on the host.
+    /// on the same device, or else this view is contiguous, and on the host or on a device that
+    /// copies from the source's.
     ///
     /// # Safety
     /// The caller must have exclusive access to these elements, which need not be initialised.
@@ -123,6 +129,10 @@ impl RawView<'_> {
                 }
                 (Location::Device(to), Location::Device(from)) if flat => {
                     to.copy_from(self.offset_in(to), from, source.offset_in(from), bytes)
+                }
+                (Location::Device(to), Location::Device(from)) if to.device() != from.device() => {
+                    assert!(self.layout.is_contiguous());
+                    self.copy_from(&source.copied()?.as_view())
                 }
                 _ => self.store(NewElements::CopyOf(source)),
             }

@@ -2,13 +2,13 @@
 //! sums of gradients.
 
 use super::copy::SERIAL_BYTES;
-use super::{Array, Location, RawView};
+use super::{Array, Layout, Location, RawView};
 use crate::backend::{Bindings, Device, Task};
 use crate::{DType, Element, Result, explain};
 use std::mem::MaybeUninit;
 use std::ops::Add;
 use tensor_fn_kernels::cpu::library;
-use tensor_fn_kernels::kernel::{AxisSet, Buffer, Input, Kernel, Node, NodeKind};
+use tensor_fn_kernels::kernel::{AxisSet, Buffer, Input, Interval, Kernel, Node, NodeKind};
 use tensor_fn_kernels::{Number, Op};
 
 /// What to store in each element of a view. Other views have its shape and device.
@@ -23,14 +23,22 @@ pub(super) enum NewElements<'a> {
 
 impl Array {
     pub(crate) fn full<T: Element>(shape: &[usize], value: T, device: &Device) -> Result<Self> {
-        // SAFETY: either branch writes every element, and the new array has no other owner.
+        // SAFETY: each branch writes every element, and the new array has no other owner.
         unsafe {
+            if !device.is_host() && shape.iter().all(|&size| size == 1) {
+                // One number, such as the seed of `backward`, is not worth a kernel.
+                let layout = Layout::contiguous(shape);
+                return RawView::on_host(T::DTYPE, &raw const value, layout).copy_to(device);
+            }
             let array = Self::uninit(T::DTYPE, shape, device)?;
             if array.is_on_host() && array.bytes() <= SERIAL_BYTES {
                 array.as_view().as_mut_slice().fill(MaybeUninit::new(value));
             } else {
                 let bytes = std::slice::from_raw_parts((&raw const value).cast(), size_of::<T>());
                 array.as_view().store(NewElements::Bits(unsigned(bytes)))?;
+                if let Number::Int(value) = value.to_number() {
+                    array.note_interval(Interval::only(value));
+                }
             }
             Ok(array)
         }

@@ -5,6 +5,7 @@ mod array;
 mod copy;
 mod elementwise;
 mod file;
+mod integers;
 mod layout;
 mod relayout;
 mod transfer;

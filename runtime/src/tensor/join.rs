@@ -99,6 +99,7 @@ fn concatenate(tensors: &[&RawTensor], axis: isize) -> Result<RawTensor> {
         }
         joined
     };
+    joined.note_copy_of(tensors.iter().map(|tensor| tensor.as_view()));
     Ok(RawTensor::derived(joined, tensors, move |place, gradient| {
         Ok(gradient.with_layout(gradient.layout.region(&regions[place])))
     }))

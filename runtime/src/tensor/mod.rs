@@ -2,6 +2,8 @@
 
 mod create;
 mod cuda;
+#[cfg(feature = "cudarc")]
+pub(crate) mod cudarc;
 mod digits;
 mod display;
 mod gradient;

@@ -18,6 +18,8 @@ pub struct Counters {
     pub pinned_allocations: u64,
     /// Kernels launched.
     pub launches: u64,
+    /// Calls of the driver's entry points, launches included.
+    pub driver_calls: u64,
     /// Modules loaded.
     pub module_loads: u64,
     /// Calls that make the host wait for a device, whether or not it was busy.
@@ -30,7 +32,8 @@ pub struct Counters {
     pub bytes_uploaded: u64,
     /// Bytes copied from device to host.
     pub bytes_downloaded: u64,
-    /// Bytes copied from device to device.
+    /// Bytes copied from device to device. Between two that are not linked, they count as
+    /// downloaded and uploaded instead.
     pub bytes_copied: u64,
     /// Copies from or to host memory that is not pinned.
     pub pageable_copies: u64,

@@ -12,6 +12,8 @@ pub struct Settings {
     pub pools: bool,
     /// Whether a program may create pools of its own.
     pub new_pools: bool,
+    /// Whether the devices can reach each other's memory.
+    pub peers: bool,
     pub seed: u64,
 }
 
@@ -24,6 +26,7 @@ impl Settings {
             driver_version: number("SIM_GPU_DRIVER_VERSION", 13050),
             pools: number("SIM_GPU_POOLS", 1) != 0,
             new_pools: number("SIM_GPU_NEW_POOLS", 1) != 0,
+            peers: number("SIM_GPU_PEERS", 1) != 0,
             seed: number("SIM_GPU_SEED", 0),
         }
     }

@@ -125,3 +125,27 @@ fn simulated_failure_is_an_error() {
         assert!(error.kind() == ErrorKind::Driver && error.to_string().contains("13"), "{error}");
     });
 }
+
+#[test]
+#[ignore = "needs a CUDA driver and cuBLAS"]
+fn tf32_is_used_only_while_it_is_allowed() {
+    with_cublas("0", || {
+        let gpu = Cuda::new(0).unwrap();
+        // Its last bit is below those of TF32.
+        let value = 1.0 + 2f64.powi(-13);
+        fn element<T: Float>(value: f64) -> T {
+            let [a, b] = [value, 1.0].map(|it| Tensor::full([64, 64], T::from_f64(it)));
+            let [a, b] =
+                [a, b].map(|it| it.into_any_shape().to(&Device::cuda(0).unwrap()).unwrap());
+            plain(a, b).at([3, 5])
+        }
+        assert_eq!(f64::from(element::<f32>(value)), 64.0 * value);
+        gpu.allow_tf32(true);
+        assert_eq!(element::<f64>(value), 64.0 * value);
+        // The real library may, and need not.
+        let rounded = f64::from(element::<f32>(value));
+        assert!(rounded == 64.0 || (!is_simulated() && rounded == 64.0 * value), "{rounded}");
+        gpu.allow_tf32(false);
+        assert_eq!(f64::from(element::<f32>(value)), 64.0 * value);
+    });
+}

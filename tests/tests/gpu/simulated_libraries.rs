@@ -161,3 +161,14 @@ fn a_card_that_cuda_13_dropped_gets_cublas_12() {
         });
     }
 }
+
+#[test]
+#[ignore = "needs the simulated CUDA driver"]
+fn cudarcs_buffer_in_a_formula_is_an_error_without_nvrtc() {
+    alone(&[("LD_LIBRARY_PATH", &without_library("libnvrtc.")), NO_TOOLKIT, NO_PYTHON], || {
+        let stream = cudarc::driver::CudaContext::new(0).unwrap().default_stream();
+        let mut x = stream.alloc_zeros::<f32>(4).unwrap();
+        let error = try_tensor_fn!(x += 1.0).unwrap_err();
+        assert!(error.to_string().contains("pip install nvidia-cuda-nvrtc"), "{error}");
+    });
+}

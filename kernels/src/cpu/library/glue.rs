@@ -29,6 +29,7 @@ bodies! {
     Select<L>(point) -> L = L::select(point.input(0), point.input(1), point.input(2));
     Keep<L>(point) -> L = L::select(point.input(0), L::add(point.input(1), L::from_f32(0.0)), L::from_f32(-0.0));
     Within<L>(point) -> bool = (point.input::<L>(1) <= point.input(0)) & (point.input::<L>(0) < point.input(2));
+    Equal<L>(point) -> bool = point.input::<L>(0) == point.input(1);
     Convert<A, B>(point) -> B = A::convert(point.input(0));
 }
 
@@ -97,6 +98,14 @@ pub fn keep(dtype: DType) -> Function {
         false => (&[DType::F32, DType::Bool], Loops::of::<Keep<f32>>()),
     };
     Function { body: BODY, dtypes, loops, formula: None }
+}
+
+/// Whether two positions are equal.
+pub fn equal() -> Function {
+    const BODY: &Body =
+        &[input(0, 0), input(1, 0), Instruction::Op(Op::Eq, Arguments::new(&[0, 1]), 1)];
+    let dtypes = &[DType::I64, DType::Bool];
+    Function { body: BODY, dtypes, loops: Loops::of::<Equal<i64>>(), formula: None }
 }
 
 /// The two bodies differ only in their addresses.

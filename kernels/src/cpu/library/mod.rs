@@ -5,5 +5,5 @@ mod glue;
 mod philox;
 
 pub use functions::loops;
-pub use glue::{convert, function, is_ragged, keep, within};
+pub use glue::{convert, equal, function, is_ragged, keep, within};
 pub use philox::random_bits;

@@ -22,7 +22,7 @@ use crate::DType;
 const OPS: &str = include_str!("ops.cuh");
 const LANES: &str = include_str!("include/lanes.cuh");
 /// The other helpers, each after the words that show that a routine needs it.
-const HELPERS: [(&[&str], &str); 7] = [
+const HELPERS: [(&[&str], &str); 8] = [
     (&["tf::Team"], include_str!("include/team.cuh")),
     (&["tf::Total"], include_str!("include/total.cuh")),
     (&["tf::Exact"], include_str!("include/exact.cuh")),
@@ -30,6 +30,7 @@ const HELPERS: [(&[&str], &str); 7] = [
     (&["tf::Span"], include_str!("include/span.cuh")),
     (&["tf::insert", "tf::merge_runs"], include_str!("include/sort.cuh")),
     (&["tf::parameter"], include_str!("include/table.cuh")),
+    (&["tf::Batch"], include_str!("include/batch.cuh")),
 ];
 
 /// The name of the entry point: the kind, and the first sink.

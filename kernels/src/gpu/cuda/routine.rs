@@ -61,7 +61,15 @@ impl<'a> SourceWriter<'a> {
             ParamType::Output(dtype) => format!("{}*", type_name(dtype)),
         });
         let params = types.zip(self.params.clone());
-        if !self.routine.params_in_table {
+        if self.routine.is_batched {
+            let [batch, member] = ["batch", "member"].map(|name| self.names.fresh(name));
+            self.line(format!("const tf::u32 {member} = {batch}.member();"));
+            self.line(format!("const auto [blockIdx, gridDim] = {batch}.grid({member});"));
+            for (at, (ty, name)) in params.enumerate() {
+                self.line(format!("const auto {name} = {batch}.get<{ty}>({member}, {at});"));
+            }
+            return vec![format!("const tf::Batch {batch}")];
+        } else if !self.routine.params_in_table {
             return params.map(|(ty, name)| format!("{ty} {name}")).collect();
         }
         let table = self.names.fresh("table");

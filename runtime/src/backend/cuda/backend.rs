@@ -4,7 +4,9 @@ use super::Cuda;
 use super::memory::CudaMemory;
 use super::pinned::PinnedMemory;
 use crate::Result;
-use crate::backend::{Backend, Bindings, Capabilities, Contents, Handle, Memory, Staging, Task};
+use crate::backend::{
+    Backend, Bindings, Capabilities, Contents, Device, Handle, Memory, Staging, Task,
+};
 use std::sync::Arc;
 use tensor_fn_kernels::kernel::{Buffer, Kernel};
 use tensor_fn_kernels::plan::Thresholds;
@@ -20,7 +22,7 @@ impl Cuda {
     /// The range stays allocated on this GPU until the stream has passed all work queued on it.
     pub(crate) unsafe fn adopt(&self, address: u64, bytes: usize) -> Handle {
         // SAFETY: passed on to the caller.
-        Arc::new(unsafe { CudaMemory::foreign(self, address, bytes) })
+        Arc::new(unsafe { CudaMemory::foreign(self, address, bytes, None) })
     }
 
     /// Keeps work on a GPU's memory in order with the application's, from now on.
@@ -65,17 +67,20 @@ impl Backend for Cuda {
 
     unsafe fn submit(&self, tasks: &[Task<'_>], bindings: Bindings<'_>) -> Result<usize> {
         let Bindings { buffers, memory, scratch } = bindings;
-        let handles: Vec<_> = (0..buffers.len()).map(memory).collect();
-        let memories: Vec<_> = handles.iter().map(|handle| handle.as_ref().map(own)).collect();
-        let kernels: Vec<_> = tasks.iter().map(|task| task.kernel).collect();
+        let memories: Vec<_> = (0..buffers.len()).map(memory).collect();
         // SAFETY: passed on to the caller.
         unsafe {
-            let Some(scratch) = scratch else { return self.run(&kernels, buffers, &memories) };
-            for kernel in kernels {
-                self.run_within(kernel, buffers, &memories, own(scratch))?;
+            match scratch {
+                Some(scratch) => {
+                    self.run_within(tasks, buffers, &memories, own(scratch)).map(|()| 0)
+                }
+                None => self.run(tasks, buffers, &memories),
             }
         }
-        Ok(0)
+    }
+
+    fn copies_from(&self, other: &Device) -> bool {
+        other.is_cuda()
     }
 
     fn synchronize(&self) -> Result<()> {

@@ -2,24 +2,32 @@
 
 use super::compile::Compiler;
 use super::cublas::Cublas;
-use super::driver::{self, Card, Current, Pool, Stream};
+use super::driver::{self, Card, Current, Event, Pool, Stream};
 use super::lock;
 use super::nvrtc::Nvrtc;
 use super::order::{Lane, Mark, Streams};
 use super::pinned::IdleBlocks;
+use super::spare::SpareBlocks;
 use crate::Result;
 use std::ops::{Deref, DerefMut};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, Weak};
 
 static PRIMARY: Mutex<Vec<Arc<Context>>> = Mutex::new(Vec::new());
 static LIVE: Mutex<Vec<(driver::Context, Weak<Context>)>> = Mutex::new(Vec::new());
 
 pub struct Context {
+    /// No later context has it, though one may have this one's address or handle.
+    pub id: u64,
     pub raw: driver::Context,
     pub card: Card,
     pub pool: Option<Pool>,
     pub staging: IdleBlocks,
+    pub spare: Mutex<SpareBlocks>,
     pub compiler: Compiler,
+    pub allows_tf32: AtomicBool,
+    /// The ids of the contexts whose memory it has been set up to reach.
+    pub peers: Mutex<Vec<u64>>,
     cublas: OnceLock<Option<Cublas>>,
     streams: Mutex<Streams>,
 }
@@ -59,14 +67,26 @@ impl Context {
     }
 
     fn new(raw: driver::Context) -> Result<Self> {
+        static MADE: AtomicU64 = AtomicU64::new(0);
         driver::load()?;
         let _current = raw.bind()?;
         let card = Card::current()?;
         let compiler = Compiler::new(Nvrtc::load(&card)?);
         // A virtual GPU may claim pools and refuse to create one. Plain allocation then serves.
         let pool = card.has_pools.then(|| Pool::new(card.ordinal).ok()).flatten();
-        let (staging, streams, cublas) = Default::default();
-        let context = Self { raw, card, pool, staging, compiler, cublas, streams };
+        let context = Self {
+            id: MADE.fetch_add(1, Ordering::Relaxed),
+            spare: Mutex::new(SpareBlocks::new(card.memory_bytes)),
+            raw,
+            card,
+            pool,
+            compiler,
+            staging: IdleBlocks::default(),
+            allows_tf32: AtomicBool::new(false),
+            peers: Mutex::default(),
+            cublas: OnceLock::new(),
+            streams: Mutex::default(),
+        };
         lock(&context.streams).create_own()?;
         Ok(context)
     }
@@ -86,16 +106,24 @@ impl Context {
 
     /// Blocks the thread until the GPU has passed these points.
     pub fn wait(&self, marks: &[Mark]) -> Result<()> {
-        let _current = self.raw.bind()?;
-        marks.iter().try_for_each(|&mark| {
-            let event = lock(&self.streams).event(mark)?;
-            event.synchronize()
-        })
+        for &mark in marks {
+            if !lock(&self.streams).has_passed(mark) {
+                let _current = self.raw.bind()?;
+                let event = lock(&self.streams).event(mark)?;
+                event.synchronize()?;
+                lock(&self.streams).note_passed(mark);
+            }
+        }
+        Ok(())
     }
 
     pub fn has_passed(&self, marks: &[Mark]) -> bool {
-        self.enter().is_ok_and(|mut streams| {
-            marks.iter().all(|&mark| streams.event(mark).is_ok_and(driver::Event::has_happened))
+        let Ok(mut streams) = self.enter() else { return false };
+        marks.iter().all(|&mark| {
+            if !streams.has_passed(mark) && streams.event(mark).is_ok_and(Event::has_happened) {
+                streams.note_passed(mark);
+            }
+            streams.has_passed(mark)
         })
     }
 
@@ -106,11 +134,13 @@ impl Context {
 
     pub fn free_memory(&self) -> Result<usize> {
         let _current = self.raw.bind()?;
-        Ok(driver::free_bytes()? + self.pool.map_or(Ok(0), Pool::idle_bytes)?)
+        let idle = lock(&self.spare).bytes() + self.pool.map_or(Ok(0), Pool::idle_bytes)?;
+        Ok(driver::free_bytes()? + idle)
     }
 
-    /// Gives the pool's idle memory back, once every queued free has happened.
+    /// Gives all idle memory back, once every queued free has happened.
     pub fn trim(&self, home: Lane) -> Result<()> {
+        self.free_spare_blocks(home)?;
         self.synchronize(home)?;
         let _current = self.raw.bind()?;
         self.pool.map_or(Ok(()), Pool::trim)
@@ -120,7 +150,7 @@ impl Context {
 impl Drop for Context {
     fn drop(&mut self) {
         let Ok(_current) = self.raw.bind() else { return };
-        if self.synchronize(Lane::MAIN).is_ok() {
+        if self.free_spare_blocks(Lane::MAIN).and_then(|()| self.synchronize(Lane::MAIN)).is_ok() {
             self.staging.free();
             self.compiler.unload();
             self.cublas.get().into_iter().flatten().for_each(Cublas::destroy);

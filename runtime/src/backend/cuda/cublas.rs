@@ -26,10 +26,11 @@ entry_points!(Api {
     );
 });
 
-/// The default mode, which never uses TF32, and no partial sums in a half.
+/// The default mode, which uses TF32 only if a call asks for it, and no partial sums in a half.
 const DISALLOW_REDUCED_PRECISION_REDUCTION: c_int = 16;
 const COMPUTE_32F: c_int = 68;
 const COMPUTE_64F: c_int = 70;
+const COMPUTE_32F_FAST_TF32: c_int = 77;
 const DEFAULT_ALGORITHM: c_int = -1;
 /// The statuses `ALLOC_FAILED`, `ARCH_MISMATCH` and `NOT_SUPPORTED`, which leave the GPU sound.
 const DECLINED: [c_int; 3] = [3, 8, 15];
@@ -78,11 +79,16 @@ impl Cublas {
     ///
     /// # Safety
     /// The three operands are allocated, and no other thread uses `handle`.
-    pub unsafe fn gemm(&self, handle: Handle, call: &Gemm) -> Result<bool> {
+    pub unsafe fn gemm(&self, handle: Handle, call: &Gemm, allows_tf32: bool) -> Result<bool> {
         static SINGLES: [f32; 2] = [0.0, 1.0];
         static DOUBLES: [f64; 2] = [0.0, 1.0];
         let Gemm { m, n, k, batch, a, b, c, .. } = *call;
         let is_double = c.dtype == DType::F64;
+        let compute = match is_double {
+            true => COMPUTE_64F,
+            false if allows_tf32 && a.dtype == DType::F32 => COMPUTE_32F_FAST_TF32,
+            false => COMPUTE_32F,
+        };
         let scalar = |one: bool| match is_double {
             true => (&raw const DOUBLES[usize::from(one)]).cast(),
             false => (&raw const SINGLES[usize::from(one)]).cast(),
@@ -97,7 +103,7 @@ impl Cublas {
                 b.address, data_type(b.dtype), b.leading, b.stride,
                 scalar(call.adds),
                 c.address, data_type(c.dtype), c.leading, c.stride,
-                batch, if is_double { COMPUTE_64F } else { COMPUTE_32F }, DEFAULT_ALGORITHM,
+                batch, compute, DEFAULT_ALGORITHM,
             )
         };
         if DECLINED.contains(&status) {

@@ -5,12 +5,13 @@
 
 use super::library::{self, entry_points};
 use crate::{Error, ErrorKind, Result};
+use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::marker::PhantomData;
 use std::ptr::{null, null_mut};
 use std::sync::OnceLock;
 
-entry_points!(Api {
+entry_points!(Api as in driver {
     cuInit(c_uint);
     cuDriverGetVersion(*mut c_int);
     cuGetErrorName(c_int, *mut *const c_char);
@@ -18,11 +19,14 @@ entry_points!(Api {
     cuDeviceGet(*mut c_int, c_int);
     cuDeviceGetName(*mut u8, c_int, c_int);
     cuDeviceGetAttribute(*mut c_int, c_int, c_int);
+    cuDeviceTotalMem_v2(*mut usize, c_int);
+    cuDeviceCanAccessPeer(*mut c_int, c_int, c_int);
     cuDevicePrimaryCtxRetain(*mut Context, c_int);
     cuDevicePrimaryCtxRelease_v2(c_int);
     cuCtxPushCurrent_v2(Context);
     cuCtxPopCurrent_v2(*mut Context);
     cuCtxGetDevice(*mut c_int);
+    cuCtxEnablePeerAccess(Context, c_uint);
     cuStreamCreate(*mut Stream, c_uint);
     cuStreamDestroy_v2(Stream);
     cuStreamWaitEvent(Stream, Event, c_uint);
@@ -36,6 +40,7 @@ entry_points!(Api {
     cuMemPoolDestroy(Pool);
     cuMemPoolSetAttribute(Pool, c_int, *mut u64);
     cuMemPoolGetAttribute(Pool, c_int, *mut u64);
+    cuMemPoolSetAccess(Pool, *const PoolAccess, usize);
     cuMemPoolTrimTo(Pool, usize);
     cuMemAllocFromPoolAsync(*mut u64, usize, Pool, Stream);
     cuMemFreeAsync(u64, Stream);
@@ -47,6 +52,7 @@ entry_points!(Api {
     cuMemcpyHtoDAsync_v2(u64, *const u8, usize, Stream);
     cuMemcpyDtoHAsync_v2(*mut u8, u64, usize, Stream);
     cuMemcpyDtoDAsync_v2(u64, u64, usize, Stream);
+    cuMemcpyPeerAsync(u64, Context, u64, Context, usize, Stream);
     cuMemsetD8Async(u64, u8, usize, Stream);
     cuModuleLoadData(*mut Module, *const u8);
     cuModuleUnload(Module);
@@ -59,12 +65,20 @@ entry_points!(Api {
 
 /// `CUmemPoolProps`. CUDA versions differ only in how they name the zeros at its end.
 #[repr(C)]
-struct PoolProperties {
+pub struct PoolProperties {
     allocation_type: c_int,
     handle_types: c_int,
     location_type: c_int,
     location: c_int,
     rest: [u64; 9],
+}
+
+/// `CUmemAccessDesc`.
+#[repr(C)]
+pub struct PoolAccess {
+    location_type: c_int,
+    location: c_int,
+    flags: c_int,
 }
 
 /// The driver, or why it cannot be loaded.
@@ -155,6 +169,7 @@ pub struct Card {
     /// The major CUDA version of its driver.
     pub driver_cuda: i32,
     pub processors: usize,
+    pub memory_bytes: usize,
     pub has_pools: bool,
 }
 
@@ -178,8 +193,15 @@ impl Card {
                 + attribute(COMPUTE_CAPABILITY_MINOR)?,
             driver_cuda: load()? / 1000,
             processors: attribute(MULTIPROCESSOR_COUNT)? as usize,
+            memory_bytes: output(|out| call!(cuDeviceTotalMem_v2(out, device)))?,
             has_pools: attribute(MEMORY_POOLS_SUPPORTED)? != 0,
         })
+    }
+
+    /// Whether a link lets it reach the other's memory.
+    pub fn can_reach(&self, other: &Self) -> Result<bool> {
+        let [own, other] = [self, other].map(|card| card.ordinal as c_int);
+        Ok(own != other && output(|out| call!(cuDeviceCanAccessPeer(out, own, other)))? != 0)
     }
 
     /// The newest major CUDA version that runs on it. CUDA 13 dropped the cards before Turing.
@@ -188,12 +210,22 @@ impl Card {
     }
 }
 
+thread_local! {
+    /// The context of the thread's innermost [`Current`].
+    static BOUND: Cell<Option<Context>> = const { Cell::new(None) };
+}
+
 /// While this lives, a context is current on the thread. The application's own comes back after.
-pub struct Current(PhantomData<*const ()>);
+pub struct Current {
+    outer: Option<Context>,
+    thread: PhantomData<*const ()>,
+}
 
 impl Drop for Current {
     fn drop(&mut self) {
-        let _ = call!(cuCtxPopCurrent_v2(&mut Context::default()));
+        if BOUND.replace(self.outer) != self.outer {
+            let _ = call!(cuCtxPopCurrent_v2(&mut Context::default()));
+        }
     }
 }
 
@@ -221,8 +253,19 @@ impl Context {
         primary == self
     }
 
+    /// Inside another `bind` of this context, it costs no driver call.
     pub fn bind(self) -> Result<Current> {
-        call!(cuCtxPushCurrent_v2(self)).map(|()| Current(PhantomData))
+        let outer = BOUND.get();
+        if outer != Some(self) {
+            call!(cuCtxPushCurrent_v2(self))?;
+            BOUND.set(Some(self));
+        }
+        Ok(Current { outer, thread: PhantomData })
+    }
+
+    /// Lets the current context reach this one's plain allocations.
+    pub fn open_to_current(self) -> Result<()> {
+        call!(cuCtxEnablePeerAccess(self, 0))
     }
 }
 
@@ -254,7 +297,7 @@ impl Stream {
     }
 
     /// # Safety
-    /// Both ranges are allocated and left alone until the copy ends; so for the next three.
+    /// Both ranges are allocated and left alone until the copy ends; so for the next four.
     pub unsafe fn upload(self, to: u64, from: *const u8, bytes: usize) -> Result<()> {
         call!(cuMemcpyHtoDAsync_v2(to, from, bytes, self))
     }
@@ -265,6 +308,15 @@ impl Stream {
 
     pub unsafe fn copy(self, to: u64, from: u64, bytes: usize) -> Result<()> {
         call!(cuMemcpyDtoDAsync_v2(to, from, bytes, self))
+    }
+
+    pub unsafe fn copy_across(
+        self,
+        to: (u64, Context),
+        from: (u64, Context),
+        bytes: usize,
+    ) -> Result<()> {
+        call!(cuMemcpyPeerAsync(to.0, to.1, from.0, from.1, bytes, self))
     }
 
     pub unsafe fn zero(self, to: u64, bytes: usize) -> Result<()> {
@@ -323,6 +375,12 @@ impl Pool {
 
     pub fn destroy(self) {
         let _ = call!(cuMemPoolDestroy(self));
+    }
+
+    /// Lets another GPU read and write its allocations.
+    pub fn open_to(self, ordinal: usize) -> Result<()> {
+        let access = PoolAccess { location_type: 1, location: ordinal as c_int, flags: 3 };
+        call!(cuMemPoolSetAccess(self, &access, 1))
     }
 
     pub fn trim(self) -> Result<()> {

@@ -1,7 +1,7 @@
 //! Finds NVIDIA's shared libraries at run time.
 //!
 //! The few entry points are declared here, not taken from cudarc: cudarc does not build with two
-//! of its version features, so depending on it would force our version on every application that
+//! of its version features, so requiring it would force our version on every application that
 //! uses it too. Besides, which NVRTC works depends on the driver and the card.
 
 use std::env;
@@ -74,8 +74,21 @@ fn pip_packages() -> Vec<PathBuf> {
     packages.map(|package| package.path()).collect()
 }
 
-/// Declares a table of a library's entry points, each of which returns a status.
+/// Declares a table of a library's entry points, each of which returns a status. After `as in`
+/// comes the module of cudarc that a test compares them with.
 macro_rules! entry_points {
+    ($table:ident as in $module:ident { $($name:ident($($parameter:ty),* $(,)?);)* }) => {
+        entry_points!($table { $($name($($parameter),*);)* });
+
+        #[test]
+        fn the_signatures_are_cudarcs() {
+            use super::signatures::{assert_alike, inferred};
+            $(assert_alike::<unsafe fn($($parameter),*) -> std::ffi::c_int, _>(
+                stringify!($name),
+                cudarc::$module::sys::$name as unsafe fn($(inferred!($parameter)),*) -> _,
+            );)*
+        }
+    };
     ($table:ident { $($name:ident($($parameter:ty),* $(,)?);)* }) => {
         #[expect(non_snake_case, reason = "the names are NVIDIA's")]
         struct $table {

@@ -1,20 +1,33 @@
 //! NVIDIA GPUs, through a driver and a compiler that are loaded at run time.
 
+mod adoption;
 mod backend;
+mod batch;
 mod compile;
 mod context;
 mod cublas;
+#[cfg(feature = "cudarc")]
+mod cudarc;
 mod disk_cache;
 mod driver;
 mod gemm;
+mod lanes;
 mod library;
 mod memory;
 mod nvrtc;
 mod order;
+mod peer;
 mod pinned;
+mod prepared;
 mod run;
+#[cfg(test)]
+mod signatures;
+mod spare;
+
+pub(crate) use batch::in_few_launches;
 
 use crate::Result;
+use adoption::Adoption;
 use context::Context;
 use memory::CudaMemory;
 use order::Lane;
@@ -23,6 +36,7 @@ use std::ffi::c_void;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 /// A handle to a GPU. Clones are cheap, and two handles to one GPU are equal.
 ///
@@ -44,6 +58,7 @@ pub struct Cuda {
     context: Arc<Context>,
     /// The stream that [`Self::raw_stream`] gives.
     home: Lane,
+    _adoption: Option<Arc<Adoption>>,
 }
 
 impl Cuda {
@@ -52,7 +67,7 @@ impl Cuda {
     /// # Errors
     /// If the driver, NVRTC or that GPU is missing. The message says how to install what is.
     pub fn new(ordinal: usize) -> Result<Self> {
-        Ok(Self { context: Context::primary(ordinal)?, home: Lane::MAIN })
+        Ok(Self { context: Context::primary(ordinal)?, home: Lane::MAIN, _adoption: None })
     }
 
     /// Joins an application's own `CUcontext` and `CUstream`. Work on the tensors and views of
@@ -78,9 +93,10 @@ impl Cuda {
     /// # Errors
     /// If the driver or NVRTC is missing, or the driver rejects the context.
     pub unsafe fn from_raw(context: *mut c_void, stream: *mut c_void) -> Result<Self> {
-        let context = Context::shared(driver::Context(context as usize))?;
-        let home = context.enter()?.adopt(driver::Stream(stream as usize).for_all_threads())?;
-        Ok(Self { context, home })
+        // SAFETY: passed on to the caller.
+        unsafe {
+            Self::join(driver::Context(context as usize), driver::Stream(stream as usize), None)
+        }
     }
 
     /// The `CUstream` on which an application may use this handle's tensors, by their
@@ -102,6 +118,23 @@ impl Cuda {
     /// The GPU's product name.
     pub fn name(&self) -> &str {
         &self.context.card.name
+    }
+
+    /// Lets cuBLAS multiply `f32` matrices on tensor cores, in TF32: each factor is rounded to 11
+    /// significant bits, and the sums stay in `f32`. It is off by default.
+    ///
+    /// It holds for all handles that equal this one, on every thread, from the next product on.
+    ///
+    /// ```no_run
+    /// # use tensor_fn::prelude::*;
+    /// let gpu = Cuda::new(0)?;
+    /// gpu.allow_tf32(true);
+    /// let x = Tensor::<f32>::ones([512, 512]).to(&gpu)?;
+    /// assert_eq!(x.matmul(&x).at([0, 0]), 512.0);
+    /// # tensor_fn::Result::Ok(())
+    /// ```
+    pub fn allow_tf32(&self, is_allowed: bool) {
+        self.context.allows_tf32.store(is_allowed, Ordering::Relaxed);
     }
 
     /// Waits for all work that was queued on this GPU through tensor-fn, and for this handle's

@@ -9,7 +9,7 @@ use std::ptr::{null, null_mut};
 type Program = *mut c_void;
 type Texts = *const *const c_char;
 
-entry_points!(Api {
+entry_points!(Api as in nvrtc {
     nvrtcVersion(*mut c_int, *mut c_int);
     nvrtcGetNumSupportedArchs(*mut c_int);
     nvrtcGetSupportedArchs(*mut c_int);

@@ -115,10 +115,10 @@ impl Staging for PinnedMemory {
         assert!(bytes <= self.block.len && self.cuda == *target.cuda());
         let (to, from) = (target.address_of(offset, bytes), self.block.start);
         let (reads, writes) = ([&self.block.uses], [target.uses()]);
-        self.cuda.context.enter()?.queue(self.cuda.lane(Lane::UPLOAD), &reads, &writes, |stream| {
-            // SAFETY: both ranges were checked, and the noted uses keep them from being touched.
-            unsafe { stream.upload(to, from, bytes) }
-        })
+        let lane = self.cuda.lane(Lane::UPLOAD);
+        // SAFETY: both ranges were checked, and the noted uses keep them from being touched.
+        let upload = |stream: driver::Stream| unsafe { stream.upload(to, from, bytes) };
+        self.cuda.context.enter()?.queue_copy(lane, &reads, &writes, upload).map(drop)
     }
 
     fn fetch(&mut self, source: &dyn DeviceMemory, offset: usize, bytes: usize) -> Result<()> {
@@ -127,10 +127,9 @@ impl Staging for PinnedMemory {
         let (to, from) = (self.block.start, source.address_of(offset, bytes));
         let (reads, writes) = ([source.uses()], [&self.block.uses]);
         let lane = self.cuda.lane(Lane::DOWNLOAD);
-        self.cuda.context.enter()?.queue(lane, &reads, &writes, |stream| {
-            // SAFETY: as in `send`.
-            unsafe { stream.download(to, from, bytes) }
-        })
+        // SAFETY: as in `send`.
+        let download = |stream: driver::Stream| unsafe { stream.download(to, from, bytes) };
+        self.cuda.context.enter()?.queue_copy(lane, &reads, &writes, download).map(drop)
     }
 }
 

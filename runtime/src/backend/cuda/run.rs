@@ -1,150 +1,130 @@
 //! Runs kernels on a GPU.
 
-use super::compile::Source;
 use super::driver::{Function, Stream};
-use super::gemm::{self, Gemm};
-use super::order::{Lane, Uses};
-use super::{Cuda, CudaMemory, cublas};
+use super::order::{Lane, Mark, Uses};
+use super::prepared::Work;
+use super::{Cuda, CudaMemory, batch, cublas, lanes};
 use crate::Result;
+use crate::backend::{Handle, Task};
 use smallvec::SmallVec;
 use std::ffi::c_void;
-use tensor_fn_kernels::gpu::Launches;
-use tensor_fn_kernels::kernel::{Buffer, BufferId, Kernel, NodeKind};
-
-/// A kernel that is compiled and ready to queue.
-enum Work {
-    Generated(Launches, Vec<Function>),
-    Library { handle: usize, calls: Vec<Gemm>, repair: Option<Function> },
-}
-
-impl Work {
-    fn scratch_bytes(&self) -> usize {
-        if let Self::Generated(plan, _) = self { plan.scratch_bytes } else { 0 }
-    }
-}
+use std::rc::Rc;
+use std::sync::atomic::Ordering;
+use tensor_fn_kernels::kernel::{Buffer, BufferId, Kernel};
 
 /// A kernel, and the memories that it touches.
-struct Job<'a> {
+pub struct Job<'a> {
     kernel: &'a Kernel,
     buffers: &'a [Buffer],
-    reads: SmallVec<[&'a Uses; 8]>,
-    writes: SmallVec<[&'a Uses; 8]>,
+    pub work: Rc<Work>,
+    scratch: Option<&'a CudaMemory>,
+    pub reads: SmallVec<[&'a Uses; 8]>,
+    pub writes: SmallVec<[&'a Uses; 8]>,
 }
 
 impl Cuda {
     /// Queues the kernels of one call. All are compiled, and have their scratch memory, before the
-    /// first is queued. Those that do not depend on each other go to separate streams. Gives the
-    /// bytes of that scratch memory.
+    /// first is queued. Gives the bytes of that scratch memory.
     ///
     /// # Safety
     /// Each buffer that a kernel uses lies within the memory at its place in `memories`, which is
     /// on this GPU.
     pub(crate) unsafe fn run(
         &self,
-        kernels: &[&Kernel],
+        tasks: &[Task<'_>],
         buffers: &[Buffer],
-        memories: &[Option<&CudaMemory>],
+        memories: &[Option<Handle>],
     ) -> Result<usize> {
-        let mut ready: Vec<(Work, Job, Lane)> = Vec::with_capacity(kernels.len());
-        let mut scratch = Vec::with_capacity(kernels.len());
-        let mut lanes = Lane::COMPUTE.into_iter().cycle();
-        for kernel in kernels {
-            let work = self.prepare(kernel, buffers, usize::MAX)?;
-            let job = Job::new(kernel, buffers, memories);
-            let lane = match (&work, ready.iter().rfind(|earlier| job.follows(&earlier.1))) {
-                (Work::Library { .. }, _) => self.home,
-                (_, Some(earlier)) => earlier.2,
-                (_, None) => self.lane(lanes.next().unwrap_or(Lane::MAIN)),
-            };
-            scratch.push(CudaMemory::allocate(self, work.scratch_bytes())?);
-            ready.push((work, job, lane));
-        }
-
-        if ready.iter().any(|(.., lane)| *lane != self.home) {
-            // Other streams then wait for the allocations alone, not for the first kernel too.
-            let mut streams = self.context.enter()?;
-            let allocated = streams.now(self.home);
-            streams.event(allocated)?;
-        }
-        for ((work, job, lane), scratch) in ready.into_iter().zip(&scratch) {
+        if let [task] = tasks
+            && batch::is_open()
+            && let Work::Batched(member, function) = &*self.recall(task, buffers, true)?.0
+        {
             // SAFETY: the caller vouches for the buffers.
-            unsafe { self.queue(&work, &job, scratch, lane) }?;
+            unsafe { batch::add(self, *function, member, (task.kernel, buffers), memories) }?;
+            return Ok(0);
         }
-        Ok(scratch.iter().map(CudaMemory::len).sum())
+        batch::flush()?;
+        let _current = self.context.raw.bind()?;
+        let (mut ready, mut is_repeated) = (Vec::with_capacity(tasks.len()), true);
+        for task in tasks {
+            let (work, is_known) = self.recall(task, buffers, false)?;
+            is_repeated &= is_known;
+            ready.push((self.scratch_for(&work)?, work));
+        }
+        let jobs = tasks.iter().zip(&ready).map(|(task, (scratch, work))| {
+            Job::new(task.kernel, buffers, memories, work.clone(), scratch.as_ref())
+        });
+        let jobs: Vec<_> = jobs.collect();
+
+        let lanes = lanes::deal(&mut *self.context.enter()?, self.home, &jobs, is_repeated)?;
+        let mut ends = SmallVec::<[Mark; 4]>::new();
+        for (job, lane) in jobs.iter().zip(lanes) {
+            // SAFETY: the caller vouches for the buffers.
+            ends.push(unsafe { self.queue(job, lane) }?);
+        }
+        // Later calls then need no events to use the results.
+        let mut streams = self.context.enter()?;
+        ends.into_iter().try_for_each(|end| streams.follow(self.home, end))?;
+        Ok(jobs.iter().map(|job| job.work.scratch_bytes()).sum())
     }
 
-    /// Queues one kernel, which makes do with `scratch`, of 16 bytes or more. Only one whose
-    /// arguments pass CUDA's limit allocates, for a table of them.
+    /// Queues the kernels of one chunk, which make do with `scratch`, of 16 bytes or more. Only one
+    /// whose arguments pass CUDA's limit allocates, for a table of them.
     ///
     /// # Safety
     /// As [`run`](Self::run).
     pub(crate) unsafe fn run_within(
         &self,
-        kernel: &Kernel,
+        tasks: &[Task<'_>],
         buffers: &[Buffer],
-        memories: &[Option<&CudaMemory>],
+        memories: &[Option<Handle>],
         scratch: &CudaMemory,
     ) -> Result<()> {
-        let work = self.prepare(kernel, buffers, scratch.len())?;
-        // SAFETY: the caller vouches for the buffers.
-        unsafe { self.queue(&work, &Job::new(kernel, buffers, memories), scratch, self.home) }
-    }
-
-    /// Compiles a kernel ahead of its first use.
-    pub(crate) fn compile(&self, kernel: &Kernel, buffers: &[Buffer]) -> Result<()> {
-        self.prepare(kernel, buffers, usize::MAX).map(drop)
-    }
-
-    fn prepare(&self, kernel: &Kernel, buffers: &[Buffer], scratch_limit: usize) -> Result<Work> {
         let _current = self.context.raw.bind()?;
-        let product = self.library_product(kernel, buffers);
-        product.unwrap_or_else(|| self.generate(kernel, buffers, scratch_limit))
-    }
-
-    fn generate(&self, kernel: &Kernel, buffers: &[Buffer], scratch_limit: usize) -> Result<Work> {
-        let plan = Launches::new(kernel, buffers, scratch_limit);
-        let sources = plan.launches.iter().map(|launch| Source::Generated(launch.code.clone()));
-        let functions = sources.map(|source| self.context.compiler.function(&source));
-        functions.collect::<Result<_>>().map(|functions| Work::Generated(plan, functions))
-    }
-
-    fn library_product(&self, kernel: &Kernel, buffers: &[Buffer]) -> Option<Result<Work>> {
-        if !kernel.nodes.iter().any(|node| matches!(node.kind, NodeKind::Reduce(_))) {
-            return None;
+        let mut end = None;
+        for Task { kernel, .. } in tasks {
+            let work = Rc::new(self.prepare(kernel, buffers, scratch.len())?);
+            let job = Job::new(kernel, buffers, memories, work, Some(scratch));
+            // SAFETY: the caller vouches for the buffers.
+            end = Some(unsafe { self.queue(&job, self.home) }?);
         }
-        let product = kernel.nest(buffers).product(buffers)?;
-        let calls = gemm::calls(&product, buffers)?;
-        let handle = self.context.cublas()?.handle(self.context.stream(self.home))?;
-        let repair = product.masked.then(|| cublas::repair_source(product.dtype));
-        let repair = repair.map(|source| self.context.compiler.function(&source)).transpose();
-        Some(repair.map(|repair| Work::Library { handle, calls, repair }))
+        // The copies that wait for this chunk must not wait for the next ones too.
+        end.map_or(Ok(()), |end| self.context.enter()?.event(end).map(drop))
     }
 
+    fn scratch_for(&self, work: &Work) -> Result<Option<CudaMemory>> {
+        let bytes = work.scratch_bytes();
+        (bytes > 0).then(|| CudaMemory::allocate(self, bytes)).transpose()
+    }
+
+    /// Gives the point after the job.
+    ///
     /// # Safety
-    /// `job` holds every memory that the work's buffers lie in.
-    unsafe fn queue(&self, work: &Work, job: &Job, scratch: &CudaMemory, lane: Lane) -> Result<()> {
-        let larger = (work.scratch_bytes() > scratch.len())
-            .then(|| CudaMemory::allocate(self, work.scratch_bytes()))
-            .transpose()?;
-        let scratch = larger.as_ref().unwrap_or(scratch);
+    /// `job` holds every memory that its buffers lie in. The context is current.
+    unsafe fn queue(&self, job: &Job, lane: Lane) -> Result<Mark> {
+        let room = job.scratch.map_or(0, CudaMemory::len);
+        let larger =
+            if job.work.scratch_bytes() > room { self.scratch_for(&job.work)? } else { None };
         let mut writes = SmallVec::<[&Uses; 8]>::from_slice(&job.writes);
-        writes.extend((scratch.len() > 0).then(|| scratch.uses()));
+        writes.extend(larger.as_ref().map(CudaMemory::uses));
         let mut is_declined = false;
-        let queue_on = |stream| match work {
+        let queue_on = |stream| match &*job.work {
             Work::Generated(plan, functions) => {
-                let scratch = scratch.address_of(0, plan.scratch_bytes);
+                let scratch = larger.as_ref().or(job.scratch);
+                let scratch = scratch.map_or(0, |it| it.address_of(0, plan.scratch_bytes));
                 plan.launches.iter().zip(functions).try_for_each(|(each, &function)| {
-                    // SAFETY: the plan made the code and its arguments together, for the buffers.
-                    unsafe {
-                        launch(stream, function, each.grid, each.block, each.arguments(scratch))
-                    }
+                    let arguments = each.arguments(job.kernel, job.buffers, scratch);
+                    // SAFETY: the plan made the code and its arguments together, for such buffers.
+                    unsafe { launch(stream, function, each.grid, each.block, arguments) }
                 })
             }
             Work::Library { handle, calls, repair } => {
                 let library = self.context.cublas().expect("it gave the handle");
+                let allows_tf32 = self.context.allows_tf32.load(Ordering::Relaxed);
                 for call in calls {
                     // SAFETY: the call is within the buffers; the streams' lock guards the handle.
-                    is_declined = is_declined || !unsafe { library.gemm(*handle, call) }?;
+                    is_declined =
+                        is_declined || !unsafe { library.gemm(*handle, call, allows_tf32) }?;
                     let Some(repair) = repair.filter(|_| !is_declined) else { continue };
                     let grid = 8 * self.context.card.processors as u32;
                     // SAFETY: it touches what the call did, and these are its parameters.
@@ -152,16 +132,17 @@ impl Cuda {
                 }
                 Ok(())
             }
+            Work::Batched(..) => unreachable!("a batch launches its own members"),
         };
-        self.context.enter()?.queue(lane, &job.reads, &writes, queue_on)?;
+        let end = self.context.enter()?.queue(lane, &job.reads, &writes, queue_on)?;
         if !is_declined {
-            return Ok(());
+            return Ok(end);
         }
         // The generated kernel writes the whole result, over what any earlier calls left.
-        let _current = self.context.raw.bind()?;
-        let work = self.generate(job.kernel, job.buffers, scratch.len().max(16))?;
+        let work = Rc::new(self.generate(job.kernel, job.buffers, room.max(16))?);
+        let job = Job { work, reads: job.reads.clone(), writes: job.writes.clone(), ..*job };
         // SAFETY: it is the same kernel, on the same buffers.
-        unsafe { self.queue(&work, job, scratch, lane) }
+        unsafe { self.queue(&job, lane) }
     }
 }
 
@@ -181,17 +162,21 @@ unsafe fn launch(
 }
 
 impl<'a> Job<'a> {
-    fn new(kernel: &'a Kernel, buffers: &'a [Buffer], memories: &'a [Option<&CudaMemory>]) -> Self {
-        let uses = |buffer: BufferId| memories[buffer].map(CudaMemory::uses);
-        Self {
-            kernel,
-            buffers,
-            reads: kernel.loads().filter_map(|place| uses(place.buffer)).collect(),
-            writes: kernel.sinks.iter().filter_map(|sink| uses(sink.place.buffer)).collect(),
-        }
+    fn new(
+        kernel: &'a Kernel,
+        buffers: &'a [Buffer],
+        memories: &'a [Option<Handle>],
+        work: Rc<Work>,
+        scratch: Option<&'a CudaMemory>,
+    ) -> Self {
+        let uses = |buffer: BufferId| Some(CudaMemory::of(memories[buffer].as_deref()?).uses());
+        let reads = kernel.loads().filter_map(|place| uses(place.buffer)).collect();
+        let sinks = kernel.sinks.iter().filter_map(|sink| uses(sink.place.buffer));
+        let writes = sinks.chain(scratch.map(CudaMemory::uses)).collect();
+        Self { kernel, buffers, work, scratch, reads, writes }
     }
 
-    fn follows(&self, earlier: &Self) -> bool {
+    pub fn follows(&self, earlier: &Self) -> bool {
         let meet =
             |a: &[&Uses], b: &[&Uses]| a.iter().any(|&a| b.iter().any(|&b| std::ptr::eq(a, b)));
         meet(&self.reads, &earlier.writes)

@@ -80,7 +80,13 @@ entry_points! { |driver|
     fn cuDeviceCanAccessPeer(can: Out<i32>, device: i32, peer: i32) {
         driver.device(device)?;
         driver.device(peer)?;
-        can.set(0)
+        can.set(driver.can_link(device as usize, peer as usize).into())
+    }
+
+    fn cuCtxEnablePeerAccess(peer: Handle, _flags: u32) {
+        let owner = driver.context(peer)?.device;
+        let device = driver.current_device()?;
+        if driver.link(device, owner, peer)? { Ok(()) } else { Err(Code::PeerAccessEnabled.into()) }
     }
 
     fn cuDevicePrimaryCtxRetain(context: Out<Handle>, device: i32) {

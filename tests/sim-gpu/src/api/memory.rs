@@ -76,6 +76,19 @@ entry_points! { |driver|
         driver.destroy_pool(pool)
     }
 
+    /// Each `CUmemAccessDesc` is a location's type, its device, and the flags.
+    fn cuMemPoolSetAccess(pool: Handle, accesses: *const [u32; 3], count: usize) {
+        let owner = driver.pools.get(pool)?.device;
+        // SAFETY: the caller passes that many.
+        for access in unsafe { std::slice::from_raw_parts(accesses, count) } {
+            let &[1, device, 3] = access else {
+                return Err(Code::InvalidValue.because("a pool is opened to a device, for reading and writing"));
+            };
+            driver.link(device as usize, owner, pool)?;
+        }
+        Ok(())
+    }
+
     fn cuMemPoolTrimTo(pool: Handle, keep: usize) {
         driver.pools.get(pool).map(|pool| pool.trim(keep))
     }

@@ -23,6 +23,7 @@ fn lock() -> MutexGuard<'static, Driver> {
 /// Runs an entry point's body alone, and turns its outcome into a `CUresult`.
 fn call(name: &str, body: impl FnOnce(&mut Driver) -> Result) -> u32 {
     let mut driver = lock();
+    driver.counters.driver_calls += 1;
     let outcome =
         if driver.is_initialised { body(&mut driver) } else { Err(Code::NotInitialized.into()) };
     let Err(error) = outcome else { return Code::Success as u32 };

@@ -51,7 +51,13 @@ fills! {
 }
 
 entry_points! { |driver|
-    fn cuMemcpyPeerAsync(target: u64, _to: Handle, source: u64, _from: Handle, bytes: usize, stream: Handle) {
+    fn cuMemcpyPeerAsync(target: u64, to: Handle, source: u64, from: Handle, bytes: usize, stream: Handle) {
+        for (address, context) in [(target, to), (source, from)] {
+            let device = driver.context(context)?.device;
+            if driver.heap.find(address, bytes).is_ok_and(|found| found.device != device) {
+                return Err(Code::InvalidValue.because("the memory is not on its context's device"));
+            }
+        }
         // SAFETY: neither end is on the host.
         unsafe { driver.copy(Region::device(target, bytes), Region::device(source, bytes), Some(stream)) }
     }

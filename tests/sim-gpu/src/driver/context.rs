@@ -80,6 +80,18 @@ impl Driver {
         Ok(self.context(current())?.device)
     }
 
+    pub fn can_link(&self, device: usize, peer: usize) -> bool {
+        self.settings.peers && device != peer && device.max(peer) < self.devices.len()
+    }
+
+    /// Lets a device reach the memory of a peer's context or pool, and tells whether that is new.
+    pub fn link(&mut self, device: usize, peer: usize, owner: Handle) -> Result<bool> {
+        if !self.can_link(device, peer) {
+            return Err(Code::InvalidDevice.because(format!("device {device} cannot reach {peer}")));
+        }
+        Ok(self.links.insert((device, owner)))
+    }
+
     pub fn push_context(&mut self, context: Handle) -> Result {
         if context == 0 {
             return Err(Code::InvalidValue.into());

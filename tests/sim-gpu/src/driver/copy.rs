@@ -140,11 +140,14 @@ impl Driver {
             report("the source and the target of a copy overlap");
         }
         let (allocation, from) = source.find(&mut self.heap)?;
+        let origin = (allocation.device, allocation.owner);
         let known: Vec<_> =
             from.iter().map(|row| allocation.initialised.ranges_within(row.clone())).collect();
         let data = self.read(&operation, source)?;
         self.write(&operation, target, &data)?;
         let (allocation, to) = target.find(&mut self.heap)?;
+        let is_direct =
+            allocation.device == origin.0 || self.links.contains(&(allocation.device, origin.1));
         for ((from, to), known) in from.into_iter().zip(to).zip(known) {
             let moved = |offset: usize| offset - from.start + to.start;
             allocation.initialised.remove(to.clone());
@@ -154,6 +157,13 @@ impl Driver {
         }
         let bytes = data.len() as u64;
         self.counters.copies += 1;
+        if !is_direct {
+            self.counters.bytes_downloaded += bytes;
+            self.counters.bytes_uploaded += bytes;
+            return self
+                .occupy(&operation, Engine::Upload, Engine::Upload.nanos_for(2 * bytes))
+                .map(drop);
+        }
         self.counters.bytes_copied += bytes;
         self.occupy(&operation, Engine::Compute, Engine::Compute.nanos_for(2 * bytes)).map(drop)
     }

@@ -7,7 +7,7 @@ use crate::error::{Code, Result};
 
 #[derive(Default)]
 pub struct Pool {
-    device: usize,
+    pub device: usize,
     /// A destroyed pool lives on in its allocations.
     is_destroyed: bool,
     pub release_threshold: usize,

@@ -37,6 +37,8 @@ pub struct Driver {
     streams: Table<stream::Stream>,
     events: Table<stream::Event>,
     modules: Table<module::Module>,
+    /// Each device, with the contexts and pools of others whose memory it may reach.
+    links: HashSet<(usize, Handle)>,
     last_handle: Handle,
     /// When the counters were reset, in virtual nanoseconds.
     epoch: u64,
@@ -59,6 +61,7 @@ impl Driver {
             streams: Table::new("stream"),
             events: Table::new("event"),
             modules: Table::new("module"),
+            links: HashSet::new(),
             last_handle: 0x1000,
             epoch: 0,
             kernel_streams: HashSet::new(),

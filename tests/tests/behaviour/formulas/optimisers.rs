@@ -70,3 +70,32 @@ fn clones_of_one_leaf_take_one_step_together() {
         assert_eq!([encoder.to_vec(), decoder.to_vec()], [want, want]);
     }
 }
+
+#[test]
+fn many_parameters_of_any_size_layout_and_age_each_take_their_own_step() {
+    let shape = |at: usize| [[1, 1], [3, at], [17, 16 + at % 2], [1, 40 * at]][at % 4];
+    let mut all = Vec::from_iter((0..90).map(|at| noise::<f64>(&shape(at), at).with_grad()));
+    // Two leaves in one memory.
+    all[5] = all[1].with_grad();
+    let start: Vec<_> =
+        all.iter().map(|it| it.to_vec().into_iter().map(|p| [p, 0.0, 0.0])).collect();
+    let mut want: Vec<(i32, Vec<_>)> = start.into_iter().map(|it| (0, it.collect())).collect();
+    let mut adam = Adam::new(0.1);
+    for round in 0..3 {
+        for (at, (steps, want)) in want.iter_mut().enumerate().filter(|it| it.0 % 7 != round) {
+            let [rows, columns] = all[at].shape()[..] else { unreachable!() };
+            let gradient = noise::<f64>(&[columns, rows], at + round).t();
+            *steps += 1;
+            for ([p, m, v], g) in want.iter_mut().zip(gradient.to_vec()) {
+                (*m, *v) = (0.9 * *m + 0.1 * g, 0.999 * *v + 0.001 * g * g);
+                let spread = (*v / (1.0 - 0.999f64.powi(*steps))).sqrt();
+                *p -= 0.1 * *m / (1.0 - 0.9f64.powi(*steps)) / (spread + 1e-8);
+            }
+            all[at].set_grad(gradient);
+        }
+        adam.step(&mut Vec::from_iter(all.iter_mut().map(|it| it as &mut dyn Parameter)));
+    }
+    for (got, (_, want)) in all.iter().zip(want) {
+        assert_close(&got.to_vec(), want.iter().map(|it| it[0]), 1e-11);
+    }
+}

@@ -128,3 +128,51 @@ fn one_bad_position_among_many_leaves_a_histogram_unchanged() {
         assert_eq!(counts.to_vec(), want);
     }
 }
+
+#[test]
+fn positions_that_have_passed_are_checked_again_after_any_change() {
+    let x = noise::<f32>(&[5], 1);
+    let pick = |ids: &Tensor<i64>| try_tensor_fn!(let y[b] = x[ids[b]]; y);
+    let changes: [fn(&mut Tensor<i64>); 6] = [
+        |ids| tensor_fn!(*ids += 3),
+        |ids| tensor_fn!(*ids[i in 2..3] = 5),
+        |ids| tensor_fn!({ ids.slice_mut(1..2) } += 3),
+        |ids| tensor_fn!(ids[{ vector(&[0i64; 5]) }[i]] += 1),
+        |ids| Executor::new(&device()).install(|| tensor_fn!(*ids += { vec![3i64; 3] })),
+        |ids| *ids = tensor_fn::cat([ids.clone(), vector(&[5])], 0),
+    ];
+    for change in changes {
+        let mut ids = vector(&[0i64, 2, 1]);
+        pick(&ids).unwrap();
+        change(&mut ids);
+        assert_refused(pick(&ids), ErrorKind::Position, &["position 5"]);
+    }
+
+    // What holds for a part, or for a longer axis, proves nothing more.
+    let ids = tensor_fn!({ vector(&[0.0f32, 1.0, 5.0]) } as i64);
+    pick(&ids.slice(..2)).unwrap();
+    pick(&ids.slice(..1).broadcast_to([3]).into_any_shape()).unwrap();
+    assert_refused(pick(&ids), ErrorKind::Position, &["position 5"]);
+    let best = tensor_fn!(let at[i in 0..2] = argmax(|j in 0..6| j + i); at);
+    assert_refused(pick(&best.into_any_shape()), ErrorKind::Position, &["position 5"]);
+    let small = vector(&[100i8, 101]);
+    let wrapped = tensor_fn!(min(small + 100, 4) as i64);
+    assert_refused(pick(&wrapped), ErrorKind::Position, &["position -56"]);
+}
+
+#[test]
+fn the_gradient_of_one_pick_from_each_row() {
+    let labels = on(tensor![[2, 0, -100], [1, 1, 3]]);
+    assert_gradient([&[2, 3, 4]], |[x]| {
+        tensor_fn! {
+            let p[b, t, c] = log_softmax(|c| x[b, t, c]);
+            y[b, t] = if labels[b, t] < 0 { 0.0 } else { p[b, t, labels[b, t]] * x[b, t, labels[b, t]] };
+        }
+        y.into_any_shape()
+    });
+    let (rows, columns) = (on(tensor![1, 0, 1]), on(tensor![3, 3, 0]));
+    assert_gradient([&[2, 3, 4]], |[x]| {
+        tensor_fn!(y[t] = x[rows[t], t, columns[t]] * x[1, t, rows[t] + 1]);
+        y.into_any_shape()
+    });
+}

@@ -211,7 +211,7 @@ impl Lowering<'_> {
         } else if let Some(pick) = self.pick(tensor) {
             let (positions, axes) = self.new_place(buffer, None);
             let nesting = self.open_job(axes);
-            let value = self.picked(tensor, pick, &positions, nesting);
+            let value = self.picked(&pick, &positions, nesting);
             return self.store(Access { buffer, positions }, value);
         }
         let source = &self.request.program.tensors[tensor].source;

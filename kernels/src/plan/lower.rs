@@ -342,7 +342,7 @@ impl Lowering<'_> {
             reaches_each_element(&key.1, &self.shapes.tensor(tensor), &self.pool.sizes)
                 .then_some(())?;
             self.tensors[tensor].inlined_by = Some(self.defining);
-            Some(self.picked(tensor, pick, &key.1, nesting))
+            Some(self.picked(&pick, &key.1, nesting))
         });
         self.job.depth -= 1;
         if let Some(node) = node {

@@ -13,8 +13,12 @@ use tensor_fn_kernels::kernel::{BufferId, Instance};
 use tensor_fn_kernels::plan::{Goal, OperandInfo, Plan, PlannedKernel, Request, Thresholds};
 use tensor_fn_kernels::program::{Program, TensorId};
 
-/// A request has one slot, by its hash, and takes it from whichever plan was there.
-const SLOTS: usize = 512;
+/// A request has one slot, by its hash, which holds the latest plans of those that have it.
+const SLOTS: usize = 128;
+const PLANS_IN_A_SLOT: usize = 4;
+
+/// From the oldest, each with its request's hash.
+type Slot = Vec<(u64, Rc<Planned>)>;
 
 /// A kernel with fewer points than this finds its data in the cache anyway.
 const LARGE_KERNEL: usize = 1 << 17;
@@ -22,7 +26,7 @@ const LARGE_KERNEL: usize = 1 << 17;
 const MOST_FOLLOWERS: usize = 16;
 
 thread_local! {
-    static RECENT: RefCell<Vec<Option<Rc<Planned>>>> = RefCell::new(vec![None; SLOTS]);
+    static RECENT: RefCell<Vec<Slot>> = RefCell::new(vec![Vec::new(); SLOTS]);
 }
 
 /// A plan, with all that it depends on.
@@ -63,9 +67,13 @@ impl Planned {
         let Request { program, instance, limits, .. } = request;
         let (call, goal) =
             ((ptr::from_ref(program), ptr::from_ref(instance)), lists_of(request.goal));
-        let slot = FxBuildHasher.hash_one(request) as usize % SLOTS;
+        let hash = FxBuildHasher.hash_one(request);
+        let take = |recent: &RefCell<Vec<Slot>>| {
+            let slot = &mut recent.borrow_mut()[hash as usize % SLOTS];
+            Some(slot.remove(slot.iter().rposition(|held| held.0 == hash)?).1)
+        };
         // The cache is gone while a thread's destructors run.
-        let held = RECENT.try_with(|recent| recent.borrow_mut()[slot].take()).ok().flatten();
+        let held = RECENT.try_with(take).ok().flatten();
         let is_alike = |held: &Rc<Self>| {
             (ptr::from_ref(held.program), ptr::from_ref(held.instance), held.limits)
                 == (call.0, call.1, limits)
@@ -76,7 +84,11 @@ impl Planned {
                 Some(planned) => planned,
                 None => Rc::new(Self::new(request)?),
             };
-        let _ = RECENT.try_with(|recent| recent.borrow_mut()[slot] = Some(planned.clone()));
+        let _ = RECENT.try_with(|recent| {
+            let slot = &mut recent.borrow_mut()[hash as usize % SLOTS];
+            slot.drain(..usize::from(slot.len() == PLANS_IN_A_SLOT));
+            slot.push((hash, planned.clone()));
+        });
         Ok(planned)
     }
 

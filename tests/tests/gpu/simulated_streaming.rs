@@ -23,6 +23,8 @@ fn random_runs_give_the_unchunked_bits_within_the_budget() {
                 (map.to_vec(), total.item())
             };
             let (map, total) = formula(&a.to(&gpu).unwrap(), &b.to(&gpu).unwrap());
+            // The driver counts what is kept for new tensors as allocated.
+            gpu.as_cuda().unwrap().release_unused_memory().unwrap();
             let kept_pinned = sim::counters().pinned_bytes;
             let (got, counted) = measure(|| executor(budget).install(|| formula(&a, &b)));
             assert_eq!(got.0, map, "{case}");

@@ -1,7 +1,7 @@
 //! From source to a function on the GPU, compiling each source once.
 
 use super::disk_cache::DiskCache;
-use super::driver::{Function, Module};
+use super::driver::{Context, Function, Module};
 use super::lock;
 use super::nvrtc::{Nvrtc, c_string};
 use crate::Result;
@@ -19,16 +19,17 @@ pub enum Source {
 /// Locked while its source compiles, so that other threads wait for that source only.
 type Slot = Arc<Mutex<Option<(Module, Function)>>>;
 
-/// The functions of one context, which must be current for every call here.
+/// The functions of one context.
 pub struct Compiler {
+    context: Context,
     nvrtc: Nvrtc,
     disk: Option<DiskCache>,
     loaded: Mutex<HashMap<Source, Slot>>,
 }
 
 impl Compiler {
-    pub fn new(nvrtc: Nvrtc) -> Self {
-        Self { nvrtc, disk: DiskCache::from_environment(), loaded: Mutex::default() }
+    pub fn new(context: Context, nvrtc: Nvrtc) -> Self {
+        Self { context, nvrtc, disk: DiskCache::from_environment(), loaded: Mutex::default() }
     }
 
     pub fn function(&self, source: &Source) -> Result<Function> {
@@ -45,6 +46,7 @@ impl Compiler {
             Source::Generated(code) => (code.source(), code.entry()),
             Source::Fixed { text, entry } => (text.to_string(), entry.to_string()),
         };
+        let _current = self.context.bind()?;
         let module = self.module(&text, &entry)?;
         let function = module.function(&c_string(&entry)).inspect_err(|_| module.unload())?;
         *slot = Some((module, function));
@@ -67,7 +69,7 @@ impl Compiler {
         unsafe { Module::load(&cubin) }
     }
 
-    /// No kernel may be running.
+    /// No kernel may be running, and the context must be current.
     pub fn unload(&mut self) {
         for (_, slot) in lock(&self.loaded).drain() {
             lock(&slot).take().into_iter().for_each(|(module, _)| module.unload());

@@ -71,7 +71,7 @@ impl Context {
         driver::load()?;
         let _current = raw.bind()?;
         let card = Card::current()?;
-        let compiler = Compiler::new(Nvrtc::load(&card)?);
+        let compiler = Compiler::new(raw, Nvrtc::load(&card)?);
         // A virtual GPU may claim pools and refuse to create one. Plain allocation then serves.
         let pool = card.has_pools.then(|| Pool::new(card.ordinal).ok()).flatten();
         let context = Self {

@@ -128,9 +128,7 @@ impl Cuda {
 
     fn batched(&self, kernel: &Kernel, buffers: &[Buffer]) -> Option<Result<Work>> {
         let member = Member::new(kernel, buffers)?;
-        let source = Source::Generated(member.code().clone());
-        let function =
-            self.context.raw.bind().and_then(|_current| self.context.compiler.function(&source));
+        let function = self.context.compiler.function(&Source::Generated(member.code().clone()));
         Some(function.map(|function| Work::Batched(member, function)))
     }
 }

@@ -170,6 +170,14 @@ fn the_gradient_of_one_pick_from_each_row() {
         }
         y.into_any_shape()
     });
+    // Each of two tokens predicts the next.
+    let text = on(tensor![[2, 0, 3], [1, 1, 2]]);
+    assert_gradient([&[2, 3, 4]], |[x]| {
+        tensor_fn! {
+            y[b, t in 0..2] = logsumexp(|c| x[b, t, c]) - x[b, t, text[b, t + 1]] * x[b, t + 1, text[b, t]];
+        }
+        y.into_any_shape()
+    });
     let (rows, columns) = (on(tensor![1, 0, 1]), on(tensor![3, 3, 0]));
     assert_gradient([&[2, 3, 4]], |[x]| {
         tensor_fn!(y[t] = x[rows[t], t, columns[t]] * x[1, t, rows[t] + 1]);

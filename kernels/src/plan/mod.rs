@@ -29,6 +29,7 @@ mod verify;
 
 pub use bounds::Check;
 pub use crop::Crop;
+pub(crate) use products::REPEATED_DEPTHS;
 pub use recipe::reaches_each_element;
 
 use crate::kernel::{BufferId, Instance, Kernel};

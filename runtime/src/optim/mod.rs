@@ -163,24 +163,32 @@ impl LeafStates {
             leaves.push(parameter.__raw().leaf().cloned().ok_or_else(|| no_leaf(at))?);
         }
         self.0.retain(|_, state| state.leaf.strong_count() > 0);
-        // Whatever copies is done first, so that a GPU can then launch the updates together.
-        let (mut due, mut twins) = (Vec::new(), Vec::new());
+        let (mut sums, mut twins) = (Vec::new(), Vec::new());
         let mut firsts = HashMap::<usize, usize>::new();
-        for (at, (parameter, leaf)) in parameters.iter_mut().zip(&leaves).enumerate() {
-            let (p, address) = (parameter.__raw(), Arc::as_ptr(leaf).addr());
+        for (at, leaf) in leaves.iter().enumerate() {
             // Tied weights are clones of one leaf, which takes one step.
-            if let Some(&first) = firsts.get(&address) {
-                twins.push((at, first));
-            } else if let Some(gradient) = p.gradient()? {
-                let state = self.0.entry(address).or_insert_with(|| LeafState {
-                    leaf: Arc::downgrade(leaf),
-                    steps: 0,
-                    moments: Vec::new(),
-                });
-                state.prepare(algorithm.moments(), p)?;
-                firsts.insert(address, at);
-                due.push((at, gradient));
+            match *firsts.entry(Arc::as_ptr(leaf).addr()).or_insert(at) {
+                first if first < at => twins.push((at, first)),
+                _ => sums.extend(leaf.gradient().clone().map(|sum| (at, sum))),
             }
+        }
+
+        // The gradient of a half may have been summed in `f32`.
+        let mut due = Vec::with_capacity(sums.len());
+        let round_all = || {
+            sums.into_iter().try_for_each(|(at, sum)| {
+                due.push((at, sum.into_dtype(parameters[at].__raw().dtype)?));
+                Ok(())
+            })
+        };
+        // SAFETY: rounding is one kernel.
+        unsafe { together(round_all) }?;
+        for (at, gradient) in &mut due {
+            let (p, leaf) = (parameters[*at].__raw(), &leaves[*at]);
+            *gradient = gradient.to_device(&p.device())?;
+            let new = || LeafState { leaf: Arc::downgrade(leaf), steps: 0, moments: Vec::new() };
+            let state = self.0.entry(Arc::as_ptr(leaf).addr()).or_insert_with(new);
+            state.prepare(algorithm.moments(), p)?;
         }
 
         let mut is_stepped = vec![false; parameters.len()];
@@ -193,12 +201,8 @@ impl LeafStates {
                 Ok(())
             })
         };
-        let outcome = no_grad(|| match explain::is_watching() {
-            // It times each kernel by itself.
-            true => update_all(),
-            // SAFETY: an update is one formula.
-            false => unsafe { in_few_launches(update_all) },
-        });
+        // SAFETY: an update is one formula.
+        let outcome = no_grad(|| unsafe { together(update_all) });
         for (at, first) in twins.into_iter().filter(|twin| is_stepped[twin.1]) {
             let stepped = parameters[first].__raw().array.clone();
             let p = parameters[at].__raw();
@@ -206,6 +210,15 @@ impl LeafStates {
         }
         outcome
     }
+}
+
+/// Lets a GPU launch the kernels of `work` together, unless `explain` is timing each.
+///
+/// # Safety
+/// As for [`in_few_launches`].
+unsafe fn together(work: impl FnOnce() -> Result<()>) -> Result<()> {
+    // SAFETY: passed on to the caller.
+    if explain::is_watching() { work() } else { unsafe { in_few_launches(work) } }
 }
 
 fn update<T: Float, C: Float>(

@@ -2,8 +2,8 @@
 //! sums of gradients.
 
 use super::copy::SERIAL_BYTES;
-use super::{Array, Layout, Location, RawView};
-use crate::backend::{Bindings, Device, Task};
+use super::{Array, Location, RawView};
+use crate::backend::{Bindings, Contents, Device, Task};
 use crate::{DType, Element, Result, explain};
 use std::mem::MaybeUninit;
 use std::ops::Add;
@@ -24,24 +24,23 @@ pub(super) enum NewElements<'a> {
 impl Array {
     pub(crate) fn full<T: Element>(shape: &[usize], value: T, device: &Device) -> Result<Self> {
         // SAFETY: each branch writes every element, and the new array has no other owner.
-        unsafe {
-            if !device.is_host() && shape.iter().all(|&size| size == 1) {
-                // One number, such as the seed of `backward`, is not worth a kernel.
-                let layout = Layout::contiguous(shape);
-                return RawView::on_host(T::DTYPE, &raw const value, layout).copy_to(device);
-            }
-            let array = Self::uninit(T::DTYPE, shape, device)?;
+        let array = unsafe {
+            let bytes = std::slice::from_raw_parts((&raw const value).cast(), size_of::<T>());
+            // One number, such as the seed of `backward`, is not worth a kernel.
+            let is_one = shape.iter().all(|&size| size == 1);
+            let contents = if is_one { Contents::CopyOf(bytes) } else { Contents::Uninit };
+            let array = Self::new(T::DTYPE, shape, device, contents)?;
             if array.is_on_host() && array.bytes() <= SERIAL_BYTES {
                 array.as_view().as_mut_slice().fill(MaybeUninit::new(value));
-            } else {
-                let bytes = std::slice::from_raw_parts((&raw const value).cast(), size_of::<T>());
+            } else if !is_one {
                 array.as_view().store(NewElements::Bits(unsigned(bytes)))?;
-                if let Number::Int(value) = value.to_number() {
-                    array.note_interval(Interval::only(value));
-                }
             }
-            Ok(array)
+            array
+        };
+        if let Number::Int(value) = value.to_number() {
+            array.note_interval(Interval::only(value));
         }
+        Ok(array)
     }
 
     /// The sum of arrays of one shape, device and compute type, rounded to `dtype`.

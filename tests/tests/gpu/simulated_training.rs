@@ -63,6 +63,20 @@ fn a_step_over_100_parameters_takes_at_most_4_launches() {
     });
 }
 
+#[test]
+#[ignore = "needs the simulated CUDA driver"]
+fn so_does_one_over_halves_whose_gradients_were_summed() {
+    alone(&[], || {
+        let ones = |at: usize| on(Tensor::full([2 + at], bf16::ONE));
+        let mut all = Vec::from_iter((0..100).map(|at| ones(at).with_grad()));
+        all.iter().chain(&all).for_each(|it| it.backward_with(&it.detach()));
+        let mut stepped: Vec<_> = all.iter_mut().map(|it| it as &mut dyn Parameter).collect();
+        let ((), counted) = measure(|| Sgd::new(0.25).step(&mut stepped));
+        assert!(counted.launches <= 4, "{counted:?}");
+        assert!(all.iter().flat_map(Tensor::to_vec).all(|value| value.to_f32() == 0.5));
+    });
+}
+
 type Loss = fn(&Tensor<f32>, &Tensor<i64>) -> Tensor<f32, ()>;
 
 const CROSS_ENTROPIES: [Loss; 4] = [

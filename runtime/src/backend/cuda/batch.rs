@@ -35,7 +35,7 @@ struct Group {
 /// Runs `work`. A GPU may put off its element-wise kernels until the end, and launch them together.
 ///
 /// # Safety
-/// `work` uses a GPU's tensors only as the operands and targets of formulas that record no gradient.
+/// `work` only runs whole kernels on a GPU's tensors. A copy or a wait would miss those that are put off.
 pub(crate) unsafe fn in_few_launches(work: impl FnOnce() -> Result<()>) -> Result<()> {
     /// After a panic too, the targets get what their calls have promised.
     struct Close;

@@ -8,7 +8,7 @@ use crate::backend::{Backend, Bindings, Cpu, Device, KnownIntegers, Task};
 use crate::exec::refusal;
 use crate::storage::{Array, Layout, RawView};
 use crate::{DType, Error, Result};
-use tensor_fn_kernels::kernel::{BufferId, Interval, Kernel, NodeKind};
+use tensor_fn_kernels::kernel::{BufferId, Interval, Kernel, Node, NodeKind};
 use tensor_fn_kernels::plan::{Check, PlannedKernel, Slot, reaches_each_element};
 
 /// The host takes longer over more points than a wait for the device does.
@@ -92,12 +92,10 @@ impl<'a> Run<'a, '_> {
         }
         if !positions.open.is_empty() {
             // Zeros, since the download takes the gaps too.
-            let ends = Array::zeros(
-                DType::U8,
-                &[2 * SPACING * positions.open.len()],
-                &self.call.route.device,
-            )?;
-            for (place, buffer) in self.ends_of(&positions.open).enumerate() {
+            let bytes = 2 * SPACING * positions.open.len();
+            let ends = Array::zeros(DType::U8, &[bytes], &self.call.route.device)?;
+            let checks = positions.open.iter().flat_map(|&at| &plan.steps[at].check);
+            for (place, buffer) in checks.flat_map(|check| check.buffers).enumerate() {
                 self.hold(buffer, end_at(&ends, place, self.buffers[buffer].dtype));
             }
             positions.ends = Some(ends);
@@ -105,18 +103,16 @@ impl<'a> Run<'a, '_> {
         Ok(positions)
     }
 
-    fn ends_of(&self, checks: &[usize]) -> std::vec::IntoIter<BufferId> {
-        checks.iter().flat_map(|&at| self.check_at(at).buffers).collect::<Vec<_>>().into_iter()
-    }
-
     /// A check's least and greatest value, if it is small and the host has all that it reads.
     fn measure_on_host(&self, at: usize) -> Result<Option<[i128; 2]>> {
         let step @ PlannedKernel { kernel, .. } = &self.plan.steps[at];
-        let points = kernel
-            .nodes
-            .iter()
-            .map(|node| (node.axes - kernel.ragged_axes()).points(&kernel.sizes));
-        if !runs_on_host(step) && points.max() > Some(MOST_POINTS_ON_HOST) {
+        let ragged = kernel.ragged_axes();
+        let suits = |node: &Node| {
+            // A function such as `exp` may round in another way on the device.
+            !matches!(&node.kind, NodeKind::Apply(function, _) if function.is_costly())
+                && (node.axes - ragged).points(&kernel.sizes) <= MOST_POINTS_ON_HOST
+        };
+        if !runs_on_host(step) && !kernel.nodes.iter().all(suits) {
             return Ok(None);
         }
         let (mut buffers, mut copies) = (self.buffers.clone(), Vec::new());

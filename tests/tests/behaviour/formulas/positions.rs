@@ -153,8 +153,8 @@ fn positions_that_have_passed_are_checked_again_after_any_change() {
     pick(&ids.slice(..2)).unwrap();
     pick(&ids.slice(..1).broadcast_to([3]).into_any_shape()).unwrap();
     assert_refused(pick(&ids), ErrorKind::Position, &["position 5"]);
-    let best = tensor_fn!(let at[i in 0..2] = argmax(|j in 0..6| j + i); at);
-    assert_refused(pick(&best.into_any_shape()), ErrorKind::Position, &["position 5"]);
+    let best = tensor_fn!(argmax(|j| { vector(&[0, 0, 0, 0, 0, 1]) }[j]));
+    assert_refused(pick(&best.reshape([1]).into_any_shape()), ErrorKind::Position, &["position 5"]);
     let small = vector(&[100i8, 101]);
     let wrapped = tensor_fn!(min(small + 100, 4) as i64);
     assert_refused(pick(&wrapped), ErrorKind::Position, &["position -56"]);

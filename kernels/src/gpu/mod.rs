@@ -5,6 +5,7 @@
 //! at every launch, and know no GPU language. `source` writes a `Code`'s statements, in the
 //! dialect of `cuda` or of `wgsl`.
 
+mod batch;
 mod code;
 mod cuda;
 mod describe;
@@ -18,10 +19,13 @@ mod stages;
 mod tests;
 mod traffic;
 
+pub use batch::{Batch, BatchLaunch, Member};
 pub use code::Code;
 pub(crate) use sort::least_scratch_to_sort;
 
+use crate::DType;
 use crate::kernel::{Buffer, BufferId, Kernel};
+use crate::program::TensorId;
 use std::ops::Range;
 
 /// The language that launches are planned for.
@@ -77,6 +81,10 @@ enum Argument {
     Word(u64),
     /// An address, as its distance from the scratch block's.
     Scratch(u64),
+    /// An address, as its distance from a buffer's.
+    Buffer(BufferId, u64),
+    /// A plain operand, in this dtype.
+    Plain(TensorId, DType),
 }
 
 impl Launches {
@@ -132,10 +140,18 @@ impl Launches {
 impl Launch {
     /// One word for each parameter, given the scratch block's address. A narrower parameter is in
     /// its word's first bytes, so the driver takes a pointer to each word.
-    pub fn arguments(&self, scratch: u64) -> Vec<u64> {
+    ///
+    /// Since the plan was made, the kernel's loose numbers and the buffers' addresses may have
+    /// changed, but not their alignments.
+    pub fn arguments(&self, kernel: &Kernel, buffers: &[Buffer], scratch: u64) -> Vec<u64> {
         let word = |argument: &Argument| match *argument {
             Argument::Word(word) => word,
             Argument::Scratch(offset) => scratch.wrapping_add(offset),
+            Argument::Buffer(buffer, offset) => buffers[buffer].address.wrapping_add(offset),
+            Argument::Plain(operand, dtype) => {
+                let own = kernel.plain_operands().find(|it| it.0 == operand);
+                u64::from_ne_bytes(own.expect("it is the plan's kernel").1.bytes(dtype).0)
+            }
         };
         self.arguments.iter().map(word).collect()
     }

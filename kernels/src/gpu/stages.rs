@@ -89,7 +89,8 @@ impl<'a> Stages<'a> {
     fn distribute(&self, nest: &Nest, effect: Effect) -> Distribution {
         let multiplies =
             self.language == Language::Cuda && matches!(effect, Effect::Assign | Effect::Add);
-        let layout = multiplies.then(|| Distribution::for_matrices(nest, &self.buffers, self.allows_tf32));
+        let layout =
+            multiplies.then(|| Distribution::for_matrices(nest, &self.buffers, self.allows_tf32));
         layout.flatten().unwrap_or_else(|| Distribution::choose(nest, &self.buffers))
     }
 

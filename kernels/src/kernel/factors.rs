@@ -37,7 +37,12 @@ impl Factors {
                 factors.iter().position(|&it| (nodes[it].axes | over).covers(nodes[holds].axes))?;
             conditions[side].push(holds);
         }
-        Some(Self { multiplication: term, nodes: factors, conditions, is_masked: op == Op::MaskedMul })
+        Some(Self {
+            multiplication: term,
+            nodes: factors,
+            conditions,
+            is_masked: op == Op::MaskedMul,
+        })
     }
 
     /// Whether it has a mask.

@@ -209,6 +209,11 @@ impl Lowering<'_> {
             let value = self.element(tensor, &recipe, &positions, nesting);
             self.store(Access { buffer, positions }, value);
             return self.note_overwrite(target, tensor);
+        } else if let Some(pick) = self.pick(tensor) {
+            let (positions, axes) = self.new_place(buffer, None);
+            let nesting = self.open_job(axes);
+            let value = self.picked(&pick, &positions, nesting);
+            return self.store(Access { buffer, positions }, value);
         }
         let source = &self.request.program.tensors[tensor].source;
         let Source::Write(kind, _, write) = source else {
@@ -333,9 +338,7 @@ impl Lowering<'_> {
         let own_place = (!is_small).then(|| positions.clone());
         self.job.harmless = base.filter(|_| is_small || !is_scatter).map(|base| (base, own_place));
         let mut value = self.instantiate(&recipe, &kept, nesting.in_body());
-        if self.is_product(value, false)
-            && (self.fuses_factors(value) || self.can_spill(value))
-        {
+        if self.is_product(value, false) && (self.fuses_factors(value) || self.can_spill(value)) {
             value = self.arrange_products(value, Storing::FactorsAndResult);
         }
 

@@ -13,6 +13,7 @@ mod group;
 mod jobs;
 mod limits;
 mod lower;
+mod picks;
 mod pool;
 mod products;
 mod provable;
@@ -30,6 +31,7 @@ mod verify;
 pub use bounds::Check;
 pub use crop::Crop;
 pub(crate) use products::REPEATED_DEPTHS;
+pub use recipe::reaches_each_element;
 
 use crate::kernel::{BufferId, Instance, Kernel};
 use crate::program::{Influence, Program, Rule, TensorId};
@@ -178,6 +180,8 @@ pub struct Thresholds {
     pub has_loose_integers: bool,
     /// Whether a function such as `exp` takes longer than storing its result and loading that.
     pub stores_costly_maps: bool,
+    /// Whether a scatter costs more than comparing each element's position with the one it adds to.
+    pub has_costly_scatters: bool,
     /// When a matrix product runs inside a kernel that computes its factors and uses its result.
     pub fusing: Fusing,
     /// Whether a product of halves is far quicker if its computed factors are halves too.
@@ -203,6 +207,7 @@ impl Thresholds {
         largest_spill: usize::MAX,
         has_loose_integers: true,
         stores_costly_maps: true,
+        has_costly_scatters: false,
         fusing: Fusing::Always,
         has_tensor_cores: false,
     };
@@ -213,6 +218,7 @@ impl Thresholds {
         largest_spill: usize::MAX,
         has_loose_integers: false,
         stores_costly_maps: false,
+        has_costly_scatters: true,
         fusing: Fusing::Never,
         has_tensor_cores: false,
     };

@@ -70,13 +70,7 @@ impl Lowering<'_> {
             scalings.push((term, scaled));
             term = inputs[scaled].node;
         };
-        let product = ScaledProduct {
-            term,
-            factors,
-            depth,
-            rest: sum.over - depth,
-            scalings,
-        };
+        let product = ScaledProduct { term, factors, depth, rest: sum.over - depth, scalings };
         (!depth.is_empty() && pool.row_sets(scales, kept).len() <= 1).then_some(product)
     }
 
@@ -120,9 +114,11 @@ impl Lowering<'_> {
             && REPEATED_DEPTHS.contains(&self.pool.points(sum.over));
         let products = suits.then(|| self.products(&sum, sum.input))??;
         // Tensor cores add in an order of their own, which shows only in a comparison.
-        sum.in_fixed_order = products.iter().any(|it| self.half_of(it.factors.multiplication).is_none())
-            || recomputed::compares_floats(self.request);
-        let fixed = self.arrange_term(&sum, sum.input, self.pool.nodes[node].axes, Storing::Nothing);
+        sum.in_fixed_order =
+            products.iter().any(|it| self.half_of(it.factors.multiplication).is_none())
+                || recomputed::compares_floats(self.request);
+        let fixed =
+            self.arrange_term(&sum, sum.input, self.pool.nodes[node].axes, Storing::Nothing);
         if self.is_product(node, true) {
             self.arranged.insert(fixed, true);
         }
@@ -219,8 +215,10 @@ impl Lowering<'_> {
         storing: Storing,
     ) -> NodeId {
         let Some(product) = self.product(sum, term) else {
-            let each = if storing == Storing::Nothing { storing } else { Storing::FactorsAndResult };
-            return self.with_inputs(term, |this, _, node| this.arrange_term(sum, node, axes, each));
+            let each =
+                if storing == Storing::Nothing { storing } else { Storing::FactorsAndResult };
+            return self
+                .with_inputs(term, |this, _, node| this.arrange_term(sum, node, axes, each));
         };
         let (dtype, is_fused) = (self.pool.nodes[term].dtype, self.fuses(&product));
         let half = self.half_of(product.factors.multiplication);
@@ -237,7 +235,8 @@ impl Lowering<'_> {
             let is_stored = storing != Storing::Nothing
                 && !(self.fuses_factor(node) || product.factors.has_conditions())
                 && (!is_fused || self.can_spill(node));
-            let scaled = if shrunk == Some(node) { times(self, node, 1.0 / shrinkage) } else { node };
+            let scaled =
+                if shrunk == Some(node) { times(self, node, 1.0 / shrinkage) } else { node };
             (node, self.factor(scaled, half, is_stored))
         });
         let term = self.with_factors(product.term, changes);

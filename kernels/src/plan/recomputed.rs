@@ -61,11 +61,15 @@ pub(super) fn compares_floats(Request { program, instance, .. }: Request<'_>) ->
         body.iter().any(|instruction| {
             let is_input = matches!(instruction, Instruction::Input(_, Uniform::No, _));
             varies.push(is_input || instruction.arguments().iter().any(|&at| varies[at]));
-            let Instruction::Op(Op::Eq | Op::Ne | Op::Lt | Op::Le | Op::Gt | Op::Ge, pair, _) = instruction else {
+            let Instruction::Op(Op::Eq | Op::Ne | Op::Lt | Op::Le | Op::Gt | Op::Ge, pair, _) =
+                instruction
+            else {
                 return false;
             };
             pair.iter().all(|&at| varies[at] && instance.dtypes[body[at].ty()].is_float())
-                && !body.iter().any(|it| matches!(it, Instruction::Op(Op::Sub, terms, _) if terms == pair))
+                && !body
+                    .iter()
+                    .any(|it| matches!(it, Instruction::Op(Op::Sub, terms, _) if terms == pair))
         })
     })
 }

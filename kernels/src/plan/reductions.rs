@@ -10,7 +10,9 @@ use super::products::{REPEATED_DEPTHS, Storing};
 use super::recipe::{Coordinates, Recipe, reaches_each_element};
 use super::{Fusing, Goal, Request, Thresholds};
 use crate::Dims;
-use crate::kernel::{Access, Axis, AxisSet, Factors, NodeId, NodeKind, Position, Rebase, Reduce, Sink};
+use crate::kernel::{
+    Access, Axis, AxisSet, Factors, NodeId, NodeKind, Position, Rebase, Reduce, Sink,
+};
 use crate::program::{Component, TensorId};
 
 /// A reduction across the rows of a large job is inlined up to this length. A longer one would
@@ -264,8 +266,11 @@ impl Lowering<'_> {
         let is_kept = is_fixed
             && !(was_no_product || self.shapes.is_fleeting(tensor))
             && (self.is_product(node, nesting.within.is_some()) && self.can_spill(node));
-        let is_for_routine = is_kept && nesting.is_root && self.request.limits.fusing != Fusing::Always;
-        if let Some(product) = (is_fixed && !is_for_routine).then(|| self.as_fixed_product(node)).flatten() {
+        let is_for_routine =
+            is_kept && nesting.is_root && self.request.limits.fusing != Fusing::Always;
+        if let Some(product) =
+            (is_fixed && !is_for_routine).then(|| self.as_fixed_product(node)).flatten()
+        {
             return product;
         }
         if is_fixed && !order.is_empty() && !is_kept {

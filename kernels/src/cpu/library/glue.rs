@@ -31,6 +31,7 @@ bodies! {
     Mask<L>(point) -> L = L::select(point.input(0), point.input(1), L::from_f32(0.0));
     AtMost<L>(point) -> bool = point.input::<L>(0) <= point.input(1);
     Within<L>(point) -> bool = (point.input::<L>(1) <= point.input(0)) & (point.input::<L>(0) < point.input(2));
+    Equal<L>(point) -> bool = point.input::<L>(0) == point.input(1);
     Convert<A, B>(point) -> B = A::convert(point.input(0));
 }
 
@@ -101,6 +102,14 @@ pub fn keep(dtype: DType) -> Function {
     Function { body: BODY, dtypes, loops, formula: None }
 }
 
+/// Whether two positions are equal.
+pub fn equal() -> Function {
+    const BODY: &Body =
+        &[input(0, 0), input(1, 0), Instruction::Op(Op::Eq, Arguments::new(&[0, 1]), 1)];
+    let dtypes = &[DType::I64, DType::Bool];
+    Function { body: BODY, dtypes, loops: Loops::of::<Equal<i64>>(), formula: None }
+}
+
 /// A float where a condition holds, and else 0.
 pub fn mask(dtype: DType) -> Function {
     const BODY: &Body = &[
@@ -130,7 +139,12 @@ pub fn round_to_bf16() -> Function {
     }
 
     let body = const { &[input(0, 0), Instruction::Convert(Conversion::Cast, 0, 1)] };
-    Function { body, dtypes: &[DType::F32, DType::BF16], loops: Loops::of::<Round>(), formula: None }
+    Function {
+        body,
+        dtypes: &[DType::F32, DType::BF16],
+        loops: Loops::of::<Round>(),
+        formula: None,
+    }
 }
 
 /// Whether one `i64` is at most another.

@@ -11,7 +11,7 @@ use crate::DType;
 const OPS: &str = include_str!("ops.cuh");
 const LANES: &str = include_str!("include/lanes.cuh");
 /// The other helpers, each after the words that show that a routine needs it.
-const HELPERS: [(&[&str], &str); 8] = [
+const HELPERS: [(&[&str], &str); 9] = [
     (&["tf::Team", "tf::Quad"], include_str!("include/team.cuh")),
     (&["tf::Tile"], include_str!("include/matrix.cuh")),
     (&["tf::Total"], include_str!("include/total.cuh")),
@@ -20,6 +20,7 @@ const HELPERS: [(&[&str], &str); 8] = [
     (&["tf::Span"], include_str!("include/span.cuh")),
     (&["tf::insert", "tf::merge_runs"], include_str!("include/sort.cuh")),
     (&["tf::parameter"], include_str!("include/table.cuh")),
+    (&["tf::Batch"], include_str!("include/batch.cuh")),
 ];
 
 /// One text with the helpers that `codes` need, and then each of them.

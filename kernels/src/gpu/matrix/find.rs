@@ -39,9 +39,9 @@ struct Finder<'a> {
 impl Distribution {
     /// The layout for a nest's matrix products; none if it has none that gain by it.
     pub fn for_matrices(nest: &Nest, buffers: &[Buffer], allows_tf32: bool) -> Option<Self> {
-        let own = nest.reductions().filter_map(|(id, sum)| {
-            Some(factors(nest, id)?.own_axes(&nest.nodes, sum.over))
-        });
+        let own = nest
+            .reductions()
+            .filter_map(|(id, sum)| Some(factors(nest, id)?.own_axes(&nest.nodes, sum.over)));
         let own: Vec<_> = own.collect();
         if own.is_empty() || nest.has_serial_rows() || !nest.ragged_axes().is_empty() {
             return None;
@@ -107,7 +107,8 @@ impl Finder<'_> {
             sweep.skip = sweep.find_skip(nest, members, self.batch | self.rows);
         }
         let fills_tiles = self.rows.points(&nest.sizes) >= matrices.rows.len;
-        let stores_packs = traffic.innermost_stored(nest.axes).is_some_and(|it| columns.contains(it));
+        let stores_packs =
+            traffic.innermost_stored(nest.axes).is_some_and(|it| columns.contains(it));
         let layout = Distribution {
             kind: LaunchKind::Matrices,
             width: WIDTH,
@@ -166,13 +167,25 @@ impl Finder<'_> {
                 self.gains |= !inner.is_empty();
                 let side = self.side(reduce.over, reduce.share);
                 let products = Vec::new();
-                self.row_passes.push(Sweep { pass, side, products, inner, is_resident: false, skip: None });
+                self.row_passes.push(Sweep {
+                    pass,
+                    side,
+                    products,
+                    inner,
+                    is_resident: false,
+                    skip: None,
+                });
             }
         }
         found
     }
 
-    fn product_sweep(&mut self, pass: usize, members: &[NodeId], columns: AxisSet) -> Option<Sweep> {
+    fn product_sweep(
+        &mut self,
+        pass: usize,
+        members: &[NodeId],
+        columns: AxisSet,
+    ) -> Option<Sweep> {
         let (nest, Reduce { over, share, .. }) = (self.nest, self.nest.reduce_at(members[0]));
         let side = (*over & columns).is_empty().then(|| self.side(*over, *share))?;
         let products = members.iter().map(|&id| self.product(id, columns, side));
@@ -202,15 +215,15 @@ impl Finder<'_> {
         let Factors { multiplication, nodes, conditions, is_masked } = factors(nest, node)?;
         let has = |at: usize, side: AxisSet| !(nest.nodes[nodes[at]].axes & side).is_empty();
         let is_only = |at, mine, other| has(at, mine) && !has(at, other);
-        let left = (0..2).find(|&at| {
-            is_only(at, self.rows, columns) && is_only(1 - at, columns, self.rows)
-        })?;
+        let left = (0..2)
+            .find(|&at| is_only(at, self.rows, columns) && is_only(1 - at, columns, self.rows))?;
         (self.batch | self.rows | columns).covers(nest.nodes[node].axes).then_some(())?;
 
         let stored = |buffer: usize| self.buffers[buffer].dtype;
         let dtype = nest.nodes[node].dtype;
         let both_fit = |&half: &DType| {
-            dtype == DType::F32 && nodes.iter().all(|&id| fits_half(&nest.nodes, (id, half), &stored))
+            dtype == DType::F32
+                && nodes.iter().all(|&id| fits_half(&nest.nodes, (id, half), &stored))
         };
         let element = [DType::BF16, DType::F16].into_iter().find(both_fit).unwrap_or(dtype);
         // TF32 has the digits of an `f16`, and the range of an `f32`.

@@ -27,7 +27,8 @@ impl Side {
 impl Matrices {
     /// Gives each side its length; none if even the smallest are too large.
     pub(super) fn choose_lengths(&mut self, nest: &Nest, batches: usize) -> Option<()> {
-        let is_flat = self.row_passes.is_empty() && self.products.iter().all(|it| it.inner.is_empty());
+        let is_flat =
+            self.row_passes.is_empty() && self.products.iter().all(|it| it.inner.is_empty());
         let fits = |&[rows, columns]: &[usize; 2]| {
             self.rows.len = rows;
             self.columns.iter_mut().for_each(|side| side.fit(nest, columns));
@@ -38,7 +39,10 @@ impl Matrices {
             let held: usize = self.products.iter().map(|it| it.results(nest, sides)).sum();
             (!is_tall || is_flat && has_work)
                 && self.row_passes.iter_mut().all(|it| it.fit(nest, sides, REGISTERS))
-                && self.products.iter_mut().all(|it| it.fit(nest, sides, REGISTERS.saturating_sub(held)))
+                && self
+                    .products
+                    .iter_mut()
+                    .all(|it| it.fit(nest, sides, REGISTERS.saturating_sub(held)))
         };
         TILES.iter().any(fits).then_some(())
     }
@@ -92,7 +96,8 @@ impl Sweep {
     /// About how many registers it needs beside its results.
     fn registers(&self, nest: &Nest, sides: [Option<Side>; 2]) -> usize {
         let across = [sides[0], Some(self.side)];
-        let lefts: usize = self.products.iter().map(|it| registers(across, it.element.size())).sum();
+        let lefts: usize =
+            self.products.iter().map(|it| registers(across, it.element.size())).sum();
         let loads = self.staged(sides).into_iter().map(|(product, factor, sides)| {
             match factor.staging.as_ref().map(|it| &it.source) {
                 // Each element of a computed factor also has an address.
@@ -102,7 +107,8 @@ impl Sweep {
                 _ => 0,
             }
         });
-        let inner = self.inner.iter().map(|it| it.results(nest, across) + it.registers(nest, across));
+        let inner =
+            self.inner.iter().map(|it| it.results(nest, across) + it.registers(nest, across));
         lefts + loads.sum::<usize>() + inner.sum::<usize>()
     }
 }

@@ -27,9 +27,7 @@ impl Sweep {
         // The other passes over these axes have their own tests.
         let mut used = nest.cone(members.iter().flat_map(|&id| nodes[id].kind.inputs()));
         used.retain(|&id| nodes[id].dtype.is_float());
-        let is_infinite = |&id: &NodeId| {
-            matches!(nodes[id].kind, NodeKind::Number(it, _) if it.to_f64() == f64::NEG_INFINITY)
-        };
+        let is_infinite = |&id: &NodeId| matches!(nodes[id].kind, NodeKind::Number(it, _) if it.to_f64() == f64::NEG_INFINITY);
         let infinities = used.iter().copied().filter(is_infinite).collect();
         let staged = nest.cone(inner.chain(&self.products).map(|it| it.factors[1].node));
         let mut loads = used;

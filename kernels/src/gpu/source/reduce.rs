@@ -92,7 +92,12 @@ impl SourceWriter<'_> {
         pass.members.iter().map(|&(id, at)| (id, sums.runs[at].clone())).collect()
     }
 
-    pub fn start<'a>(&mut self, pass: &'a Pass, lanes: Option<Lanes>, short: bool) -> RunningState<'a> {
+    pub fn start<'a>(
+        &mut self,
+        pass: &'a Pass,
+        lanes: Option<Lanes>,
+        short: bool,
+    ) -> RunningState<'a> {
         let nodes = &self.routine.nodes;
         let rounds = |of: &Component| of.merge == Merge::Sum && nodes[of.input].dtype.is_float();
         let mut sums = RunningState { pass, runs: Vec::new(), totals: Vec::new(), lanes };
@@ -153,7 +158,8 @@ impl SourceWriter<'_> {
                 let earlier = self.rebased(pass, at, &before, &runs);
                 self.each_lane(sums.lanes, vec![format!("{run} = {earlier};")]);
             }
-            let fused = (*is_chain || may_fuse && *merge == Merge::Sum).then(|| self.add_product(*input, run));
+            let fused = (*is_chain || may_fuse && *merge == Merge::Sum)
+                .then(|| self.add_product(*input, run));
             let statement = fused.flatten().unwrap_or_else(|| {
                 point[at] = self.value(*input).text();
                 let term = self.rebased(pass, at, &point, &runs);
@@ -175,7 +181,8 @@ impl SourceWriter<'_> {
         };
         let (runs, totals) = (sums.run_texts(), sums.totals.iter().map(value).collect::<Vec<_>>());
         let (of_run, before) = (self.snapshot(sums, &runs), self.snapshot(sums, &totals));
-        for (at, Component { merge, input, rebase, .. }) in sums.pass.components.iter().enumerate() {
+        for (at, Component { merge, input, rebase, .. }) in sums.pass.components.iter().enumerate()
+        {
             let Some(total) = sums.totals[at].as_ref().map(Variable::text) else { continue };
             let (dtype, mut steps) = (self.routine.nodes[*input].dtype, Vec::new());
             if rebase.is_some() {

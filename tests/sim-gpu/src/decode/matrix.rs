@@ -24,9 +24,14 @@ impl<'a> Decoder<'a> {
     }
 
     /// `ldmatrix` of four matrices: each lane loads a row, and the warp deals them out.
-    pub(super) fn load_matrices(&mut self, opcode: &mut Opcode, operands: &[Operand<'a>]) -> Result {
+    pub(super) fn load_matrices(
+        &mut self,
+        opcode: &mut Opcode,
+        operands: &[Operand<'a>],
+    ) -> Result {
         let is_transposed = opcode.flag("trans");
-        let ([results, address], "sync.aligned.m8n8.x4.shared.b16") = (operands, &opcode.rest()[..])
+        let ([results, address], "sync.aligned.m8n8.x4.shared.b16") =
+            (operands, &opcode.rest()[..])
         else {
             return unknown();
         };
@@ -46,8 +51,14 @@ impl<'a> Decoder<'a> {
                 self.emit(Action::FinishCopies);
                 return Ok(());
             }
-            ("async.cg.shared.global", [to, from, Operand::Integer(16), size]) if self.guard.is_none() => {
-                (self.address(Space::Shared, to)?, self.address(Space::Global, from)?, self.source(size)?)
+            ("async.cg.shared.global", [to, from, Operand::Integer(16), size])
+                if self.guard.is_none() =>
+            {
+                (
+                    self.address(Space::Shared, to)?,
+                    self.address(Space::Global, from)?,
+                    self.source(size)?,
+                )
             }
             _ => return unknown(),
         };
@@ -63,13 +74,24 @@ impl<'a> Decoder<'a> {
         let nans = [self.constant(u64::MAX); 4];
         self.emit(Action::Access(sixteen_bytes(opcode, to, nans, AccessKind::Store)));
         let base = self.temporary(&[to.1], lanewise(|[a, ..]| a));
-        self.emit(Action::StartCopy(sixteen_bytes(opcode, (to.0, base, to.2), values, AccessKind::Store)));
+        self.emit(Action::StartCopy(sixteen_bytes(
+            opcode,
+            (to.0, base, to.2),
+            values,
+            AccessKind::Store,
+        )));
         Ok(())
     }
 
     /// `cvt.rna.tf32.f32`, whose ties go away from zero.
-    pub(super) fn round_to_tf32(&mut self, opcode: &mut Opcode, operands: &[Operand<'a>]) -> Result {
-        let ([result, source], "rna.tf32.f32") = (operands, &opcode.rest()[..]) else { return unknown() };
+    pub(super) fn round_to_tf32(
+        &mut self,
+        opcode: &mut Opcode,
+        operands: &[Operand<'a>],
+    ) -> Result {
+        let ([result, source], "rna.tf32.f32") = (operands, &opcode.rest()[..]) else {
+            return unknown();
+        };
         let (source, result) = (self.source(source)?, self.register(result)?);
         let round = lanewise(|[a, ..]| match f32::from_bits(a as u32).is_nan() {
             true => 0x7fff_e000,

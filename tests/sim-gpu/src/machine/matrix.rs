@@ -45,7 +45,8 @@ impl Multiplication {
                 let (row, column) = (&rows[lane / 4 + at / 2 * 8], &columns[lane % 4 * 2 + at % 2]);
                 let start = f64::from(f32::read(registers[self.c[at]][lane]));
                 let sum = row.iter().zip(column).fold(start, |sum, (a, b)| sum + a * b);
-                let rounding = if (sum as f32).is_finite() { Rounding::Zero } else { Rounding::Nearest };
+                let rounding =
+                    if (sum as f32).is_finite() { Rounding::Zero } else { Rounding::Nearest };
                 rounding.apply::<f32>(sum, 0.0).write()
             })
         });
@@ -57,13 +58,20 @@ impl Multiplication {
 
 /// Lanes `8 m` to `8 m + 7` hold the rows of matrix `m`. Each lane gets two neighbours of its group's
 /// row, or column, of each matrix.
-pub fn deal(registers: &mut Registers, results: [Register; 4], rows: [Register; 4], is_transposed: bool) {
+pub fn deal(
+    registers: &mut Registers,
+    results: [Register; 4],
+    rows: [Register; 4],
+    is_transposed: bool,
+) {
     for (matrix, result) in results.into_iter().enumerate() {
         let element = |row: usize, column: usize| {
             let (row, column) = if is_transposed { (column, row) } else { (row, column) };
             registers[rows[column / 2]][8 * matrix + row] >> (column % 2 * 16) & 0xffff
         };
-        let words = from_fn(|lane| element(lane / 4, lane % 4 * 2) | element(lane / 4, lane % 4 * 2 + 1) << 16);
+        let words = from_fn(|lane| {
+            element(lane / 4, lane % 4 * 2) | element(lane / 4, lane % 4 * 2 + 1) << 16
+        });
         registers.write(result, &words, Lanes::MAX);
     }
 }

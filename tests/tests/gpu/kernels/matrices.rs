@@ -6,7 +6,11 @@ const ON_TENSOR_CORES: &str = "tf::multiply(";
 const COPIED: &str = "tf::start_copy(tf::Tile";
 
 /// The sum stays in the kernel, since a mask keeps it from cuBLAS.
-fn lower_product<T: Float>([rows, depth, columns]: [usize; 3], layouts: [Layout; 2], parts: &[&str]) {
+fn lower_product<T: Float>(
+    [rows, depth, columns]: [usize; 3],
+    layouts: [Layout; 2],
+    parts: &[&str],
+) {
     let a = Matrix::<T>::laid_out([rows, depth], 1, layouts[0]);
     let b = Matrix::<T>::laid_out([depth, columns], 2, layouts[1]);
     let (x, y) = (&a.gpu, &b.gpu);
@@ -65,8 +69,10 @@ fn many_blocks_take_two_bands_of_rows_and_few_share_a_long_sum() {
 fn padded_windows_are_copied_and_an_epilogue_is_fused() {
     let [side, channels, outputs] = [9, 16, 24];
     let a = Matrix::<bf16>::new([2 * side * side, channels], 1);
-    let (b, c) = (Matrix::<bf16>::new([outputs, 9 * channels], 2), Matrix::<f32>::new([1, outputs], 3));
-    let (x, w) = (a.gpu.reshape([2, side, side, channels]), b.gpu.reshape([outputs, 3, 3, channels]));
+    let (b, c) =
+        (Matrix::<bf16>::new([outputs, 9 * channels], 2), Matrix::<f32>::new([1, outputs], 3));
+    let (x, w) =
+        (a.gpu.reshape([2, side, side, channels]), b.gpu.reshape([outputs, 3, 3, channels]));
     let bias = &c.gpu;
     let (out, report) = explain(|| {
         tensor_fn! {
@@ -81,8 +87,10 @@ fn padded_windows_are_copied_and_an_epilogue_is_fused() {
     assert_elements(&out, [2 * side * side, outputs], |point, o| {
         let (n, i, j) = (point / side / side, point / side % side, point % side);
         let total = sum(9 * channels, |at| {
-            let [i, j] = [i + at / channels / 3, j + at / channels % 3].map(|it| it.wrapping_sub(1));
-            let pixel = (i < side && j < side).then(|| a[[(n * side + i) * side + j, at % channels]]);
+            let [i, j] =
+                [i + at / channels / 3, j + at / channels % 3].map(|it| it.wrapping_sub(1));
+            let pixel =
+                (i < side && j < side).then(|| a[[(n * side + i) * side + j, at % channels]]);
             pixel.unwrap_or(0.0) * b[[o, at]]
         });
         (total - 500.0 * c[[0, o]]).max(0.0)

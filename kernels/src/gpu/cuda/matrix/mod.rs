@@ -116,7 +116,8 @@ impl<'a> SourceWriter<'a> {
         };
         let (spans, counter) = (self.spans(&walk), format!("{} + {offset}", window.start));
         let mut binding = self.walk_binding(&walk, &spans, (&counter, ""), false);
-        binding.lanes = binding.lanes.map(|single| if window.side.has_packs { lanes } else { single });
+        binding.lanes =
+            binding.lanes.map(|single| if window.side.has_packs { lanes } else { single });
         self.bind(binding)
     }
 

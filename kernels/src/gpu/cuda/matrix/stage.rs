@@ -63,11 +63,14 @@ impl<'a> SourceWriter<'a> {
         let across = inner.side.len / width;
         self.unrolled_loop(count, |writer| {
             let pack = format!("(threadIdx.x + r * {THREADS})");
-            let (row, column) = (format!("{pack} / {across}"), format!("{pack} % {across} * {width}"));
+            let (row, column) =
+                (format!("{pack} / {across}"), format!("{pack} % {across} * {width}"));
             let mut anchor = Anchor::default();
             anchor.include(&writer.bind_side(outer, &row, Lanes::ONE), false);
             let binding = match has_lanes {
-                true => writer.bind_side(inner, &format!("{column} + l"), Lanes { packs: 1, width }),
+                true => {
+                    writer.bind_side(inner, &format!("{column} + l"), Lanes { packs: 1, width })
+                }
                 false => writer.bind_side(inner, &column, Lanes::ONE),
             };
             anchor.include(&binding, has_lanes);

@@ -63,7 +63,8 @@ impl<'a> SourceWriter<'a> {
     ) -> Held {
         let shape = [block.plan.rows_of_thread(), columns.side.len / 4];
         let results: Held = sweep.products.iter().map(|it| self.hold(it.node, shape)).collect();
-        let careful = sweep.products.iter().any(Product::has_zeros).then(|| self.names.fresh("careful"));
+        let careful =
+            sweep.products.iter().any(Product::has_zeros).then(|| self.names.fresh("careful"));
         careful.iter().for_each(|_| self.open());
         results.iter().for_each(|(_, sums)| self.line(format!("tf::clear({});", sums.name)));
         self.steps(block, sweep, (Some(columns), offset), |writer, step| {
@@ -80,7 +81,10 @@ impl<'a> SourceWriter<'a> {
                 let quick = multiply(product, arguments);
                 match careful.as_ref().filter(|_| product.has_zeros()) {
                     Some(careful) => {
-                        writer.line(format!("if ({careful}) {}", multiply_with_care(product, arguments)));
+                        writer.line(format!(
+                            "if ({careful}) {}",
+                            multiply_with_care(product, arguments)
+                        ));
                         writer.line(format!("else {quick}"));
                     }
                     None => writer.line(quick),
@@ -91,7 +95,8 @@ impl<'a> SourceWriter<'a> {
             self.line("__syncthreads();");
             return results;
         };
-        let found: Vec<_> = results.iter().map(|it| format!("tf::has_nan({})", it.1.name)).collect();
+        let found: Vec<_> =
+            results.iter().map(|it| format!("tf::has_nan({})", it.1.name)).collect();
         self.line(format!("if (!__syncthreads_or({}) || {careful}) break;", found.join(" || ")));
         self.close_loop(&format!("for (bool {careful} = false;; {careful} = true)"), 1);
         results
@@ -113,17 +118,29 @@ impl<'a> SourceWriter<'a> {
             .collect();
 
         let (side, next) = (sweep.side, self.names.fresh("step"));
-        let steps = self.index("steps", &format!("({} + {}) / {}", self.count(side), side.len - 1, side.len));
+        let steps = self
+            .index("steps", &format!("({} + {}) / {}", self.count(side), side.len - 1, side.len));
         self.open();
         let ahead = Window { side, start: format!("{next} * {}", side.len) };
         let mut staged = Vec::new();
-        for (product, factor, sides) in sweep.staged([Some(block.rows.side), columns.map(|it| it.side)]) {
-            let windows = match columns.filter(|_| sweep.products.iter().any(|it| std::ptr::eq(it, product))) {
-                Some(_) if std::ptr::eq(factor, &product.factors[0]) => [block.rows.clone(), ahead.clone()],
+        for (product, factor, sides) in
+            sweep.staged([Some(block.rows.side), columns.map(|it| it.side)])
+        {
+            let windows = match columns
+                .filter(|_| sweep.products.iter().any(|it| std::ptr::eq(it, product)))
+            {
+                Some(_) if std::ptr::eq(factor, &product.factors[0]) => {
+                    [block.rows.clone(), ahead.clone()]
+                }
                 Some(columns) => [columns.clone(), ahead.clone()],
                 None => [ahead.clone(), whole(sides[1])],
             };
-            staged.push(Staged { product, factor, windows, start: format!("{} + {offset}", block.shared) });
+            staged.push(Staged {
+                product,
+                factor,
+                windows,
+                start: format!("{} + {offset}", block.shared),
+            });
             offset += 2 * product.tile_bytes(factor, sides);
         }
         // The last step fetches nothing, since no point of its window is live.
@@ -169,7 +186,9 @@ impl<'a> SourceWriter<'a> {
                 writer.each_lane(anchor.lanes(), vec![writer.when(&anchor.conditions(), &test)]);
             });
         };
-        note(self, &|writer| vec![format!("{} != {}", writer.value(skip.mask.0).text(), skip.mask.1)]);
+        note(self, &|writer| {
+            vec![format!("{} != {}", writer.value(skip.mask.0).text(), skip.mask.1)]
+        });
         let any = format!("__any_sync(0xffffffff, {needed})");
         self.open();
         if !skip.loads.is_empty() {
@@ -193,7 +212,8 @@ impl<'a> SourceWriter<'a> {
         (product, left): (&Product, &str),
         step: &Step,
     ) -> (usize, Variable) {
-        let result = self.hold(product.node, [block.plan.rows_of_thread(), step.window.side.len / 4]);
+        let result =
+            self.hold(product.node, [block.plan.rows_of_thread(), step.window.side.len / 4]);
         let arguments = [&result.1.name[..], left, &step.tile(&product.factors[1])];
         let clear = format!("tf::clear({});", arguments[0]);
         self.line(&clear);

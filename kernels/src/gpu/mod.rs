@@ -107,10 +107,10 @@ impl Launches {
         Self::staged(stages::Stages::new(language, buffers, scratch_limit), kernel, buffers)
     }
 
-    /// The same for CUDA, where `f32` products may round their factors to TF32.
-    pub fn with_tf32(kernel: &Kernel, buffers: &[Buffer], scratch_limit: usize) -> Self {
+    /// The same for CUDA, where `f32` products may be allowed to round their factors to TF32.
+    pub fn for_cuda(kernel: &Kernel, buffers: &[Buffer], scratch_limit: usize, allows_tf32: bool) -> Self {
         let mut stages = stages::Stages::new(Language::Cuda, buffers, scratch_limit);
-        stages.allows_tf32 = true;
+        stages.allows_tf32 = allows_tf32;
         Self::staged(stages, kernel, buffers)
     }
 

@@ -30,6 +30,11 @@ use tensor_fn_kernels::plan;
 pub(crate) trait Backend: Display {
     fn capabilities(&self) -> Capabilities;
 
+    /// Whether its `f32` products may round their factors, to run on tensor cores.
+    fn allows_tf32(&self) -> bool {
+        false
+    }
+
     /// The bytes that an executor may take if its user states no budget.
     fn default_budget(&self) -> Result<usize>;
 

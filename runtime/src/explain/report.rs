@@ -22,6 +22,7 @@ pub struct Report {
 pub struct KernelReport {
     pub(super) listing: Listing,
     pub(super) device: String,
+    pub(super) allows_tf32: bool,
     pub(super) time: Duration,
 }
 
@@ -101,7 +102,8 @@ impl KernelReport {
     #[doc = example!(doubling!(),
         r#"assert!(report.kernels()[0].cuda_source().contains("__global__"));"#)]
     pub fn cuda_source(&self) -> String {
-        gpu::Launches::new(&self.listing.kernel, &self.listing.buffers, usize::MAX).source()
+        let Listing { kernel, buffers, .. } = &self.listing;
+        gpu::Launches::for_cuda(kernel, buffers, usize::MAX, self.allows_tf32).source()
     }
 
     /// The bytes that it must read and write, counting each element once.

@@ -32,6 +32,10 @@ impl Cuda {
 }
 
 impl Backend for Cuda {
+    fn allows_tf32(&self) -> bool {
+        self.context.allows_tf32.load(std::sync::atomic::Ordering::Relaxed)
+    }
+
     fn capabilities(&self) -> Capabilities {
         Capabilities {
             is_host: false,

@@ -120,7 +120,7 @@ impl Cuda {
         &self.context.card.name
     }
 
-    /// Lets cuBLAS multiply `f32` matrices on tensor cores, in TF32: each factor is rounded to 11
+    /// Lets `f32` matrices multiply on tensor cores, in TF32: each factor is rounded to 11
     /// significant bits, and the sums stay in `f32`. It is off by default.
     ///
     /// It holds for all handles that equal this one, on every thread, from the next product on.

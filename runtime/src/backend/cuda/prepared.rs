@@ -5,7 +5,7 @@ use super::driver::Function;
 use super::gemm::{self, Gemm};
 use super::{Cuda, cublas};
 use crate::Result;
-use crate::backend::Task;
+use crate::backend::{Backend, Task};
 use std::rc::Rc;
 use tensor_fn_kernels::gpu::{Launches, Member};
 use tensor_fn_kernels::kernel::{Buffer, BufferId, Kernel, NodeKind};
@@ -37,6 +37,7 @@ impl Work {
 struct Kept {
     context: u64,
     may_batch: bool,
+    allows_tf32: bool,
     buffers: Vec<(BufferId, Buffer)>,
     /// None for cuBLAS, whose calls hold addresses and a stream's handle.
     work: Option<Rc<Work>>,
@@ -67,9 +68,9 @@ impl Cuda {
         let Some(memo) = memo else { return Ok((prepare()?, false)) };
         let mut all: Box<Vec<Kept>> =
             memo.take().and_then(|it| it.downcast().ok()).unwrap_or_default();
-        let context = self.context.id;
+        let (context, allows_tf32) = (self.context.id, self.allows_tf32());
         let is_alike = |kept: &&Kept| {
-            (kept.context, kept.may_batch) == (context, may_batch) && kept.suits(buffers)
+            (kept.context, kept.may_batch, kept.allows_tf32) == (context, may_batch, allows_tf32) && kept.suits(buffers)
         };
         let found = match all.iter().find(is_alike) {
             Some(kept) => (kept.work.clone().map_or_else(prepare, Ok)?, true),
@@ -78,7 +79,7 @@ impl Cuda {
                 let buffers = kernel.buffers().into_iter().map(|id| (id, buffers[id].clone()));
                 let own = (!matches!(*work, Work::Library { .. })).then(|| work.clone());
                 all.truncate(MOST_KEPT - 1);
-                all.insert(0, Kept { context, may_batch, buffers: buffers.collect(), work: own });
+                all.insert(0, Kept { context, may_batch, allows_tf32, buffers: buffers.collect(), work: own });
                 (work, false)
             }
         };
@@ -108,7 +109,7 @@ impl Cuda {
         buffers: &[Buffer],
         scratch_limit: usize,
     ) -> Result<Work> {
-        let plan = Launches::new(kernel, buffers, scratch_limit);
+        let plan = Launches::for_cuda(kernel, buffers, scratch_limit, self.allows_tf32());
         let sources = plan.launches.iter().map(|launch| Source::Generated(launch.code.clone()));
         let functions = sources.map(|source| self.context.compiler.function(&source));
         functions.collect::<Result<_>>().map(|functions| Work::Generated(plan, functions))

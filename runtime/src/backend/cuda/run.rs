@@ -5,11 +5,11 @@ use super::order::{Lane, Mark, Uses};
 use super::prepared::Work;
 use super::{Cuda, CudaMemory, batch, cublas, lanes};
 use crate::Result;
+use crate::backend::Backend;
 use crate::backend::{Handle, Task};
 use smallvec::SmallVec;
 use std::ffi::c_void;
 use std::rc::Rc;
-use std::sync::atomic::Ordering;
 use tensor_fn_kernels::kernel::{Buffer, BufferId, Kernel};
 
 /// A kernel, and the memories that it touches.
@@ -120,7 +120,7 @@ impl Cuda {
             }
             Work::Library { handle, calls, repair } => {
                 let library = self.context.cublas().expect("it gave the handle");
-                let allows_tf32 = self.context.allows_tf32.load(Ordering::Relaxed);
+                let allows_tf32 = self.allows_tf32();
                 for call in calls {
                     // SAFETY: the call is within the buffers; the streams' lock guards the handle.
                     is_declined =

@@ -120,6 +120,15 @@ fn a_masked_value_that_is_not_finite_still_meets_its_zero() {
     tensor_fn!(*v[690, 2] = f32::NAN);
     let out = causal(&q, &k, &v).to_vec();
     assert!(out.iter().enumerate().all(|(at, value)| value.is_nan() == (at % WIDTH == 2)));
+
+    fn check<T: Float + Into<f64>>() {
+        let q = noise::<T>(&[1, 1, 200, WIDTH], 1);
+        let [k, mut v] = [2, 3].map(|salt| noise::<T>(&[1, 200, WIDTH], salt));
+        tensor_fn!(*v[0, 190, 3] = -1.0 / 0.0);
+        let out = wide(&grouped(&q, &k, &v));
+        assert!(out.iter().enumerate().all(|(at, value)| value.is_finite() == (at % WIDTH != 3)));
+    }
+    [check::<f64>, check::<f16>, check::<bf16>].iter().for_each(|check| check());
 }
 
 #[test]

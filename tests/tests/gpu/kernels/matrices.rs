@@ -128,3 +128,40 @@ fn a_reduction_over_a_product_of_any_depth_stores_nothing() {
         assert_elements(&out, [len, 1], |i, _| max(len, |j| sum(depth, |k| a[[i, k]] * b[[j, k]])));
     }
 }
+
+#[test]
+#[ignore = "needs a CUDA driver of sm_80 or later"]
+fn tf32_rounds_factors_only_while_it_is_allowed() {
+    sim::alone(&[], || {
+        let (a, b) = (Matrix::<f32>::new([24, 40], 1), Matrix::<f32>::new([40, 24], 2));
+        let (x, y) = (&a.gpu, &b.gpu);
+        for (is_allowed, part) in [(true, ON_TENSOR_CORES), (false, "tf::multiply_in_order(")] {
+            Cuda::new(0).unwrap().allow_tf32(is_allowed);
+            let out = using(&[part], || {
+                tensor_fn!(out[i, j] = sum(|k| if k != i { (x[i, k] + 1024.25) * y[k, j] } else { 0.0 }));
+                out
+            });
+            let added = if is_allowed { 1024.0 } else { 1024.25 };
+            assert_elements(&out, [24, 24], |i, j| {
+                sum(40, |k| if k != i { (a[[i, k]] + added) * b[[k, j]] } else { 0.0 })
+            });
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs the simulated CUDA driver"]
+fn simulated_causal_mask_spares_work() {
+    sim::alone(&[], || {
+        let x = Matrix::<bf16>::new([768, 16], 1).gpu;
+        let [causal, full] = [0i64, 768].map(|reach| {
+            let attend = || tensor_fn! {
+                let s[i, j] = if j <= i + reach { sum(|d| x[i, d] * x[j, d]) } else { f32::NEG_INFINITY };
+                let out[i, d] = sum(|j| softmax(|j| s[i, j]) * x[j, d]);
+                out
+            };
+            sim::measure(attend).1.instructions as f64
+        });
+        assert!(causal < 0.8 * full, "{causal} instructions, against {full}");
+    });
+}

@@ -7,6 +7,7 @@ mod limits;
 mod maps;
 mod matrices;
 mod positions;
+mod random_layers;
 mod reductions;
 mod tiles;
 

@@ -62,13 +62,16 @@ template <class T, int Len, int Depth, bool Turned> struct Tile {
     // Whether this thread's share is finite. A warp's shares cover the tile.
     TF_INLINE bool seems_finite() const {
         constexpr u32 width = 16 / sizeof(T), across = (Turned ? Len : Depth) / width;
-        bool all = true;
+        // Adding 1 to an exponent of all ones carries into the sign's place.
+        constexpr u32 exponents = is_same<T, bf16> ? 0x7f807f80 : is_same<T, f16> ? 0x7c007c00 : is_same<T, f32> ? 0x7f800000 : 0x7ff00000;
+        constexpr u32 ones = exponents & ~(exponents << 1), signs = exponents + ones;
+        u32 carries = 0;
         #pragma unroll 1
         for (u32 at = threadIdx.x % 32; at < Len * Depth / width; at = next(at, 32)) {
-            const auto pack = *reinterpret_cast<const Pack<T, width>*>(stored(at / across, at % across * width));
-            TF_LANES(width) all &= is_finite(widen(pack.items[l]));
+            const auto words = *reinterpret_cast<const Pack<u32, 4>*>(stored(at / across, at % across * width));
+            TF_LANES(4) if (sizeof(T) < 8 || l % 2 == 1) carries |= (words.items[l] & exponents) + ones;
         }
-        return all;
+        return (carries & signs) == 0;
     }
 
     // A warp reads 16 by 16 halves: two words of the first 8 terms, each for 8 places, and then of the last 8.

@@ -162,7 +162,7 @@ fn rates(
 /// The bytes of the inputs and the outputs, each once.
 fn least_bytes(case: &Case) -> usize {
     let size = |dtype| match dtype {
-        Dtype::Uint8 => 1,
+        Dtype::Uint8 | Dtype::Int8 => 1,
         Dtype::Bfloat16 => 2,
         Dtype::Float32 | Dtype::Int32 => 4,
         Dtype::Float64 => 8,

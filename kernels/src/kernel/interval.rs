@@ -235,7 +235,8 @@ fn operation(op: Op, a: Interval, b: Interval) -> Known {
 
 #[test]
 fn each_operation_holds_all_its_results() {
-    let exact: [(Op, fn(i128, i128) -> Option<i128>); 16] = [
+    type Exact = fn(i128, i128) -> Option<i128>;
+    let exact: [(Op, Exact); 16] = [
         (Op::Add, i128::checked_add),
         (Op::Sub, i128::checked_sub),
         (Op::Mul, i128::checked_mul),

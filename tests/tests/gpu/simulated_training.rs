@@ -43,7 +43,8 @@ fn steps_on_uploaded_tokens_never_wait() {
 #[ignore = "needs the simulated CUDA driver"]
 fn a_step_over_100_parameters_takes_at_most_4_launches() {
     alone(&[], || {
-        let shape = |at: usize| if at % 3 == 0 { vec![2 + at, 3] } else { vec![1 + 7 * (at - 1)] };
+        let shape =
+            |at: usize| if at.is_multiple_of(3) { vec![2 + at, 3] } else { vec![1 + 7 * (at - 1)] };
         let mut all = Vec::from_iter((0..100).map(|at| on(wave(&shape(at), at)).with_grad()));
         let ones = Vec::from_iter((0..100).map(|at| on(Tensor::ones(&shape(at)[..]))));
         let (mut adam, mut sgd) = (Adam::new(0.25), Sgd::new(0.25));

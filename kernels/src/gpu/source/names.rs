@@ -11,7 +11,7 @@ const RESERVED: &str = "alignas alignof and and_eq asm assert auto bitand bitor 
     concept const const_cast consteval constexpr constinit continue decltype default delete do \
     double dynamic_cast else enum explicit export extern false float for friend goto gridDim if \
     Index inline int l linux long mutable namespace new noexcept not not_eq nullptr offsetof \
-    operator or or_eq private protected public register reinterpret_cast requires restrict return \
+    operator or or_eq private protected public r register reinterpret_cast requires restrict return \
     short signed sizeof static static_assert static_cast struct switch template tf this threadIdx \
     thread_local throw true try typedef typeid typename typeof union unix unsigned using va_arg \
     va_copy va_end va_start virtual void volatile warpSize wchar_t while xor xor_eq";

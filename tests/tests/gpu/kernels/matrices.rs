@@ -13,9 +13,10 @@ fn lower_product<T: Float>(
 ) {
     let a = Matrix::<T>::laid_out([rows, depth], 1, layouts[0]);
     let b = Matrix::<T>::laid_out([depth, columns], 2, layouts[1]);
-    let (x, y) = (&a.gpu, &b.gpu);
+    // The kernel's own counter of rows has this name too.
+    let (r, y) = (&a.gpu, &b.gpu);
     let out = using(parts, || {
-        tensor_fn!(out[i, j] = sum(|k| if k <= 9 * i { x[i, k] * y[k, j] } else { 0.0 }) as f64 - j as f64);
+        tensor_fn!(out[i, j] = sum(|k| if k <= 9 * i { r[i, k] * y[k, j] } else { 0.0 }) as f64 - j as f64);
         out
     });
     assert_elements(&out, [rows, columns], |i, j| {

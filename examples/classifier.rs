@@ -2,7 +2,7 @@
 //!
 //! `cargo run --release --example classifier`
 
-use tensor_fn::optim::Adam;
+use tensor_fn::optim::{Adam, Parameter};
 use tensor_fn::prelude::*;
 
 const CLASSES: usize = 3;
@@ -22,7 +22,7 @@ tensor_fn! {
         linear(relu(linear(x, w1, b1)), w2, b2)
     }
 
-    fn cross_entropy(logits: f32[B, C], labels: i64[B]) -> f32[] {
+    pub(crate) fn cross_entropy(logits: f32[B, C], labels: i64[B]) -> f32[] {
         mean(|b| logsumexp(|c| logits[b, c]) - logits[b, labels[b]])
     }
 
@@ -31,7 +31,7 @@ tensor_fn! {
     }
 }
 
-struct Network {
+pub(crate) struct Network {
     w1: Tensor<f32, shape![2, HIDDEN]>,
     b1: Tensor<f32, shape![HIDDEN]>,
     w2: Tensor<f32, shape![HIDDEN, CLASSES]>,
@@ -39,7 +39,7 @@ struct Network {
 }
 
 impl Network {
-    fn new(device: &Device) -> tensor_fn::Result<Self> {
+    pub(crate) fn new(device: &Device) -> tensor_fn::Result<Self> {
         Ok(Self {
             w1: Tensor::randn(shape![2, HIDDEN]).to(device)?.with_grad(),
             b1: Tensor::zeros_on(shape![HIDDEN], device)?.with_grad(),
@@ -48,7 +48,11 @@ impl Network {
         })
     }
 
-    fn logits(&self, points: &Points) -> Tensor<f32, shape![dyn, CLASSES]> {
+    pub(crate) fn parameters(&mut self) -> [&mut dyn Parameter; 4] {
+        [&mut self.w1, &mut self.b1, &mut self.w2, &mut self.b2]
+    }
+
+    pub(crate) fn logits(&self, points: &Points) -> Tensor<f32, shape![dyn, CLASSES]> {
         two_layers(points, &self.w1, &self.b1, &self.w2, &self.b2)
     }
 }
@@ -70,7 +74,7 @@ fn train(device: Device) -> tensor_fn::Result<f32> {
     for step in 1..=STEPS {
         let loss = cross_entropy(&network.logits(&points), &labels);
         loss.backward();
-        adam.step(&mut [&mut network.w1, &mut network.b1, &mut network.w2, &mut network.b2]);
+        adam.step(&mut network.parameters());
         if step % 10 == 0 {
             let (loss, percent) = (loss.item(), 100.0 * no_grad(|| score(&network)));
             println!("step {step:3}: loss {loss:.4}, held-out accuracy {percent:.1}%");
@@ -80,7 +84,7 @@ fn train(device: Device) -> tensor_fn::Result<f32> {
 }
 
 /// Points on noisy spiral arms, and the arm of each.
-fn spirals(count: usize, device: &Device) -> tensor_fn::Result<(Points, Labels)> {
+pub(crate) fn spirals(count: usize, device: &Device) -> tensor_fn::Result<(Points, Labels)> {
     let along = Tensor::<f32>::rand(shape![dyn count]).to(device)?;
     let noise = Tensor::<f32>::randn(shape![dyn count, 2]).to(device)?;
     let turn = std::f32::consts::TAU / CLASSES as f32;

@@ -1,6 +1,12 @@
 //! The one error type.
 
+use std::cell::Cell;
 use std::fmt;
+
+thread_local! {
+    /// A rank that leaves its job early gives the others this as the likely cause.
+    static LATEST: Cell<Option<Error>> = const { Cell::new(None) };
+}
 
 /// A result whose error is [`Error`].
 pub type Result<T> = std::result::Result<T, Error>;
@@ -13,8 +19,9 @@ pub struct Error(Box<(ErrorKind, String)>);
 
 /// The kinds of [`Error`].
 ///
-/// [`Io`](Self::Io) and [`Driver`](Self::Driver) are faults, after which targets in memory are
-/// unspecified. The others are refusals, which leave every operand and target unchanged.
+/// [`Io`](Self::Io), [`Driver`](Self::Driver) and [`Cluster`](Self::Cluster) are faults, after
+/// which targets in memory are unspecified. The others are refusals, which leave every operand and
+/// target unchanged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ErrorKind {
@@ -42,12 +49,35 @@ pub enum ErrorKind {
     Io,
     /// The CUDA driver or compiler failed.
     Driver,
+    /// The ranks of a cluster disagree, one has left, or they were not started as one job.
+    Cluster,
+}
+
+impl ErrorKind {
+    /// The kind that `as` turns into this number.
+    pub(crate) fn numbered(number: u64) -> Self {
+        use ErrorKind::*;
+        let kinds = [
+            Shape, DType, Position, Device, Budget, Allocation, Gradient, Format, NotFound,
+            ReadOnly, Io, Driver,
+        ];
+        kinds.into_iter().find(|&kind| kind as u64 == number).unwrap_or(Cluster)
+    }
+}
+
+/// The last error that this thread has made since it was last asked. It needs the feature `mpi`.
+pub(crate) fn take_latest() -> Option<Error> {
+    LATEST.try_with(Cell::take).ok().flatten()
 }
 
 impl Error {
     #[cold]
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Box::new((kind, message.into())))
+        let error = Self(Box::new((kind, message.into())));
+        if cfg!(feature = "mpi") {
+            let _ = LATEST.try_with(|latest| latest.set(Some(error.clone())));
+        }
+        error
     }
 
     /// What kind of error this is.

@@ -72,6 +72,7 @@
 //!
 //! The feature `cuda`, which is on by default, loads the driver at run time and needs no toolkit to
 //! build. `ndarray` makes ndarray's arrays operands, and `progress` adds a progress bar.
+//! `mpi` adds the module `cluster`, which runs formulas on several machines.
 
 #[macro_use]
 mod example;
@@ -81,6 +82,8 @@ mod example;
 pub mod __private;
 mod autograd;
 mod backend;
+#[cfg(feature = "mpi")]
+pub mod cluster;
 mod element;
 mod error;
 mod exec;

@@ -45,6 +45,12 @@ impl Sequence {
 /// The key of one call's random numbers: a whole number of 53 bits. It is a float since a plan serves
 /// every value of one, on every device.
 pub fn draw_key() -> f64 {
-    let Sequence { key, start } = Sequence::take(2);
-    (random_bits(key, start) >> 11) as f64
+    Sequence::take(2);
+    last_key()
+}
+
+/// The key that this thread has just drawn.
+pub(crate) fn last_key() -> f64 {
+    let Sequence { key, start } = NEXT.get();
+    (random_bits(key, start.wrapping_sub(2)) >> 11) as f64
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 const LAYERS: &[&str] = &[
     "example", "error", "element", "scope", "sequence", "shape", "backend", "explain", "storage",
     "exec", "autograd", "launch", "tensor", "operand", "private", "macros", "methods", "io",
-    "padded", "optim", "prelude",
+    "padded", "optim", "cluster", "prelude",
 ];
 
 /// The only files outside `backend` that may name a kind of device: they are about that kind.

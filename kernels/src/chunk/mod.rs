@@ -7,6 +7,7 @@
 
 mod accumulate;
 mod carry;
+pub mod divide;
 mod peel;
 mod search;
 mod stage;

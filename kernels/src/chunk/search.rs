@@ -11,8 +11,8 @@ use crate::kernel::{Axis, AxisSet};
 /// What starting a chunk costs.
 const CHUNK_COST: f64 = 4096.0;
 /// What starting a run of neighbouring elements costs: a system call, or a cache line.
-const FILE_RUN_COST: f64 = 4096.0;
-const HOST_RUN_COST: f64 = 64.0;
+pub(super) const FILE_RUN_COST: f64 = 4096.0;
+pub(super) const HOST_RUN_COST: f64 = 64.0;
 /// A byte that stays on the device, against one that moves.
 const DEVICE_BYTE_COST: f64 = 0.1;
 const MOST_PARTIALS: usize = 8 << 20;

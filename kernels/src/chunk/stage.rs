@@ -3,7 +3,7 @@
 use super::accumulate::Partials;
 use super::search::{Cut, padded, scratch_bytes};
 use super::task::Cuttable;
-use super::window::shift;
+use super::window::{moved, shift};
 use super::{Region, Window};
 use crate::kernel::{Axis, AxisSet, Buffer, Kernel};
 use crate::{DType, Dims};
@@ -123,9 +123,6 @@ impl Stage {
     pub fn kernels(&self, chunk: &Chunk) -> Vec<Kernel> {
         let mut kernel = self.kernel.clone();
         kernel.sizes = chunk.extents[..kernel.sizes.len()].into();
-        let moved = |constant: i64, by: i128| {
-            (i128::from(constant) + by).clamp(i64::MIN.into(), i64::MAX.into()) as i64
-        };
         kernel.for_each_affine(|at| at.constant = moved(at.constant, shift(at, &chunk.starts)));
 
         for (place, &window) in kernel.places_mut().zip(&self.chosen) {

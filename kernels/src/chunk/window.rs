@@ -175,3 +175,8 @@ impl Window {
 pub(super) fn shift(affine: &Affine, starts: &[usize]) -> i128 {
     affine.steps.iter().map(|&(axis, step)| i128::from(step) * starts[axis] as i128).sum()
 }
+
+/// A position's constant, moved. One that saturates is out of range either way.
+pub(super) fn moved(constant: i64, by: i128) -> i64 {
+    (i128::from(constant) + by).clamp(i64::MIN.into(), i64::MAX.into()) as i64
+}

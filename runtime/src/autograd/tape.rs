@@ -127,7 +127,8 @@ impl Tape {
             route: &self.route.backward(self.may_move),
         };
         // SAFETY: the tape holds what the forward plan said to keep, and nothing is updated.
-        Ok(unsafe { call.run(&*call.plan()?) }?.outputs)
+        let run = || Ok(unsafe { call.run(&*call.plan()?) }?.outputs);
+        call.route.peers().map_or_else(run, |peers| peers.together(run))
     }
 }
 

@@ -108,6 +108,22 @@ impl Device {
         self.backend().capabilities().is_host
     }
 
+    /// The same for devices that run the same code.
+    pub(crate) fn kind(&self) -> impl Eq + std::hash::Hash + use<> {
+        std::mem::discriminant(&self.0)
+    }
+
+    /// As [`best`](Self::best), but the processes of one machine take its GPUs in turn.
+    #[cfg(feature = "mpi")]
+    #[track_caller]
+    pub(crate) fn best_for(process: usize) -> Self {
+        let is_open =
+            std::env::var_os("TENSOR_FN_DEVICE").is_none_or(|it| it.is_empty() || it == "cuda");
+        let ordinal =
+            is_open.then(|| process.checked_rem(super::cuda::gpu_count().ok()?)).flatten();
+        ordinal.and_then(|it| Self::cuda(it).ok()).unwrap_or_else(Self::best)
+    }
+
     /// Whether the two are one device, and queue their work in one order.
     pub(crate) fn shares_queue(&self, other: &Self) -> bool {
         match (&self.0, &other.0) {

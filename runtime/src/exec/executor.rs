@@ -1,5 +1,6 @@
 //! The settings of a streamed run.
 
+use super::Peers;
 use crate::backend::{Device, Placement, Staging};
 use crate::{explain, scope};
 use std::cell::RefCell;
@@ -14,6 +15,16 @@ thread_local! {
 pub(super) type KeptStaging = Arc<Mutex<Option<Box<dyn Staging>>>>;
 type Progress = Arc<Mutex<dyn FnMut(usize, usize) + Send>>;
 
+/// One of an executor's devices.
+pub(super) struct Seat {
+    pub(super) device: Device,
+    pub(super) staging: KeptStaging,
+}
+
+fn seats<'a>(devices: impl Iterator<Item = &'a Device>) -> Arc<[Seat]> {
+    devices.map(|device| Seat { device: device.clone(), staging: Arc::default() }).collect()
+}
+
 /// Runs formulas on host data and files in chunks, within a memory budget.
 ///
 /// ```
@@ -27,19 +38,35 @@ type Progress = Arc<Mutex<dyn FnMut(usize, usize) + Send>>;
 /// ```
 #[derive(Clone)]
 pub struct Executor {
-    device: Device,
+    /// Never none.
+    pub(super) seats: Arc<[Seat]>,
+    peers: Option<Arc<Peers>>,
     budget: Option<usize>,
     pub(super) verbose: bool,
     pub(super) progress: Option<Progress>,
-    pub(super) staging: KeptStaging,
 }
 
 impl Executor {
     /// An executor for a device, whose budget follows the free memory.
     #[doc = example!("assert_eq!(Executor::new(&Cpu).budget(), None);")]
     pub fn new(device: &impl Placement) -> Self {
-        let (device, staging) = (device.device(), Arc::default());
-        Self { device, budget: None, verbose: false, progress: None, staging }
+        Self::over(&[device.device()])
+    }
+
+    /// An executor that shares each formula among these devices. They take its parts one after
+    /// another, so a faster one takes more. The budget applies to each.
+    ///
+    /// Results repeat bit for bit if the devices are all of one model, and the budget is stated.
+    #[doc = example!("let executor = Executor::over(&[Device::best(), Device::cpu()]);",
+        "let (executor, x) = (executor.memory_budget(1 << 14), Tensor::<i32>::ones([20_000]));",
+        "assert_eq!(executor.install(|| x.sum()).item(), 20_000);")]
+    /// # Panics
+    /// If the list is empty.
+    #[track_caller]
+    pub fn over(devices: &[Device]) -> Self {
+        assert!(!devices.is_empty(), "`Executor::over` needs at least one device");
+        let seats = seats(devices.iter());
+        Self { seats, peers: None, budget: None, verbose: false, progress: None }
     }
 
     /// Bounds all the buffers that a formula allocates on the GPU, together. Pinned memory on the
@@ -50,7 +77,7 @@ impl Executor {
         "assert!(explain(|| executor.install(|| x.exp())).1.chunks() > 1);")]
     #[must_use]
     pub fn memory_budget(self, bytes: usize) -> Self {
-        Self { budget: Some(bytes), staging: Arc::default(), ..self }
+        Self { budget: Some(bytes), seats: seats(self.devices()), ..self }
     }
 
     /// Whether to log each formula's plan, chunks, times and bandwidth to stderr.
@@ -101,10 +128,10 @@ impl Executor {
         scope::with(&INSTALLED, Some(self.clone()), work)
     }
 
-    /// The device that runs the chunks.
+    /// The device that runs the chunks; of several, the first.
     #[doc = example!("assert_eq!(Executor::new(&Cpu).device(), &Device::cpu());")]
     pub fn device(&self) -> &Device {
-        &self.device
+        &self.seats[0].device
     }
 
     /// The budget in bytes, if one was stated.
@@ -118,11 +145,34 @@ impl Executor {
         scope::get(&INSTALLED)
     }
 
+    /// Runs `work` with no executor installed.
+    pub(crate) fn suspended<R>(work: impl FnOnce() -> R) -> R {
+        scope::with(&INSTALLED, None, work)
+    }
+
+    pub(super) fn devices(&self) -> impl Iterator<Item = &Device> + Clone {
+        self.seats.iter().map(|seat| &seat.device)
+    }
+
+    /// The ranks that it shares formulas with.
+    pub(crate) fn peers(&self) -> Option<&Peers> {
+        self.peers.as_deref()
+    }
+
+    pub(crate) fn with_peers(self, peers: Option<Arc<Peers>>) -> Self {
+        Self { peers, ..self }
+    }
+
+    /// Whether several devices or ranks may share a kernel.
+    pub(super) fn divides(&self) -> bool {
+        self.seats.len() > 1 || self.peers.is_some()
+    }
+
     pub(super) fn report_progress(&self, done: usize, total: usize) {
         if let Some(progress) = &self.progress {
             // A formula in the callback must not come back here.
             let report = || progress.lock().unwrap_or_else(PoisonError::into_inner)(done, total);
-            scope::with(&INSTALLED, None, || explain::unwatched(report));
+            Self::suspended(|| explain::unwatched(report));
         }
     }
 }
@@ -130,7 +180,7 @@ impl Executor {
 impl fmt::Debug for Executor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Executor")
-            .field("device", &self.device)
+            .field("devices", &self.devices().collect::<Vec<_>>())
             .field("budget", &self.budget)
             .finish_non_exhaustive()
     }

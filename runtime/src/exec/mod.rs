@@ -1,6 +1,8 @@
 //! Runs one pass of a program: picks its device, finds its plan, and takes the plan's steps.
 
+mod agreement;
 mod executor;
+mod peers;
 mod plans;
 mod replay;
 mod route;
@@ -8,6 +10,9 @@ mod run;
 mod stream;
 
 pub use executor::Executor;
+#[cfg(feature = "mpi")]
+pub(crate) use peers::Link;
+pub(crate) use peers::Peers;
 pub(crate) use plans::Planned;
 pub(crate) use replay::Replay;
 pub(crate) use route::Route;

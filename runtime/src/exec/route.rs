@@ -1,6 +1,6 @@
 //! Chooses where a formula runs.
 
-use super::Executor;
+use super::{Executor, Peers};
 use crate::backend::{Device, HOST_BUDGET};
 use crate::{Error, ErrorKind, Result};
 use tensor_fn_kernels::plan::Thresholds;
@@ -26,13 +26,11 @@ impl Route {
         has_file: bool,
     ) -> Result<Self> {
         let name = |operand: TensorId| &program.tensors[operand].name;
-        let is_all_off_host = || placed.clone().map(|at| at.1.is_host()).max() == Some(false);
-
-        let mut executor = Executor::installed().filter(|_| has_file || !is_all_off_host());
+        let mut executor = Self::installed_for(placed.clone(), has_file);
         let device = if let Some(executor) = &executor {
             let device = executor.device();
-            if let Some((at, other)) = placed.clone().find(|at| !at.1.is_host() && at.1 != *device)
-            {
+            let is_foreign = |at: &Device| !at.is_host() && executor.devices().all(|it| it != at);
+            if let Some((at, other)) = placed.clone().find(|at| is_foreign(&at.1)) {
                 let message = format!(
                     "`{}` is on {other} but the executor runs on {device}: move it with `to`, or \
                      make the executor for {other}",
@@ -60,11 +58,22 @@ impl Route {
         Ok(Self { device, executor, residents, has_file })
     }
 
+    /// The installed executor, unless a formula on these operands passes it by.
+    pub(crate) fn installed_for(
+        placed: impl Iterator<Item = (TensorId, Device)>,
+        has_file: bool,
+    ) -> Option<Executor> {
+        Executor::installed()
+            .filter(|_| has_file || placed.map(|at| at.1.is_host()).max() != Some(false))
+    }
+
     /// The route of the backward pass: this one, or for host data that was not streamed, through
     /// the executor that is installed now, if it `may_move` to that one's device.
     pub(crate) fn backward(&self, may_move: bool) -> Self {
         match Executor::installed().filter(|at| may_move || *at.device() == self.device) {
             Some(executor) if self.executor.is_none() && self.device.is_host() => {
+                // Ranks that each ran the forward pass by themselves may have different data.
+                let executor = executor.with_peers(None);
                 Self { device: executor.device().clone(), executor: Some(executor), ..self.clone() }
             }
             _ => self.clone(),
@@ -74,6 +83,16 @@ impl Route {
     /// Whether each kernel runs whole, on the host's memory.
     pub(crate) fn is_plain(&self) -> bool {
         self.executor.is_none() && self.device.is_host()
+    }
+
+    /// The ranks that share the formula.
+    pub(crate) fn peers(&self) -> Option<&Peers> {
+        self.executor.as_ref()?.peers()
+    }
+
+    /// Whether several devices or ranks share it. All its data is then on the host or in files.
+    pub(super) fn is_divided(&self) -> bool {
+        self.executor.as_ref().is_some_and(Executor::divides)
     }
 
     /// Where an operand of a streamed formula lives.
@@ -90,7 +109,9 @@ impl Route {
 
     pub(super) fn limits(&self) -> Thresholds {
         let largest_spill = self.room_on_host() / size_of::<f32>();
-        let limits = self.device.backend().capabilities().limits;
+        // One plan serves all of an executor's devices, and a GPU has more to lose.
+        let gpu = self.executor.iter().flat_map(Executor::devices).find(|it| !it.is_host());
+        let limits = gpu.unwrap_or(&self.device).backend().capabilities().limits;
         // A chunk's windows come from its positions.
         let has_loose_integers = limits.has_loose_integers && self.executor.is_none();
         let stores_costly_maps = limits.stores_costly_maps && self.executor.is_none();

@@ -2,9 +2,9 @@
 //! as the steps need it.
 
 use super::plans::Planned;
-use super::stream::Stream;
-use super::{Route, refusal};
-use crate::backend::{Bindings, Device, Task};
+use super::stream::{Setting, Stream};
+use super::{Route, agreement, refusal};
+use crate::backend::{Bindings, Contents, Device, Task};
 use crate::storage::{Array, Location, RawView};
 use crate::{ErrorKind, Result, explain};
 use smallvec::SmallVec;
@@ -53,7 +53,14 @@ impl Call<'_> {
         if outcome.as_ref().err().is_none_or(is_whole) {
             run.stream.take().into_iter().for_each(Stream::finish);
         }
-        outcome?;
+        // Parts allocate as they go, and a refusal would promise targets that are unchanged.
+        outcome.map_err(|error| match error.kind() {
+            ErrorKind::Allocation if run.has_written && self.route.is_divided() => {
+                crate::Error::new(ErrorKind::Io, error.to_string())
+            }
+            _ => error,
+        })?;
+        run.send_results_home()?;
         let array = |buffer: BufferId| run.owned[buffer].clone();
         let kept = |buffer| array(buffer).expect("kept buffers are allocated");
         Ok(Computed {
@@ -85,6 +92,8 @@ struct Run<'a, 'call> {
     /// How the steps are cut. Without it, each is one chunk, on buffers that are on the device.
     stream: Option<Stream<'a>>,
     has_written: bool,
+    /// What the ranks of a cluster have yet to compare of their tensors.
+    elements: Vec<String>,
     /// The buffers of the check that the last screen has made needless.
     spared: Option<[BufferId; 2]>,
 }
@@ -107,30 +116,76 @@ impl<'a, 'call> Run<'a, 'call> {
             owned,
             stream: None,
             has_written: false,
+            elements: Vec::new(),
             spared: None,
         }
     }
 
     /// Makes the operands reachable for the device.
     fn prepare(&mut self) -> Result<()> {
-        let Route { device, executor, .. } = self.call.route;
+        let route @ Route { device, executor, .. } = self.call.route;
+        if route.is_divided() {
+            self.copy_operands(&Device::cpu(), |location| location.handle().is_some())?;
+        }
         if let Some(executor) = executor {
-            let homes = (0..self.buffers.len()).map(|buffer| self.home(buffer)).collect();
-            let (steps, room) = (&self.plan.steps, self.call.route.room_on_host());
-            let stream = Stream::new(executor, steps, &self.buffers, &self.locations, homes, room)?;
+            let homes: Vec<_> = (0..self.buffers.len()).map(|buffer| self.home(buffer)).collect();
+            let Self { plan, buffers, locations, .. } = self;
+            let (homes, room_on_host) = (&homes[..], route.room_on_host());
+            let stream =
+                Stream::new(&Setting { executor, plan, buffers, locations, homes, room_on_host })?;
             self.buffers = stream.buffers().to_vec();
             self.locations.resize(self.buffers.len(), Location::Host);
             self.owned.resize(self.buffers.len(), None);
-            self.stream = Some(stream);
+            let digest = self.stream.insert(stream).digest();
+            self.agree(digest)?;
         } else if !device.is_host() {
             // Rust's arrays go with any device.
-            for (buffer, slot) in self.plan.slots.iter().enumerate() {
-                if let Location::Host = self.locations[buffer]
-                    && let Some(array) = slot.given.and_then(self.call.given)
-                {
-                    self.hold(buffer, array.copy_to(device)?);
-                }
+            self.copy_operands(device, |location| matches!(location, Location::Host))?;
+        }
+        Ok(())
+    }
+
+    fn copy_operands(&mut self, to: &Device, needs_copy: fn(&Location) -> bool) -> Result<()> {
+        for (buffer, slot) in self.plan.slots.iter().enumerate() {
+            if needs_copy(&self.locations[buffer])
+                && let Some(array) = slot.given.and_then(self.call.given)
+            {
+                self.hold(buffer, array.copy_to(to)?);
             }
+        }
+        Ok(())
+    }
+
+    /// Fails unless all ranks of a cluster are about to run the same thing.
+    fn agree(&mut self, digest: u64) -> Result<()> {
+        let Some(peers) = self.call.route.peers() else { return Ok(()) };
+        let plan = format!("a plan whose checksum, which follows the budget too, is {digest:x}");
+        peers.meet(&[self.call.terms(), vec![plan]].concat())?;
+        self.elements = agreement::elements(self.plan, |buffer| {
+            let given = self.plan.slots[buffer].given.and_then(self.call.given)?;
+            let view = self.owned[buffer].as_ref().map_or(given, Array::as_view);
+            Some(view).filter(RawView::is_on_host)
+        });
+        Ok(())
+    }
+
+    /// Waits until every rank has the memory for the steps from this one on. They compare their
+    /// elements only after the checks, since a bad position is the better message.
+    fn meet_before(&mut self, step: usize) -> Result<()> {
+        let Some(peers) = self.call.route.peers() else { return Ok(()) };
+        let mut lines = vec![format!("step {step} of a formula")];
+        if self.plan.steps[step..].iter().all(|step| step.check.is_none()) {
+            lines.append(&mut self.elements);
+        }
+        peers.meet(&lines)
+    }
+
+    /// Moves the updates and gradients of a divided run to their tensors' devices.
+    fn send_results_home(&mut self) -> Result<()> {
+        for buffer in self.plan.kept().filter(|_| self.call.route.is_divided()) {
+            let home = self.destination(buffer);
+            self.owned[buffer] =
+                self.owned[buffer].take().map(|it| it.to_device(&home)).transpose()?;
         }
         Ok(())
     }
@@ -147,9 +202,13 @@ impl<'a, 'call> Run<'a, 'call> {
         }
     }
 
+    fn device_for(&self, buffer: BufferId) -> Device {
+        if self.call.route.is_divided() { Device::cpu() } else { self.destination(buffer) }
+    }
+
     /// Under an executor, an update or a gradient lives where its tensor does, and the rest on the
     /// host.
-    fn device_for(&self, buffer: BufferId) -> Device {
+    fn destination(&self, buffer: BufferId) -> Device {
         let Call { program, goal, route, .. } = self.call;
         if route.executor.is_none() {
             return route.device.clone();
@@ -180,8 +239,11 @@ impl<'a, 'call> Run<'a, 'call> {
         }
         let device = device.unwrap_or_else(|| self.device_for(buffer));
         let Buffer { dtype, shape, .. } = &self.buffers[buffer];
+        // Ranks send whole boxes, which may have elements that no step has written yet.
+        let contents =
+            if self.call.route.peers().is_some() { Contents::Zeros } else { Contents::Uninit };
         // SAFETY: a plan fills a buffer before reading it, and a failed run hands nothing out.
-        self.hold(buffer, unsafe { Array::uninit(*dtype, shape, &device)? });
+        self.hold(buffer, unsafe { Array::new(*dtype, shape, &device, contents)? });
         Ok(())
     }
 
@@ -216,7 +278,7 @@ impl<'a, 'call> Run<'a, 'call> {
                 }
             }
         }
-        Ok(())
+        self.stream.as_ref().map_or(Ok(()), Stream::end)
     }
 
     /// How many steps from this one on go to the device as one group.
@@ -245,6 +307,9 @@ impl<'a, 'call> Run<'a, 'call> {
         }
         self.allocate_writes(at, runs_on_host(step).then(Device::cpu))?;
         self.submit(at..at + 1)?;
+        if check.screens.is_none() && self.stream.as_ref().is_some_and(|it| !it.takes_part(at)) {
+            return Ok(());
+        }
         let integer = |at: BufferId| self.owned[at].as_ref().expect("it is written").integer();
         let [least, greatest] = check.buffers.map(integer);
         let verdict = check.verify([least?, greatest?]);
@@ -260,6 +325,7 @@ impl<'a, 'call> Run<'a, 'call> {
     /// Runs steps that are no checks.
     fn kernels(&mut self, mut steps: Range<usize>) -> Result<()> {
         steps.clone().try_for_each(|at| self.allocate_writes(at, None))?;
+        self.meet_before(steps.start)?;
         self.has_written = steps.end > self.planned.first_write;
         if !explain::is_watching() {
             return self.submit_kernels(steps).map(drop);
@@ -335,6 +401,10 @@ impl<'a, 'call> Run<'a, 'call> {
             buffer.name = if self.planned.is_used[id] { slot.name } else { "" };
             // The report's CUDA source follows alignments, so they are made those of a GPU's memory.
             if self.stream.is_some() {
+                // A rank stores only a box of a temporary.
+                if slot.given.is_none() {
+                    *buffer = Buffer::contiguous(buffer.name, slot.dtype, 0, &slot.shape);
+                }
                 buffer.address = 0;
             } else if self.call.route.device.is_host() {
                 let given = slot.given.and_then(self.call.given);

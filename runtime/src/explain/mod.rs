@@ -8,6 +8,7 @@ pub use report::{KernelReport, Report};
 use crate::backend::Device;
 use crate::{Result, scope};
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::ops::AddAssign;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
@@ -46,13 +47,21 @@ struct Recorder {
 /// The totals of a report.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Counts {
-    pub(crate) chunks: usize,
+    /// For each device, by its name.
+    chunks: BTreeMap<String, usize>,
     pub(crate) traffic: BytesMoved,
+    /// To other ranks.
+    pub(crate) bytes_sent: usize,
+    pub(crate) messages_sent: usize,
     temporary_bytes: usize,
     peak_device_bytes: usize,
 }
 
 impl Counts {
+    pub(crate) fn add_chunks(&mut self, device: &Device, chunks: usize) {
+        *self.chunks.entry(device.to_string()).or_default() += chunks;
+    }
+
     pub(crate) fn reach_temporary_bytes(&mut self, bytes: usize) {
         self.temporary_bytes = self.temporary_bytes.max(bytes);
     }
@@ -97,9 +106,9 @@ pub(crate) fn is_watching() -> bool {
     scope::get(&RECORDER).is_some()
 }
 
-/// Runs a callback of the user's, which is no part of what is being explained.
-pub(crate) fn unwatched(work: impl FnOnce()) {
-    scope::with(&RECORDER, None, work);
+/// Runs work, such as a callback of the user's, that is no part of what is being explained.
+pub(crate) fn unwatched<R>(work: impl FnOnce() -> R) -> R {
+    scope::with(&RECORDER, None, work)
 }
 
 fn change_reports(change: impl Fn(&mut Report)) {
@@ -116,7 +125,7 @@ pub(crate) fn count(change: impl Fn(&mut Counts)) {
 pub(crate) fn record(device: &Device, listing: Listing, time: Duration) {
     let entry = KernelReport { listing, device: device.to_string(), time };
     change_reports(|report| report.kernels.push(entry.clone()));
-    count(|counts| counts.chunks += usize::from(entry.listing.is_whole));
+    count(|counts| counts.add_chunks(device, entry.listing.is_whole.into()));
 }
 
 /// Runs one kernel, or several that are interleaved. In an `explain`, it lists each with an equal

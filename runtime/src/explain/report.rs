@@ -46,10 +46,16 @@ impl Report {
     /// The number of chunks, over all kernels. A kernel that was not cut is one chunk.
     #[doc = example!(doubling!(), "assert_eq!(report.chunks(), 1);")]
     pub fn chunks(&self) -> usize {
-        self.counts.chunks
+        self.counts.chunks.values().sum()
     }
 
-    /// The most bytes of device buffers that a formula had allocated at once.
+    /// How many of them ran on this device.
+    #[doc = example!(doubling!(), "assert_eq!(report.chunks_on(&Cpu), 1);")]
+    pub fn chunks_on(&self, device: &impl Placement) -> usize {
+        self.counts.chunks.get(&device.device().to_string()).copied().unwrap_or(0)
+    }
+
+    /// The most bytes of device buffers that a formula had allocated at once on one device.
     #[doc = example!(doubling!(),
         "assert_eq!(report.peak_device_bytes(), 0); // it ran on the CPU")]
     pub fn peak_device_bytes(&self) -> usize {
@@ -75,6 +81,18 @@ impl Report {
     #[doc = example!(opened!(), "assert_eq!(explain(|| tensor_fn!(sum(x))).1.bytes_read(), 24);")]
     pub fn bytes_read(&self) -> usize {
         self.counts.traffic.read
+    }
+
+    /// The bytes of elements that this rank of a cluster sent to others.
+    #[doc = example!(doubling!(), "assert_eq!(report.bytes_sent(), 0);")]
+    pub fn bytes_sent(&self) -> usize {
+        self.counts.bytes_sent
+    }
+
+    /// The number of messages that held them.
+    #[doc = example!(doubling!(), "assert_eq!(report.messages_sent(), 0);")]
+    pub fn messages_sent(&self) -> usize {
+        self.counts.messages_sent
     }
 
     /// Compiles these kernels for a device, ahead of their first use there. For the CPU they are
@@ -166,6 +184,7 @@ impl fmt::Display for Report {
             ("uploaded", self.bytes_uploaded()),
             ("downloaded", self.bytes_downloaded()),
             ("read", self.bytes_read()),
+            ("sent", self.bytes_sent()),
         ];
         let mut made = transfers.into_iter().filter(|transfer| transfer.1 > 0);
         made.try_for_each(|(what, bytes)| write!(f, ", {what}: {bytes} bytes"))

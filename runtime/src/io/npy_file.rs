@@ -9,7 +9,11 @@ use crate::storage::{DataFile, Layout, RawView};
 use crate::{AnyShape, Element, ErrorKind, IntoShape, Result, Shape};
 use std::fmt;
 use std::marker::PhantomData;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::path::Path;
+
+pub(crate) type Finish =
+    dyn FnOnce(&DataFile) -> Result<()> + Send + Sync + UnwindSafe + RefUnwindSafe;
 
 /// A `.npy` file that formulas read or write chunk by chunk, so it may be larger than memory.
 ///
@@ -28,8 +32,8 @@ use std::path::Path;
 /// ```
 pub struct NpyFile<T, S = AnyShape> {
     raw: RawView<'static>,
-    /// The file under its temporary name, in the handle that `create` gave.
-    pending: Option<PendingFile>,
+    /// In the handle that `create` gave, what closes the file and gives it its name.
+    pending: Option<Box<Finish>>,
     is_slice: bool,
     types: PhantomData<fn() -> (T, S)>,
 }
@@ -61,14 +65,18 @@ impl<T: Element> NpyFile<T> {
         let begin = || -> Attempt<_> {
             let (header, pending) = (npy::header(T::DTYPE, &shape)?, PendingFile::create(path)?);
             let file = DataFile::create(pending.file().try_clone()?, path, &header, bytes)?;
-            Ok(NpyFile::new(file.view(T::DTYPE, Layout::contiguous(&shape)), Some(pending)))
+            let finish = Box::new(|file: &DataFile| {
+                file.close()?;
+                pending.finish().map_err(|fault| fault.writing(file.path()))
+            });
+            Ok(NpyFile::new(file.view(T::DTYPE, Layout::contiguous(&shape)), Some(finish)))
         };
         begin().map_err(|fault| fault.writing(path))
     }
 }
 
 impl<T: Element, S> NpyFile<T, S> {
-    fn new(raw: RawView<'static>, pending: Option<PendingFile>) -> Self {
+    pub(crate) fn new(raw: RawView<'static>, pending: Option<Box<Finish>>) -> Self {
         Self { raw, pending, is_slice: false, types: PhantomData }
     }
 
@@ -112,9 +120,10 @@ impl<T: Element, S> NpyFile<T, S> {
             let why = "this is a slice of it: call `finish` on what `create` gave";
             return Err(Fault::new(ErrorKind::Shape, why).writing(self.file().path()));
         }
-        self.file().close()?;
-        let pending = self.pending.take().expect("only a created file can be closed");
-        pending.finish().map_err(|fault| fault.writing(self.file().path()))
+        match self.pending.take() {
+            Some(finish) => finish(self.file()),
+            None => self.file().close(),
+        }
     }
 }
 

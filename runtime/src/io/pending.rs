@@ -48,6 +48,12 @@ impl PendingFile {
         self.temporary.as_file()
     }
 
+    /// Where it is until it is finished.
+    #[cfg(feature = "mpi")]
+    pub(crate) fn path(&self) -> &Path {
+        self.temporary.path()
+    }
+
     /// Gives the file its name, once its bytes are on the disk.
     pub(crate) fn finish(self) -> Attempt<()> {
         self.file().sync_data()?;

@@ -1,5 +1,6 @@
 //! Runs one call of the macro. Types end here: below, shapes are slices and dtypes are values.
 
+mod across;
 mod direct;
 mod part;
 mod repeated;
@@ -7,6 +8,7 @@ mod repeated;
 pub(crate) use part::copy_part;
 
 use crate::autograd::{self, Argument, Data, RawTensor, Tape};
+use crate::backend::Device;
 use crate::exec::{Call, Computed, Executor, Route};
 use crate::{Result, explain, scope};
 use std::time::{Duration, Instant};
@@ -45,6 +47,15 @@ struct Formula {
 
 type Results<'a> = &'a mut [Option<RawTensor>];
 
+/// The operands that are bound to a device.
+fn placed(arguments: &[Argument<'_>]) -> impl Iterator<Item = (usize, Device)> + Clone {
+    arguments.iter().enumerate().filter_map(|(at, one)| Some((at, one.device()?)))
+}
+
+fn has_file(arguments: &[Argument<'_>]) -> bool {
+    arguments.iter().any(Argument::is_file)
+}
+
 impl Formula {
     #[inline]
     fn run(self, arguments: &mut [Argument<'_>], results: Results<'_>) -> Result<()> {
@@ -54,7 +65,7 @@ impl Formula {
             }
             true => self.run_directly_in_scope(arguments, results)?,
         };
-        if has_run { Ok(()) } else { self.plan_and_run(arguments, results, None) }
+        if has_run { Ok(()) } else { across::run(self, arguments, results) }
     }
 
     fn run_directly_in_scope(
@@ -85,8 +96,7 @@ impl Formula {
         has_run: Option<Duration>,
     ) -> Result<()> {
         let Self { program, instance } = self;
-        let placed = arguments.iter().enumerate().filter_map(|(at, one)| Some((at, one.device()?)));
-        let route = Route::choose(program, placed, arguments.iter().any(Argument::is_file))?;
+        let route = Route::choose(program, placed(arguments), has_file(arguments))?;
         let tracked = autograd::tracked_operands(program, arguments)?;
         let operands: Vec<OperandInfo> = arguments.iter().map(Argument::describe).collect();
         let call = Call {

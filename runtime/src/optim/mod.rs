@@ -187,7 +187,7 @@ fn update<T: Float, C: Float>(
     algorithm.update::<T, C>(Tensor::from_raw_mut(parameter), &Tensor::from_raw(gradient), state)
 }
 
-fn no_leaf(at: usize) -> Error {
+pub(crate) fn no_leaf(at: usize) -> Error {
     let message =
         format!("parameter {at} is no leaf: call `with_grad` last, after any `to` or formula");
     Error::new(ErrorKind::Gradient, message)

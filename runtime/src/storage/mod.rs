@@ -6,6 +6,7 @@ mod copy;
 mod elementwise;
 mod file;
 mod layout;
+mod region;
 mod relayout;
 mod transfer;
 mod view;

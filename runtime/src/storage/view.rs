@@ -117,6 +117,13 @@ impl<'a> RawView<'a> {
         unsafe { slice::from_raw_parts_mut(self.start(), self.bytes() / size_of::<T>()) }
     }
 
+    /// # Safety
+    /// As for [`as_mut_slice`](Self::as_mut_slice). The elements are initialised, and stay valid.
+    pub(crate) unsafe fn bytes_mut(&self) -> &'a mut [u8] {
+        // SAFETY: passed on to the caller.
+        unsafe { slice::from_raw_parts_mut(self.start(), self.bytes()) }
+    }
+
     fn start<T>(&self) -> *mut T {
         assert!(self.is_on_host() && self.layout.is_contiguous());
         match self.bytes() {

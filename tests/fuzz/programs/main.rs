@@ -24,10 +24,12 @@ const count: i64 = Program::COUNT;
 const PROGRAMS: &[(u64, Compiled)] = include!(concat!(env!("OUT_DIR"), "/programs.rs"));
 
 const TRIALS: u64 = 6;
+/// Small enough that most trials of some size are cut.
+const BUDGET: usize = 16 << 10;
 
 /// A wild trial has the sizes and layouts of a tame one, so that a GPU compiles few more kernels.
-fn trials(program: &Program, seed: u64, is_chunked: bool) -> Vec<Trial<'_>> {
-    let trial = |number| Trial::new(program, seed * TRIALS + number, is_chunked);
+fn trials<'a>(program: &'a Program, seed: u64, executor: Option<&'a Executor>) -> Vec<Trial<'a>> {
+    let trial = |number| Trial::new(program, seed * TRIALS + number, executor);
     let wild = |(number, draw)| trial(number).with_wild_elements(draw);
     // The simulated GPU is slow.
     let draws = if tensor_fn_tests::device().is_cuda() { 4 } else { 10 };
@@ -41,14 +43,14 @@ fn trials(program: &Program, seed: u64, is_chunked: bool) -> Vec<Trial<'_>> {
     }
 }
 
-fn try_every_program(is_chunked: bool) {
+fn try_every_program(executor: Option<&Executor>) {
     let most = std::env::var("FUZZ_MOST").map_or(usize::MAX, |most| most.parse().unwrap());
     let mut faults = Vec::new();
     // Of the tame trials and of the wild ones, how many there were, and how many compared values.
     let mut counts = [(0, 0); 2];
     for &(seed, compiled) in PROGRAMS.iter().step_by(PROGRAMS.len().div_ceil(most)) {
         let program = tensor_fn_model::generate(seed);
-        for trial in trials(&program, seed, is_chunked) {
+        for trial in trials(&program, seed, executor) {
             let (tried, compared) = &mut counts[usize::from(trial.is_wild())];
             *tried += 1;
             let outcome = std::panic::catch_unwind(|| trial.run(compiled));
@@ -71,10 +73,26 @@ fn try_every_program(is_chunked: bool) {
 
 #[test]
 fn random_programs_match_the_evaluator() {
-    try_every_program(false);
+    try_every_program(None);
 }
 
 #[test]
 fn random_programs_match_the_evaluator_in_chunks() {
-    try_every_program(true);
+    try_every_program(Some(&Executor::new(&tensor_fn_tests::device()).memory_budget(BUDGET)));
+}
+
+#[test]
+#[ignore = "a long run"]
+fn random_programs_match_the_evaluator_on_several_devices() {
+    let devices = [(); 3].map(|()| tensor_fn_tests::device());
+    try_every_program(Some(&Executor::over(&devices).memory_budget(BUDGET / 4)));
+}
+
+#[cfg(feature = "mpi")]
+#[test]
+#[ignore = "a long run, under mpirun"]
+fn random_programs_match_the_evaluator_across_ranks() {
+    let world = tensor_fn::cluster::World::init().unwrap();
+    let executor = Executor::new(&world.local_device()).memory_budget(BUDGET);
+    try_every_program(Some(&executor.across(&world)));
 }

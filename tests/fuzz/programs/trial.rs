@@ -10,14 +10,12 @@ use tensor_fn_model::{
     self as model, Array, LONG, Program, ROUNDINGS_IN_A_SUM, Real, Role, SIZES, Scales, evaluate,
 };
 
-/// Small enough that most trials of some size are cut.
-const BUDGET: usize = 16 << 10;
-
 pub struct Trial<'a> {
     program: &'a Program,
     seed: u64,
     sizes: [usize; SIZES],
-    is_chunked: bool,
+    /// What runs it, from the host's memory. With none, it runs whole on the test device.
+    executor: Option<&'a Executor>,
     /// Which wild elements it has, if not tame ones.
     draw: Option<u64>,
 }
@@ -40,7 +38,7 @@ impl fmt::Display for Trial<'_> {
 }
 
 impl<'a> Trial<'a> {
-    pub fn new(program: &'a Program, seed: u64, is_chunked: bool) -> Self {
+    pub fn new(program: &'a Program, seed: u64, executor: Option<&'a Executor>) -> Self {
         let mut rng = Rng::with_seed(seed);
         // The simulated GPU is slow.
         let most_work = if tensor_fn_tests::device().is_cuda() { 2e4 } else { 2e5 };
@@ -67,7 +65,7 @@ impl<'a> Trial<'a> {
             let at = rng.usize(..shortenable);
             sizes[at] = sizes[at].div_ceil(2);
         }
-        Self { program, seed, sizes, is_chunked, draw: None }
+        Self { program, seed, sizes, executor, draw: None }
     }
 
     pub fn with_wild_elements(self, draw: u64) -> Self {
@@ -85,7 +83,8 @@ impl<'a> Trial<'a> {
     pub fn run(&self, compiled: Compiled) -> Result<Outcome, Fault> {
         let mut rng = Rng::with_seed(!self.seed);
         let specs = &self.program.tensors;
-        let device = if self.is_chunked { Device::cpu() } else { tensor_fn_tests::device() };
+        let device =
+            if self.executor.is_some() { Device::cpu() } else { tensor_fn_tests::device() };
         let wants_gradients = rng.bool() || self.program.is_numerical;
         let tame = |at| elements::tame(self.program, at, self.sizes, wants_gradients, &mut rng);
         let mut inputs: Vec<Array> = (0..specs.len()).map(tame).collect();
@@ -110,9 +109,9 @@ impl<'a> Trial<'a> {
             return Ok(Outcome::Inconclusive);
         }
         let mut call = || compiled(&mut tensors, self.sizes.map(|size| size as i64));
-        let result = match self.is_chunked {
-            true => Executor::new(&tensor_fn_tests::device()).memory_budget(BUDGET).install(call),
-            false => call(),
+        let result = match self.executor {
+            Some(executor) => executor.install(call),
+            None => call(),
         };
         let scales = match (verdict, result) {
             (Ok(scales), Ok(())) => scales,

@@ -3,6 +3,7 @@
 mod cublas;
 mod kernels;
 mod ordering;
+mod simulated_devices;
 mod simulated_driver;
 mod simulated_libraries;
 mod simulated_machine_code;

@@ -135,6 +135,13 @@ fn unavailable(why: &str) -> Error {
     Error::new(ErrorKind::Device, message)
 }
 
+/// How many GPUs the driver sees.
+#[cfg(feature = "mpi")]
+pub fn gpu_count() -> Result<usize> {
+    load()?;
+    output(|out| call!(cuDeviceGetCount(out))).map(|count| count as usize)
+}
+
 /// Loads and starts the driver. Gives the CUDA version that it supports, such as 12040 for 12.4.
 pub fn load() -> Result<i32> {
     api()?;

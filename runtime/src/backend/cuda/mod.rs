@@ -16,6 +16,8 @@ mod run;
 
 use crate::Result;
 use context::Context;
+#[cfg(feature = "mpi")]
+pub(super) use driver::gpu_count;
 use memory::CudaMemory;
 use order::Lane;
 use pinned::PinnedMemory;

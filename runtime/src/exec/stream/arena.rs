@@ -2,7 +2,7 @@
 
 use crate::Result;
 use crate::backend::{Contents, Handle, Memory, Staging};
-use crate::exec::executor::{Executor, KeptStaging};
+use crate::exec::executor::{KeptStaging, Seat};
 use std::marker::PhantomData;
 use std::sync::Arc;
 use tensor_fn_kernels::chunk::Stage;
@@ -43,8 +43,8 @@ pub(super) fn needs<'a>(stages: impl Iterator<Item = &'a Stage>) -> (usize, usiz
 }
 
 impl Arena {
-    pub fn allocate(executor: &Executor, bytes: usize, slot_bytes: usize) -> Result<Self> {
-        let (device, keeper) = (executor.device(), executor.staging.clone());
+    pub fn allocate(seat: &Seat, bytes: usize, slot_bytes: usize) -> Result<Self> {
+        let (device, keeper) = (&seat.device, seat.staging.clone());
         // Files are read into slots on the host as into slices, which must be initialised.
         let contents = if device.is_host() { Contents::Zeros } else { Contents::Uninit };
         let memory = device.backend().allocate(bytes, 1, contents)?;
@@ -61,6 +61,9 @@ impl Arena {
     }
 
     pub fn divide(&mut self, stage: &Stage) -> Portions<'_> {
+        let (bytes, slot_bytes) = needs([stage].into_iter());
+        let has_twins = self.staging.as_ref().is_none_or(|twins| slot_bytes <= twins.len());
+        assert!(bytes <= self.bytes() && has_twins, "a stage is larger than its arena");
         let (slots, mut others) = stage.blocks();
         others.push(stage.scratch_bytes);
         let sizes = [&slots[..], &others].concat();

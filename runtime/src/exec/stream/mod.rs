@@ -1,10 +1,17 @@
 //! Runs steps on data that does not fit the device, or the host's memory, chunk by chunk.
 //!
 //! `tensor_fn_kernels::chunk` decides how to cut, `arena` holds the memory for that, and `pipeline`
-//! moves each window through its slots while the device computes.
+//! moves each window through its slots while the device computes. With several devices or ranks,
+//! `divided` first gives each a part of every kernel.
 
 mod arena;
+mod dealer;
+mod divided;
+mod engine;
+mod exchange;
 mod pipeline;
+mod places;
+mod team;
 mod track;
 mod verbose;
 mod workers;
@@ -12,84 +19,116 @@ mod workers;
 use super::Executor;
 use super::run::runs_on_host;
 use crate::storage::{DataFile, Location, reach};
-use crate::{Error, ErrorKind, Result, explain};
-use arena::Arena;
-use pipeline::Pipeline;
+use crate::{Error, ErrorKind, Result};
+use divided::Divided;
+use engine::Engine;
 use std::ops::Range;
-use std::path::Path;
-use tensor_fn_kernels::chunk::{self, Budget, Home, HostData, Stage, TooSmall};
+use std::path::{Path, PathBuf};
+use tensor_fn_kernels::chunk::{Chunking, Home};
 use tensor_fn_kernels::kernel::{Buffer, BufferId, Kernel};
-use tensor_fn_kernels::plan::PlannedKernel;
-use verbose::Log;
+use tensor_fn_kernels::plan::Plan;
+
+/// What is to be streamed.
+pub(super) struct Setting<'a, 'b> {
+    pub executor: &'a Executor,
+    pub plan: &'b Plan,
+    pub buffers: &'b [Buffer],
+    pub locations: &'b [Location],
+    /// A buffer with none is a temporary, which goes to a file if it has more bytes than the room.
+    pub homes: &'b [Option<Home>],
+    pub room_on_host: usize,
+}
 
 /// A plan's steps, cut into chunks that have their memory.
 pub(super) struct Stream<'a> {
     executor: &'a Executor,
-    /// It has stages for each step, and none for one that runs on the host.
-    cut: chunk::Chunking,
+    work: Work<'a>,
     /// How many of its buffers are the plan's own.
     given_buffers: usize,
-    arena: Arena,
     /// The files that it updates.
     written: Vec<DataFile>,
     chunks_done: usize,
     chunk_count: usize,
 }
 
+enum Work<'a> {
+    /// On one device. The cut has stages for each step, and none for one that runs on the host.
+    Alone(Engine<'a>, Chunking),
+    Divided(Divided<'a>),
+}
+
 impl<'a> Stream<'a> {
-    /// Does all that can be refused, and touches no data. A buffer with no home is a temporary,
-    /// which goes to a file if it has more bytes than `room_on_host`.
-    pub fn new(
-        executor: &'a Executor,
-        steps: &[PlannedKernel],
-        buffers: &[Buffer],
-        locations: &[Location],
-        homes: Vec<Option<Home>>,
-        room_on_host: usize,
-    ) -> Result<Self> {
-        let streamed = steps.iter().filter(|step| !runs_on_host(step));
+    /// Does all that can be refused, and touches no data.
+    pub fn new(setting: &Setting<'a, '_>) -> Result<Self> {
+        let &Setting { executor, plan, buffers, locations, homes, room_on_host } = setting;
+        let streamed = plan.steps.iter().filter(|step| !runs_on_host(step));
         let kernels: Vec<_> = streamed.map(|step| &step.kernel).collect();
-        let written = check_files(&kernels, buffers, locations)?;
-        let limits = executor.limits()?;
-        let cut_with = |budget, room_on_host| {
-            chunk::Chunking::new(
-                &kernels,
-                buffers,
-                &homes,
-                Budget { bytes: budget, room_on_host, ..limits },
-            )
+        let written = check_files(&kernels, buffers, locations, executor.peers().map(|it| it.id))?;
+        let (work, chunk_count) = if executor.divides() {
+            let divided = Divided::new(setting)?;
+            // The last unit is for what follows the chunks: see `end`.
+            let count = divided.team.chunk_count().saturating_add(1);
+            (Work::Divided(divided), count)
+        } else {
+            let cut_all = |limits| engine::cut(&kernels, buffers, homes, limits).map(|it| vec![it]);
+            let (engine, mut cuts) =
+                Engine::fit(executor, &executor.seats[0], room_on_host, cut_all)?;
+            let mut cut = cuts.remove(0);
+            for (at, _) in plan.steps.iter().enumerate().filter(|step| runs_on_host(step.1)) {
+                cut.stages.insert(at, Vec::new());
+            }
+            let count = team::chunk_count(&cut);
+            (Work::Alone(engine, cut), count)
         };
-        // A temporary in a file needs slots of its own, for which the budget may have no room.
-        let cut_within = |budget| cut_with(budget, room_on_host).or_else(|_| cut_with(budget, !0));
-        let (mut cut, arena) = executor.fit(limits.bytes, cut_within)?;
-        for (at, _) in steps.iter().enumerate().filter(|step| runs_on_host(step.1)) {
-            cut.stages.insert(at, Vec::new());
-        }
-        let counts = cut.stages.iter().flatten().map(Stage::chunk_count);
-        let (chunk_count, given_buffers) = (counts.fold(0, usize::saturating_add), buffers.len());
         written.iter().for_each(DataFile::begin_run);
-        Ok(Self { executor, cut, given_buffers, arena, written, chunks_done: 0, chunk_count })
+        let given_buffers = buffers.len();
+        Ok(Self { executor, work, given_buffers, written, chunks_done: 0, chunk_count })
     }
 
-    /// The plan's buffers, and then those that the cutting has added.
+    /// The plan's buffers, and then those that the cutting has added. On a rank of a cluster, a
+    /// temporary has the shape of the box that is used there.
     pub fn buffers(&self) -> &[Buffer] {
-        &self.cut.buffers
+        match &self.work {
+            Work::Alone(_, cut) => &cut.buffers,
+            Work::Divided(divided) => &divided.itinerary.buffers,
+        }
     }
 
     /// The added buffers that a step uses.
     pub fn added_buffers(&self, step: usize) -> Vec<BufferId> {
-        let windows = self.cut.stages[step].iter().flat_map(|stage| &stage.windows);
-        windows.map(|window| window.buffer).filter(|&id| id >= self.given_buffers).collect()
+        let is_added = |&id: &BufferId| id >= self.given_buffers;
+        match &self.work {
+            Work::Alone(_, cut) => {
+                let windows = cut.stages[step].iter().flat_map(|stage| &stage.windows);
+                windows.map(|window| window.buffer).filter(is_added).collect()
+            }
+            Work::Divided(divided) => divided.used(step).filter(is_added).collect(),
+        }
     }
 
-    /// A new file for a temporary that is to be in one. It goes beside a file that is being
-    /// written, if any, since the system's folder for such files is often in memory.
+    /// Whether this rank has a part of a step.
+    pub fn takes_part(&self, step: usize) -> bool {
+        !matches!(&self.work, Work::Divided(divided) if !divided.takes_part(step))
+    }
+
+    /// What ranks compare to know that their work fits together.
+    pub fn digest(&self) -> u64 {
+        if let Work::Divided(divided) = &self.work { divided.itinerary.digest } else { 0 }
+    }
+
+    /// A new file for a temporary that is to be in one.
     pub fn file_for(&self, buffer: BufferId) -> Option<Result<DataFile>> {
+        let (Work::Alone(_, Chunking { homes, .. }) | Work::Divided(Divided { homes, .. })) =
+            &self.work;
+        let create = || DataFile::temporary(&self.folder(), self.buffers()[buffer].bytes());
+        (homes[buffer] == Home::File).then(create)
+    }
+
+    /// Temporaries go beside a file that is being written, if any, since the system's folder for
+    /// such files is often in memory.
+    fn folder(&self) -> PathBuf {
         let target = self.written.first().and_then(|file| file.path().parent());
-        (self.cut.homes[buffer] == Home::File).then(|| {
-            let folder = target.map_or_else(std::env::temp_dir, |at| Path::new(".").join(at));
-            DataFile::temporary(&folder, self.cut.buffers[buffer].bytes())
-        })
+        target.map_or_else(std::env::temp_dir, |at| Path::new(".").join(at))
     }
 
     /// Runs these steps. Their results on the host and in files are written on return.
@@ -99,30 +138,38 @@ impl<'a> Stream<'a> {
     /// the steps before them have run.
     pub unsafe fn run(
         &mut self,
-        steps: Range<usize>,
+        mut steps: Range<usize>,
         buffers: &[Buffer],
         locations: &[Location],
     ) -> Result<()> {
-        let executor = self.executor;
-        for stage in self.cut.stages[steps].iter().flatten() {
-            let written = stage.windows.iter().filter(|window| window.writes);
-            let mut files = written.filter_map(|window| locations[window.buffer].file());
-            files.try_for_each(DataFile::begin_write)?;
-            let log = executor.verbose.then(|| Log::begin(executor, stage, buffers));
-            let pipeline = Pipeline { device: executor.device(), stage, buffers, locations };
-            let mut after_chunk = |number| {
-                self.chunks_done += 1;
-                log.iter().for_each(|log| log.chunk(number));
-                executor.report_progress(self.chunks_done, self.chunk_count);
-            };
-            // SAFETY: passed on to the caller.
-            let traffic = unsafe { pipeline.run(self.arena.divide(stage), &mut after_chunk) }?;
-            log.iter().for_each(|log| log.end(traffic));
-            explain::count(|counts| {
-                counts.chunks += stage.chunk_count();
-                counts.traffic += traffic;
-                counts.reach_device_bytes(self.arena.bytes());
-            });
+        let (lists, folder) = ((buffers, locations), self.folder());
+        let Self { executor, work, chunks_done, chunk_count, .. } = self;
+        let mut progress = |chunks: usize| {
+            *chunks_done += chunks;
+            if chunks > 0 {
+                executor.report_progress(*chunks_done, *chunk_count);
+            }
+        };
+        // SAFETY: passed on to the caller.
+        unsafe {
+            match work {
+                Work::Alone(engine, cut) => cut.stages[steps].iter().flatten().try_for_each(|it| {
+                    engine.run(it, lists, &mut || progress(1)).map(|()| engine.report())
+                }),
+                Work::Divided(divided) => {
+                    steps.try_for_each(|step| divided.run(step, lists, &folder, &mut progress))
+                }
+            }
+        }
+    }
+
+    /// Follows the last step. A divided run is complete only once every rank has all its results.
+    pub fn end(&self) -> Result<()> {
+        if let Some(peers) = self.executor.peers() {
+            peers.meet(&["the end of a formula".into()])?;
+        }
+        if let Work::Divided(_) = self.work {
+            self.executor.report_progress(self.chunk_count, self.chunk_count);
         }
         Ok(())
     }
@@ -133,62 +180,12 @@ impl<'a> Stream<'a> {
     }
 }
 
-impl Executor {
-    fn limits(&self) -> Result<Budget> {
-        let backend = self.device().backend();
-        let device = backend.capabilities();
-        let host = match (device.is_host, self.budget().is_some() || self.progress.is_some()) {
-            (false, _) => HostData::Copied,
-            (true, true) => HostData::Counted,
-            (true, false) => HostData::Free,
-        };
-        let budget = self.budget().map_or_else(|| backend.default_budget(), Ok)?;
-        let (preferred, slots) = (device.preferred_budget, device.slots);
-        Ok(Budget { bytes: budget, preferred, slots, host, room_on_host: usize::MAX })
-    }
-
-    /// Cuts within the budget, and within less for as long as the device cannot give that much.
-    fn fit(
-        &self,
-        budget: usize,
-        cut_within: impl Fn(usize) -> std::result::Result<chunk::Chunking, TooSmall>,
-    ) -> Result<(chunk::Chunking, Arena)> {
-        let mut cut = cut_within(budget).map_err(|refused| self.too_small(budget, refused))?;
-        loop {
-            let (bytes, slot_bytes) = arena::needs(cut.stages.iter().flatten());
-            let error = match Arena::allocate(self, bytes, slot_bytes) {
-                Err(error) if error.kind() == ErrorKind::Allocation && bytes > 0 => error,
-                arena => return Ok((cut, arena?)),
-            };
-            let smaller = cut_within(bytes / 2).or_else(|refused| {
-                if refused.smallest < bytes { cut_within(refused.smallest) } else { Err(refused) }
-            });
-            cut = smaller.map_err(|_| {
-                let message = format!("even the formula's smallest chunks do not fit: {error}");
-                Error::new(ErrorKind::Allocation, message)
-            })?;
-            log::info!("{} cannot give {bytes} bytes: streaming in smaller chunks", self.device());
-        }
-    }
-
-    fn too_small(&self, budget: usize, TooSmall { smallest }: TooSmall) -> Error {
-        let budget = match self.budget() {
-            Some(_) => format!("a memory budget of {budget} bytes"),
-            None => format!("the default budget on {}, {budget} bytes", self.device()),
-        };
-        let message = format!(
-            "the formula cannot be cut into chunks that fit {budget}: the smallest budget that \
-             would do is {smallest} bytes; set it with `Executor::memory_budget`"
-        );
-        Error::new(ErrorKind::Budget, message)
-    }
-}
-
 /// Refuses files that cannot be read or written as the kernels would, and gives those written.
 fn check_files(
     kernels: &[&Kernel],
     buffers: &[Buffer],
     locations: &[Location],
+    world: Option<u64>,
 ) -> Result<Vec<DataFile>> {
     let file = |id: BufferId| Some((id, locations[id].file()?));
     let loads = kernels.iter().flat_map(|kernel| kernel.loads());
@@ -203,6 +200,17 @@ fn check_files(
     };
     for &(id, target) in &written {
         target.check_writable()?;
+        let builds_on = |kernel: &&Kernel| {
+            kernel.reads(id) || (kernel.writes(id) && kernel.sinks[0].scatter.is_some())
+        };
+        if target.world().is_some() && target.world() != world && kernels.iter().any(builds_on) {
+            let message = format!(
+                "`{}` is a file that all ranks share, so each would update it again: do that in \
+                 an executor that runs `across` its world",
+                buffers[id].name
+            );
+            return Err(Error::new(ErrorKind::Cluster, message));
+        }
         let clashes = |&&(other, file): &&(BufferId, &DataFile)| {
             let (a, b) = (span(id), span(other));
             other != id && file.is_same(target) && a.0 <= b.1 && b.0 <= a.1

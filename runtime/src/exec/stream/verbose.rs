@@ -1,6 +1,7 @@
 //! What `Executor::verbose` writes to stderr.
 
 use super::{Executor, arena};
+use crate::backend::Device;
 use crate::explain::BytesMoved;
 use std::fmt;
 use std::io::Write;
@@ -17,9 +18,9 @@ pub(super) struct Log {
 }
 
 impl Log {
-    pub fn begin(executor: &Executor, stage: &Stage, buffers: &[Buffer]) -> Self {
+    pub fn begin(executor: &Executor, device: &Device, stage: &Stage, buffers: &[Buffer]) -> Self {
         let (chunks, (sizes, extents)) = (stage.chunk_count(), stage.sizes_and_extents());
-        let (device, taken) = (executor.device(), ByteCount(arena::needs([stage].into_iter()).0));
+        let taken = ByteCount(arena::needs([stage].into_iter()).0);
         let budget =
             executor.budget().map(|budget| format!(" of a budget of {}", ByteCount(budget)));
         line(format_args!(

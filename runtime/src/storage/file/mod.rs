@@ -43,6 +43,8 @@ struct Writes {
     version: usize,
     /// How many formulas that update it have begun and not ended.
     open_runs: usize,
+    /// The world whose ranks all write this one file.
+    world: Option<u64>,
 }
 
 impl DataFile {
@@ -61,6 +63,31 @@ impl DataFile {
         let created = Self::open(file, path, start, Box::new(|_| ()));
         created.writes().are_allowed = true;
         Ok(created)
+    }
+
+    /// A file that another rank has [created](Self::create), with a header of `start` bytes.
+    #[cfg(feature = "mpi")]
+    pub(crate) fn join(file: File, path: &Path, start: usize) -> io::Result<Self> {
+        system::check_limit(file.metadata()?.len())?;
+        let joined = Self::open(file, path, start as u64, Box::new(|_| ()));
+        joined.writes().are_allowed = true;
+        Ok(joined)
+    }
+
+    #[cfg(feature = "mpi")]
+    pub(crate) fn share_with(&self, world: u64) {
+        self.writes().world = Some(world);
+    }
+
+    /// Waits until this process's writes are on the disk.
+    #[cfg(feature = "mpi")]
+    pub(crate) fn flush(&self) -> Result<()> {
+        self.shared.file.sync_data().map_err(|error| self.cannot("write", ErrorKind::Io, error))
+    }
+
+    /// The world whose ranks all write it, if any.
+    pub(crate) fn world(&self) -> Option<u64> {
+        self.writes().world
     }
 
     /// A file with no name, which goes with its last handle or with the process.

@@ -38,9 +38,19 @@ fn at(mut file: &File, offset: u64, work: impl FnOnce(&File) -> io::Result<()>) 
 
 /// Makes an empty file `len` zeros long, and claims their room on the disk where that is possible.
 pub fn reserve(file: &File, len: u64) -> io::Result<()> {
+    check_limit(len)?;
     #[cfg(target_os = "linux")]
     linux::claim(file, len)?;
     file.set_len(len)
+}
+
+/// Fails if this process may not write a file so long, where writing would raise a signal.
+pub fn check_limit(len: u64) -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    if len > linux::longest_file() {
+        return Err(io::Error::from_raw_os_error(libc::EFBIG));
+    }
+    i64::try_from(len).map(drop).map_err(|_| io::ErrorKind::FileTooLarge.into())
 }
 
 #[cfg(target_os = "linux")]
@@ -52,14 +62,15 @@ mod linux {
     /// A shorter write may share its pages with later ones.
     const LONG_WRITE: usize = 256 << 10;
 
-    pub fn claim(file: &File, len: u64) -> io::Result<()> {
+    pub fn longest_file() -> u64 {
         let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
         // SAFETY: the output is a local.
         unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
-        // Passing this limit would raise SIGXFSZ.
-        let allowed = |&len: &libc::off_t| len as libc::rlim_t <= limit.rlim_cur;
-        let len =
-            len.try_into().ok().filter(allowed).ok_or(io::Error::from_raw_os_error(libc::EFBIG))?;
+        limit.rlim_cur as _
+    }
+
+    pub fn claim(file: &File, len: u64) -> io::Result<()> {
+        let len = len.try_into().map_err(|_| io::Error::from_raw_os_error(libc::EFBIG))?;
         // SAFETY: the descriptor is open.
         if unsafe { libc::fallocate(file.as_raw_fd(), 0, 0, len) } == 0 {
             return Ok(());

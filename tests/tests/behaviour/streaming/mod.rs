@@ -1,5 +1,7 @@
 //! Executors, files and padding.
 
+mod devices;
+mod divided;
 mod files;
 mod formulas;
 mod padding;

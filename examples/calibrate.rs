@@ -5,6 +5,9 @@
 //! calibrate generate FOLDER FRAMES    writes raw.npy (2 MiB a frame), dark.npy and flat.npy
 //! calibrate run FOLDER                writes calibrated.npy
 //! ```
+//!
+//! With the feature `mpi`, `mpirun -n 4 calibrate run FOLDER` shares the frames among four ranks.
+//! `calibrate.slurm` does that on a cluster.
 
 use std::error::Error;
 use std::path::Path;
@@ -12,14 +15,33 @@ use tensor_fn::prelude::*;
 
 const BUDGET: usize = 64 << 20;
 
-fn calibrate(folder: &Path) -> tensor_fn::Result<()> {
+#[cfg(not(feature = "mpi"))]
+fn run(folder: &Path) -> tensor_fn::Result<()> {
+    alone(folder)
+}
+
+#[cfg(feature = "mpi")]
+fn run(folder: &Path) -> tensor_fn::Result<()> {
+    let world = tensor_fn::cluster::World::init()?;
+    let executor = Executor::new(&Cpu).verbose(world.rank() == 0).across(&world);
+    calibrate(folder, executor, |path, shape| world.create_npy(path, shape))
+}
+
+/// The disk sets the pace here, so a GPU would not help.
+fn alone(folder: &Path) -> tensor_fn::Result<()> {
+    calibrate(folder, Executor::new(&Cpu).verbose(true), |path, shape| NpyFile::create(path, shape))
+}
+
+fn calibrate(
+    folder: &Path,
+    executor: Executor,
+    create: impl Fn(&Path, &[usize]) -> tensor_fn::Result<NpyFile<f32>>,
+) -> tensor_fn::Result<()> {
     let raw = NpyFile::<u16>::open(folder.join("raw.npy"))?;
     let dark = NpyFile::<f32>::open(folder.join("dark.npy"))?;
     let flat = NpyFile::<f32>::open(folder.join("flat.npy"))?;
-    let mut out = NpyFile::<f32>::create(folder.join("calibrated.npy"), raw.shape())?;
-
-    // The disk sets the pace here, so a GPU would not help.
-    let executor = Executor::new(&Cpu).memory_budget(BUDGET).verbose(true);
+    let mut out = create(&folder.join("calibrated.npy"), raw.shape())?;
+    let executor = executor.memory_budget(BUDGET);
     executor.install(|| try_tensor_fn!(*out = safe_div(raw as f32 - dark, flat)))?;
     out.finish()
 }
@@ -37,7 +59,7 @@ fn generate(folder: &Path, frames: usize, side: usize) -> tensor_fn::Result<()> 
 fn small_stack() -> tensor_fn::Result<()> {
     let folder = tempfile::tempdir()?;
     generate(folder.path(), 8, 128)?;
-    calibrate(folder.path())?;
+    alone(folder.path())?;
     let out = NpyFile::<f32>::open(folder.path().join("calibrated.npy"))?;
     let corner = try_tensor_fn!({ out.slice((2, 0, ..3)) })?;
     println!("the first pixels of frame 2: {corner}");
@@ -49,7 +71,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     match &arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["generate", folder, frames] => generate(folder.as_ref(), frames.parse()?, 1024)?,
-        ["run", folder] => calibrate(folder.as_ref())?,
+        ["run", folder] => run(folder.as_ref())?,
         [] => small_stack()?,
         _ => return Err("usage: calibrate [generate FOLDER FRAMES | run FOLDER]".into()),
     }

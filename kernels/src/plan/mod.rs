@@ -229,6 +229,8 @@ pub struct Plan {
     pub served: Vec<RangeInclusive<i128>>,
     /// Whether the gradients need the very bits of the forward pass, and so its device.
     pub recomputes_exactly: bool,
+    /// Whether the results need a value to have the same bits wherever it is computed.
+    pub compares_recomputed: bool,
 }
 
 /// A buffer of a plan.
@@ -293,6 +295,7 @@ impl Plan {
             },
             served: work.served,
             recomputes_exactly: recomputed::gradients_need_same_bits(request),
+            compares_recomputed: recomputed::results_need_same_bits(request),
         };
         debug_assert_eq!(plan.verify(), Ok(()), "after lowering and grouping");
         // Let buffers share memory, which is how updates come to run in place.

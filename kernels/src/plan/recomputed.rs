@@ -8,7 +8,9 @@ use super::Request;
 use super::reads::Reads;
 use super::shapes::Shapes;
 use crate::Merge;
-use crate::program::{CHAIN_LINK_READS, Component, Program, Source, Tensor, TensorId, WriteKind};
+use crate::program::{
+    CHAIN_LINK_READS, Component, Program, Source, Tensor, TensorId, Value, WriteKind,
+};
 use rustc_hash::FxHashSet;
 
 /// For each tensor, how often it would be computed if nothing were stored. The forward and the
@@ -84,4 +86,21 @@ pub(super) fn gradients_need_same_bits(request: Request<'_>) -> bool {
         request.goal.tracked().iter().filter_map(|&operand| program.gradient_of(operand));
     let read = Reads::of(program, gradients).closed().tensors;
     program.tensors.iter().zip(read).any(|(tensor, is_read)| is_read && is_extreme(tensor))
+}
+
+/// The same for the results, as in `f(x) == max(f(x))`: whether a definition reads the extreme of
+/// computed values beside other things. Devices of different kinds then cannot share the work.
+pub(super) fn results_need_same_bits(request: Request<'_>) -> bool {
+    let program = request.program;
+    let is_computed = |tensor: TensorId| match program.tensors[tensor].source {
+        Source::Reduce(.., Component { value, .. }) => {
+            !matches!(&program.values[value], Value::Read(it) if it.tensor < request.operands.len())
+        }
+        _ => true,
+    };
+    (request.operands.len()..program.forward_len).any(|tensor| {
+        let reads: Vec<_> = Reads::of_definition(program, tensor).map(|read| read.tensor).collect();
+        reads.len() > 1
+            && reads.iter().any(|&it| is_extreme(&program.tensors[it]) && is_computed(it))
+    })
 }

@@ -10,7 +10,7 @@ pub(super) const BLOCK_BYTES: usize = 16 << 20;
 
 impl World {
     /// The element-wise sum of each rank's `x`. All ranks get the same bits, which repeat at a
-    /// given number of ranks. No gradient flows through it.
+    /// given number of ranks. Integers wrap, as in `+`. No gradient flows through it.
     ///
     /// ```no_run
     /// # use tensor_fn::{cluster::World, prelude::*};
@@ -30,7 +30,7 @@ impl World {
             let own = x.raw.to_contiguous_host()?;
             self.peers.meet(&[format!("`sum` of {} with shape {:?}", T::DTYPE, x.shape())])?;
             let total = self.merge(&own, |rows: Tensor<T>| {
-                try_tensor_fn!(y[i] = sum(|rank| rows[rank, i])).map(|y| y.raw.array)
+                try_tensor_fn!(y[i] = sum(|rank| rows[rank, i]) as T).map(|y| y.raw.array)
             })?;
             Ok(Tensor::from_raw(total.to_device(&x.device())?))
         })
@@ -93,6 +93,7 @@ impl World {
             self.link.all_to_all(&padded, unsafe { rows.as_view().bytes_mut() })?;
             let rows = Tensor::from_raw(rows.with_layout(Layout::contiguous(&[ranks, slice])));
             let merged = Executor::suspended(|| explain::unwatched(|| merge_rows(rows)))?;
+            assert!(merged.dtype == T::DTYPE && merged.len() == slice);
             self.peers.meet(&["the total of a block of a sum".into()])?;
             self.link.all_gather(merged.host_bytes(), &mut padded)?;
             total.copy_from_slice(&padded[..block.len()]);

@@ -111,7 +111,7 @@ fn a_world_joins_a_part_of_an_application_s_ranks() {
         assert_eq!(world.size(), 2);
         let x = Tensor::full([1000], parity + 1);
         let executor = Executor::new(&Cpu).across(&world);
-        assert_eq!(executor.install(|| x.sum()).item(), 1000 * (parity + 1));
+        assert_eq!(executor.install(|| x.sum()).item(), 1000 * i64::from(parity + 1));
 
         assert!(World::init().unwrap_err().to_string().contains("from_communicator"));
         drop(world);

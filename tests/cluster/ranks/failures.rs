@@ -25,7 +25,7 @@ fn convert(folder: &Path, input_of_rank_1: &str, strike: fn()) -> tensor_fn::Res
     let executor = Executor::new(&Cpu).memory_budget(2000).across(&world);
     let executor = executor.on_progress(move |_, _| is_struck.then(strike).unwrap_or(()));
     let x = NpyFile::<f32>::open(folder.join(if is_struck { input_of_rank_1 } else { "x.npy" }))?;
-    let mut write = || {
+    let write = || {
         let mut out = world.create_npy::<f32>(folder.join("out.npy"), x.shape())?;
         executor.install(|| try_tensor_fn!(*out = x * 2.0))?;
         out.finish()

@@ -90,7 +90,7 @@ fn a_shared_file_takes_updates_that_read_other_ranks_parts() {
 fn random_numbers_are_the_same_on_all_ranks_with_no_seed() {
     run(2, &[], |world, _| {
         let x = Tensor::<f32>::zeros([1000]);
-        let draw = || tensor_fn!(y[i] = x[i] + rand(i));
+        let draw = || try_tensor_fn!(y[i] = x[i] + rand(i)).unwrap();
         let mut unseeded = across(world, 4000).install(draw);
         let own = unseeded.clone();
         world.broadcast(&mut unseeded, 0)?;
@@ -124,12 +124,12 @@ fn traffic(
     Ok(vec![
         ("stencil", count(&mut stencil)),
         ("map", count(&mut || tensor_fn!(*out = x * 2.0))),
-        ("column sums", count(&mut || drop(tensor_fn!(y[j] = sum(|i| x[i, j]))))),
+        ("column sums", count(&mut || drop(try_tensor_fn!(y[j] = sum(|i| x[i, j]))))),
         ("histogram", count(&mut || tensor_fn!(bins[ids[i]] += 1.0))),
-        ("all pairs", count(&mut || drop(tensor_fn!(y[i] = sum(|j| abs(p[i] - p[j])))))),
+        ("all pairs", count(&mut || drop(try_tensor_fn!(y[i] = sum(|j| abs(p[i] - p[j])))))),
         (
             "product",
-            count(&mut || drop(no_grad(|| tensor_fn!(y[i, k] = sum(|j| x[i, j] * w[j, k]))))),
+            count(&mut || drop(no_grad(|| try_tensor_fn!(y[i, k] = sum(|j| x[i, j] * w[j, k]))))),
         ),
     ])
 }
@@ -158,7 +158,7 @@ fn a_rank_reads_its_share_and_its_halos_and_sends_only_results() {
         let twice = || {
             tensor_fn! {
                 let y[i in 0..398, j] = x[i, j] + x[i + 1, j] + x[i + 2, j];
-                *out[i, j] = y[i, j] + y[i + 1, j] + y[i + 2, j];
+                *out[i in 0..396, j] = y[i, j] + y[i + 1, j] + y[i + 2, j];
             }
         };
         let (_, report) = explain(|| across(world, 1 << 20).install(twice));
@@ -200,7 +200,7 @@ fn messages_may_pass_2_to_the_31_bytes() {
     };
     run(2, &[], |world, _| {
         let both = 2 * LEN as i64;
-        let make = || tensor_fn!(y[i in 0..{both}] = (i % 251) as u8);
+        let make = || try_tensor_fn!(y[i in 0..{both}] = (i % 251) as u8).unwrap();
         let (made, report) = explain(|| Executor::new(&Cpu).across(world).install(make));
         assert!(report.bytes_sent() == LEN && is(&made.into_any_shape(), &|i| i % 251));
 

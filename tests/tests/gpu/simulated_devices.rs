@@ -82,5 +82,9 @@ fn the_cpu_takes_more_than_a_gpu_that_is_interpreted() {
         let ((), report) = explain(|| executor.install(top));
         assert_eq!(report.chunks_on(&Cpu), 0, "{report}");
         assert_eq!(rows.grad().unwrap().to_vec().iter().filter(|it| it.abs() > 0.0).count(), 256);
+        let x = x.slice(..4000);
+        let count = || no_grad(|| tensor_fn!(sum((sin(x) == max(sin(x))) as i32))).item();
+        let (count, report) = explain(|| executor.install(count));
+        assert!(count > 0 && report.chunks_on(&Cpu) == 0, "{count}: {report}");
     });
 }

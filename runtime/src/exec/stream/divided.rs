@@ -42,8 +42,9 @@ impl<'a> Divided<'a> {
         let place = peers.map_or((0, 1), |peers| (peers.rank, peers.size));
         let itinerary = Itinerary::new(&duties, buffers, (&known, &holders), place);
 
-        // A gradient that compares what it computes again needs the same bits from every device.
-        let is_fit = |kind| !plan.recomputes_exactly || kind == executor.device().kind();
+        // A formula that compares what it computes again needs the same bits from every device.
+        let may_mix = !plan.recomputes_exactly && !plan.compares_recomputed;
+        let is_fit = |kind| may_mix || kind == executor.device().kind();
         let seats: Vec<_> = executor.seats.iter().filter(|it| is_fit(it.device.kind())).collect();
         let team_within = |room: usize| {
             let home = |(id, buffer): (BufferId, &Buffer)| {

@@ -14,16 +14,12 @@ pub struct Checker<'a> {
     pub bits: Vec<u32>,
 }
 
-/// A formula on tensors, and on files of the same elements.
+/// A formula on files. Updates and gradients, and the random programs, cover tensors.
 macro_rules! check {
     ($checker:ident, $name:literal: $($operand:ident = $value:expr),* => { $($formula:tt)* }) => {{
-        $(let $operand = $value;)*
-        let run = || tensor_fn!($($formula)*).into_any_shape();
-        let want = run();
-        $checker.compare($name, &$checker.executor.install(run), &want);
-        $(let $operand = $checker.file(stringify!($operand), &$operand);)*
-        let got = $checker.executor.install(|| tensor_fn!($($formula)*));
-        $checker.compare(concat!($name, " from files"), &got.into_any_shape(), &want);
+        $(let $operand = $checker.file(stringify!($operand), &$value);)*
+        let run = || try_tensor_fn!($($formula)*).unwrap().into_any_shape();
+        $checker.compare($name, &$checker.executor.install(run), &run());
     }};
 }
 
@@ -153,7 +149,9 @@ impl Checker<'_> {
     /// An all-pairs sum and its gradient, with no formula on the other side.
     fn against_plain_loops(&mut self) {
         let (p, q) = (wave(&[700], 1).with_grad(), wave(&[300], 2));
-        let y = self.executor.install(|| tensor_fn!(y[i] = sum(|j| exp(-(p[i] - q[j]).powi(2)))));
+        let y = self
+            .executor
+            .install(|| try_tensor_fn!(y[i] = sum(|j| exp(-(p[i] - q[j]).powi(2)))).unwrap());
         y.sum().backward();
         let qs = q.to_vec();
         let over_q = |term: fn(f64) -> f64| {

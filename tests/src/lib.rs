@@ -21,6 +21,8 @@ mod docs {
     mod algorithms {}
     #[doc = include_str!("../../docs/architecture.md")]
     mod architecture {}
+    #[doc = include_str!("../../docs/clusters.md")]
+    mod clusters {}
     #[doc = include_str!("../../docs/coming-from.md")]
     mod coming_from {}
     #[doc = include_str!("../../docs/cuda.md")]

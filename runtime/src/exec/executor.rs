@@ -56,7 +56,7 @@ impl Executor {
     /// An executor that shares each formula among these devices. They take its parts one after
     /// another, so a faster one takes more. The budget applies to each.
     ///
-    /// Results repeat bit for bit if the devices are all of one model, and the budget is stated.
+    /// Results repeat as on one device if the devices are all of one model, and the budget is stated.
     #[doc = example!("let executor = Executor::over(&[Device::best(), Device::cpu()]);",
         "let (executor, x) = (executor.memory_budget(1 << 14), Tensor::<i32>::ones([20_000]));",
         "assert_eq!(executor.install(|| x.sum()).item(), 20_000);")]

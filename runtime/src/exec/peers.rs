@@ -7,7 +7,7 @@
 
 use crate::{Error, ErrorKind, Result, explain};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
-use std::panic::RefUnwindSafe;
+use std::panic::{self, AssertUnwindSafe, RefUnwindSafe};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, TryLockError};
 
@@ -87,14 +87,26 @@ impl Peers {
             state.end.clone().map_or(Ok(()), Err)?;
             (state.calls, state.failure) = (state.calls + 1, None);
         }
-        let outcome = work();
-        self.state().failure.take().map_or(Ok(()), Err)?;
-        match &outcome {
-            Ok(_) => self.meet(&["the end of a call".into()])?,
-            Err(error) => self.attend(Stance::Failed, error.kind() as u64, &error.to_string())?,
-        }
+        // The caller may catch a panic and go on, so the others must hear of it now.
+        let outcome = panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+            let text = panic.downcast_ref::<String>().map(String::as_str);
+            let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
+            let _ = self
+                .conclude(Some(&Error::new(ErrorKind::Cluster, format!("it panicked: {text}"))));
+            panic::resume_unwind(panic)
+        });
+        self.conclude(outcome.as_ref().err())?;
         crate::error::take_latest();
         outcome
+    }
+
+    /// The last meeting of a call, unless one has failed already.
+    fn conclude(&self, own: Option<&Error>) -> Result<()> {
+        self.state().failure.take().map_or(Ok(()), Err)?;
+        match own {
+            None => self.meet(&["the end of a call".into()]),
+            Some(error) => self.attend(Stance::Failed, error.kind() as u64, &error.to_string()),
+        }
     }
 
     /// Waits for all ranks. It fails unless each has come with these lines, which follow "is at".

@@ -68,11 +68,23 @@ fn a_full_disk() {
 }
 
 #[test]
-fn a_panic() {
+fn a_panic_in_a_formula() {
     let ended =
         launch(3, &[], |folder| convert(folder, "x.npy", || panic!("the sensor is on fire")));
     ended
         .inspect(|ended| assert_failed(ended, 2, &["rank 1", "panicked", "the sensor is on fire"]));
+}
+
+#[test]
+fn a_panic_between_calls() {
+    let ended = launch(3, &[], |folder| {
+        let world = World::init()?;
+        prepare(&world, folder)?;
+        let out = world.create_npy::<f32>(folder.join("out.npy"), [LEN])?;
+        assert!(world.rank() != 1, "the sensor is on fire");
+        out.finish().inspect_err(|error| say("error", error))
+    });
+    ended.inspect(|ended| assert_failed(ended, 2, &["rank 1 left", "panicked", "on fire"]));
 }
 
 #[test]

@@ -154,16 +154,17 @@ fn a_rank_reads_its_share_and_its_halos_and_sends_only_results() {
 
         // Of a temporary, only the halos travel.
         let x = NpyFile::<f32>::open(folder.join("x.npy"))?;
-        let mut out = world.create_npy::<f32>(folder.join("twice.npy"), [396, 256])?;
-        let twice = || {
+        let mut out = world.create_npy::<f32>(folder.join("smooth.npy"), [398, 256])?;
+        let smooth = || {
             tensor_fn! {
-                let y[i in 0..398, j] = x[i, j] + x[i + 1, j] + x[i + 2, j];
-                *out[i in 0..396, j] = y[i, j] + y[i + 1, j] + y[i + 2, j];
+                let y[i, j] = sum(|k in ..=j| x[i, k]);
+                *out[i in 0..398, j] = y[i, j] + y[i + 1, j] + y[i + 2, j];
             }
         };
-        let (_, report) = explain(|| across(world, 1 << 20).install(twice));
-        assert!((1..=3 * row).contains(&report.bytes_sent()), "{report}");
-        assert!(report.temporary_bytes() <= share + 3 * row, "{report}");
+        let (_, report) = explain(|| across(world, 1 << 20).install(smooth));
+        let sent = world.sum(&tensor![report.bytes_sent() as u64])?.item() as usize;
+        assert!((row..=3 * 2 * row).contains(&sent), "{sent}");
+        assert!((share..=share + 3 * row).contains(&report.temporary_bytes()), "{report}");
         Ok(())
     });
 }
@@ -192,7 +193,7 @@ fn bytes_for_each_rank() {
 }
 
 #[test]
-#[ignore = "takes 20 GB; run it with --release"]
+#[ignore = "takes 9 GB; run it with --release"]
 fn messages_may_pass_2_to_the_31_bytes() {
     const LEN: usize = (1 << 31) + 1000;
     let is = |x: &Tensor<u8>, rule: &dyn Fn(usize) -> usize| {
@@ -204,6 +205,7 @@ fn messages_may_pass_2_to_the_31_bytes() {
         let (made, report) = explain(|| Executor::new(&Cpu).across(world).install(make));
         assert!(report.bytes_sent() == LEN && is(&made.into_any_shape(), &|i| i % 251));
 
+        tensor_fn::empty_cache();
         let mut own = Tensor::from_fn([LEN], |i| (i % 101 * (world.rank() + 1)) as u8);
         assert!(is(&world.sum(&own)?, &|i| i % 101 * 3));
         world.broadcast(&mut own, 1)?;

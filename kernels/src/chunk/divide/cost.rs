@@ -33,8 +33,11 @@ impl Divider {
         let part = loads + stores + POINT_COST * points(kernel, &lens(&ranges));
         match self.takers {
             Takers::Ranks(_) => part,
-            // The others may be idle while one device runs the last part.
-            Takers::Devices { count, .. } => part * (1.0 + (way.parts - 1) as f64 / count as f64),
+            // A device's copies do not overlap at a part's ends, for about a chunk's time. And the
+            // others may be idle while one device runs the last part.
+            Takers::Devices { count, part_bytes } => {
+                (part + part_bytes as f64 / 3.0) * (1.0 + (way.parts - 1) as f64 / count as f64)
+            }
         }
     }
 

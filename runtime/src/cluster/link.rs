@@ -3,7 +3,7 @@
 use super::last_words;
 use crate::exec::Link;
 use crate::{Error, ErrorKind, Result};
-use mpi::environment::{self, Threading};
+use mpi::environment::{self, Threading, Universe};
 use mpi::request::{self, Request, Scope};
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::{Communicator, CommunicatorCollectives, Destination, Root, Source};
@@ -15,6 +15,19 @@ use std::time::{Duration, Instant};
 const PATIENCE_AFTER_A_PANIC: Duration = Duration::from_secs(10);
 /// A wait for other ranks that is longer than this sleeps, and leaves the core to them.
 const BUSY_WAIT: Duration = Duration::from_millis(1);
+
+/// Far longer than the ranks' last meeting ends apart.
+const PAUSE_BEFORE_SHUTDOWN: Duration = Duration::from_millis(250);
+
+/// MPICH 4.0 on UCX can hang in `MPI_Finalize` over TCP: a rank that is still in its last call
+/// confirms another's disconnect, and that one then stops answering. So all fall silent first.
+pub(super) fn shut_down(universe: Universe) {
+    let is_on_ucx = environment::library_version().is_ok_and(|it| it.contains("ch4:ucx"));
+    if is_on_ucx && universe.world().size() > 1 {
+        thread::sleep(PAUSE_BEFORE_SHUTDOWN);
+    }
+    drop(universe);
+}
 
 pub(super) struct MpiLink {
     /// None once it is closed.

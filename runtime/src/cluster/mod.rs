@@ -133,8 +133,10 @@ impl Drop for World {
             last_words::say(format_args!("{error}"));
         }
         self.link.close();
-        // Shutting down waits for all ranks, so a death until then still holds the job up.
-        self.universe = None;
+        // The witness goes last, since shutting down waits for all ranks.
+        if let Some(universe) = self.universe.take() {
+            link::shut_down(universe);
+        }
     }
 }
 

@@ -9,7 +9,7 @@ use tensor_fn::cluster::World;
 const CHOSEN_JOB: &str = "CLUSTER_TEST_JOB";
 const FOLDER: &str = "CLUSTER_TEST_FOLDER";
 /// The launcher kills a job that takes longer, which fails its test.
-const MOST_SECONDS: &str = "900";
+const MOST_SECONDS: &str = "300";
 
 /// With these, ranks take each other for different machines.
 pub const OVER_TCP: &[(&str, &str)] =

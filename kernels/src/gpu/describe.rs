@@ -8,7 +8,7 @@ use super::code::{
 use super::layout::{Distribution, SharedLoop, WARP, is_for_team, nodes_under};
 use super::sort::ENTRY_BYTES;
 use super::traffic::MemoryUse;
-use super::{Argument, Language, Launch, Pointer};
+use super::{Argument, Language, Launch, Pointer, matrix};
 use crate::DType;
 use crate::kernel::{self, Address, Affine, Axis, AxisSet, Buffer, BufferId, Nest, NodeId};
 
@@ -56,6 +56,9 @@ pub fn describe(
 
 /// The number of blocks, and of threads in each.
 fn dimensions(nest: &Nest, layout: &Distribution, effect: Effect) -> (usize, usize) {
+    if layout.matrices.is_some() {
+        return ((layout.threads(&nest.sizes) / BLOCK).min(MOST_BLOCKS), matrix::THREADS);
+    }
     let threads = layout.threads(&nest.sizes).div_ceil(layout.grid.lanes.packs);
     let least = WARP.max(layout.team_size * layout.team_spacing);
     let block = threads.clamp(least, BLOCK).next_power_of_two();
@@ -163,9 +166,11 @@ impl<'a> Describer<'a> {
             axis_count: nest.sizes.len(),
             params: std::mem::take(&mut self.params),
             params_in_table: self.language == Language::Cuda && bytes > PARAMETER_BYTES,
+            is_batched: false,
             grid,
             walks,
             team,
+            matrices: layout.matrices.clone(),
             serial,
             limits,
             passes,
@@ -208,6 +213,11 @@ impl<'a> Describer<'a> {
     fn node(&mut self, id: NodeId) -> Node {
         let node = &self.nest.nodes[id];
         let kind = match &node.kind {
+            kernel::NodeKind::Number(_, Some(operand)) if operand.is_loose => {
+                let (ty, owner) = (ParamType::Number(node.dtype), operand.name);
+                let param = Param { ty, owner, role: "", axis: None };
+                NodeKind::Number(self.param(param, Argument::Plain(operand.id, node.dtype)))
+            }
             kernel::NodeKind::Number(number, operand) => {
                 let word = u64::from_ne_bytes(number.bytes(node.dtype).0);
                 let name = operand.map_or(("", "number"), |operand| (operand.name, ""));
@@ -279,9 +289,12 @@ impl<'a> Describer<'a> {
 
     fn place(&mut self, address: &'a Address, ty: fn(DType) -> ParamType, constant: i64) -> Place {
         let Buffer { name: owner, dtype, address: base, .. } = self.buffers[address.buffer];
-        let first = base.wrapping_add_signed(constant.wrapping_mul(dtype.size() as i64));
+        let offset = constant.wrapping_mul(dtype.size() as i64) as u64;
         let in_scratch = address.buffer >= self.first_scratch;
-        let first = if in_scratch { Argument::Scratch(first) } else { Argument::Word(first) };
+        let first = match in_scratch {
+            true => Argument::Scratch(base.wrapping_add(offset)),
+            false => Argument::Buffer(address.buffer, offset),
+        };
         let pointer = self.param(Param { ty: ty(dtype), owner, role: "", axis: None }, first);
         if self.language == Language::Wgsl {
             let is_drained = in_scratch && self.effect == Effect::Drain;
@@ -399,7 +412,9 @@ impl<'a> Describer<'a> {
         };
         let method = match self.walk_over(reduce.over, reduce.share) {
             _ if reduce.course.is_some() => Method::Alone,
-            Some(walk) if is_for_team(nest, members) => Method::Team(walk),
+            Some(walk) if self.layout.matrices.is_none() && is_for_team(nest, members) => {
+                Method::Team(walk)
+            }
             _ if short && is_leaf() => {
                 Method::Unrolled(order.iter().map(|&axis| nest.sizes[axis]).collect())
             }
@@ -410,6 +425,7 @@ impl<'a> Describer<'a> {
         let component = |(reduce, leads): (kernel::Reduce, _)| Component {
             merge: reduce.merge,
             input: reduce.input,
+            is_chain: self.language == Language::Cuda && nest.is_chain(&reduce),
             rebase: reduce.rebase.map(|rebase| (rebase.function, leads)),
         };
         Pass {

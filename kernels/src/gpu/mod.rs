@@ -5,10 +5,12 @@
 //! at every launch, and know no GPU language. `source` writes a `Code`'s statements, in the
 //! dialect of `cuda` or of `wgsl`.
 
+mod batch;
 mod code;
 mod cuda;
 mod describe;
 mod layout;
+mod matrix;
 mod scatter;
 mod sort;
 mod source;
@@ -17,10 +19,13 @@ mod stages;
 mod tests;
 mod traffic;
 
+pub use batch::{Batch, BatchLaunch, Member};
 pub use code::Code;
 pub(crate) use sort::least_scratch_to_sort;
 
+use crate::DType;
 use crate::kernel::{Buffer, BufferId, Kernel};
+use crate::program::TensorId;
 use std::ops::Range;
 
 /// The language that launches are planned for.
@@ -76,6 +81,10 @@ enum Argument {
     Word(u64),
     /// An address, as its distance from the scratch block's.
     Scratch(u64),
+    /// An address, as its distance from a buffer's.
+    Buffer(BufferId, u64),
+    /// A plain operand, in this dtype.
+    Plain(TensorId, DType),
 }
 
 impl Launches {
@@ -95,7 +104,24 @@ impl Launches {
         buffers: &[Buffer],
         scratch_limit: usize,
     ) -> Self {
-        let mut stages = stages::Stages::new(language, buffers, scratch_limit);
+        Self::staged(stages::Stages::new(language, buffers, scratch_limit), kernel, buffers)
+    }
+
+    /// The same for CUDA, where `f32` products may be allowed to round their factors to TF32.
+    pub fn for_cuda(
+        kernel: &Kernel,
+        buffers: &[Buffer],
+        scratch_limit: usize,
+        allows_tf32: bool,
+    ) -> Self {
+        let mut stages = stages::Stages::new(Language::Cuda, buffers, scratch_limit);
+        stages.allows_tf32 = allows_tf32;
+        Self::staged(stages, kernel, buffers)
+    }
+
+    fn staged(mut stages: stages::Stages, kernel: &Kernel, buffers: &[Buffer]) -> Self {
+        let gather = kernel.as_gather(buffers);
+        let kernel = gather.as_ref().unwrap_or(kernel);
         if kernel.sinks.iter().any(|sink| sink.scatter.is_some()) {
             stages.scatter(kernel);
         } else {
@@ -119,10 +145,18 @@ impl Launches {
 impl Launch {
     /// One word for each parameter, given the scratch block's address. A narrower parameter is in
     /// its word's first bytes, so the driver takes a pointer to each word.
-    pub fn arguments(&self, scratch: u64) -> Vec<u64> {
+    ///
+    /// Since the plan was made, the kernel's loose numbers and the buffers' addresses may have
+    /// changed, but not their alignments.
+    pub fn arguments(&self, kernel: &Kernel, buffers: &[Buffer], scratch: u64) -> Vec<u64> {
         let word = |argument: &Argument| match *argument {
             Argument::Word(word) => word,
             Argument::Scratch(offset) => scratch.wrapping_add(offset),
+            Argument::Buffer(buffer, offset) => buffers[buffer].address.wrapping_add(offset),
+            Argument::Plain(operand, dtype) => {
+                let own = kernel.plain_operands().find(|it| it.0 == operand);
+                u64::from_ne_bytes(own.expect("it is the plan's kernel").1.bytes(dtype).0)
+            }
         };
         self.arguments.iter().map(word).collect()
     }

@@ -96,6 +96,7 @@ impl Formula {
         has_run: Option<Duration>,
     ) -> Result<()> {
         let Self { program, instance } = self;
+        arguments.iter().try_for_each(Argument::check)?;
         let route = Route::choose(program, placed(arguments), has_file(arguments))?;
         let tracked = autograd::tracked_operands(program, arguments)?;
         let operands: Vec<OperandInfo> = arguments.iter().map(Argument::describe).collect();

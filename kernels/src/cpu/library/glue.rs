@@ -1,7 +1,7 @@
 //! The bodies that the planner and the back ends add between a formula's own bodies.
 
 use crate::body::{Arguments, Body, Conversion, Instruction, Uniform};
-use crate::cpu::{Lane, Loops, Point, ScalarBody};
+use crate::cpu::{Lane, Loops, Point, ScalarBody, Stored};
 use crate::kernel::Function;
 use crate::{DType, Number, Op, Variant};
 use std::marker::PhantomData;
@@ -31,6 +31,7 @@ bodies! {
     Mask<L>(point) -> L = L::select(point.input(0), point.input(1), L::from_f32(0.0));
     AtMost<L>(point) -> bool = point.input::<L>(0) <= point.input(1);
     Within<L>(point) -> bool = (point.input::<L>(1) <= point.input(0)) & (point.input::<L>(0) < point.input(2));
+    Equal<L>(point) -> bool = point.input::<L>(0) == point.input(1);
     Convert<A, B>(point) -> B = A::convert(point.input(0));
 }
 
@@ -101,6 +102,14 @@ pub fn keep(dtype: DType) -> Function {
     Function { body: BODY, dtypes, loops, formula: None }
 }
 
+/// Whether two positions are equal.
+pub fn equal() -> Function {
+    const BODY: &Body =
+        &[input(0, 0), input(1, 0), Instruction::Op(Op::Eq, Arguments::new(&[0, 1]), 1)];
+    let dtypes = &[DType::I64, DType::Bool];
+    Function { body: BODY, dtypes, loops: Loops::of::<Equal<i64>>(), formula: None }
+}
+
 /// A float where a condition holds, and else 0.
 pub fn mask(dtype: DType) -> Function {
     const BODY: &Body = &[
@@ -114,6 +123,28 @@ pub fn mask(dtype: DType) -> Function {
         false => (&[DType::F32, DType::Bool], Loops::of::<Mask<f32>>()),
     };
     Function { body: BODY, dtypes, loops, formula: None }
+}
+
+/// An `f32`, rounded to the nearest `bf16`.
+pub fn round_to_bf16() -> Function {
+    struct Round;
+
+    impl ScalarBody for Round {
+        type Out = f32;
+
+        #[inline(always)]
+        fn at<const FMA: bool>(point: Point<'_>) -> f32 {
+            Stored::to_lane(half::bf16::from_lane(point.input(0)))
+        }
+    }
+
+    let body = const { &[input(0, 0), Instruction::Convert(Conversion::Cast, 0, 1)] };
+    Function {
+        body,
+        dtypes: &[DType::F32, DType::BF16],
+        loops: Loops::of::<Round>(),
+        formula: None,
+    }
 }
 
 /// Whether one `i64` is at most another.

@@ -6,7 +6,7 @@
 //! calibrate run FOLDER                writes calibrated.npy
 //! ```
 //!
-//! With the feature `mpi`, `mpirun -n 4 calibrate run FOLDER` shares the frames among four ranks.
+//! With the feature `mpi`, `mpirun -n 4 calibrate run FOLDER` shares the work among four ranks.
 //! `calibrate.slurm` does that on a cluster.
 
 use std::error::Error;

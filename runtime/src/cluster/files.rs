@@ -25,8 +25,7 @@ impl World {
         let name = path.file_name().unwrap_or_default().display().to_string();
         self.peers.together(|| {
             let bytes = element_count(&shape, T::DTYPE)? * size_of::<T>();
-            let header =
-                npy::header(T::DTYPE, &shape).map_err(|it| Fault::from(it).writing(path))?;
+            let header = npy::header(T::DTYPE, &shape).map_err(|it| it.writing(path))?;
             let created = (peers.rank == 0).then(|| create(path, &header, bytes)).transpose();
             let (pending, file) = created.map_err(|fault| fault.writing(path))?.unzip();
             peers.meet(&[format!("`create_npy` of `{name}`, {} {shape:?}", T::DTYPE)])?;

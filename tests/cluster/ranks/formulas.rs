@@ -103,6 +103,24 @@ fn random_numbers_are_the_same_on_all_ranks_with_no_seed() {
     });
 }
 
+#[test]
+#[ignore = "needs the simulated CUDA driver"]
+fn simulated_gpus_are_taken_in_turn() {
+    run(3, &[("SIM_GPU_DEVICES", "2")], |world, _| {
+        let gpu = world.local_device();
+        assert_eq!(gpu, Device::cuda(world.rank() % 2)?);
+        let x = Tensor::from_fn([3000], |i| i as f32);
+        let mut w = Tensor::scalar(1f32).to(&gpu)?.with_grad();
+        let (loss, report) = explain(|| across(world, 8192).install(|| tensor_fn!(sum(x * w))));
+        assert!(report.chunks_on(&gpu) > 0 && loss.item() == 4_498_500.0, "{loss}: {report}");
+        loss.backward();
+        world.average_gradients(&mut [&mut w])?;
+        let gradient = w.grad().unwrap();
+        assert_eq!((gradient.device(), gradient.item()), (gpu, 4_498_500.0));
+        Ok(())
+    });
+}
+
 /// The bytes that a rank reads and sends for each of several formulas on `[rows, 256]` of `f32`.
 fn traffic(
     world: &World,

@@ -59,6 +59,7 @@ impl Lowering<'_> {
         } else if fits {
             node
         } else {
+            assert_eq!(half, Some(DType::BF16), "factors that go as `f16`s fit them");
             self.pool.call(library::round_to_bf16(), &[node])
         }
     }

@@ -5,7 +5,7 @@ use super::jobs::JobKind;
 use super::lower::Lowering;
 use super::{Fusing, recomputed};
 use crate::kernel::{AxisSet, Factors, NodeId, NodeKind, Reduce};
-use crate::{Merge, Number, Op};
+use crate::{DType, Merge, Number, Op};
 
 /// With fewer rows, columns or terms than this, the fused loop is as fast.
 const SHORTEST_SIDE: usize = 4;
@@ -222,7 +222,8 @@ impl Lowering<'_> {
         };
         let (dtype, is_fused) = (self.pool.nodes[term].dtype, self.fuses(&product));
         let half = self.half_of(product.factors.multiplication);
-        let shrunk = self.factor_to_shrink(&product);
+        // Products of two `f16`s are too small to overflow their sum, and a shrunk one could underflow.
+        let shrunk = self.factor_to_shrink(&product).filter(|_| half != Some(DType::F16));
         // A power of two changes no digits.
         let shrinkage = (self.pool.points(product.depth) as f64).log2().ceil().exp2();
         let times = |this: &mut Self, node, factor| {

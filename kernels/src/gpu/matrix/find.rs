@@ -128,8 +128,10 @@ impl Finder<'_> {
             walks.len() - 1
         });
         let innermost = self.innermost(axes);
+        // An inner product's columns may be cut by the share of the sweep around it.
+        let mut shares = self.nest.reductions().filter_map(|(_, reduce)| reduce.share);
         let has_packs = self.nest.sizes[innermost].is_multiple_of(WIDTH)
-            && share.is_none_or(|it| it.axis != innermost || it.len.is_multiple_of(WIDTH));
+            && shares.all(|it| it.axis != innermost || it.len.is_multiple_of(WIDTH));
         Side { walk, axes, len: 0, has_packs }
     }
 

@@ -166,3 +166,26 @@ fn simulated_causal_mask_spares_work() {
         assert!(causal < 0.8 * full, "{causal} instructions, against {full}");
     });
 }
+
+#[test]
+#[ignore = "needs a CUDA driver"]
+fn a_scale_inside_a_sum_takes_no_digits_from_an_f16() {
+    let (a, b) = (Matrix::<f16>::new([16, 1024], 1), Matrix::<f16>::new([1024, 16], 2));
+    let (small, y) = (&a.gpu * 2f32.powi(-20), &b.gpu);
+    tensor_fn!(out[i, j] = sum(|k| small[i, k] * y[k, j] * 1048576.0) as f32);
+    assert_elements(&out, [16, 16], |i, j| sum(1024, |k| a[[i, k]] * b[[k, j]]));
+}
+
+#[test]
+#[ignore = "needs a CUDA driver"]
+fn a_share_may_start_within_a_pack_of_an_inner_product() {
+    let (a, b) = (Matrix::<bf16>::new([64, 16], 1), Matrix::<bf16>::new([16, 2400], 2));
+    let (q, k) = (&a.gpu, b.gpu.reshape([16, 6, 400]));
+    let out = using(&[ON_TENSOR_CORES, "share_start"], || {
+        tensor_fn!(out[i] = max(|n, c| sum(|d| q[i, d] * k[d, n, c]) as f32 + c as f32));
+        out
+    });
+    assert_elements(&out, [64, 1], |i, _| {
+        max(2400, |j| sum(16, |d| a[[i, d]] * b[[d, j]]) + (j % 400) as f64)
+    });
+}

@@ -24,7 +24,7 @@ pub enum ErrorKind {
     DType,
     /// A position is out of range.
     Position,
-    /// Operands are on different devices, or a device is not available.
+    /// Operands are on different devices, or a device is not available or cannot do the work.
     Device,
     /// The work cannot be done within the executor's memory budget.
     Budget,
@@ -40,7 +40,7 @@ pub enum ErrorKind {
     ReadOnly,
     /// Reading or writing failed.
     Io,
-    /// The CUDA driver or compiler failed.
+    /// A GPU's driver or compiler failed, or the device is lost.
     Driver,
 }
 

@@ -71,7 +71,8 @@
 //! | see which kernels ran, and their CUDA source | [`explain()`] |
 //!
 //! The feature `cuda`, which is on by default, loads the driver at run time and needs no toolkit to
-//! build. `ndarray` makes ndarray's arrays operands, and `progress` adds a progress bar.
+//! build. `ndarray` makes ndarray's arrays operands, and `progress` adds a progress bar. `wgpu` adds
+//! every GPU that Vulkan, Metal or DirectX 12 drives: see [`Device::wgpu`].
 
 #[macro_use]
 mod example;
@@ -100,6 +101,8 @@ mod storage;
 mod tensor;
 
 pub use autograd::no_grad;
+#[cfg(feature = "wgpu")]
+pub use backend::Wgpu;
 pub use backend::{Cpu, Cuda, Device, Placement, empty_cache};
 pub use element::{Element, Float, Integer};
 pub use error::{Error, ErrorKind, Result};

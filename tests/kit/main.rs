@@ -2,9 +2,11 @@
 //!
 //! It takes the arguments of every benchmark, and prints a row of a table as each workload ends.
 //! With `--json` it runs tensor-fn alone, which is how the table calls it. `--describe` names the
-//! GPU and NVIDIA's libraries, and `--list` gives each workload after its group.
+//! GPU and NVIDIA's libraries, and `--list` gives each workload after its group. With
+//! `TENSOR_FN_DEVICE=wgpu` it times tensor-fn alone, on that back end.
 
 mod contender;
+mod on_wgpu;
 mod table;
 
 use bench_harness::{Result, VariantArray, Workload};
@@ -14,14 +16,16 @@ use tensor_fn::prelude::*;
 use tensor_fn_tests::sim::is_simulated;
 
 fn main() -> ExitCode {
+    let is_wgpu = std::env::var("TENSOR_FN_DEVICE").is_ok_and(|name| name == "wgpu");
     match std::env::args().nth(1).as_deref() {
         Some("--list") => Workload::VARIANTS.iter().for_each(|&it| println!("{} {it}", group(it))),
         Some("--describe") => {
-            if let Err(error) = describe() {
+            if let Err(error) = if is_wgpu { on_wgpu::describe() } else { describe() } {
                 eprintln!("error: {error}");
                 return ExitCode::FAILURE;
             }
         }
+        _ if is_wgpu => return bench_harness::main(on_wgpu::run),
         _ => {
             return bench_harness::main(|options| {
                 if is_simulated() && options.scale.is_timed() {

@@ -19,6 +19,23 @@ const PATIENCE: f64 = 0.6;
 pub trait Clock {
     /// How many seconds `work` takes to finish.
     fn seconds(&self, work: &mut dyn FnMut()) -> f64;
+
+    /// Runs after each call, while its result is alive.
+    fn after_call(&self) {}
+}
+
+/// The host's clock, for a device that this function waits for after each call. A lazy library
+/// cannot then skip a result that is dropped.
+pub struct EachCall<F>(pub F);
+
+impl<F: Fn()> Clock for EachCall<F> {
+    fn seconds(&self, work: &mut dyn FnMut()) -> f64 {
+        WallClock.seconds(work)
+    }
+
+    fn after_call(&self) {
+        self.0();
+    }
 }
 
 /// The host's clock.
@@ -67,6 +84,11 @@ impl<'a> Bench<'a> {
         mut call: impl FnMut() -> R,
         read: impl FnOnce(R) -> Vec<Vec<f32>>,
     ) -> Result {
+        let mut call = || {
+            let result = call();
+            self.clock.after_call();
+            result
+        };
         let mut result = None;
         let first_seconds = self.clock.seconds(&mut || result = Some(call()));
         let error = self.case.error(&result.map(read).unwrap_or_default());

@@ -10,7 +10,7 @@ mod problem;
 mod reference;
 mod workload;
 
-pub use bench::{Bench, Clock, WallClock};
+pub use bench::{Bench, Clock, EachCall, WallClock};
 pub use case::{Array, Case, Dtype};
 pub use options::Options;
 pub use problem::{Family, Problem};

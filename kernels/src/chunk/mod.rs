@@ -10,6 +10,7 @@ mod carry;
 mod peel;
 mod search;
 mod stage;
+mod steps;
 mod task;
 mod window;
 

@@ -98,7 +98,7 @@ impl Cut {
         choices.filter_map(with).max_by(|a, b| self.gain(a).total_cmp(&self.gain(b)))
     }
 
-    fn new(task: &Cuttable, extents: Vec<usize>) -> Self {
+    pub fn new(task: &Cuttable, extents: Vec<usize>) -> Self {
         let (windows, _) = Window::all(task, &extents, |id| task.limits.counts(task.homes[id]));
         let moving: Vec<(AxisSet, f64)> = (windows.iter())
             .map(|window| (window.moves(), copy_cost(task, window, &extents)))

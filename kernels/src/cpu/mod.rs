@@ -27,6 +27,8 @@ pub use loops::{
     Folding, Greatest, Least, Loop, Loops, Point, Results, ScalarBody, Terms, Total, Track,
     Unfolded,
 };
+#[cfg(feature = "wgsl")]
+pub(crate) use maths::Coefficients;
 pub use temporary::OutOfMemory;
 
 #[cfg(test)]

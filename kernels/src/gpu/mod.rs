@@ -16,6 +16,8 @@ mod stages;
 #[cfg(test)]
 mod tests;
 mod traffic;
+#[cfg(feature = "wgsl")]
+pub mod wgsl;
 
 pub use code::Code;
 pub(crate) use sort::least_scratch_to_sort;

@@ -4,9 +4,10 @@ use super::code::{Code, Contents, Effect, TABLE_WORDS};
 use super::describe::describe;
 use super::layout::{Distribution, FULL_MACHINE};
 use super::{Argument, Language, Launch, Launches};
-use crate::DType;
-use crate::kernel::{Buffer, BufferId, Nest, NodeId};
+use crate::body::Instruction;
+use crate::kernel::{Buffer, BufferId, Nest, NodeId, NodeKind};
 use crate::transform::PART_TABLES;
+use crate::{DType, Op};
 use std::borrow::Cow;
 
 pub const SCRATCH_ALIGNMENT: usize = 16;
@@ -51,6 +52,18 @@ impl<'a> Stages<'a> {
         self.scratch_limit.saturating_sub(self.scratch_used)
     }
 
+    fn layout_of(&self, nest: &Nest) -> Distribution {
+        // WGSL's `f64` is long integer code, which lanes would only repeat.
+        if self.language == Language::Wgsl
+            && !nest.reduces()
+            && nest.rows == nest.axes
+            && computes_in_f64(nest)
+        {
+            return Distribution::serial(nest, &self.buffers);
+        }
+        Distribution::choose(nest, &self.buffers)
+    }
+
     /// Adds the launches that run `nest`.
     pub fn run(&mut self, mut nest: Nest, effect: Effect) {
         if let Some(kept) = nest.kept_ranks(|place| place.guarded.first().map(|guard| guard.size)) {
@@ -62,7 +75,7 @@ impl<'a> Stages<'a> {
             if let Some(parts) = nest.without_rows().filter(|_| row_passes(&nest).is_empty()) {
                 return parts.into_iter().for_each(|part| self.run(part, effect));
             }
-            let layout = Distribution::choose(&nest, &self.buffers);
+            let layout = self.layout_of(&nest);
             let idle = FULL_MACHINE / layout.threads(&nest.sizes);
             if idle < 4 || layout.passes.is_empty() {
                 return self.launch(&nest, &layout, effect);
@@ -85,7 +98,7 @@ impl<'a> Stages<'a> {
         // The tables of the next level are far smaller.
         let room = self.scratch_left() / 2 / (PART_TABLES * SCRATCH_ALIGNMENT);
         let Some(parts) = nest.in_parts(self.buffers.len(), room.min(FULL_MACHINE / 2)) else {
-            return self.launch(nest, &Distribution::choose(nest, &self.buffers), effect);
+            return self.launch(nest, &self.layout_of(nest), effect);
         };
         (0..PART_TABLES)
             .for_each(|_| _ = self.allocate("partial", parts.table.0, &[parts.table.1]));
@@ -131,7 +144,7 @@ impl<'a> Stages<'a> {
         }
         let first = split.first.iter().map(|stage| (stage, Effect::Assign));
         for (stage, effect) in first.chain([(&split.second, effect)]) {
-            self.launch(stage, &Distribution::choose(stage, &self.buffers), effect);
+            self.launch(stage, &self.layout_of(stage), effect);
         }
     }
 
@@ -165,6 +178,16 @@ impl<'a> Stages<'a> {
         }
         Argument::Scratch(table)
     }
+}
+
+fn computes_in_f64(nest: &Nest) -> bool {
+    nest.nodes.iter().filter(|node| !node.axes.is_empty()).any(|node| {
+        let NodeKind::Apply(function, _) = &node.kind else { return false };
+        function.body.iter().any(|instruction| {
+            matches!(instruction, Instruction::Op(op, _, ty)
+                if function.dtypes[*ty] == DType::F64 || matches!(op, Op::Erfc | Op::Lgamma))
+        })
+    })
 }
 
 fn scratch_bytes(dtype: DType, len: usize) -> usize {

@@ -1,5 +1,7 @@
 //! The device as a value: the one place that lists the kinds.
 
+#[cfg(feature = "wgpu")]
+use super::Wgpu;
 use super::{Backend, Cpu, Cuda};
 use crate::error::or_panic;
 use crate::{Error, ErrorKind, Result};
@@ -13,7 +15,7 @@ use std::sync::OnceLock;
 ///
 /// let device = Device::best();
 /// println!("running on {device}");
-/// assert_eq!(device.is_cuda(), device != Device::cpu());
+/// assert_eq!(device.is_cuda() || device.is_wgpu(), device != Device::cpu());
 /// ```
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Device(AnyBackend);
@@ -23,6 +25,8 @@ enum AnyBackend {
     #[default]
     Cpu,
     Cuda(Cuda),
+    #[cfg(feature = "wgpu")]
+    Wgpu(Wgpu),
 }
 
 impl Device {
@@ -32,7 +36,7 @@ impl Device {
         Self(AnyBackend::Cpu)
     }
 
-    /// The GPU with this number, counted from 0.
+    /// The NVIDIA GPU with this number, counted from 0.
     #[doc = example!("assert_eq!(Device::cuda(1000).unwrap_err().kind(), ErrorKind::Device);")]
     /// # Errors
     /// As [`Cuda::new`].
@@ -40,10 +44,25 @@ impl Device {
         Cuda::new(ordinal).map(Self::from)
     }
 
-    /// The device that `TENSOR_FN_DEVICE` names: `cpu`, `cuda`, or `cuda:1` for the second GPU.
+    /// wgpu's adapter with this number, counted from 0: a GPU that Vulkan, Metal or DirectX 12 drives.
+    #[doc = example!("assert_eq!(Device::wgpu(1000).unwrap_err().kind(), ErrorKind::Device);")]
+    /// # Errors
+    /// If there is no such adapter, or the feature `wgpu` is off.
+    pub fn wgpu(ordinal: usize) -> Result<Self> {
+        #[cfg(feature = "wgpu")]
+        return Wgpu::new(ordinal).map(Self::from);
+        #[cfg(not(feature = "wgpu"))]
+        Err(Error::new(
+            ErrorKind::Device,
+            format!("wgpu:{ordinal} needs tensor-fn's feature `wgpu`, which is off"),
+        ))
+    }
+
+    /// The device that `TENSOR_FN_DEVICE` names: `cpu`, `cuda` or `wgpu`, or `cuda:1` or `wgpu:1` for
+    /// the second GPU.
     ///
-    /// If that variable is unset or empty, the first GPU if it is usable, else the CPU. It then
-    /// logs why, once, at the `info` level.
+    /// If that variable is unset or empty, the first CUDA GPU if it is usable, else the CPU. It then
+    /// logs why, once, at the `info` level. It never picks wgpu unasked, whose numbers are weaker.
     #[doc = example!("let device = Device::best();",
         "assert_eq!(tensor![1].to(&device)?.device(), device);")]
     /// # Panics
@@ -66,22 +85,38 @@ impl Device {
 
     fn named(name: &str) -> Result<Self> {
         let (kind, ordinal) = name.split_once(':').unwrap_or((name, "0"));
-        let why = match (kind, ordinal.parse()) {
-            _ if name == "cpu" => return Ok(Self::cpu()),
-            ("cuda", Ok(ordinal)) => return Self::cuda(ordinal),
-            ("wgpu", Ok(_)) => "tensor-fn has no wgpu back end",
-            _ => "that names no device",
-        };
-        Err(Error::new(ErrorKind::Device, format!("{why}: set it to `cpu`, `cuda` or `cuda:N`")))
+        match (kind, ordinal.parse()) {
+            _ if name == "cpu" => Ok(Self::cpu()),
+            ("cuda", Ok(ordinal)) => Self::cuda(ordinal),
+            ("wgpu", Ok(ordinal)) => Self::wgpu(ordinal),
+            _ => {
+                let why =
+                    "that names no device: set it to `cpu`, `cuda`, `cuda:N`, `wgpu` or `wgpu:N`";
+                Err(Error::new(ErrorKind::Device, why))
+            }
+        }
     }
 
-    /// Whether this is a GPU.
+    /// Whether this is a GPU that CUDA drives.
     #[doc = example!("assert!(!Device::cpu().is_cuda());")]
     pub fn is_cuda(&self) -> bool {
         self.as_cuda().is_some()
     }
 
-    /// The GPU, if this is one.
+    /// Whether this is a GPU that wgpu drives.
+    #[doc = example!("assert!(!Device::cpu().is_wgpu());")]
+    pub fn is_wgpu(&self) -> bool {
+        !matches!(self.0, AnyBackend::Cpu | AnyBackend::Cuda(_))
+    }
+
+    /// The adapter, if this is one of wgpu's.
+    #[doc = example!("assert!(Device::cpu().as_wgpu().is_none());")]
+    #[cfg(feature = "wgpu")]
+    pub fn as_wgpu(&self) -> Option<&Wgpu> {
+        if let AnyBackend::Wgpu(wgpu) = &self.0 { Some(wgpu) } else { None }
+    }
+
+    /// The CUDA GPU, if this is one.
     #[doc = example!("assert!(Device::cpu().as_cuda().is_none());")]
     pub fn as_cuda(&self) -> Option<&Cuda> {
         if let AnyBackend::Cuda(cuda) = &self.0 { Some(cuda) } else { None }
@@ -100,6 +135,8 @@ impl Device {
         match &self.0 {
             AnyBackend::Cpu => &Cpu,
             AnyBackend::Cuda(cuda) => cuda,
+            #[cfg(feature = "wgpu")]
+            AnyBackend::Wgpu(wgpu) => wgpu,
         }
     }
 
@@ -126,6 +163,13 @@ impl From<Cpu> for Device {
 impl From<Cuda> for Device {
     fn from(cuda: Cuda) -> Self {
         Self(AnyBackend::Cuda(cuda))
+    }
+}
+
+#[cfg(feature = "wgpu")]
+impl From<Wgpu> for Device {
+    fn from(wgpu: Wgpu) -> Self {
+        Self(AnyBackend::Wgpu(wgpu))
     }
 }
 

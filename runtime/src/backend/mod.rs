@@ -7,6 +7,8 @@ mod device;
 mod host;
 mod memory;
 mod placement;
+#[cfg(feature = "wgpu")]
+mod wgpu;
 
 pub use cuda::Cuda;
 pub use device::Device;
@@ -14,6 +16,8 @@ pub use host::{Cpu, empty_cache};
 pub(crate) use host::{HOST_BUDGET, empty_vec, out_of_memory};
 pub(crate) use memory::Memory;
 pub use placement::{Anywhere, Join, Placement, Site};
+#[cfg(feature = "wgpu")]
+pub use wgpu::Wgpu;
 
 use crate::Result;
 use std::any::Any;

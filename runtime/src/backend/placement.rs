@@ -1,10 +1,12 @@
 //! Devices as types, and which of them may meet in a formula.
 
+#[cfg(feature = "wgpu")]
+use super::Wgpu;
 use super::{Cpu, Cuda, Device};
 use crate::Result;
 use std::fmt::Debug;
 
-/// A tensor's device type: [`Cpu`], [`Cuda`], or [`Device`], which is either at run time.
+/// A tensor's device type: [`Cpu`], [`Cuda`], `Wgpu`, or [`Device`], which is any at run time.
 ///
 /// Generic code needs no other bound to mix a `D: Placement` with itself, with `Device` or with
 /// plain numbers.
@@ -25,7 +27,7 @@ pub trait Placement:
     /// This device as a run-time value.
     fn device(&self) -> Device;
 
-    /// Whether this is a GPU.
+    /// Whether this is a GPU that CUDA drives.
     fn is_cuda(&self) -> bool {
         self.device().is_cuda()
     }
@@ -60,6 +62,17 @@ impl Placement for Cuda {
 
     fn from_device(device: &Device) -> Option<Self> {
         device.as_cuda().cloned()
+    }
+}
+
+#[cfg(feature = "wgpu")]
+impl Placement for Wgpu {
+    fn device(&self) -> Device {
+        self.clone().into()
+    }
+
+    fn from_device(device: &Device) -> Option<Self> {
+        device.as_wgpu().cloned()
     }
 }
 
@@ -100,6 +113,11 @@ impl Site for Cuda {
     type Known = Self;
 }
 
+#[cfg(feature = "wgpu")]
+impl Site for Wgpu {
+    type Known = Self;
+}
+
 /// Two device types that may meet in a formula.
 #[doc(hidden)]
 #[diagnostic::on_unimplemented(
@@ -130,4 +148,11 @@ joins! {
     Cuda + Cuda = Cuda;
     Cuda + Device = Cuda;
     Cuda + Anywhere = Cuda;
+}
+
+#[cfg(feature = "wgpu")]
+joins! {
+    Wgpu + Wgpu = Wgpu;
+    Wgpu + Device = Wgpu;
+    Wgpu + Anywhere = Wgpu;
 }

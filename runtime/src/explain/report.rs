@@ -104,6 +104,14 @@ impl KernelReport {
         gpu::Launches::new(&self.listing.kernel, &self.listing.buffers, usize::MAX).source()
     }
 
+    /// The same in WGSL: one module, with an entry point for each launch and a binding for each buffer.
+    #[doc = example!(doubling!(), r#"assert!(report.kernels()[0].wgsl_source().contains("@compute"));"#)]
+    #[cfg(feature = "wgpu")]
+    pub fn wgsl_source(&self) -> String {
+        let Listing { kernel, buffers, .. } = &self.listing;
+        gpu::Launches::in_language(gpu::Language::Wgsl, kernel, buffers, usize::MAX).wgsl_source()
+    }
+
     /// The bytes that it must read and write, counting each element once.
     #[doc = example!(doubling!(), "assert_eq!(report.kernels()[0].bytes(), 800);")]
     pub fn bytes(&self) -> usize {

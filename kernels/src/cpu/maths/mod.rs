@@ -20,6 +20,8 @@ mod trigonometric;
 #[cfg(test)]
 mod tests;
 
+#[cfg(feature = "wgsl")]
+pub(crate) use coefficients::Coefficients;
 pub(super) use {
     exponential::*, logarithm::*, power::*, sigmoidal::*, special::*, trigonometric::*,
 };

@@ -65,12 +65,11 @@ impl Dialect for CudaDialect {
         format!("{head} {statement}")
     }
 
-    fn lanes(&self, count: usize, width: usize) -> String {
-        if width == 1 {
-            format!("TF_LANES({count})")
-        } else {
-            format!("TF_PACKS({count}, {width})")
-        }
+    fn lanes(&self, count: usize, width: usize) -> Option<String> {
+        Some(match width {
+            1 => format!("TF_LANES({count})"),
+            _ => format!("TF_PACKS({count}, {width})"),
+        })
     }
 
     fn unroll(&self, rounds: usize) -> Option<String> {
@@ -189,7 +188,7 @@ impl Dialect for CudaDialect {
         format!("tf::{function}")
     }
 
-    fn total(&self, _: &Place, pointer: &str, effect: Effect, _: Merge) -> Option<String> {
+    fn total(&self, _: &Place, pointer: &str, effect: Effect) -> Option<String> {
         (effect == Effect::Drain).then(|| format!("tf::take({pointer})"))
     }
 }

@@ -22,7 +22,7 @@ const HELPERS: [(&[&str], &str); 7] = [
 
 /// One text with the helpers that `codes` need, and then each of them.
 pub fn source(codes: &[&Code]) -> String {
-    let mut entries = Identifiers::new(&dialect::CudaDialect);
+    let mut entries = Identifiers::new("");
     let routines = codes.iter().map(|code| {
         let entry = entries.fresh(&entry_name(code));
         match &code.0 {

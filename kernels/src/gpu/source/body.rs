@@ -23,7 +23,7 @@ pub fn define(
     adds: bool,
 ) -> String {
     let Function { body, dtypes, .. } = function;
-    let mut names = Identifiers::new(dialect);
+    let mut names = Identifiers::new(dialect.name_suffix());
     let params: Vec<String> = inputs.iter().map(|input| names.fresh(input.0)).collect();
     let mut uses = vec![0; body.len()];
     body.iter().flat_map(Instruction::arguments).for_each(|&at| uses[at] += 1);

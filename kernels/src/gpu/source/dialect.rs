@@ -8,6 +8,7 @@ use crate::{DType, Merge, Number};
 
 /// The lanes from `l` on that one access moves.
 pub struct Pack<'a> {
+    #[cfg_attr(not(feature = "wgsl"), expect(dead_code, reason = "C++ finds it from the pointer"))]
     pub place: &'a Place,
     pub width: usize,
     /// Of lane `l`'s element.
@@ -37,8 +38,8 @@ pub trait Dialect {
     fn reference(&self, variable: &str) -> String;
     /// One statement under the head of an `if` or a loop.
     fn under(&self, head: &str, statement: &str) -> String;
-    /// The head of a loop in which `l` takes every `width`th of `count` lanes.
-    fn lanes(&self, count: usize, width: usize) -> String;
+    /// The head of a loop in which `l` takes every `width`th of `count` lanes; none to have it written out.
+    fn lanes(&self, count: usize, width: usize) -> Option<String>;
     /// The line that asks for the next loop to be unrolled so many times.
     fn unroll(&self, rounds: usize) -> Option<String>;
 
@@ -89,5 +90,5 @@ pub trait Dialect {
     /// The function that has this effect on a place, given a value of `dtype`.
     fn store(&self, place: &Place, effect: Effect, scatter: Option<Merge>, dtype: DType) -> String;
     /// A scatter's total as this effect gets it; none if it is an ordinary load.
-    fn total(&self, place: &Place, pointer: &str, effect: Effect, merge: Merge) -> Option<String>;
+    fn total(&self, place: &Place, pointer: &str, effect: Effect) -> Option<String>;
 }

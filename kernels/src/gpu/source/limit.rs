@@ -6,6 +6,9 @@ use crate::gpu::code::{BLOCK, Limit, ParamType};
 use crate::kernel::Axis;
 use crate::{DType, Merge};
 
+/// After the name of a far span, where a loop along it ends.
+pub const FAR_END: &str = ".len";
+
 impl SourceWriter<'_> {
     /// The part of `all` that a thread needs; or, if the loop has barriers, that its whole block does.
     pub fn narrowed(&mut self, axis: Axis, all: Bounds, has_barriers: bool) -> Bounds {
@@ -23,9 +26,9 @@ impl SourceWriter<'_> {
             let [span, ty] = [self.names.fresh("span"), dialect.helper("FarSpan", &[])];
             let value =
                 dialect.construct(&ty, &format!("{size}, {ends}, {}", every(&anchor.conditions())));
-            self.line(format!("{} = {value};", dialect.constant(&ty, &span)));
+            self.line(format!("{} = {value};", dialect.variable(&ty, &span, None)));
             self.origins[axis] = Some(format!("{span}.start"));
-            return Bounds { start: None, end: format!("{span}.len") };
+            return Bounds { start: None, end: span + FAR_END };
         }
         let [span, ty] = [self.names.fresh("span"), dialect.generic("Span", None)];
         let empty = dialect.construct(&ty, &size);

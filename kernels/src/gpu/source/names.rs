@@ -1,6 +1,5 @@
 //! Identifiers, made from the user's words.
 
-use super::Dialect;
 use crate::gpu::code::{Code, Contents, EntryPoint, LaunchKind};
 use crate::kernel::Axis;
 use std::collections::HashSet;
@@ -24,8 +23,9 @@ pub struct Identifiers {
 }
 
 impl Identifiers {
-    pub fn new(dialect: &dyn Dialect) -> Self {
-        Self { taken: HashSet::new(), suffix: dialect.name_suffix() }
+    /// Each name will end in a dialect's [suffix](super::Dialect::name_suffix).
+    pub fn new(suffix: &'static str) -> Self {
+        Self { taken: HashSet::new(), suffix }
     }
 
     /// A new identifier, as near to `wish` as can be.

@@ -100,7 +100,7 @@ impl<'a> SourceWriter<'a> {
         let values = &value.name;
         let pack = Pack { place, width, pointer: &pointer, values, live: &live, wanted };
         steps.extend(self.dialect.read_pack(pack));
-        self.repeat(&self.dialect.lanes(lanes.count(), width), steps);
+        self.each_pack(lanes, width, steps);
         value
     }
 
@@ -112,12 +112,10 @@ impl<'a> SourceWriter<'a> {
         };
         let mut located = self.locate(&sink.place, &data, first);
         let effect = self.routine.effect;
-        let total = match (&self.routine.nodes[sink.value].kind, sink.scatter) {
-            (NodeKind::Load(place), Some(merge))
-                if matches!(effect, Effect::Fold | Effect::Drain) =>
-            {
+        let total = match &self.routine.nodes[sink.value].kind {
+            NodeKind::Load(place) if matches!(effect, Effect::Fold | Effect::Drain) => {
                 let total = self.locate(place, &self.params[place.pointer].clone(), None);
-                self.dialect.total(place, &total.pointer, effect, merge).map(|text| (text, total))
+                self.dialect.total(place, &total.pointer, effect).map(|text| (text, total))
             }
             _ => None,
         };
@@ -162,7 +160,7 @@ impl<'a> SourceWriter<'a> {
         let pack =
             Pack { place: &sink.place, width, pointer: &pointer, values, live: &live, wanted };
         steps.extend(self.dialect.write_pack(pack));
-        self.repeat(&self.dialect.lanes(lanes.count(), width), steps);
+        self.each_pack(lanes, width, steps);
     }
 
     /// The anchor's lanes, how many make one access at `place`, and their `live`; if several do.

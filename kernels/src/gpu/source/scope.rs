@@ -1,6 +1,7 @@
 //! The state of a routine that is being written: open scopes, bound axes and known values.
 
 use super::Dialect;
+use super::limit::FAR_END;
 use super::names::{Identifiers, axis_name};
 use super::tile::Strip;
 use crate::DType;
@@ -132,7 +133,7 @@ pub struct SourceWriter<'a> {
 impl<'a> SourceWriter<'a> {
     pub fn new(routine: &'a EntryPoint, entry: &'a str, dialect: &'a dyn Dialect) -> Self {
         // The user's own names are given out first, so that they stay as they are.
-        let mut names = Identifiers::new(dialect);
+        let mut names = Identifiers::new(dialect.name_suffix());
         let mut params = vec![String::new(); routine.params.len()];
         let is_read = |owner| {
             routine
@@ -206,8 +207,25 @@ impl<'a> SourceWriter<'a> {
     /// Runs `statements` for each lane `l`, or once if there are no lanes.
     pub fn each_lane(&mut self, lanes: Option<Lanes>, statements: Vec<String>) {
         match lanes {
-            Some(lanes) => self.repeat(&self.dialect.lanes(lanes.count(), 1), statements),
+            Some(lanes) => self.each_pack(lanes, 1, statements),
             None => statements.into_iter().for_each(|statement| self.line(statement)),
+        }
+    }
+
+    /// Runs `statements` for every `width`th lane `l`.
+    pub fn each_pack(&mut self, lanes: Lanes, width: usize, statements: Vec<String>) {
+        if let Some(head) = self.dialect.lanes(lanes.count(), width) {
+            return self.repeat(&head, statements);
+        }
+        for lane in (0..lanes.count()).step_by(width) {
+            let first = format!("{{ {} = {lane};", self.dialect.constant("Index", "l"));
+            if let [only] = &statements[..] {
+                self.line(format!("{first} {only} }}"));
+            } else {
+                self.line(first);
+                statements.iter().for_each(|statement| self.line(format!("    {statement}")));
+                self.line("}");
+            }
         }
     }
 
@@ -274,7 +292,11 @@ impl<'a> SourceWriter<'a> {
     /// The head of a loop whose counter is an `Index`.
     pub fn loop_head(&self, counter: &str, [start, end, step]: [&str; 3]) -> String {
         let declared = self.dialect.variable("Index", counter, None);
-        format!("for ({declared} = {start}; {counter} < {end}; {counter} += {step})")
+        let next = end.strip_suffix(FAR_END).map_or(format!("{counter} += {step}"), |span| {
+            let [counter, span] = [counter, span].map(|name| self.dialect.reference(name));
+            format!("{}({counter}, {step}, {span})", self.dialect.helper("count_on", &[]))
+        });
+        format!("for ({declared} = {start}; {counter} < {end}; {next})")
     }
 
     /// A binding with no coordinates yet, in the innermost scope.

@@ -71,8 +71,8 @@
 //! | see which kernels ran, and their CUDA source | [`explain()`] |
 //!
 //! The feature `cuda`, which is on by default, loads the driver at run time and needs no toolkit to
-//! build. `ndarray` makes ndarray's arrays operands, and `progress` adds a progress bar. `wgpu` adds
-//! every GPU that Vulkan, Metal or DirectX 12 drives: see [`Device::wgpu`].
+//! build. `ndarray` makes ndarray's arrays operands, and `cudarc` cudarc's buffers. `progress` adds
+//! a progress bar, and `wgpu` every GPU that Vulkan, Metal or DirectX 12 drives: see [`Device::wgpu`].
 
 #[macro_use]
 mod example;

@@ -2,11 +2,13 @@
 //!
 //! It takes the arguments of every benchmark, and prints a row of a table as each workload ends.
 //! With `--json` it runs tensor-fn alone, which is how the table calls it. `--describe` names the
-//! GPU and NVIDIA's libraries, and `--list` gives each workload after its group. With
-//! `TENSOR_FN_DEVICE=wgpu` it times tensor-fn alone, on that back end.
+//! GPU and NVIDIA's libraries, and `--list` gives each workload after its group. `--runtime` prints
+//! a table of its own, with `--smoke` for no timing. With `TENSOR_FN_DEVICE=wgpu` it times tensor-fn
+//! alone, on that back end.
 
 mod contender;
 mod on_wgpu;
+mod runtime;
 mod table;
 
 use bench_harness::{Result, VariantArray, Workload};
@@ -19,8 +21,11 @@ fn main() -> ExitCode {
     let is_wgpu = std::env::var("TENSOR_FN_DEVICE").is_ok_and(|name| name == "wgpu");
     match std::env::args().nth(1).as_deref() {
         Some("--list") => Workload::VARIANTS.iter().for_each(|&it| println!("{} {it}", group(it))),
-        Some("--describe") => {
-            if let Err(error) = if is_wgpu { on_wgpu::describe() } else { describe() } {
+        Some(mode @ ("--describe" | "--runtime")) => {
+            let is_timed = std::env::args().all(|argument| argument != "--smoke");
+            let runtime = || refuse_simulated(is_timed).and_then(|()| runtime::print(is_timed));
+            let describe = if is_wgpu { on_wgpu::describe } else { describe };
+            if let Err(error) = if mode == "--describe" { describe() } else { runtime() } {
                 eprintln!("error: {error}");
                 return ExitCode::FAILURE;
             }
@@ -28,16 +33,19 @@ fn main() -> ExitCode {
         _ if is_wgpu => return bench_harness::main(on_wgpu::run),
         _ => {
             return bench_harness::main(|options| {
-                if is_simulated() && options.scale.is_timed() {
-                    return Err(
-                        "the simulated driver's times mean nothing; run the smoke test".into()
-                    );
-                }
+                refuse_simulated(options.scale.is_timed())?;
                 if options.json { contender::run(options) } else { table::print(options) }
             });
         }
     }
     ExitCode::SUCCESS
+}
+
+fn refuse_simulated(is_timed: bool) -> Result {
+    if is_timed && is_simulated() {
+        return Err("the simulated driver's times mean nothing; run the smoke test".into());
+    }
+    Ok(())
 }
 
 /// The workloads of a group run together within the kit's time for one part.
@@ -47,7 +55,8 @@ fn group(workload: Workload) -> &'static str {
         Muldiv | MuldivCache | MuldivTiny | Broadcast | ImageNorm => "muldiv",
         TransposeAdd | BiasGelu | SwigluBf16 | BlackScholes | Adam | Stencil | Embedding => "maps",
         Softmax | LayerNorm | ColumnSum | GaussSum | BiasGeluGrad | ScatterAdd => "reductions",
-        Matmul | MatmulBf16 | MlpBf16 | AttentionBf16 => "products",
+        Matmul | MatmulBf16 | MlpBf16 | ConvBf16 => "products",
+        AttentionBf16 | AttentionGradBf16 => "attention",
     }
 }
 

@@ -177,13 +177,16 @@ fn multiplications(workload: Workload, case: &Case) -> Option<usize> {
     let products = match workload {
         Workload::Matmul | Workload::MatmulBf16 => 1,
         Workload::MlpBf16 | Workload::AttentionBf16 => 2,
+        // As FlashAttention counts them.
+        Workload::AttentionGradBf16 => 7,
+        Workload::ConvBf16 => return Some(case.expected[0].len() * 9 * case.inputs[0].shape[3]),
         _ => return None,
     };
     // Each element of the first input meets every column of a matrix, or every key.
     Some(products * case.inputs[0].data.len() * case.inputs[1].shape[1])
 }
 
-fn duration(seconds: f64) -> String {
+pub fn duration(seconds: f64) -> String {
     if seconds < 1e-3 {
         format!("{:.1} µs", seconds * 1e6)
     } else {

@@ -3,12 +3,12 @@
 
 use super::copy::SERIAL_BYTES;
 use super::{Array, Location, RawView};
-use crate::backend::{Bindings, Device, Task};
+use crate::backend::{Bindings, Contents, Device, Task};
 use crate::{DType, Element, Result, explain};
 use std::mem::MaybeUninit;
 use std::ops::Add;
 use tensor_fn_kernels::cpu::library;
-use tensor_fn_kernels::kernel::{AxisSet, Buffer, Input, Kernel, Node, NodeKind};
+use tensor_fn_kernels::kernel::{AxisSet, Buffer, Input, Interval, Kernel, Node, NodeKind};
 use tensor_fn_kernels::{Number, Op};
 
 /// What to store in each element of a view. Other views have its shape and device.
@@ -23,17 +23,24 @@ pub(super) enum NewElements<'a> {
 
 impl Array {
     pub(crate) fn full<T: Element>(shape: &[usize], value: T, device: &Device) -> Result<Self> {
-        // SAFETY: either branch writes every element, and the new array has no other owner.
-        unsafe {
-            let array = Self::uninit(T::DTYPE, shape, device)?;
+        // SAFETY: each branch writes every element, and the new array has no other owner.
+        let array = unsafe {
+            let bytes = std::slice::from_raw_parts((&raw const value).cast(), size_of::<T>());
+            // One number, such as the seed of `backward`, is not worth a kernel.
+            let is_one = shape.iter().all(|&size| size == 1);
+            let contents = if is_one { Contents::CopyOf(bytes) } else { Contents::Uninit };
+            let array = Self::new(T::DTYPE, shape, device, contents)?;
             if array.is_on_host() && array.bytes() <= SERIAL_BYTES {
                 array.as_view().as_mut_slice().fill(MaybeUninit::new(value));
-            } else {
-                let bytes = std::slice::from_raw_parts((&raw const value).cast(), size_of::<T>());
+            } else if !is_one {
                 array.as_view().store(NewElements::Bits(unsigned(bytes)))?;
             }
-            Ok(array)
+            array
+        };
+        if let Number::Int(value) = value.to_number() {
+            array.note_interval(Interval::only(value));
         }
+        Ok(array)
     }
 
     /// The sum of arrays of one shape, device and compute type, rounded to `dtype`.

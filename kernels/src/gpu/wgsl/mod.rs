@@ -15,6 +15,7 @@ use super::code::{BLOCK, Contents, EntryPoint, ParamType};
 use super::source::{Identifiers, SourceWriter, entry_name, summary};
 use super::{Code, Launch, Launches};
 use crate::DType;
+use crate::kernel::{Buffer, Kernel};
 use dialect::{WgslDialect, order_name};
 use windows::Slot;
 
@@ -62,8 +63,8 @@ impl Launch {
     }
 
     /// The contents of binding 0, given for each pointer the address at which its window starts.
-    pub fn wgsl_arguments(&self, window_starts: impl Iterator<Item = u64>) -> Vec<u64> {
-        let mut words = self.arguments(0);
+    pub fn wgsl_arguments(&self, kernel: &Kernel, buffers: &[Buffer], window_starts: impl Iterator<Item = u64>) -> Vec<u64> {
+        let mut words = self.arguments(kernel, buffers, 0);
         for (pointer, start) in self.pointers.iter().zip(window_starts) {
             let word = &mut words[pointer.argument];
             *word = (word.wrapping_sub(start) as i64 / pointer.size as i64) as u64;

@@ -5,7 +5,9 @@
 
 mod limits;
 mod maps;
+mod matrices;
 mod positions;
+mod random_layers;
 mod reductions;
 mod tiles;
 

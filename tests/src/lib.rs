@@ -12,6 +12,11 @@ pub fn device() -> Device {
     Device::best()
 }
 
+/// Whether the device may take `x` for 0, in a type with this least normal number. Only wgpu may.
+pub fn may_flush(x: f64, least_normal: f64) -> bool {
+    x != 0.0 && x.abs() < least_normal && device().is_wgpu()
+}
+
 /// The README and the pages under `docs/`, whose code blocks run as doctests.
 #[cfg(doctest)]
 mod docs {
@@ -35,4 +40,6 @@ mod docs {
     mod streaming {}
     #[doc = include_str!("../../docs/tensors.md")]
     mod tensors {}
+    #[doc = include_str!("../../docs/wgpu.md")]
+    mod wgpu {}
 }

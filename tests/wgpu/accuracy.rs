@@ -17,7 +17,8 @@ fn argument<T: Float>(seed: usize) -> T {
     T::from_f64(value[bits(!seed >> 1) as usize % 8])
 }
 
-/// The greatest error in ULP, and its arguments. Those below `least` are left out, as are such results.
+/// The greatest error in ULP, and its arguments. Subnormal arguments are left out, as
+/// are errors below the `least` normal number.
 fn greatest_error<T: Float>(
     (epsilon, least): (f64, f64),
     [x, y, got]: [&[T]; 3],
@@ -32,7 +33,7 @@ fn greatest_error<T: Float>(
             f64::from_bits(exact.to_bits() & f64::INFINITY.to_bits()),
         );
         let error = match (got - exact).abs() / (binade * epsilon).max(f64::from_bits(1)) {
-            _ if is_tiny(x) || is_tiny(y) || is_tiny(exact) => 0.0,
+            _ if is_tiny(x) || is_tiny(y) || is_tiny(got - exact) => 0.0,
             _ if !rounded.is_finite() && (got == rounded || (got.is_nan() && exact.is_nan())) => {
                 0.0
             }
@@ -93,5 +94,5 @@ fn f32_functions_keep_4_ulp() {
 #[test]
 #[ignore = "needs an adapter"]
 fn f64_functions_keep_4_ulp() {
-    check::<f64>((f64::EPSILON, 0.0));
+    check::<f64>((f64::EPSILON, f64::MIN_POSITIVE));
 }

@@ -6,10 +6,17 @@ use tensor_fn::prelude::*;
 /// Any bits, or few digits near 1, the subnormals or infinity: sums then cancel, and results tie.
 fn double(seed: usize) -> f64 {
     let (any, choice) = (bits(2 * seed), bits(2 * seed + 1));
-    let near = [0, 2, 512, 970, 1020, 1023, 1023, 1070, 2044][(choice >> 8) as usize % 9];
+    // An adapter's own `f64` may flush subnormals. With lowered limits, shaders do not use it.
+    let is_built = std::env::var_os("TENSOR_FN_WGPU_LIMITS").is_some_and(|it| !it.is_empty());
+    let nears = [970, 1020, 1023, 1023, 1070, 0, 2, 512, 2044];
+    let near = nears[(choice >> 8) as usize % if is_built { 9 } else { 5 }];
     let (exponent, fraction) =
         (near + (choice >> 16) % 4, any >> 12 >> (choice >> 24) % 54 << (choice >> 24) % 54);
-    f64::from_bits(if choice % 4 == 0 { any } else { any << 63 | exponent << 52 | fraction })
+    f64::from_bits(if is_built && choice % 4 == 0 {
+        any
+    } else {
+        any << 63 | exponent << 52 | fraction
+    })
 }
 
 fn column<T>(salt: usize, value: fn(usize) -> T) -> Vec<T> {

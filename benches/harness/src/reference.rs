@@ -72,7 +72,8 @@ pub(crate) fn outputs(workload: Workload, inputs: &[Array]) -> Vec<Vec<f64>> {
                 a((row * side + point % inner + tap % 3) * columns + i % columns)
             };
             let points = inputs[0].shape[0] * (side - 2).pow(2);
-            let sums = product([points, depth, columns], window, |i| b(i % columns * depth + i / columns));
+            let sums =
+                product([points, depth, columns], window, |i| b(i % columns * depth + i / columns));
             each(sums.len(), |i| sums[i].max(0.0))
         }
         Workload::AttentionBf16 | Workload::AttentionGradBf16 => return attention(inputs),
@@ -97,10 +98,18 @@ fn attention(inputs: &[Array]) -> Vec<Vec<f64>> {
     let mut outputs = vec![Vec::new(); if inputs.len() == 4 { 4 } else { 1 }];
     for start in (0..heads).map(|head| head * tokens * width) {
         let at = |input: usize, i: usize| f64::from(inputs[input].data[start + i]);
-        let pairs = |a, b| product([tokens, width, tokens], |i| at(a, i), |i| at(b, i % tokens * width + i / tokens));
-        let row_sums = |all: &[f64]| all.chunks(tokens).map(|row| row.iter().sum()).collect::<Vec<f64>>();
+        let pairs = |a, b| {
+            product(
+                [tokens, width, tokens],
+                |i| at(a, i),
+                |i| at(b, i % tokens * width + i / tokens),
+            )
+        };
+        let row_sums =
+            |all: &[f64]| all.chunks(tokens).map(|row| row.iter().sum()).collect::<Vec<f64>>();
         let times = |weights: &[f64], is_turned: bool, input| {
-            let weight = |i: usize| weights[if is_turned { i % tokens * tokens + i / tokens } else { i }];
+            let weight =
+                |i: usize| weights[if is_turned { i % tokens * tokens + i / tokens } else { i }];
             product([tokens, tokens, width], weight, |i| at(input, i))
         };
         let e: Vec<f64> = pairs(0, 1).into_iter().map(|score| (score * scale).exp()).collect();
@@ -110,7 +119,8 @@ fn attention(inputs: &[Array]) -> Vec<Vec<f64>> {
         if let [_, dq, dk, dv] = &mut outputs[..] {
             let of_shares = pairs(3, 2);
             let levels = row_sums(&each(e.len(), |i| shares[i] * of_shares[i]));
-            let of_pairs = each(e.len(), |i| shares[i] * (of_shares[i] - levels[i / tokens]) * scale);
+            let of_pairs =
+                each(e.len(), |i| shares[i] * (of_shares[i] - levels[i / tokens]) * scale);
             dq.extend(times(&of_pairs, false, 1));
             dk.extend(times(&of_pairs, true, 0));
             dv.extend(times(&shares, true, 3));

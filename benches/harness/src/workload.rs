@@ -66,7 +66,14 @@ impl Scale {
 impl Workload {
     /// Whether it is a test of tensor cores, which only the GPU benchmark runs.
     pub fn is_for_tensor_cores(self) -> bool {
-        matches!(self, Self::MatmulBf16 | Self::MlpBf16 | Self::ConvBf16 | Self::AttentionBf16 | Self::AttentionGradBf16)
+        matches!(
+            self,
+            Self::MatmulBf16
+                | Self::MlpBf16
+                | Self::ConvBf16
+                | Self::AttentionBf16
+                | Self::AttentionGradBf16
+        )
     }
 
     /// The largest error allowed, as a fraction of an output's largest value.
@@ -140,9 +147,9 @@ impl Workload {
                     draw.halves(&[channels, 3, 3, channels], SMALL),
                 ]
             }
-            Self::AttentionGradBf16 => {
-                [WIDE, SIGNED, SIGNED, SIGNED].map(|range| draw.halves(&[n(16), n(1024), 64], range)).into()
-            }
+            Self::AttentionGradBf16 => [WIDE, SIGNED, SIGNED, SIGNED]
+                .map(|range| draw.halves(&[n(16), n(1024), 64], range))
+                .into(),
             Self::AttentionBf16 => {
                 [WIDE, SIGNED, SIGNED].map(|range| draw.halves(&[n(16), n(1024), 64], range)).into()
             }

@@ -208,7 +208,9 @@ pub fn run(workload: Workload, case: &Case, bench: &Bench, device: &Device) -> R
                 (y, [q, k, v].map(|it| it.grad()))
             };
             bench.time("plain", result_and_gradients, |(y, gradients)| {
-                std::iter::once(elements(&y)).chain(gradients.iter().flatten().map(elements)).collect()
+                std::iter::once(elements(&y))
+                    .chain(gradients.iter().flatten().map(elements))
+                    .collect()
             })
         }
         Workload::AttentionBf16 => {

@@ -110,7 +110,12 @@ impl Launches {
     }
 
     /// The same for CUDA, where `f32` products may be allowed to round their factors to TF32.
-    pub fn for_cuda(kernel: &Kernel, buffers: &[Buffer], scratch_limit: usize, allows_tf32: bool) -> Self {
+    pub fn for_cuda(
+        kernel: &Kernel,
+        buffers: &[Buffer],
+        scratch_limit: usize,
+        allows_tf32: bool,
+    ) -> Self {
         let mut stages = stages::Stages::new(Language::Cuda, buffers, scratch_limit);
         stages.allows_tf32 = allows_tf32;
         Self::staged(stages, kernel, buffers)

@@ -114,7 +114,12 @@ pub(crate) fn count(change: impl Fn(&mut Counts)) {
 
 /// Lists a kernel that has run.
 pub(crate) fn record(device: &Device, listing: Listing, time: Duration) {
-    let entry = KernelReport { listing, allows_tf32: device.backend().allows_tf32(), device: device.to_string(), time };
+    let entry = KernelReport {
+        listing,
+        allows_tf32: device.backend().allows_tf32(),
+        device: device.to_string(),
+        time,
+    };
     change_reports(|report| report.kernels.push(entry.clone()));
     count(|counts| counts.chunks += usize::from(entry.listing.is_whole));
 }

@@ -1,7 +1,7 @@
 //! Results that are in range, though a careless way to them would leave it.
 
 use tensor_fn::prelude::*;
-use tensor_fn_tests::device;
+use tensor_fn_tests::{device, may_flush};
 
 fn filled(shape: &[usize], value: f32) -> Tensor<f32> {
     Tensor::full(shape, value).to(&device()).unwrap()
@@ -108,7 +108,9 @@ fn a_product_out_of_range_keeps_the_slopes_that_are_in_it() {
     check::<f32>(&[2.0, -3.0, 7.0], &[-21.0, 14.0, -6.0], 0.0);
     check::<f32>(&[1e-25, -1e-25], &[-1e-25, 1e-25], 1e-6);
     check::<f32>(&[1e25, 1e25, -1.0], &[-1e25, -1e25, f64::INFINITY], 1e-6);
-    check::<f32>(&[1e-22, 1e-22, 1e-22], &[1e-44f32.into()], 1e-6);
+    if !may_flush(1e-44, f32::MIN_POSITIVE.into()) {
+        check::<f32>(&[1e-22, 1e-22, 1e-22], &[1e-44f32.into()], 1e-6);
+    }
     check::<f32>(&[1e-22, 1e-22, 1e10, 1e10], &[1e-2, 1e-2, 1e-34, 1e-34], 1e-6);
     check::<f32>(&[1e-30, 1e-30, 0.0, 1e30], &[0.0, 0.0, 1e-30, 0.0], 1e-6);
     check::<f32>(&[0.0, 5.0, 0.0], &[0.0], 0.0);
@@ -124,9 +126,11 @@ fn evenly_spaced_values_span_the_whole_range() {
     let (most, least) = (f64::MAX, 5e-324);
     assert_eq!(linspace(-most, most, 3).unwrap().to_vec(), [-most, 0.0, most]);
     assert_eq!(linspace(most, -most, 2).unwrap().to_vec(), [most, -most]);
-    assert_eq!(linspace(least, most, 2).unwrap().to_vec(), [least, most]);
-    let steps = linspace(0.0, 2.0 * least, 6).unwrap().to_vec();
-    assert_eq!(steps, [0.0, 0.0, least, least, 2.0 * least, 2.0 * least]);
+    if !may_flush(least, f64::MIN_POSITIVE) {
+        assert_eq!(linspace(least, most, 2).unwrap().to_vec(), [least, most]);
+        let steps = linspace(0.0, 2.0 * least, 6).unwrap().to_vec();
+        assert_eq!(steps, [0.0, 0.0, least, least, 2.0 * least, 2.0 * least]);
+    }
     let quarter = 2f64.powi(1022);
     let values = arange(-3.0 * quarter, 3.0 * quarter, quarter).unwrap().to_vec();
     assert_eq!(values, [-3.0, -2.0, -1.0, 0.0, 1.0, 2.0].map(|n| n * quarter));

@@ -63,7 +63,11 @@ fn run(workload: Workload, case: &Case, bench: &Bench) -> bench_harness::Result 
         Workload::Stencil => time("plain", &|| stencil(&t[0])),
         Workload::Embedding => time("plain", &|| t[0].index_select(&t[1], 0)),
         // Only the GPU benchmark runs these.
-        Workload::MatmulBf16 | Workload::MlpBf16 | Workload::ConvBf16 | Workload::AttentionBf16 | Workload::AttentionGradBf16 => Ok(()),
+        Workload::MatmulBf16
+        | Workload::MlpBf16
+        | Workload::ConvBf16
+        | Workload::AttentionBf16
+        | Workload::AttentionGradBf16 => Ok(()),
         Workload::ScatterAdd => time("plain", &|| {
             Tensor::zeros(BINS, DType::F32, &Device::Cpu)?.index_add(&t[1], &t[0], 0)
         }),

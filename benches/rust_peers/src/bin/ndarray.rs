@@ -68,7 +68,11 @@ fn run(workload: Workload, case: &Case, bench: &Bench) -> Result {
             time(bench, "plain", || matrix(0).select(Axis(0), &ids))
         }
         // Only the GPU benchmark runs these.
-        Workload::MatmulBf16 | Workload::MlpBf16 | Workload::ConvBf16 | Workload::AttentionBf16 | Workload::AttentionGradBf16 => Ok(()),
+        Workload::MatmulBf16
+        | Workload::MlpBf16
+        | Workload::ConvBf16
+        | Workload::AttentionBf16
+        | Workload::AttentionGradBf16 => Ok(()),
         // No operator scatters.
         Workload::ScatterAdd => Ok(()),
     }

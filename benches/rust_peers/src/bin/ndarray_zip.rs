@@ -106,7 +106,11 @@ fn run(workload: Workload, case: &Case, bench: &Bench) -> Result {
             time_rows(shape, &|i, out| table.row(ids[i] as usize).assign_to(out))
         }
         // Only the GPU benchmark runs these.
-        Workload::MatmulBf16 | Workload::MlpBf16 | Workload::ConvBf16 | Workload::AttentionBf16 | Workload::AttentionGradBf16 => Ok(()),
+        Workload::MatmulBf16
+        | Workload::MlpBf16
+        | Workload::ConvBf16
+        | Workload::AttentionBf16
+        | Workload::AttentionGradBf16 => Ok(()),
         Workload::ScatterAdd => {
             let (values, bins) = (vector(0), vector(1).mapv(|bin| bin as i32));
             time(bench, "plain", || scatter_add(values, bins.view()))

@@ -3,7 +3,9 @@
 use super::Pack;
 use super::scope::{Anchor, SourceWriter, Variable, all};
 use crate::DType;
-use crate::gpu::code::{Arithmetic, Effect, Factor, Lanes, NodeKind, ParamType, Place, Position, Sink};
+use crate::gpu::code::{
+    Arithmetic, Effect, Factor, Lanes, NodeKind, ParamType, Place, Position, Sink,
+};
 use crate::kernel::NodeId;
 
 /// An element, for lane `l`.
@@ -95,18 +97,20 @@ impl<'a> SourceWriter<'a> {
                 self.dialect.read(place, &pointer, &all(&[anchor.conditions(), in_range].concat()));
             return self.define(dtype, &wish, anchor.lanes(), steps, &read);
         };
-        let (value, count) = (Variable { name: self.names.fresh(&wish), laned: true }, lanes.count());
+        let (value, count) =
+            (Variable { name: self.names.fresh(&wish), laned: true }, lanes.count());
         let packed = match self.routine.params[place.pointer].ty {
             ParamType::Input(stored) => self.dialect.packed_lanes(stored, &value.name, count),
             _ => None,
         };
-        let array = || self.dialect.variable(&self.dialect.type_name(dtype), &value.name, Some(count));
+        let array =
+            || self.dialect.variable(&self.dialect.type_name(dtype), &value.name, Some(count));
         self.line(packed.unwrap_or_else(array) + ";");
         let wanted = &all(&[anchor.live.clone(), in_range].concat());
         let values = &value.name;
         let pack = Pack { place, width, pointer: &pointer, values, live: &live, wanted };
         steps.extend(self.dialect.read_pack(pack));
-        self.each_pack(lanes, width, steps);
+        self.lanes_by(lanes, width, steps);
         value
     }
 
@@ -166,7 +170,7 @@ impl<'a> SourceWriter<'a> {
         let pack =
             Pack { place: &sink.place, width, pointer: &pointer, values, live: &live, wanted };
         steps.extend(self.dialect.write_pack(pack));
-        self.each_pack(lanes, width, steps);
+        self.lanes_by(lanes, width, steps);
     }
 
     /// The anchor's lanes, how many make one access at `place`, and their `live`; if several do.

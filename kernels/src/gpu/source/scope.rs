@@ -207,13 +207,13 @@ impl<'a> SourceWriter<'a> {
     /// Runs `statements` for each lane `l`, or once if there are no lanes.
     pub fn each_lane(&mut self, lanes: Option<Lanes>, statements: Vec<String>) {
         match lanes {
-            Some(lanes) => self.each_pack(lanes, 1, statements),
+            Some(lanes) => self.lanes_by(lanes, 1, statements),
             None => statements.into_iter().for_each(|statement| self.line(statement)),
         }
     }
 
     /// Runs `statements` for every `width`th lane `l`.
-    pub fn each_pack(&mut self, lanes: Lanes, width: usize, statements: Vec<String>) {
+    pub fn lanes_by(&mut self, lanes: Lanes, width: usize, statements: Vec<String>) {
         if let Some(head) = self.dialect.lanes(lanes.count(), width) {
             return self.repeat(&head, statements);
         }

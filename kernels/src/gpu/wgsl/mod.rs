@@ -63,7 +63,12 @@ impl Launch {
     }
 
     /// The contents of binding 0, given for each pointer the address at which its window starts.
-    pub fn wgsl_arguments(&self, kernel: &Kernel, buffers: &[Buffer], window_starts: impl Iterator<Item = u64>) -> Vec<u64> {
+    pub fn wgsl_arguments(
+        &self,
+        kernel: &Kernel,
+        buffers: &[Buffer],
+        window_starts: impl Iterator<Item = u64>,
+    ) -> Vec<u64> {
         let mut words = self.arguments(kernel, buffers, 0);
         for (pointer, start) in self.pointers.iter().zip(window_starts) {
             let word = &mut words[pointer.argument];

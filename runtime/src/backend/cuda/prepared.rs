@@ -70,7 +70,8 @@ impl Cuda {
             memo.take().and_then(|it| it.downcast().ok()).unwrap_or_default();
         let (context, allows_tf32) = (self.context.id, self.allows_tf32());
         let is_alike = |kept: &&Kept| {
-            (kept.context, kept.may_batch, kept.allows_tf32) == (context, may_batch, allows_tf32) && kept.suits(buffers)
+            (kept.context, kept.may_batch, kept.allows_tf32) == (context, may_batch, allows_tf32)
+                && kept.suits(buffers)
         };
         let found = match all.iter().find(is_alike) {
             Some(kept) => (kept.work.clone().map_or_else(prepare, Ok)?, true),
@@ -79,7 +80,10 @@ impl Cuda {
                 let buffers = kernel.buffers().into_iter().map(|id| (id, buffers[id].clone()));
                 let own = (!matches!(*work, Work::Library { .. })).then(|| work.clone());
                 all.truncate(MOST_KEPT - 1);
-                all.insert(0, Kept { context, may_batch, allows_tf32, buffers: buffers.collect(), work: own });
+                all.insert(
+                    0,
+                    Kept { context, may_batch, allows_tf32, buffers: buffers.collect(), work: own },
+                );
                 (work, false)
             }
         };

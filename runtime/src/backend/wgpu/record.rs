@@ -77,7 +77,12 @@ impl<'a> Recording<'a> {
             None => scratch.as_ref().map(|it| (&it.0, it.1)).expect("the plan has scratch"),
         };
         for launch in &plan.launches {
-            if !self.launch(launch, kernel, buffers, &launch.pointers.iter().map(home).collect::<Vec<_>>())? {
+            if !self.launch(
+                launch,
+                kernel,
+                buffers,
+                &launch.pointers.iter().map(home).collect::<Vec<_>>(),
+            )? {
                 return Ok(false);
             }
         }
@@ -85,7 +90,13 @@ impl<'a> Recording<'a> {
     }
 
     /// Each pointer has an allocation, and the address there from which its own count.
-    fn launch(&mut self, launch: &Launch, kernel: &Kernel, buffers: &[Buffer], homes: &[(&Arc<Pages>, usize)]) -> Result<bool> {
+    fn launch(
+        &mut self,
+        launch: &Launch,
+        kernel: &Kernel,
+        buffers: &[Buffer],
+        homes: &[(&Arc<Pages>, usize)],
+    ) -> Result<bool> {
         let context = &self.gpu.context;
         let regions = launch.pointers.iter().zip(homes).map(|(pointer, &(pages, origin))| {
             let [start, end] = [pointer.reach.start, pointer.reach.end]
@@ -127,8 +138,10 @@ impl<'a> Recording<'a> {
         for (Region { pages, bytes, .. }, bundle, offset) in &members {
             self.commands.extend(bundles[*bundle].copies(*offset, pages, bytes.clone()));
         }
-        let (arguments, blocks) =
-            (launch.wgsl_arguments(kernel, buffers, starts.into_iter()), launch.grid.min(MOST_BLOCKS));
+        let (arguments, blocks) = (
+            launch.wgsl_arguments(kernel, buffers, starts.into_iter()),
+            launch.grid.min(MOST_BLOCKS),
+        );
         self.commands.push(Command::Launch { pipeline, bindings, arguments, blocks });
         for (Region { pages, bytes, .. }, bundle, offset) in
             members.iter().filter(|it| it.0.is_written)

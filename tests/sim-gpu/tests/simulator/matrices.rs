@@ -39,8 +39,10 @@ fn fragments_multiply() {
             a[n / 2] |= A(row, thread * 2 + (n & 1) + (n >= 4 ? 8 : 0)) >> 16 << n % 2 * 16;
             if (n < 4) b[n / 2] |= B(thread * 2 + (n & 1) + (n >= 2 ? 8 : 0), group) >> 16 << n % 2 * 16;
         }";
-    for ((shape, fill), depth) in [(("m16n8k16.row.col.f32.bf16.bf16.f32", halves), 16), (TF32, 8)] {
-        let sum = |at: i32| (0..depth).map(|k| (at / 8 * 2 - k) * (k * k % 7 + at % 8)).sum::<i32>();
+    for ((shape, fill), depth) in [(("m16n8k16.row.col.f32.bf16.bf16.f32", halves), 16), (TF32, 8)]
+    {
+        let sum =
+            |at: i32| (0..depth).map(|k| (at / 8 * 2 - k) * (k * k % 7 + at % 8)).sum::<i32>();
         let want: Vec<f32> = (0..128).map(|at| sum(at) as f32 + 0.5).collect();
         assert_eq!(run(&multiply(shape, fill)).1[..128], want, "{shape}");
     }
@@ -66,7 +68,8 @@ fn matrices_load_by_rows_or_transposed() {
                  : \"r\"(unsigned(__cvta_generic_to_shared(halves + 8 * i))) : \"memory\");
              for (int n = 0; n < 8; n++) x[n / 2 * 64 + 2 * i + n % 2] = r[n / 2] >> n % 2 * 16 & 0xffff;"
         ));
-        let want = (0..256).map(|at| (at / 64 * 64 + at / 8 % 8 * steps[0] + at % 8 * steps[1]) as f32);
+        let want =
+            (0..256).map(|at| (at / 64 * 64 + at / 8 % 8 * steps[0] + at % 8 * steps[1]) as f32);
         assert_eq!(got, want.collect::<Vec<_>>());
     }
 }

@@ -195,7 +195,9 @@ fn a_sum_of_quotients_divides_each_term() {
     }
     let (whole, tiny) = (on(tensor![[49.0f64]]), on(tensor![[1e-40f32]]));
     assert_eq!(bins(&whole, &whole).to_vec(), [1]);
-    assert_eq!(ratio(&tiny, &tiny).to_vec(), [1.0]);
+    if !tensor_fn_tests::may_flush(1e-40, f32::MIN_POSITIVE.into()) {
+        assert_eq!(ratio(&tiny, &tiny).to_vec(), [1.0]);
+    }
 }
 
 #[test]

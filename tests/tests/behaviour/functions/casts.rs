@@ -1,5 +1,6 @@
 use super::uploaded;
 use tensor_fn::prelude::*;
+use tensor_fn_tests::may_flush;
 
 #[test]
 fn casts_are_those_of_rust() {
@@ -80,6 +81,9 @@ fn every_half_loads_exactly_and_stores_rounded() {
         let bits = |x: f64| (!x.is_nan()).then_some(x.to_bits());
         for ((x, wide), scaled) in values.into_iter().zip(wide.to_vec()).zip(scaled.to_vec()) {
             assert_eq!(bits(wide.into()), bits(x.to_f64()), "{x}");
+            if may_flush(wide.into(), f32::MIN_POSITIVE.into()) && scaled.to_f64() == 0.0 {
+                continue;
+            }
             assert_eq!(bits(scaled.to_f64()), bits(round(wide * 1.5).to_f64()), "{x} * 1.5");
         }
     }

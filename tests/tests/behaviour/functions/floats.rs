@@ -2,7 +2,7 @@ use super::{combinations, placed, uploaded};
 use pxfm::*;
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI, PI};
 use tensor_fn::prelude::*;
-use tensor_fn_tests::device;
+use tensor_fn_tests::{device, may_flush};
 
 /// What a function promises.
 #[derive(Clone, Copy, PartialEq)]
@@ -176,7 +176,8 @@ fn check<T: Float>(epsilon: f64, least_normal: f64, greatest: f64) {
                 Accuracy::Activation => error <= 8.0 * epsilon * exact.abs().max(1.0),
             };
             let formula = case.formula;
-            (!is_close && !is_same(actual, rounded))
+            let is_flushed = [x, y, z, error].iter().any(|&it| may_flush(it, least_normal));
+            (!is_close && !is_flushed && !is_same(actual, rounded))
                 .then(|| format!("{formula} at ({x:e}, {y:e}, {z:e}) is {actual:e}, not {exact:e}"))
         }));
     }
@@ -243,6 +244,10 @@ fn powi_takes_any_exponent_at_run_time() {
         };
         assert!(agrees(double, f64::EPSILON), "{x}^{n} is {double}");
         let is_rounded = f64::from(x as f32) != x && !x.is_nan();
-        assert!(is_rounded || agrees(single.into(), f32::EPSILON.into()), "{x}^{n} is {single}");
+        let is_flushed = single == 0.0 && may_flush(expected, f32::MIN_POSITIVE.into());
+        assert!(
+            is_rounded || is_flushed || agrees(single.into(), f32::EPSILON.into()),
+            "{x}^{n} is {single}"
+        );
     }
 }

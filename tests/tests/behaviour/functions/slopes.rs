@@ -133,12 +133,14 @@ impl Case {
         // where the slope crosses 0.
         let moved = ((self.reference)(x * (1.0 + ulps), y) - exact).abs();
         let excused = moved.min(1e3 * ulps * exact.abs() + if x.abs() < 2.0 { ulps } else { 0.0 });
+        // Where subnormals are flushed, a value loses all of one, which a logarithm may then multiply.
+        let lost = if tensor_fn_tests::device().is_wgpu() { 1e3 } else { 32.0 * epsilon };
         let (epsilons, underflow) = match self.formula {
             formula if GATED.contains(&formula) => (64.0, 1e4),
             // It is a difference of terms near 2, and of greater ones below 0.
             "lgamma(x)" => return excused + 16.0 * epsilon * exact.abs().max(1.0),
-            "elu(x, y)" => (8.0, 32.0 * epsilon * y.abs().max(1.0)),
-            _ => (8.0, 32.0 * epsilon),
+            "elu(x, y)" => (8.0, lost * y.abs().max(1.0)),
+            _ => (8.0, lost),
         };
         excused + epsilons * epsilon * exact.abs() + underflow * least
     }

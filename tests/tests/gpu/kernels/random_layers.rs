@@ -53,12 +53,15 @@ fn run<T: Float>(layer: usize, inputs: &[Tensor<f64>; 3], device: &Device) -> Ve
 #[test]
 #[ignore = "needs a CUDA driver"]
 fn layers_and_their_gradients_match_the_cpu() {
-    let cases = std::env::var("LAYER_CASES").unwrap_or(if is_simulated() { "2..3" } else { "0..48" }.into());
-    let [start, end] = [0, 1].map(|at| cases.split("..").nth(at).unwrap().parse::<usize>().unwrap());
+    let cases = std::env::var("LAYER_CASES")
+        .unwrap_or(if is_simulated() { "2..3" } else { "0..48" }.into());
+    let [start, end] =
+        [0, 1].map(|at| cases.split("..").nth(at).unwrap().parse::<usize>().unwrap());
     for case in start..end {
         let mut rng = Rng::with_seed(case as u64);
         let mut pick = |choices: &[usize]| choices[rng.usize(..choices.len())];
-        let (batch, width, other) = (pick(&[1, 2]), pick(&[8, 16, 20, 40, 64]), pick(&[5, 16, 24, 72]));
+        let (batch, width, other) =
+            (pick(&[1, 2]), pick(&[8, 16, 20, 40, 64]), pick(&[5, 16, 24, 72]));
         let (n, m, taps) = (pick(&[7, 90, 170]), pick(&[150, 192, 2300]), pick(&[2, 3, 5]));
         let side = pick(&[8, 11, 16]);
         let shapes: [&[usize]; 3] = match case % 4 {
@@ -78,9 +81,12 @@ fn layers_and_their_gradients_match_the_cpu() {
             2 => (run::<f16>(case % 4, &inputs, &gpu()), 3e-3),
             _ => (run::<f64>(case % 4, &inputs, &gpu()), 1e-13),
         };
-        for (at, (got, want)) in got.iter().zip(run::<f64>(case % 4, &inputs, &Device::cpu())).enumerate() {
+        for (at, (got, want)) in
+            got.iter().zip(run::<f64>(case % 4, &inputs, &Device::cpu())).enumerate()
+        {
             let largest = want.iter().fold(0.0, |most, it| it.abs().max(most));
-            let is_close = got.iter().zip(&want).all(|(got, want)| (got - want).abs() <= tolerance * largest);
+            let is_close =
+                got.iter().zip(&want).all(|(got, want)| (got - want).abs() <= tolerance * largest);
             assert!(is_close && got.len() == want.len(), "case {case}, output {at}, of {shapes:?}");
         }
     }

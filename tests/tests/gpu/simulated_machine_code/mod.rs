@@ -114,8 +114,12 @@ fn a_map_of_halves_issues_its_loads_together_and_rounds_by_an_instruction() {
     let (x, y) = (Tensor::<bf16>::ones([4096]), Tensor::<bf16>::ones([4096]));
     let sass = Nvrtc::load(13).compile(&sources(|| tensor_fn!(x * y))[0], 80).sass();
     // Whatever follows a load in its branch would wait for it.
-    let after_loads = sass.split("LDG.E.128").skip(1).map(|rest| rest.split("BSYNC").next().unwrap());
-    assert!(after_loads.clone().all(|rest| !rest.contains("PRMT")) && after_loads.count() == 4, "{sass}");
+    let after_loads =
+        sass.split("LDG.E.128").skip(1).map(|rest| rest.split("BSYNC").next().unwrap());
+    assert!(
+        after_loads.clone().all(|rest| !rest.contains("PRMT")) && after_loads.count() == 4,
+        "{sass}"
+    );
     assert!(sass.rfind("LDG.E.128") < sass.find("FMUL") && sass.contains("F2FP.BF16"), "{sass}");
 }
 

@@ -50,7 +50,8 @@ fn a_transformer_block_trains_on_tensor_cores_without_spills() {
     let mut shapes = HashSet::new();
     for kernel in report.kernels() {
         let (formula, source) = (kernel.formula(), kernel.cuda_source());
-        let is_slow = [" product_", " pairs_", "tf::multiply_in_order("].map(|it| source.contains(it));
+        let is_slow =
+            [" product_", " pairs_", "tf::multiply_in_order("].map(|it| source.contains(it));
         assert_eq!(is_slow, [false; 3], "{formula}");
         products += source.matches("tf::multiply(").count();
         if !source.contains(" matrices_") || !shapes.insert(source.lines().count()) {
@@ -58,9 +59,13 @@ fn a_transformer_block_trains_on_tensor_cores_without_spills() {
         }
         let compiled = nvrtc.compile(&source, [80, 90][shapes.len() % 2]);
         let sass = compiled.sass();
-        let [mma, reads, copies] = ["HMMA.16816.F32.BF16", "LDSM", "LDGSTS"].map(|it| sass.matches(it).count());
+        let [mma, reads, copies] =
+            ["HMMA.16816.F32.BF16", "LDSM", "LDGSTS"].map(|it| sass.matches(it).count());
         assert!(mma > 0 && compiled.local_bytes() == 0, "{formula}");
-        println!("{} registers, {mma} HMMA, {reads} LDSM, {copies} LDGSTS: {formula}", compiled.registers());
+        println!(
+            "{} registers, {mma} HMMA, {reads} LDSM, {copies} LDGSTS: {formula}",
+            compiled.registers()
+        );
     }
     // Three for each of the four layers, and those of attention.
     assert!(products >= 12 + 7, "{report}");

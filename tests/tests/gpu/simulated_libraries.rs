@@ -60,8 +60,7 @@ fn the_variable_picks_the_best_device_or_says_why_it_cannot() {
     }
     for (name, reason) in [
         ("cuda:2", "there is no GPU 2"),
-        ("wgpu", "no wgpu back end"),
-        ("wgpu:1", "no wgpu back end"),
+        ("wgpu:1000", " wgpu:1000"),
         ("gpu", "names no device"),
         ("cuda:", "names no device"),
         ("cuda:-1", "names no device"),

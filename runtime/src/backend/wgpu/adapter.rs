@@ -47,7 +47,7 @@ pub fn find(ordinal: usize) -> Result<wgpu::Adapter> {
     let names: Vec<_> = adapters.iter().map(name).collect();
     adapters.into_iter().nth(ordinal).ok_or_else(|| {
         unusable(match &names[..] {
-            [] => "wgpu finds no adapter: install a Vulkan, Metal or DirectX 12 driver".into(),
+            [] => format!("there is no wgpu:{ordinal}, nor any adapter: install a Vulkan, Metal or DirectX 12 driver"),
             _ => format!(
                 "there is no wgpu:{ordinal}; from 0 on, the adapters are {}",
                 names.join("; ")

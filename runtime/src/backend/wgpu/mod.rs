@@ -24,7 +24,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 /// A handle to a GPU that wgpu drives. Clones are cheap, and two handles to one adapter are equal.
 ///
-/// Work on it is asynchronous until the host reads a result. Its `f32` arithmetic is a little weaker
+/// Work on it is asynchronous until the host reads a result. Its float arithmetic is a little weaker
 /// than that of the other devices: see `docs/wgpu.md`.
 ///
 /// ```no_run

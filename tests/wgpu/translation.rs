@@ -23,7 +23,7 @@ fn translate(source: &str) -> Result<(), Box<dyn Error>> {
 #[test]
 fn explain_gives_one_module_for_all_launches_of_a_kernel() {
     let x = Tensor::from_fn([1 << 16], |at| at as f32);
-    let (_, report) = explain(|| tensor_fn!(let y[i] = softmax(|i| x[i]); y));
+    let (_, report) = explain(|| tensor_fn!(sum(exp(x))));
     let source = report.kernels()[0].wgsl_source();
     assert!(source.matches("@compute").count() > 1 && source.contains("exp_F32("), "{source}");
     translate(&source).unwrap();

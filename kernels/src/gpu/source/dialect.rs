@@ -40,6 +40,10 @@ pub trait Dialect {
     fn under(&self, head: &str, statement: &str) -> String;
     /// The head of a loop in which `l` takes every `width`th of `count` lanes; none to have it written out.
     fn lanes(&self, count: usize, width: usize) -> Option<String>;
+    /// A last line for a loop of few rounds, given its counter's next value and its end.
+    fn early_exit(&self, _next: &str, _end: &str) -> Option<String> {
+        None
+    }
     /// The line that asks for the next loop to be unrolled so many times.
     fn unroll(&self, rounds: usize) -> Option<String>;
 

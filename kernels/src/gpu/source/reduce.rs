@@ -227,6 +227,12 @@ impl SourceWriter<'_> {
         let Some(sums) = sums.filter(|_| run > 1) else {
             body(self, &counter);
             sums.inspect(|sums| self.settle(sums));
+            if step != "1" {
+                self.dialect
+                    .early_exit(&format!("{counter} + {step}"), end)
+                    .into_iter()
+                    .for_each(|it| self.line(it));
+            }
             return self.close_loop(&self.loop_head(&counter, [start, end, step]), unroll);
         };
         let first = self.names.fresh("run");

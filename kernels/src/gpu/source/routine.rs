@@ -74,7 +74,9 @@ impl<'a> SourceWriter<'a> {
         }
         self.sinks(&binding);
         let (start, count) = (format!("blockIdx.x{per_block}{thread}"), &self.params[grid.count]);
-        self.loop_head(&first, [&start, count, &format!("gridDim.x{per_block}")])
+        let step = format!("gridDim.x{per_block}");
+        self.scopes[0].extend(self.dialect.early_exit(&format!("{first} + {step}"), count));
+        self.loop_head(&first, [&start, count, &step])
     }
 
     /// The whole team computes all it needs before any member stores, as a sink may be an operand.

@@ -90,6 +90,11 @@ impl Dialect for WgslDialect<'_> {
         None
     }
 
+    /// A driver that runs threads as a vector's lanes would go through the body once more, with none active.
+    fn early_exit(&self, next: &str, end: &str) -> Option<String> {
+        Some(format!("if ({next} >= {end}) {{ break; }}"))
+    }
+
     fn unroll(&self, _: usize) -> Option<String> {
         None
     }

@@ -147,7 +147,7 @@ fn module(shaders: &[&Shader]) -> String {
 
 /// The two words of an argument.
 fn argument(at: usize) -> String {
-    format!("arguments[{}].{}", at.div_ceil(2), if at % 2 == 0 { "zw" } else { "xy" })
+    format!("arguments[{}].{}", at.div_ceil(2), if at.is_multiple_of(2) { "zw" } else { "xy" })
 }
 
 fn entry_point(entry: &str, lines: impl Iterator<Item = String>) -> String {

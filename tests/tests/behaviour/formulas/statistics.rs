@@ -46,8 +46,10 @@ fn norms_keep_their_digits_at_any_magnitude() {
         let slopes: Vec<_> = x.grad().unwrap().to_vec().into_iter().map(T::to_f64).collect();
         assert_close(&slopes, [0.6, 0.0, -0.8].repeat(6), tolerance);
     }
-    check::<f32>([-149, -80, -30, 0, 70, 125], 4e-7);
-    check::<f64>([-1074, -600, -30, 0, 600, 1021], 1e-15);
+    // wgpu may flush subnormals.
+    let [single, double] = if device().is_wgpu() { [-126, -1022] } else { [-149, -1074] };
+    check::<f32>([single, -80, -30, 0, 70, 125], 4e-7);
+    check::<f64>([double, -600, -30, 0, 600, 1021], 1e-15);
 
     let x = on(tensor![[0.0f32, 0.0], [f32::INFINITY, 1.0], [f32::NAN, 1.0], [5.0, 12.0]]);
     let empty = noise::<f32>(&[0], 1);

@@ -72,7 +72,8 @@
 //!
 //! The feature `cuda`, which is on by default, loads the driver at run time and needs no toolkit to
 //! build. `ndarray` makes ndarray's arrays operands, and `cudarc` cudarc's buffers. `progress` adds
-//! a progress bar, and `wgpu` every GPU that Vulkan, Metal or DirectX 12 drives: see [`Device::wgpu`].
+//! a progress bar, and `mpi` the module `cluster`, which runs formulas on several machines. `wgpu`
+//! adds every GPU that Vulkan, Metal or DirectX 12 drives: see [`Device::wgpu`].
 
 #[macro_use]
 mod example;
@@ -82,6 +83,8 @@ mod example;
 pub mod __private;
 mod autograd;
 mod backend;
+#[cfg(feature = "mpi")]
+pub mod cluster;
 mod element;
 mod error;
 mod exec;

@@ -10,8 +10,8 @@ fn double(seed: usize) -> f64 {
     let is_built = std::env::var_os("TENSOR_FN_WGPU_LIMITS").is_some_and(|it| !it.is_empty());
     let nears = [970, 1020, 1023, 1023, 1070, 0, 2, 512, 2044];
     let near = nears[(choice >> 8) as usize % if is_built { 9 } else { 5 }];
-    let (exponent, fraction) =
-        (near + (choice >> 16) % 4, any >> 12 >> (choice >> 24) % 54 << (choice >> 24) % 54);
+    let (exponent, zeros) = (near + (choice >> 16) % 4, (choice >> 24) % 54);
+    let fraction = (any >> 12 >> zeros) << zeros;
     f64::from_bits(if is_built && choice % 4 == 0 {
         any
     } else {

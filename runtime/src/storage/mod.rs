@@ -7,6 +7,7 @@ mod elementwise;
 mod file;
 mod integers;
 mod layout;
+mod region;
 mod relayout;
 mod transfer;
 mod view;

@@ -5,6 +5,7 @@ mod cudarc_buffers;
 mod kernels;
 mod ordering;
 mod simulated_calls;
+mod simulated_devices;
 mod simulated_driver;
 mod simulated_libraries;
 mod simulated_machine_code;

@@ -29,6 +29,8 @@ pub(crate) use batch::in_few_launches;
 use crate::Result;
 use adoption::Adoption;
 use context::Context;
+#[cfg(feature = "mpi")]
+pub(super) use driver::gpu_count;
 use memory::CudaMemory;
 use order::Lane;
 use pinned::PinnedMemory;

@@ -31,7 +31,7 @@ pub enum ErrorKind {
     DType,
     /// A position is out of range.
     Position,
-    /// Operands are on different devices, or a device is not available.
+    /// Operands are on different devices, or a device is not available or cannot do the work.
     Device,
     /// The work cannot be done within the executor's memory budget.
     Budget,
@@ -47,7 +47,7 @@ pub enum ErrorKind {
     ReadOnly,
     /// Reading or writing failed.
     Io,
-    /// The CUDA driver or compiler failed.
+    /// A GPU's driver or compiler failed, or the device is lost.
     Driver,
     /// The ranks of a cluster disagree, one has left, or they were not started as one job.
     Cluster,

@@ -72,7 +72,8 @@
 //!
 //! The feature `cuda`, which is on by default, loads the driver at run time and needs no toolkit to
 //! build. `ndarray` makes ndarray's arrays operands, and `cudarc` cudarc's buffers. `progress` adds
-//! a progress bar, and `mpi` the module `cluster`, which runs formulas on several machines.
+//! a progress bar, and `mpi` the module `cluster`, which runs formulas on several machines. `wgpu`
+//! adds every GPU that Vulkan, Metal or DirectX 12 drives: see [`Device::wgpu`].
 
 #[macro_use]
 mod example;
@@ -103,6 +104,8 @@ mod storage;
 mod tensor;
 
 pub use autograd::no_grad;
+#[cfg(feature = "wgpu")]
+pub use backend::Wgpu;
 pub use backend::{Cpu, Cuda, Device, Placement, empty_cache};
 pub use element::{Element, Float, Integer};
 pub use error::{Error, ErrorKind, Result};

@@ -3,9 +3,11 @@
 //! It takes the arguments of every benchmark, and prints a row of a table as each workload ends.
 //! With `--json` it runs tensor-fn alone, which is how the table calls it. `--describe` names the
 //! GPU and NVIDIA's libraries, and `--list` gives each workload after its group. `--runtime` prints
-//! a table of its own, with `--smoke` for no timing.
+//! a table of its own, with `--smoke` for no timing. With `TENSOR_FN_DEVICE=wgpu` it times tensor-fn
+//! alone, on that back end.
 
 mod contender;
+mod on_wgpu;
 mod runtime;
 mod table;
 
@@ -16,16 +18,19 @@ use tensor_fn::prelude::*;
 use tensor_fn_tests::sim::is_simulated;
 
 fn main() -> ExitCode {
+    let is_wgpu = std::env::var("TENSOR_FN_DEVICE").is_ok_and(|name| name == "wgpu");
     match std::env::args().nth(1).as_deref() {
         Some("--list") => Workload::VARIANTS.iter().for_each(|&it| println!("{} {it}", group(it))),
         Some(mode @ ("--describe" | "--runtime")) => {
             let is_timed = std::env::args().all(|argument| argument != "--smoke");
             let runtime = || refuse_simulated(is_timed).and_then(|()| runtime::print(is_timed));
+            let describe = if is_wgpu { on_wgpu::describe } else { describe };
             if let Err(error) = if mode == "--describe" { describe() } else { runtime() } {
                 eprintln!("error: {error}");
                 return ExitCode::FAILURE;
             }
         }
+        _ if is_wgpu => return bench_harness::main(on_wgpu::run),
         _ => {
             return bench_harness::main(|options| {
                 refuse_simulated(options.scale.is_timed())?;

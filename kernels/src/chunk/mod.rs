@@ -11,6 +11,7 @@ pub mod divide;
 mod peel;
 mod search;
 mod stage;
+mod steps;
 mod task;
 mod window;
 

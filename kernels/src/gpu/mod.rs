@@ -18,6 +18,8 @@ mod stages;
 #[cfg(test)]
 mod tests;
 mod traffic;
+#[cfg(feature = "wgsl")]
+pub mod wgsl;
 
 pub use batch::{Batch, BatchLaunch, Member};
 pub use code::Code;

@@ -4,9 +4,10 @@ use super::code::{Code, Contents, Effect, LaunchKind, TABLE_WORDS};
 use super::describe::describe;
 use super::layout::{Distribution, FULL_MACHINE};
 use super::{Argument, Language, Launch, Launches};
-use crate::DType;
-use crate::kernel::{Buffer, BufferId, Nest, NodeId};
+use crate::body::Instruction;
+use crate::kernel::{Buffer, BufferId, Nest, NodeId, NodeKind};
 use crate::transform::PART_TABLES;
+use crate::{DType, Op};
 use std::borrow::Cow;
 
 pub const SCRATCH_ALIGNMENT: usize = 16;
@@ -87,6 +88,11 @@ impl<'a> Stages<'a> {
     }
 
     fn distribute(&self, nest: &Nest, effect: Effect) -> Distribution {
+        // WGSL's `f64` is long code, which lanes would only repeat.
+        let is_map = !nest.reduces() && nest.rows == nest.axes;
+        if self.language == Language::Wgsl && is_map && computes_in_f64(nest) {
+            return Distribution::serial(nest, &self.buffers);
+        }
         let multiplies =
             self.language == Language::Cuda && matches!(effect, Effect::Assign | Effect::Add);
         let layout =
@@ -179,6 +185,16 @@ impl<'a> Stages<'a> {
         }
         Argument::Scratch(table)
     }
+}
+
+fn computes_in_f64(nest: &Nest) -> bool {
+    nest.nodes.iter().filter(|node| !node.axes.is_empty()).any(|node| {
+        let NodeKind::Apply(function, _) = &node.kind else { return false };
+        function.body.iter().any(|instruction| {
+            matches!(instruction, Instruction::Op(op, _, ty)
+                if function.dtypes[*ty] == DType::F64 || matches!(op, Op::Erfc | Op::Lgamma))
+        })
+    })
 }
 
 fn scratch_bytes(dtype: DType, len: usize) -> usize {

@@ -130,7 +130,9 @@ def conv_bf16(x: Tensor, w: Tensor) -> Tensor:
 
 def attention_bf16(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
     # The fused kernels want an axis for the batch.
-    return functional.scaled_dot_product_attention(query[None], key[None], value[None])[0].contiguous()
+    return functional.scaled_dot_product_attention(query[None], key[None], value[None])[
+        0
+    ].contiguous()
 
 
 def embedding(table: Tensor, ids: Tensor) -> Tensor:

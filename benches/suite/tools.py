@@ -30,7 +30,13 @@ def run(command: Command, settings: Mapping[str, str] | None = None, given: str 
     shown = " ".join(map(str, command))
     try:
         done = subprocess.run(
-            command, cwd=BENCHES, env=environment, input=given, stdout=subprocess.PIPE, text=True, check=False
+            command,
+            cwd=BENCHES,
+            env=environment,
+            input=given,
+            stdout=subprocess.PIPE,
+            text=True,
+            check=False,
         )
     except OSError as error:
         raise Failure(f"cannot run `{shown}`: {error.strerror}") from error

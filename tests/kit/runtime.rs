@@ -48,19 +48,21 @@ impl Table {
         if got.is_nan() || (got - want).abs() > 1e-4 * want.abs() {
             return Err(format!("{name}: the result is {got}, not {want}").into());
         }
-        let (device, mut calls, mut cell) = (result.device(), 1, "right".into());
+        let (device, mut calls) = (result.device(), 1);
         drop(result);
-        while self.is_timed {
+        let cell = loop {
+            if !self.is_timed {
+                break "right".into();
+            }
             let start = Instant::now();
             (0..calls).for_each(|_| drop(call()));
             device.synchronize()?;
             let seconds = start.elapsed().as_secs_f64();
             if seconds >= SECONDS {
-                cell = duration(seconds / f64::from(calls));
-                break;
+                break duration(seconds / f64::from(calls));
             }
             calls *= 2;
-        }
+        };
         println!("| {name} | {cell} |");
         Ok(())
     }
@@ -95,7 +97,7 @@ impl Table {
 
     fn optimiser(&self) -> Result {
         let [count, width] = self.sizes([100, 768], [6, 4]);
-        let shape = |at: usize| [width * if at % 2 == 0 { 1 } else { width }];
+        let shape = |at: usize| [width * if at.is_multiple_of(2) { 1 } else { width }];
         let filled =
             |value| (0..count).map(|at| self.filled(&shape(at), value)).collect::<Result<Vec<_>>>();
         let mut all: Vec<_> = filled(1.0)?.into_iter().map(|it| it.with_grad()).collect();

@@ -81,6 +81,7 @@ fn tensor(input: &Array) -> Result<Tensor> {
         Dtype::Bfloat16 => DType::BF16,
         Dtype::Uint8 => DType::U8,
         Dtype::Int32 => DType::U32,
+        Dtype::Int8 => unreachable!("candle has no such dtype, and only a layer uses it"),
     })
 }
 

@@ -296,6 +296,11 @@ pub enum Refusal {
 }
 
 impl Plan {
+    /// Whether it compares what it computes again, so that all who share it must round alike.
+    pub fn needs_same_bits(&self) -> bool {
+        self.recomputes_exactly || self.compares_recomputed
+    }
+
     /// Plans a request.
     pub fn new(request: Request<'_>) -> Result<Self, Refusal> {
         // Resolve and check every size.

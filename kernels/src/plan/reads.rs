@@ -44,6 +44,13 @@ impl Reads {
         let mut seen = FxHashSet::default();
         reads(program, tensor, move |id| seen.insert(id))
     }
+
+    /// Whether a definition computes with an index, as `sin(i as f32)` does.
+    pub fn uses_index(program: &'static Program, tensor: TensorId) -> bool {
+        let mut seen = FxHashSet::default();
+        reads(program, tensor, |id| seen.insert(id)).for_each(drop);
+        seen.iter().any(|&id| matches!(program.values[id], Value::Index(_) | Value::Ordinal(_)))
+    }
 }
 
 /// The reads under a definition, as far as its values are new.

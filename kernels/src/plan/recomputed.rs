@@ -117,7 +117,8 @@ pub(super) fn gradients_need_same_bits(request: Request<'_>) -> bool {
 }
 
 /// The same for the results, as in `f(x) == max(f(x))`: whether a definition reads the extreme of
-/// computed values beside other things. Devices of different kinds then cannot share the work.
+/// computed values, or what derives from one, beside other things. Devices of different kinds then
+/// cannot share the work.
 pub(super) fn results_need_same_bits(request: Request<'_>) -> bool {
     let program = request.program;
     let is_computed = |tensor: TensorId| match program.tensors[tensor].source {
@@ -126,9 +127,15 @@ pub(super) fn results_need_same_bits(request: Request<'_>) -> bool {
         }
         _ => true,
     };
+    let mut derives = vec![false; program.tensors.len()];
     (request.operands.len()..program.forward_len).any(|tensor| {
-        let reads: Vec<_> = Reads::of_definition(program, tensor).map(|read| read.tensor).collect();
-        reads.len() > 1
-            && reads.iter().any(|&it| is_extreme(&program.tensors[it]) && is_computed(it))
+        let definition = &program.tensors[tensor];
+        let reads = Reads::of_definition(program, tensor).map(|read| read.tensor);
+        let reads: Vec<_> = reads.collect();
+        let reads_one = reads.iter().any(|&it| derives[it]);
+        derives[tensor] = reads_one
+            || definition.source.base().is_some_and(|base| derives[base])
+            || (is_extreme(definition) && is_computed(tensor));
+        reads_one && (reads.len() > 1 || Reads::uses_index(program, tensor))
     })
 }

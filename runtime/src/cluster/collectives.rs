@@ -37,7 +37,7 @@ impl World {
     }
 
     /// Gives `x` the elements that it has on the rank `root`. It stays on its device, and a leaf
-    /// stays a leaf.
+    /// stays a leaf. Any other tensor is detached, on the root too.
     ///
     /// # Errors
     /// On all ranks, if their dtypes, shapes or roots differ, or there is no such rank. Then `x` is
@@ -66,8 +66,9 @@ impl World {
         })?;
         if let Some(array) = received {
             x.raw.array = array;
-            x.raw.history.take_if(|history| history.leaf().is_none());
         }
+        // On the root too, or ranks would disagree on what has a gradient.
+        x.raw.history.take_if(|history| history.leaf().is_none());
         Ok(())
     }
 

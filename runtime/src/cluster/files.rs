@@ -12,7 +12,7 @@ use std::path::Path;
 impl World {
     /// As [`NpyFile::create`], for one file in a folder that all ranks share. Each writes its part
     /// under an executor that runs [`across`](crate::Executor::across) this world, and all call
-    /// [`finish`](NpyFile::finish).
+    /// [`finish`](NpyFile::finish). With several ranks, any other formula that writes it is refused.
     ///
     /// # Errors
     /// On all ranks, if any cannot write the file, or they disagree on its name, dtype or shape.
@@ -33,7 +33,7 @@ impl World {
             let draft = peers.gather(own.as_encoded_bytes())?.swap_remove(0);
             let joined = || join(path, &String::from_utf8_lossy(&draft), header.len());
             let file = file.map_or_else(joined, Ok).map_err(|fault| fault.writing(path))?;
-            file.share_with(peers.id);
+            file.share_with(peers.id, peers.size);
             let finish = Box::new(move |file: &DataFile| finish(&peers, file, &name, pending));
             Ok(NpyFile::new(file.view(T::DTYPE, Layout::contiguous(&shape)), Some(finish)))
         })

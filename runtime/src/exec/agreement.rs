@@ -6,6 +6,7 @@ use crate::storage::RawView;
 use rustc_hash::FxHashMap;
 use std::cell::RefCell;
 use std::ptr;
+use tensor_fn_kernels::cpu::simd::{BASELINE_HAS_FMA, Level};
 use tensor_fn_kernels::plan::{Goal, OperandInfo, Plan};
 use tensor_fn_kernels::program::Program;
 
@@ -19,7 +20,7 @@ thread_local! {
 
 impl Call<'_> {
     /// The formula, and each operand but for its elements.
-    pub(super) fn terms(&self) -> Vec<String> {
+    pub(super) fn terms(&self, plan: &Plan) -> Vec<String> {
         let Self { program, instance, operands, goal, .. } = *self;
         let compute = || checksum(format!("{program:?}"));
         let kept = PROGRAMS.try_with(|known| {
@@ -48,6 +49,15 @@ impl Call<'_> {
         lines.push(format!("a formula with gradients for [{}]", names(tracked).join(", ")));
         let kind = checksum(self.route.device.kind());
         lines.push(format!("a formula on a device of kind {kind:x}"));
+        if plan.needs_same_bits() && self.route.device.is_host() {
+            // The maths functions round differently with it.
+            let has_fma = BASELINE_HAS_FMA || Level::current() > Level::Baseline;
+            lines.push(format!(
+                "a formula that needs the same bits everywhere, on a CPU {} fused multiply-add \
+                 (`TENSOR_FN_SIMD=baseline` turns that off on x86-64)",
+                if has_fma { "with" } else { "without" }
+            ));
+        }
         lines.push(format!("a formula in the dtypes {:?}", instance.dtypes));
         lines
     }

@@ -7,7 +7,7 @@ use super::plans::Planned;
 use super::stream::{Setting, Stream};
 use super::{Route, agreement, refusal};
 use crate::backend::{Bindings, Contents, Device, Task};
-use crate::storage::{Array, Location, RawView};
+use crate::storage::{Array, DataFile, Location, RawView};
 use crate::{ErrorKind, Result, explain};
 use smallvec::SmallVec;
 use std::ops::Range;
@@ -50,10 +50,13 @@ impl Call<'_> {
     pub(crate) unsafe fn run(&self, planned: &Planned) -> Result<Computed> {
         let (mut run, plan) = (Run::new(self, planned), &planned.plan);
         let outcome = run.prepare().and_then(|()| run.all_steps());
+        // The stream goes first, since the results may need its memory.
+        let written = run.stream.take().map(Stream::into_written);
+        let outcome = outcome.and_then(|()| run.send_results_home());
         let is_refusal = |kind| matches!(kind, ErrorKind::Position | ErrorKind::Allocation);
         let is_whole = |error: &crate::Error| is_refusal(error.kind()) && !run.has_written;
         if outcome.as_ref().err().is_none_or(is_whole) {
-            run.stream.take().into_iter().for_each(Stream::finish);
+            written.iter().flatten().for_each(DataFile::end_run);
         }
         // Parts allocate as they go, and a refusal would promise targets that are unchanged.
         outcome.map_err(|error| match error.kind() {
@@ -62,7 +65,6 @@ impl Call<'_> {
             }
             _ => error,
         })?;
-        run.send_results_home()?;
         let array = |buffer: BufferId| run.owned[buffer].clone();
         let kept = |buffer| array(buffer).expect("kept buffers are allocated");
         Ok(Computed {
@@ -162,7 +164,7 @@ impl<'a, 'call> Run<'a, 'call> {
     fn agree(&mut self, digest: u64) -> Result<()> {
         let Some(peers) = self.call.route.peers() else { return Ok(()) };
         let plan = format!("a plan whose checksum, which follows the budget too, is {digest:x}");
-        peers.meet(&[self.call.terms(), vec![plan]].concat())?;
+        peers.meet(&[self.call.terms(self.plan), vec![plan]].concat())?;
         self.elements = agreement::elements(self.plan, |buffer| {
             let given = self.plan.slots[buffer].given.and_then(self.call.given)?;
             let view = self.owned[buffer].as_ref().map_or(given, Array::as_view);

@@ -30,6 +30,9 @@ fn sums_and_broadcasts_take_any_layout_and_size() {
         assert_eq!((leaf.to_vec(), before.to_vec()), (vec![2.0; 3], vec![rank as f32; 3]));
         leaf.sum().backward();
         assert!(leaf.grad().is_some());
+        let mut derived = tensor_fn!(leaf * 2.0);
+        world.broadcast(&mut derived, 1)?;
+        assert!(!derived.requires_grad());
         assert_eq!(world.broadcast(&mut leaf, 3).unwrap_err().kind(), ErrorKind::Position);
         Ok(())
     });

@@ -188,3 +188,64 @@ fn ranks_that_disagree_all_get_an_error_and_can_go_on() {
         Ok(())
     });
 }
+
+#[test]
+fn one_rank_s_write_to_a_file_is_an_update_for_every_rank_s_gradient() {
+    run(2, &[], |world, folder| {
+        let shared = world.create_npy::<f32>(folder.join("out.npy"), [LEN])?;
+        let own = NpyFile::<f32>::create(folder.join(world.rank().to_string()), [LEN])?;
+        for mut out in [shared, own] {
+            let w = Tensor::<f32>::ones([LEN]).with_grad();
+            let loss = tensor_fn!(sum(out * w));
+            Executor::new(&Cpu).across(world).install(|| try_tensor_fn!(*out[0] = 9.0))?;
+            assert_error(loss.try_backward(), ErrorKind::Gradient, &["updated since"]);
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_shared_file_is_overwritten_only_across_its_world() {
+    run(2, &[], |world, folder| {
+        let (a, path) = (Tensor::<f32>::ones([LEN]), folder.join("out.npy"));
+        let mut out = world.create_npy::<f32>(&path, [LEN])?;
+        assert_error(try_tensor_fn!(*out = a), ErrorKind::Cluster, &["`out`", "`across`"]);
+        out.finish()?;
+        assert_eq!(Tensor::<f32>::load_npy(path)?.to_vec(), [0.0; LEN]);
+        Ok(())
+    });
+}
+
+#[test]
+#[cfg(all(target_arch = "x86_64", not(target_feature = "fma")))]
+fn cpus_that_round_differently_do_not_compare_computed_values() {
+    if !(is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")) {
+        return;
+    }
+    let ended = launch(2, &[], |_| {
+        let level = if std::env::var("PMI_RANK").unwrap() == "1" { "baseline" } else { "avx2" };
+        // SAFETY: MPI has not started, and the only other thread waits for this test.
+        unsafe { std::env::set_var("TENSOR_FN_SIMD", level) };
+        let (world, x) = (World::init()?, Tensor::<f32>::ones([LEN]));
+        let words = ["CPU with fused", "CPU without fused", "TENSOR_FN_SIMD"];
+        Executor::new(&Cpu).across(&world).install(|| {
+            assert_error(try_tensor_fn!(sin(x) == max(sin(x))), ErrorKind::Cluster, &words);
+            // Read at another place, `top` stays a definition between the two.
+            let rows = Tensor::<f32>::ones([30, 100]);
+            let through_a_map = try_tensor_fn! {
+                let top[b] = max(|d| sin(rows[b, d])) as f64;
+                y[b, d] = (sin(rows[b, d]) as f64) == top[0]
+            };
+            assert_error(through_a_map, ErrorKind::Cluster, &words);
+            let of_indices = try_tensor_fn! {
+                let top = max(|i in 0..3000| sin(i as f32)) as f64;
+                y[i in 0..3000] = (sin(i as f32) as f64) == top
+            };
+            assert_error(of_indices, ErrorKind::Cluster, &words);
+            let w = x.clone().with_grad();
+            assert_error(try_tensor_fn!(max(sin(w))), ErrorKind::Cluster, &words);
+            try_tensor_fn!(sum(sin(x))).map(drop)
+        })
+    });
+    ended.inspect(|it| assert!(it.succeeded && it.said("done").len() == 2, "{}", it.output));
+}

@@ -231,3 +231,16 @@ fn messages_may_pass_2_to_the_31_bytes() {
         Ok(())
     });
 }
+
+#[test]
+fn parts_of_one_size_may_need_different_memory() -> tensor_fn::Result<()> {
+    let folder = tempfile::tempdir()?;
+    let path = folder.path().join("x.npy");
+    Tensor::from_fn([1 << 20], |i| i as f32 + 5.0).save_npy(&path)?;
+    let x = NpyFile::<f32>::open(path)?;
+    // The first and the last part read an end through the window of their own elements.
+    let executor = Executor::over(&[Device::cpu(), Device::cpu()]).memory_budget(2_200_000);
+    let y = executor.install(|| try_tensor_fn!(y[i] = (x[i] - x[0]) / (x[1048575] - x[0])))?;
+    assert!(y.to_vec().into_iter().eq((0..1 << 20).map(|i| i as f32 / 1_048_575.0)));
+    Ok(())
+}

@@ -88,3 +88,21 @@ fn the_cpu_takes_more_than_a_gpu_that_is_interpreted() {
         assert!(count > 0 && report.chunks_on(&Cpu) == 0, "{count}: {report}");
     });
 }
+
+#[test]
+#[ignore = "needs the simulated CUDA driver"]
+fn no_room_for_an_update_on_its_gpu_is_no_refusal_once_a_target_has_changed() {
+    alone(&[("SIM_GPU_DEVICES", "2")], || {
+        let (devices, mut steps) = (gpus(2), Tensor::<f32>::zeros([1]));
+        let mut w = Tensor::<f32>::ones([BUDGET]).to(&devices[1]).unwrap();
+        // There is room for `w` and the chunks, but not for a second `w`.
+        sim::set_memory(6 * BUDGET);
+        let outcome = Executor::over(&devices).memory_budget(BUDGET).install(|| {
+            try_tensor_fn! {
+                steps += 1.0;
+                w += 1.0;
+            }
+        });
+        assert_eq!((outcome.unwrap_err().kind(), steps.to_vec()), (ErrorKind::Io, vec![1.0]));
+    });
+}

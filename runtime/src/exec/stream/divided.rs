@@ -6,7 +6,7 @@ use super::team::Team;
 use super::{Setting, exchange};
 use crate::exec::Peers;
 use crate::exec::run::runs_on_host;
-use crate::storage::Location;
+use crate::storage::{DataFile, Location};
 use crate::{ErrorKind, Result};
 use std::path::Path;
 use tensor_fn_kernels::chunk::Home;
@@ -19,6 +19,8 @@ pub(super) struct Divided<'a> {
     /// Where each of the itinerary's buffers is, or is to be.
     pub homes: Vec<Home>,
     pub team: Team<'a>,
+    /// For each step, the operands' files that any rank writes.
+    written: Vec<Vec<DataFile>>,
 }
 
 impl<'a> Divided<'a> {
@@ -42,8 +44,7 @@ impl<'a> Divided<'a> {
         let place = peers.map_or((0, 1), |peers| (peers.rank, peers.size));
         let itinerary = Itinerary::new(&duties, buffers, (&known, &holders), place);
 
-        // A formula that compares what it computes again needs the same bits from every device.
-        let may_mix = !plan.recomputes_exactly && !plan.compares_recomputed;
+        let may_mix = !plan.needs_same_bits();
         let is_fit = |kind| may_mix || kind == executor.device().kind();
         let seats: Vec<_> = executor.seats.iter().filter(|it| is_fit(it.device.kind())).collect();
         let team_within = |room: usize| {
@@ -61,7 +62,11 @@ impl<'a> Divided<'a> {
             Err(error) if error.kind() == ErrorKind::Budget => team_within(usize::MAX)?,
             other => other?,
         };
-        Ok(Self { peers, itinerary, homes, team })
+        let written = plan.steps.iter().map(|step| {
+            let sinks = step.kernel.sinks.iter();
+            sinks.filter_map(|sink| locations[sink.place.buffer].file().cloned()).collect()
+        });
+        Ok(Self { peers, itinerary, homes, team, written: written.collect() })
     }
 
     /// The buffers that a step uses on this rank.
@@ -83,6 +88,8 @@ impl<'a> Divided<'a> {
         folder: &Path,
         progress: &mut dyn FnMut(usize),
     ) -> Result<()> {
+        // A file changes under this rank's tapes even if only other ranks compute its elements.
+        self.written[step].iter().try_for_each(DataFile::begin_write)?;
         let (earlier, rest) = self.itinerary.steps.split_at(step);
         let mut job = earlier.iter().flatten().filter(|round| round.part.is_some()).count();
         for (number, round) in rest[0].iter().enumerate() {

@@ -15,8 +15,6 @@ use tensor_fn_kernels::kernel::{Buffer, Kernel};
 pub(super) struct Engine<'a> {
     executor: &'a Executor,
     pub device: &'a Device,
-    /// What the arena was allocated for.
-    pub limits: Budget,
     arena: Arena,
     /// What has run since the last [`report`](Self::report).
     chunks: usize,
@@ -45,12 +43,9 @@ impl<'a> Engine<'a> {
     ) -> Result<(Self, Vec<Chunking>)> {
         let device = &seat.device;
         let stated = executor.limits(device, room_on_host)?;
-        let cut_within = |bytes| {
-            let limits = Budget { bytes, ..stated };
-            cut_all(limits).map(|cuts| (limits, cuts))
-        };
+        let cut_within = |bytes| cut_all(Budget { bytes, ..stated });
         let refusal = |refused| executor.too_small(device, stated.bytes, refused);
-        let (mut limits, mut cuts) = cut_within(stated.bytes).map_err(refusal)?;
+        let mut cuts = cut_within(stated.bytes).map_err(refusal)?;
         loop {
             let stages = cuts.iter().flat_map(|cut| &cut.stages).flatten();
             let (bytes, slot_bytes) = arena::needs(stages);
@@ -58,16 +53,13 @@ impl<'a> Engine<'a> {
                 Err(error) if error.kind() == ErrorKind::Allocation && bytes > 0 => error,
                 arena => {
                     let (arena, traffic) = (arena?, BytesMoved::default());
-                    return Ok((
-                        Self { executor, device, limits, arena, chunks: 0, traffic },
-                        cuts,
-                    ));
+                    return Ok((Self { executor, device, arena, chunks: 0, traffic }, cuts));
                 }
             };
             let smaller = cut_within(bytes / 2).or_else(|refused| {
                 if refused.smallest < bytes { cut_within(refused.smallest) } else { Err(refused) }
             });
-            (limits, cuts) = smaller.map_err(|_| {
+            cuts = smaller.map_err(|_| {
                 let message = format!("even the formula's smallest chunks do not fit: {error}");
                 Error::new(ErrorKind::Allocation, message)
             })?;

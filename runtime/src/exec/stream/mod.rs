@@ -174,9 +174,10 @@ impl<'a> Stream<'a> {
         Ok(())
     }
 
-    /// Ends a run that left its files whole. Those of any other can no longer be finished.
-    pub fn finish(self) {
-        self.written.iter().for_each(DataFile::end_run);
+    /// Frees its memory, and gives the files that it updates. They cannot be finished without a
+    /// call of [`DataFile::end_run`].
+    pub fn into_written(self) -> Vec<DataFile> {
+        self.written
     }
 }
 
@@ -203,10 +204,13 @@ fn check_files(
         let builds_on = |kernel: &&Kernel| {
             kernel.reads(id) || (kernel.writes(id) && kernel.sinks[0].scatter.is_some())
         };
-        if target.world().is_some() && target.world() != world && kernels.iter().any(builds_on) {
+        let is_outside = target.world().is_some() && target.world() != world;
+        // Even equal writes race: a slow rank's would undo what a fast one has written since.
+        if is_outside && (target.has_other_writers() || kernels.iter().any(builds_on)) {
             let message = format!(
                 "`{}` is a file that all ranks share, so each would update it again: do that in \
-                 an executor that runs `across` its world",
+                 an executor that runs `across` its world, or give each rank a file of its own \
+                 with `NpyFile::create`",
                 buffers[id].name
             );
             return Err(Error::new(ErrorKind::Cluster, message));

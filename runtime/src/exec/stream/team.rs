@@ -30,10 +30,9 @@ struct Job {
 /// A part for a device.
 struct Portion {
     part: Part,
-    /// The first part of its division that has the same sizes, and is therefore cut alike.
-    model: usize,
-    /// What it adds to the progress: its chunks on the first device.
-    chunks: usize,
+    /// Its cut for each device that may get it. Parts of equal sizes can need different memory,
+    /// since loads share a window only where they are near each other.
+    cuts: Vec<Chunking>,
 }
 
 impl<'a> Team<'a> {
@@ -54,17 +53,16 @@ impl<'a> Team<'a> {
         let widest = jobs.iter().flat_map(|job| &job.divisions).map(Vec::len).max().unwrap_or(0);
         for (number, seat) in seats.iter().enumerate().take(widest) {
             let cut_all = |limits| {
-                let models =
-                    jobs.iter().flat_map(|job| job.models(number).map(move |it| (job, it)));
-                let cuts: Vec<_> = models.map(|(job, part)| job.cut(part, limits)).collect();
+                let parts = jobs.iter().flat_map(|job| job.parts(number).map(move |it| (job, it)));
+                let cuts: Vec<_> = parts.map(|(job, part)| job.cut(part, limits)).collect();
                 let smallest = cuts.iter().filter_map(|it| Some(it.as_ref().err()?.smallest)).max();
                 let all = || Ok(cuts.into_iter().flatten().collect());
                 smallest.map_or_else(all, |smallest| Err(TooSmall { smallest }))
             };
             let (engine, cuts) = Engine::fit(executor, seat, room_on_host, cut_all)?;
-            if number == 0 {
-                count_chunks(&mut jobs, &cuts);
-            }
+            let divisions = jobs.iter_mut().flat_map(|job| &mut job.divisions);
+            let portions = divisions.filter(|portions| number < portions.len()).flatten();
+            portions.zip(cuts).for_each(|(portion, cut)| portion.cuts.push(cut));
             engines.push(engine);
         }
         Ok(Self { engines, jobs })
@@ -73,7 +71,7 @@ impl<'a> Team<'a> {
     /// The progress that all jobs add up to.
     pub fn chunk_count(&self) -> usize {
         let portions = self.jobs.iter().flat_map(|job| &job.divisions).flatten();
-        portions.map(|portion| portion.chunks).fold(0, usize::saturating_add)
+        portions.map(Portion::progress).fold(0, usize::saturating_add)
     }
 
     /// Runs a job. Temporary files go in `folder`.
@@ -99,7 +97,7 @@ impl<'a> Team<'a> {
                 while let Some(portion) = next.map(|next| &portions[next]) {
                     let start = Instant::now();
                     // SAFETY: the parts of a division write no element that another uses.
-                    unsafe { job.run(portion, engine, &places, folder, progress) }
+                    unsafe { portion.run(number, engine, &places, folder, progress) }
                         .inspect_err(|_| dealer().stop())?;
                     next = dealer().deal(number, start.elapsed());
                 }
@@ -141,19 +139,6 @@ fn side_by_side(
     })
 }
 
-/// `cuts` has an entry for each model, in order.
-fn count_chunks(jobs: &mut [Job], cuts: &[Chunking]) {
-    let mut counts = cuts.iter().map(chunk_count);
-    for portions in jobs.iter_mut().flat_map(|job| &mut job.divisions) {
-        for number in 0..portions.len() {
-            portions[number].chunks = match portions[number].model {
-                model if model == number => counts.next().expect("each model has been cut"),
-                model => portions[model].chunks,
-            };
-        }
-    }
-}
-
 pub(super) fn chunk_count(cut: &Chunking) -> usize {
     cut.stages.iter().flatten().map(Stage::chunk_count).fold(0, usize::saturating_add)
 }
@@ -168,29 +153,18 @@ impl Job {
         let (buffers, homes) = seen_by(part, all.0, all.1);
         let mut divider = Divider::new(&buffers, &homes, room_on_host, takers);
         let divisions: Vec<_> = part.kernels.iter().flat_map(|it| divider.divide(it)).collect();
-        let sizes = |part: &Part| {
-            let lens = part.views.iter().flat_map(|view| &view.region).map(|range| range.len());
-            lens.chain(part.kernels.iter().flat_map(|it| it.sizes.clone())).collect::<Vec<_>>()
-        };
         let divisions = divisions.iter().map(|division| {
             let parts = (0..division.parts()).map(|it| division.part(it, divider.buffers()));
-            let mut seen = Vec::new();
-            let portion = |part: Part| {
-                seen.push(sizes(&part));
-                let model = seen.iter().position(|it| Some(it) == seen.last()).unwrap_or(0);
-                Portion { part, model, chunks: 0 }
-            };
-            parts.map(portion).collect()
+            parts.map(|part| Portion { part, cuts: Vec::new() }).collect()
         });
         let (buffers, homes) = (divider.buffers().to_vec(), divider.homes().to_vec());
         Self { buffers, homes, divisions: divisions.collect() }
     }
 
-    /// One part of each size that the device with this number may get.
-    fn models(&self, device: usize) -> impl Iterator<Item = &Part> {
+    /// The parts that the device with this number may get.
+    fn parts(&self, device: usize) -> impl Iterator<Item = &Part> {
         let divisions = self.divisions.iter().filter(move |portions| device < portions.len());
-        let portions = divisions.flat_map(|portions| portions.iter().enumerate());
-        portions.filter(|(number, portion)| portion.model == *number).map(|it| &it.1.part)
+        divisions.flatten().map(|portion| &portion.part)
     }
 
     fn cut(&self, part: &Part, limits: Budget) -> std::result::Result<Chunking, TooSmall> {
@@ -198,24 +172,33 @@ impl Job {
         let homes: Vec<_> = homes.into_iter().map(Some).collect();
         engine::cut(&part.kernels.iter().collect::<Vec<_>>(), &buffers, &homes, limits)
     }
+}
 
+impl Portion {
+    /// What it adds to the progress: its chunks on the first device.
+    fn progress(&self) -> usize {
+        chunk_count(&self.cuts[0])
+    }
+
+    /// Runs it on the engine of the device with this number.
+    ///
     /// # Safety
     /// The places are the job's buffers, and nothing else uses what the part writes.
     unsafe fn run(
         &self,
-        Portion { part, chunks, .. }: &Portion,
+        device: usize,
         engine: &mut Engine,
         places: &Places,
         folder: &Path,
         progress: &mut dyn FnMut(usize),
     ) -> Result<()> {
-        let cut = self.cut(part, engine.limits).expect("a part of the same sizes has been cut");
+        let (part, cut, chunks) = (&self.part, &self.cuts[device], self.progress());
         let stages = || cut.stages.iter().flatten();
         let mut own = Places::of(&part.views, places.lists());
         let used = stages().flat_map(|stage| &stage.windows).map(|window| window.buffer);
         own.add(&cut.buffers, &cut.homes, used, folder)?;
-        let (count, mut done) = (chunk_count(&cut) as u128, 0);
-        let share = |done: u128| (done * *chunks as u128 / count) as usize;
+        let (count, mut done) = (chunk_count(cut) as u128, 0);
+        let share = |done: u128| (done * chunks as u128 / count) as usize;
         let mut after_chunk = || {
             done += 1;
             progress(share(done) - share(done - 1));

@@ -39,12 +39,14 @@ type Decode = dyn Fn(&mut [u8]) + Send + Sync + RefUnwindSafe;
 #[derive(Default)]
 struct Writes {
     are_allowed: bool,
-    /// How many stages have begun to write it.
+    /// It rises before each write, on every rank that shares the formula.
     version: usize,
     /// How many formulas that update it have begun and not ended.
     open_runs: usize,
     /// The world whose ranks all write this one file.
     world: Option<u64>,
+    /// Whether that world has several ranks.
+    has_other_writers: bool,
 }
 
 impl DataFile {
@@ -75,8 +77,9 @@ impl DataFile {
     }
 
     #[cfg(feature = "mpi")]
-    pub(crate) fn share_with(&self, world: u64) {
-        self.writes().world = Some(world);
+    pub(crate) fn share_with(&self, world: u64, ranks: usize) {
+        let mut writes = self.writes();
+        (writes.world, writes.has_other_writers) = (Some(world), ranks > 1);
     }
 
     /// Waits until this process's writes are on the disk.
@@ -88,6 +91,10 @@ impl DataFile {
     /// The world whose ranks all write it, if any.
     pub(crate) fn world(&self) -> Option<u64> {
         self.writes().world
+    }
+
+    pub(crate) fn has_other_writers(&self) -> bool {
+        self.writes().has_other_writers
     }
 
     /// A file with no name, which goes with its last handle or with the process.

@@ -24,8 +24,7 @@ pub trait Clock {
     fn after_call(&self) {}
 }
 
-/// The host's clock, for a device that this function waits for after each call. A lazy library
-/// cannot then skip a result that is dropped.
+/// The host's clock, for a device that this function waits for after each call.
 pub struct EachCall<F>(pub F);
 
 impl<F: Fn()> Clock for EachCall<F> {

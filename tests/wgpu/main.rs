@@ -3,6 +3,7 @@
 mod accuracy;
 mod doubles;
 mod limits;
+mod specials;
 mod translation;
 
 use tensor_fn::prelude::*;

@@ -20,8 +20,8 @@ alias T = vec2<u32>;
 var<private> zero: u32;
 
 // Hides where a value comes from, so that the driver neither regroups, fuses nor simplifies the
-// operations around it.
-fn opaque(x: f32) -> f32 { return bitcast<f32>(bitcast<u32>(x) ^ zero); }
+// operations around it. It adds, as two exclusive ors would cancel.
+fn opaque(x: f32) -> f32 { return bitcast<f32>(bitcast<u32>(x) + zero); }
 
 fn from_bits_Bool(bits: U64) -> bool { return (bits.x & 0xffu) != 0u; }
 fn to_bits_Bool(x: bool) -> U64 { return U64(u32(x), 0u); }

@@ -102,6 +102,8 @@ mod sequence;
 mod shape;
 mod storage;
 mod tensor;
+#[cfg(all(test, feature = "wgpu"))]
+mod wgpu_tests;
 
 pub use autograd::no_grad;
 #[cfg(feature = "wgpu")]

@@ -4,9 +4,29 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 const LAYERS: &[&str] = &[
-    "example", "error", "element", "scope", "sequence", "shape", "backend", "explain", "storage",
-    "exec", "autograd", "launch", "tensor", "operand", "private", "macros", "methods", "io",
-    "padded", "optim", "cluster", "prelude",
+    "example",
+    "error",
+    "element",
+    "scope",
+    "sequence",
+    "shape",
+    "backend",
+    "explain",
+    "storage",
+    "exec",
+    "autograd",
+    "launch",
+    "tensor",
+    "operand",
+    "private",
+    "macros",
+    "methods",
+    "io",
+    "padded",
+    "optim",
+    "cluster",
+    "prelude",
+    "wgpu_tests",
 ];
 
 /// The only files outside `backend` that may name a kind of device: they are about that kind.

@@ -92,6 +92,14 @@ impl Known {
 }
 
 impl<A: Locate> Kernel<A> {
+    /// Whether a node depends on nothing but indices and plain numbers.
+    pub fn is_of_indices(&self, root: NodeId) -> bool {
+        self.cone([root]).into_iter().all(|id| match &self.nodes[id].kind {
+            NodeKind::Position(position) => position.lookups.is_empty(),
+            kind => matches!(kind, NodeKind::Number(..) | NodeKind::Apply(..)),
+        })
+    }
+
     /// Whether the terms of all these reductions change nothing where a `bool` node has this value.
     /// That holds for as long as each number that is -inf stays so.
     pub fn vanish_where(&self, reductions: &[&Reduce], (mask, value): (NodeId, bool)) -> bool {

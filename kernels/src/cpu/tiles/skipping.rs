@@ -26,11 +26,7 @@ pub(super) struct Skippable {
 pub(super) fn find(nest: &Nest, products: &[Product]) -> Vec<Skippable> {
     let mut found: Vec<Skippable> = Vec::new();
     for (mask, value) in products.iter().filter_map(|product| product.wanted) {
-        let cone = nest.cone([mask]);
-        let is_of_indices = cone.iter().all(|&id| match &nest.nodes[id].kind {
-            NodeKind::Position(position) => position.lookups.is_empty(),
-            kind => matches!(kind, NodeKind::Number(..) | NodeKind::Apply(..)),
-        });
+        let (cone, is_of_indices) = (nest.cone([mask]), nest.is_of_indices(mask));
         for over in nest.reductions().map(|it| it.1.over).filter(|_| is_of_indices) {
             let (ids, alike): (Vec<_>, Vec<_>) =
                 nest.reductions().filter(|it| !(it.1.over & over).is_empty()).unzip();

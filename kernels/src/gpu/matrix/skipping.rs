@@ -8,17 +8,11 @@ impl Sweep {
     pub(super) fn find_skip(&self, nest: &Nest, members: &[NodeId], kept: AxisSet) -> Option<Skip> {
         let (nodes, at_hand) = (&nest.nodes, kept | self.side.axes);
         let reductions: Vec<_> = members.iter().map(|&id| nest.reduce_at(id)).collect();
-        let is_of_indices = |mask: NodeId| {
-            nest.cone([mask]).into_iter().all(|id| match &nodes[id].kind {
-                NodeKind::Position(position) => position.lookups.is_empty(),
-                kind => matches!(kind, NodeKind::Number(..) | NodeKind::Apply(..)),
-            })
-        };
         let (branches, inner) = (nest.branches(), self.inner.iter().flat_map(|it| &it.products));
         let mut masks = inner.clone().filter_map(|it| branches[it.node]).map(|it| (it.0, !it.1));
         let mask = masks.find(|&mask| {
             at_hand.covers(nodes[mask.0].axes)
-                && is_of_indices(mask.0)
+                && nest.is_of_indices(mask.0)
                 && nest.vanish_where(&reductions, mask)
         })?;
         // Only then are all right factors in shared memory before the work on a tile begins.

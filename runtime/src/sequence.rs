@@ -34,6 +34,11 @@ pub fn seed(seed: u64) {
 }
 
 impl Sequence {
+    /// Makes the calling thread go on from here.
+    pub(crate) fn resume(self) {
+        NEXT.set(self);
+    }
+
     /// Reserves the calling thread's next words.
     pub(crate) fn take(words: u64) -> Self {
         let first = NEXT.get();

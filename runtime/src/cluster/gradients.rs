@@ -2,6 +2,7 @@
 
 use super::World;
 use super::collectives::BLOCK_BYTES;
+use crate::io::Private;
 use crate::optim::{Parameter, no_leaf};
 use crate::storage::{Array, Layout};
 use crate::tensor::RawTensor;
@@ -29,7 +30,7 @@ impl World {
     /// On all ranks, if a parameter is no leaf, or their lists differ in a dtype or a shape. No
     /// gradient is changed then.
     pub fn average_gradients(&self, parameters: &mut [&mut dyn Parameter]) -> Result<()> {
-        let parameters: Vec<&RawTensor> = parameters.iter_mut().map(|it| &*it.__raw()).collect();
+        let parameters: Vec<&RawTensor> = parameters.iter().map(|it| it.raw(Private)).collect();
         let means = self.peers.together(|| {
             let mut wanted = self.with_any_gradient(&parameters)?;
             let mut means = Vec::with_capacity(wanted.len());

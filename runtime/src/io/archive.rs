@@ -4,7 +4,7 @@ use super::fault::{self, Format};
 use super::{Attempt, Fault, TensorInfo, npy, npz, safetensors};
 use crate::tensor::RawTensor;
 use crate::{DType, Element, ErrorKind, Result, Tensor};
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt;
 use std::fs::File;
 use std::io::{Seek, SeekFrom};
@@ -30,8 +30,11 @@ pub struct Archive {
     tensors: Vec<TensorInfo>,
     /// Each name's place in `tensors`.
     places: HashMap<String, usize>,
+    metadata: Metadata,
     source: Mutex<Source>,
 }
+
+pub(crate) type Metadata = BTreeMap<String, String>;
 
 enum Source {
     Npz(npz::Members),
@@ -51,16 +54,21 @@ impl Archive {
     }
 
     pub(super) fn read(mut file: File, len: u64, format: Format, path: &Path) -> Attempt<Self> {
-        let (tensors, source) = match format {
+        let (tensors, metadata, source) = match format {
             Format::Npy => return Err(Fault::format(A_NPY)),
             Format::Npz => npz::Members::open(file, len)
-                .map(|(tensors, members)| (tensors, Source::Npz(members)))?,
-            Format::Safetensors => {
-                (safetensors::read_header(&mut file, len)?, Source::Safetensors(file))
-            }
+                .map(|(tensors, members)| (tensors, Metadata::new(), Source::Npz(members)))?,
+            Format::Safetensors => safetensors::read_header(&mut file, len)
+                .map(|(tensors, metadata)| (tensors, metadata, Source::Safetensors(file)))?,
         };
         let places = tensors.iter().map(|info| info.name.clone()).zip(0..).collect();
-        Ok(Self { path: path.to_owned(), tensors, places, source: Mutex::new(source) })
+        Ok(Self { path: path.to_owned(), tensors, places, metadata, source: Mutex::new(source) })
+    }
+
+    /// The texts that a safetensors file holds beside its tensors, as
+    /// [`save_safetensors_with`](super::save_safetensors_with) writes them. An `.npz` has none.
+    pub fn metadata(&self) -> &BTreeMap<String, String> {
+        &self.metadata
     }
 
     /// Every tensor in the file, in the order of their data.
@@ -81,8 +89,12 @@ impl Archive {
     /// # Errors
     /// If there is none of this name, if its dtype is not `T`, or if its data is damaged.
     pub fn load<T: Element>(&self, name: &str) -> Result<Tensor<T>> {
-        let raw = self.load_raw(self.find(name)?, T::DTYPE);
-        raw.map(Tensor::from_raw).map_err(|fault| fault.of_tensor(name).reading(&self.path))
+        self.load_as(name, T::DTYPE).map(Tensor::from_raw)
+    }
+
+    pub(crate) fn load_as(&self, name: &str, dtype: DType) -> Result<RawTensor> {
+        let raw = self.load_raw(self.find(name)?, dtype);
+        raw.map_err(|fault| fault.of_tensor(name).reading(&self.path))
     }
 
     fn load_raw(&self, place: usize, dtype: DType) -> Attempt<RawTensor> {
@@ -142,19 +154,29 @@ pub fn inspect(path: impl AsRef<Path>) -> Result<Vec<TensorInfo>> {
 pub trait AnyTensor: Sealed {}
 
 pub trait Sealed {
-    fn raw(&self) -> &RawTensor;
+    fn raw(&self, _: Private) -> &RawTensor;
+
+    /// The caller keeps the dtype, the shape and the kind of device.
+    fn raw_mut(&mut self, _: Private) -> &mut RawTensor;
 }
+
+/// Anyone may call the methods of a trait object, but only this crate can pass them this.
+pub struct Private;
 
 impl<T: Element, S, D> AnyTensor for Tensor<T, S, D> {}
 
 impl<T: Element, S, D> Sealed for Tensor<T, S, D> {
-    fn raw(&self) -> &RawTensor {
+    fn raw(&self, _: Private) -> &RawTensor {
         &self.raw
+    }
+
+    fn raw_mut(&mut self, _: Private) -> &mut RawTensor {
+        &mut self.raw
     }
 }
 
 /// Tensors to save, each with its name.
-pub(super) type Named<'n, 't> = [(&'n str, &'t dyn AnyTensor)];
+pub(crate) type Named<'n, 't> = [(&'n str, &'t dyn AnyTensor)];
 
 pub(super) fn check_names(mut names: impl Iterator<Item = impl ToString>) -> Attempt<()> {
     let mut seen = HashSet::new();

@@ -15,8 +15,9 @@ mod pending;
 mod safetensors;
 
 pub use archive::{AnyTensor, Archive, inspect};
+pub(crate) use archive::{Named, Private};
 pub(crate) use fault::{Attempt, Fault};
 pub use info::TensorInfo;
 pub use npz::{save_npz, save_npz_compressed};
 pub(crate) use pending::PendingFile;
-pub use safetensors::save_safetensors;
+pub use safetensors::{save_safetensors, save_safetensors_with};

@@ -125,7 +125,7 @@ fn write(file: &File, tensors: &Named, method: CompressionMethod) -> Attempt<()>
     let mut zip = ZipWriter::new(BufWriter::new(file));
     for (name, tensor) in tensors {
         zip.start_file(format!("{name}.npy"), options)?;
-        npy::write(tensor.raw(), &mut zip).map_err(|fault| fault.of_tensor(name))?;
+        npy::write(tensor.raw(super::Private), &mut zip).map_err(|fault| fault.of_tensor(name))?;
     }
     Ok(zip.finish()?.flush()?)
 }

@@ -1,9 +1,10 @@
 //! The safetensors format: the length of a JSON header, the header, then little-endian data.
 
-use super::archive::{Named, check_names};
+use super::archive::{Metadata, Named, Private, check_names};
 use super::{Attempt, Fault, PendingFile, TensorInfo, fault, literal};
 use crate::{DType, Result};
 use serde_json::{Map, Value, json};
+use std::borrow::Borrow;
 use std::cmp::Reverse;
 use std::fs::File;
 use std::io::{BufWriter, Read, Write};
@@ -20,7 +21,7 @@ const DTYPES: [DType; 13] = {
     [F16, BF16, F32, F64, I8, I16, I32, I64, U8, U16, U32, U64, Bool]
 };
 
-pub(super) fn read_header(file: &mut File, len: u64) -> Attempt<Vec<TensorInfo>> {
+pub(super) fn read_header(file: &mut File, len: u64) -> Attempt<(Vec<TensorInfo>, Metadata)> {
     let mut size = [0; 8];
     file.read_exact(&mut size)?;
     let most = len.saturating_sub(8).min(MAX_HEADER_BYTES);
@@ -32,7 +33,7 @@ pub(super) fn read_header(file: &mut File, len: u64) -> Attempt<Vec<TensorInfo>>
     check_names(items.iter().step_by(2).flat_map(|key| serde_json::from_str::<String>(key)))?;
     let mut entries: Map<String, Value> = serde_json::from_slice(&text)
         .map_err(|error| Fault::format(format!("its safetensors header is damaged: {error}")))?;
-    entries.remove(METADATA);
+    let metadata = entries.remove(METADATA).map(as_texts).unwrap_or_default();
     let describe = |(name, entry): (&String, _)| {
         describe(name, entry, data_start, len).map_err(|fault| fault.of_tensor(name))
     };
@@ -54,7 +55,14 @@ pub(super) fn read_header(file: &mut File, len: u64) -> Attempt<Vec<TensorInfo>>
             "its tensors take {claimed} bytes, but it holds {held}"
         )));
     }
-    Ok(tensors.into_iter().map(|(info, _)| info).collect())
+    Ok((tensors.into_iter().map(|(info, _)| info).collect(), metadata))
+}
+
+/// The format allows only texts, but some writers store numbers or lists.
+fn as_texts(metadata: Value) -> Metadata {
+    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    let entries = metadata.as_object().into_iter().flatten();
+    entries.map(|(key, value)| (key.clone(), text(value))).collect()
 }
 
 /// A tensor, and the bytes between its offsets. One of a dtype that we lack is listed all the same.
@@ -101,13 +109,37 @@ fn parse_entry(name: &str, entry: &Value, data_start: u64) -> Option<(TensorInfo
 /// # Errors
 /// If writing fails, or if two tensors share a name.
 pub fn save_safetensors(path: impl AsRef<Path>, tensors: &Named) -> Result<()> {
-    PendingFile::write_whole(path.as_ref(), &|file| write(file, tensors))
+    PendingFile::write_whole(path.as_ref(), &|file| write(file, tensors, &Metadata::new()))
 }
 
-fn write(file: &File, tensors: &Named) -> Attempt<()> {
+/// As [`save_safetensors`], with texts by name: a list of pairs, or a map. Of a repeated key, the
+/// last counts.
+///
+/// ```
+/// # use tensor_fn::{io::*, prelude::*};
+/// # let path = tempfile::NamedTempFile::new()?;
+/// save_safetensors_with(&path, &[("weight", &tensor![1.0f32])], [("format", "pt")])?;
+/// assert_eq!(Archive::open(&path)?.metadata()["format"], "pt");
+/// # tensor_fn::Result::Ok(())
+/// ```
+///
+/// # Errors
+/// Also if the texts do not fit the format's header of 100 MB.
+pub fn save_safetensors_with<K: AsRef<str>, V: AsRef<str>>(
+    path: impl AsRef<Path>,
+    tensors: &Named,
+    metadata: impl IntoIterator<Item = impl Borrow<(K, V)>>,
+) -> Result<()> {
+    let owned = |(key, text): &(K, V)| (key.as_ref().to_owned(), text.as_ref().to_owned());
+    let metadata = metadata.into_iter().map(|entry| owned(entry.borrow())).collect();
+    PendingFile::write_whole(path.as_ref(), &|file| write(file, tensors, &metadata))
+}
+
+fn write(file: &File, tensors: &Named, metadata: &Metadata) -> Attempt<()> {
     check_names(tensors.iter().map(|tensor| tensor.0))?;
     // With the widest elements first, each tensor is aligned for readers that map the file.
-    let mut tensors: Vec<_> = tensors.iter().map(|(name, tensor)| (*name, tensor.raw())).collect();
+    let mut tensors: Vec<_> =
+        tensors.iter().map(|(name, tensor)| (*name, tensor.raw(Private))).collect();
     tensors.sort_by_key(|(_, tensor)| Reverse(tensor.dtype.size()));
 
     let (mut entries, mut begin) = (Map::new(), 0u64);
@@ -122,8 +154,17 @@ fn write(file: &File, tensors: &Named) -> Attempt<()> {
         entries.insert(name.to_owned(), entry);
         begin = end;
     }
+    if !metadata.is_empty() {
+        entries.insert(METADATA.to_owned(), json!(metadata));
+    }
     let mut header = Value::Object(entries).to_string().into_bytes();
     header.resize(header.len().next_multiple_of(size_of::<u64>()), b' ');
+    if header.len() as u64 > MAX_HEADER_BYTES {
+        let size = header.len();
+        return Err(Fault::format(format!(
+            "its header would take {size} bytes, and the format allows {MAX_HEADER_BYTES}"
+        )));
+    }
 
     let mut sink = BufWriter::new(file);
     sink.write_all(&(header.len() as u64).to_le_bytes())?;

@@ -1,6 +1,7 @@
 //! Adam.
 
-use super::{Algorithm, LeafState, LeafStates, below};
+use super::below;
+use super::state::{Algorithm, LeafState, LeafStates};
 use crate::{Float, Result, Tensor, try_tensor_fn};
 
 /// Adam, by PyTorch's formulas and with its defaults. With a weight decay it is AdamW.
@@ -63,8 +64,24 @@ impl Adam {
 }
 
 impl Algorithm for Options {
-    fn moments(&self) -> usize {
-        2
+    const NAME: &str = "Adam";
+
+    fn moments(&self) -> &'static [&'static str] {
+        &["mean", "square"]
+    }
+
+    fn numbers(&self) -> Vec<(&'static str, f64)> {
+        let Self { lr, betas: (beta1, beta2), eps, weight_decay: decay } = *self;
+        vec![("lr", lr), ("beta1", beta1), ("beta2", beta2), ("eps", eps), ("weight_decay", decay)]
+    }
+
+    fn from_numbers(number: impl Fn(&str, f64) -> Result<f64>) -> Result<Self> {
+        Ok(Self {
+            lr: number("lr", f64::INFINITY)?,
+            betas: (number("beta1", 1.0)?, number("beta2", 1.0)?),
+            eps: number("eps", f64::INFINITY)?,
+            weight_decay: number("weight_decay", f64::INFINITY)?,
+        })
     }
 
     fn update<T: Float, C: Float>(
@@ -74,7 +91,7 @@ impl Algorithm for Options {
         state: &mut LeafState,
     ) -> Result<()> {
         let Self { lr, betas: (beta1, beta2), eps, weight_decay } = *self;
-        let step = (state.steps + 1) as f64;
+        let step = state.steps as f64 + 1.0;
         let rate = lr / (1.0 - beta1.powf(step));
         let correction = (1.0 - beta2.powf(step)).sqrt();
         let (gain1, gain2, keep) = (1.0 - beta1, 1.0 - beta2, 1.0 - lr * weight_decay);

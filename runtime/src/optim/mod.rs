@@ -27,39 +27,22 @@ macro_rules! one_step {
 }
 
 mod adam;
+mod checkpoint;
+mod clip;
 mod sgd;
+mod state;
 
 pub use adam::Adam;
+pub use clip::{clip_grad_norm, try_clip_grad_norm};
 pub use sgd::Sgd;
 
-use crate::autograd::Leaf;
-use crate::backend::in_few_launches;
-use crate::element::with_float;
-use crate::storage::Array;
-use crate::tensor::RawTensor;
-use crate::{Error, ErrorKind, Float, Result, Tensor, explain, no_grad};
-use std::collections::HashMap;
-use std::sync::{Arc, Weak};
+use crate::io::AnyTensor;
+use crate::{Error, ErrorKind, Float, Tensor};
 
 /// What an optimiser updates: a tensor of floats, of any shape and on any device.
-pub trait Parameter: sealed::Parameter {}
+pub trait Parameter: AnyTensor {}
 
 impl<T: Float, S, D> Parameter for Tensor<T, S, D> {}
-
-mod sealed {
-    use crate::Tensor;
-    use crate::tensor::RawTensor;
-
-    pub trait Parameter {
-        fn __raw(&mut self) -> &mut RawTensor;
-    }
-
-    impl<T, S, D> Parameter for Tensor<T, S, D> {
-        fn __raw(&mut self) -> &mut RawTensor {
-            &mut self.raw
-        }
-    }
-}
 
 /// The methods that all optimisers share.
 macro_rules! step_methods {
@@ -94,141 +77,63 @@ macro_rules! step_methods {
         pub fn try_step(&mut self, parameters: &mut [&mut dyn super::Parameter]) -> Result<()> {
             self.states.step(&self.options, parameters)
         }
+
+        /// As [`step`](Self::step), for tensors of one type, or `&mut`s to them.
+        #[doc = example!("let mut all = vec![tensor![1.0f32].with_grad(), tensor![2.0].with_grad()];",
+                            "(&all[0] * &all[1]).backward();",
+                            concat!("tensor_fn::optim::", $name, "::new(0.5).step_all(&mut all);"),
+                            "assert!((all[1].item() - 1.5).abs() < 1e-6);")]
+        #[track_caller]
+        pub fn step_all<T: Float, S, D>(
+            &mut self,
+            parameters: &mut [impl std::borrow::BorrowMut<Tensor<T, S, D>>],
+        ) {
+            self.step(&mut Vec::from_iter(parameters.iter_mut().map(|it| it.borrow_mut() as _)));
+        }
+
+        /// Saves a checkpoint: one safetensors file, which appears whole or not at all.
+        ///
+        /// It holds these tensors under their names, what the optimiser remembers of them, its
+        /// options, and the place of this thread's [random numbers](crate::seed). A tensor need not
+        /// be a parameter, so a count of steps can go along. Gradients are not saved.
+        #[doc = example!("# let path = tempfile::NamedTempFile::new()?;",
+                            "let w = tensor![1.0f32, 2.0].with_grad();",
+                            concat!("let optimiser = tensor_fn::optim::", $name, "::new(0.5);"),
+                            "optimiser.save(&path, &[(\"w\", &w), (\"epoch\", &Tensor::scalar(3u32))])?;",
+                            "assert_eq!(tensor_fn::io::Archive::open(&path)?.load(\"w\")?, w);")]
+        /// # Errors
+        /// If writing fails, two tensors share a name, or a name starts with `optimiser/`.
+        pub fn save(
+            &self,
+            path: impl AsRef<std::path::Path>,
+            tensors: &[(&str, &dyn crate::io::AnyTensor)],
+        ) -> Result<()> {
+            super::checkpoint::save(&self.options, &self.states, path.as_ref(), tensors)
+        }
+
+        /// Goes back to all that [`save`](Self::save) stored, the learning rate and the random
+        /// numbers too, so that the run goes on with the same bits. Each tensor stays on its device,
+        /// and loses its gradient.
+        #[doc = example!("# let path = tempfile::NamedTempFile::new()?;",
+                            concat!("use tensor_fn::optim::", $name, ";"),
+                            concat!($name, "::new(0.5).save(&path, &[(\"w\", &tensor![1.0f32])])?;"),
+                            concat!("let (mut w, mut optimiser) = (tensor![0.0f32].with_grad(), ", $name, "::new(0.1));"),
+                            "optimiser.load(&path, &mut [(\"w\", &mut w)])?;",
+                            "assert_eq!((w.item(), optimiser.lr()), (1.0, 0.5));")]
+        /// # Errors
+        /// If the file is damaged, of a newer version or another optimiser, or holds other names,
+        /// dtypes or shapes, or if a tensor that was trained is no leaf now. Nothing is changed then.
+        pub fn load(
+            &mut self,
+            path: impl AsRef<std::path::Path>,
+            tensors: &mut [(&str, &mut dyn crate::io::AnyTensor)],
+        ) -> Result<()> {
+            super::checkpoint::load(&mut self.options, &mut self.states, path.as_ref(), tensors)
+        }
     };
 }
 
 use step_methods;
-
-/// One optimiser's formula.
-trait Algorithm {
-    /// How many running averages it keeps for each parameter.
-    fn moments(&self) -> usize;
-
-    /// Runs one formula, and does nothing else with its tensors.
-    ///
-    /// `C` is the type that `T` computes in. Moments are kept in it, as a half's would underflow.
-    fn update<T: Float, C: Float>(
-        &self,
-        p: &mut Tensor<T>,
-        g: &Tensor<T>,
-        state: &mut LeafState,
-    ) -> Result<()>;
-}
-
-/// What an optimiser remembers about one leaf.
-struct LeafState {
-    /// It keeps the leaf's address from being reused.
-    leaf: Weak<Leaf>,
-    steps: u64,
-    moments: Vec<RawTensor>,
-}
-
-impl LeafState {
-    /// The running averages start at zero, and follow the parameter between devices.
-    fn prepare(&mut self, count: usize, of: &Array) -> Result<()> {
-        let device = of.device();
-        while self.moments.len() < count {
-            self.moments.push(Array::zeros(of.dtype.compute(), of.shape(), &device)?.into());
-        }
-        for moment in &mut self.moments {
-            *moment = moment.to_device(&device)?;
-        }
-        Ok(())
-    }
-
-    fn moments<C: Float, const N: usize>(&mut self) -> [&mut Tensor<C>; N] {
-        let mut moments = self.moments.iter_mut().map(Tensor::from_raw_mut);
-        std::array::from_fn(|_| moments.next().expect("they have been prepared"))
-    }
-}
-
-/// The state of each leaf, by its address.
-#[derive(Default)]
-struct LeafStates(HashMap<usize, LeafState>);
-
-impl std::fmt::Debug for LeafStates {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} leaves", self.0.len())
-    }
-}
-
-impl LeafStates {
-    fn step(
-        &mut self,
-        algorithm: &impl Algorithm,
-        parameters: &mut [&mut dyn Parameter],
-    ) -> Result<()> {
-        let mut leaves = Vec::with_capacity(parameters.len());
-        for (at, parameter) in parameters.iter_mut().enumerate() {
-            leaves.push(parameter.__raw().leaf().cloned().ok_or_else(|| no_leaf(at))?);
-        }
-        self.0.retain(|_, state| state.leaf.strong_count() > 0);
-        let (mut sums, mut twins) = (Vec::new(), Vec::new());
-        let mut firsts = HashMap::<usize, usize>::new();
-        for (at, leaf) in leaves.iter().enumerate() {
-            // Tied weights are clones of one leaf, which takes one step.
-            match *firsts.entry(Arc::as_ptr(leaf).addr()).or_insert(at) {
-                first if first < at => twins.push((at, first)),
-                _ => sums.extend(leaf.gradient().clone().map(|sum| (at, sum))),
-            }
-        }
-
-        // The gradient of a half may have been summed in `f32`.
-        let mut due = Vec::with_capacity(sums.len());
-        let round_all = || {
-            sums.into_iter().try_for_each(|(at, sum)| {
-                due.push((at, sum.into_dtype(parameters[at].__raw().dtype)?));
-                Ok(())
-            })
-        };
-        // SAFETY: rounding is one kernel.
-        unsafe { together(round_all) }?;
-        for (at, gradient) in &mut due {
-            let (p, leaf) = (parameters[*at].__raw(), &leaves[*at]);
-            *gradient = gradient.to_device(&p.device())?;
-            let new = || LeafState { leaf: Arc::downgrade(leaf), steps: 0, moments: Vec::new() };
-            let state = self.0.entry(Arc::as_ptr(leaf).addr()).or_insert_with(new);
-            state.prepare(algorithm.moments(), p)?;
-        }
-
-        let mut is_stepped = vec![false; parameters.len()];
-        let update_all = || {
-            due.into_iter().try_for_each(|(at, gradient)| {
-                let (p, leaf) = (parameters[at].__raw(), &leaves[at]);
-                let state = self.0.get_mut(&Arc::as_ptr(leaf).addr()).expect("it was prepared");
-                with_float!(p.dtype, update(algorithm, p, gradient, state))?;
-                (state.steps, *leaf.gradient(), is_stepped[at]) = (state.steps + 1, None, true);
-                Ok(())
-            })
-        };
-        // SAFETY: an update is one formula.
-        let outcome = no_grad(|| unsafe { together(update_all) });
-        for (at, first) in twins.into_iter().filter(|twin| is_stepped[twin.1]) {
-            let stepped = parameters[first].__raw().array.clone();
-            let p = parameters[at].__raw();
-            p.array = stepped.to_device(&p.device())?;
-        }
-        outcome
-    }
-}
-
-/// Lets a GPU launch the kernels of `work` together, unless `explain` is timing each.
-///
-/// # Safety
-/// As for [`in_few_launches`].
-unsafe fn together(work: impl FnOnce() -> Result<()>) -> Result<()> {
-    // SAFETY: passed on to the caller.
-    if explain::is_watching() { work() } else { unsafe { in_few_launches(work) } }
-}
-
-fn update<T: Float, C: Float>(
-    algorithm: &impl Algorithm,
-    parameter: &mut RawTensor,
-    gradient: Array,
-    state: &mut LeafState,
-) -> Result<()> {
-    algorithm.update::<T, C>(Tensor::from_raw_mut(parameter), &Tensor::from_raw(gradient), state)
-}
 
 pub(crate) fn no_leaf(at: usize) -> Error {
     let message =

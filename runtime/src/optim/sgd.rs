@@ -1,6 +1,7 @@
 //! Gradient descent.
 
-use super::{Algorithm, LeafState, LeafStates, below};
+use super::below;
+use super::state::{Algorithm, LeafState, LeafStates};
 use crate::{Float, Result, Tensor, try_tensor_fn};
 
 /// Stochastic gradient descent, with PyTorch's formula for momentum.
@@ -16,7 +17,9 @@ pub struct Sgd {
 struct Options {
     lr: f64,
     momentum: f64,
+    nesterov: bool,
     weight_decay: f64,
+    l2: f64,
 }
 
 impl Sgd {
@@ -38,8 +41,26 @@ impl Sgd {
         self
     }
 
-    /// Each step first scales a parameter by `1 - lr * weight_decay`. Unlike PyTorch's, this decay
-    /// does not enter the momentum. The default is 0.
+    /// Steps by the gradient plus `momentum` times the new velocity, in place of the velocity.
+    #[doc = one_step!("Sgd", ".momentum(0.5).nesterov()", "0.25")]
+    #[must_use]
+    pub fn nesterov(mut self) -> Self {
+        self.options.nesterov = true;
+        self
+    }
+
+    /// Adds `decay` times the parameter to its gradient, as PyTorch's `weight_decay` does. The
+    /// default is 0.
+    #[doc = one_step!("Sgd", ".l2(0.5)", "0.25")]
+    #[must_use]
+    #[track_caller]
+    pub fn l2(mut self, decay: impl Into<f64>) -> Self {
+        self.options.l2 = below(f64::INFINITY, "the L2 decay", decay.into());
+        self
+    }
+
+    /// Each step first scales a parameter by `1 - lr * weight_decay`. Unlike [`l2`](Self::l2), this
+    /// decay does not enter the momentum. The default is 0.
     #[doc = one_step!("Sgd", ".weight_decay(0.5)", "0.25")]
     #[must_use]
     #[track_caller]
@@ -52,8 +73,30 @@ impl Sgd {
 }
 
 impl Algorithm for Options {
-    fn moments(&self) -> usize {
-        usize::from(self.momentum != 0.0)
+    const NAME: &str = "Sgd";
+
+    fn moments(&self) -> &'static [&'static str] {
+        if self.momentum == 0.0 { &[] } else { &["velocity"] }
+    }
+
+    fn numbers(&self) -> Vec<(&'static str, f64)> {
+        vec![
+            ("lr", self.lr),
+            ("momentum", self.momentum),
+            ("nesterov", self.nesterov.into()),
+            ("weight_decay", self.weight_decay),
+            ("l2", self.l2),
+        ]
+    }
+
+    fn from_numbers(number: impl Fn(&str, f64) -> Result<f64>) -> Result<Self> {
+        Ok(Self {
+            lr: number("lr", f64::INFINITY)?,
+            momentum: number("momentum", f64::INFINITY)?,
+            nesterov: number("nesterov", 2.0)? != 0.0,
+            weight_decay: number("weight_decay", f64::INFINITY)?,
+            l2: number("l2", f64::INFINITY)?,
+        })
     }
 
     fn update<T: Float, C: Float>(
@@ -62,15 +105,20 @@ impl Algorithm for Options {
         g: &Tensor<T>,
         state: &mut LeafState,
     ) -> Result<()> {
-        let Self { lr, momentum, weight_decay } = *self;
+        let Self { lr, momentum, nesterov, weight_decay, l2 } = *self;
         let keep = 1.0 - lr * weight_decay;
         if momentum == 0.0 {
+            let keep = keep - lr * l2;
             return try_tensor_fn!(*p = detach(p * keep - lr * g));
         }
         let [velocity] = state.moments::<C, 1>();
+        // A factor of 0 would turn an infinite parameter into NaN.
+        let decays = l2 != 0.0;
         try_tensor_fn! {
-            *velocity = detach(momentum * velocity + g as C);
-            *p = detach(p as C * keep - lr * velocity) as T;
+            let slope = if decays { g as C + l2 * p as C } else { g as C };
+            *velocity = detach(momentum * velocity + slope);
+            let stride = if nesterov { slope + momentum * velocity } else { velocity };
+            *p = detach(p as C * keep - lr * stride) as T;
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod attention;
 mod borders;
+mod checkpoints;
 mod convolution;
 mod derivatives;
 mod draws;

@@ -1,7 +1,7 @@
 //! The optimisers, against the steps that `tests/data/optimisers.py` had PyTorch take.
 
 use super::*;
-use tensor_fn::optim::{Adam, Parameter, Sgd};
+use tensor_fn::optim::{Adam, Parameter, Sgd, clip_grad_norm, try_clip_grad_norm};
 
 /// Takes twenty steps from PyTorch's start, and compares each.
 fn follow(name: &str, mut step: impl FnMut(usize, &mut [&mut dyn Parameter])) {
@@ -21,6 +21,46 @@ fn sgd_takes_pytorchs_steps() {
     let (mut plain, mut heavy) = (Sgd::new(0.05).weight_decay(0.1), Sgd::new(0.02).momentum(0.9));
     follow("sgd_decay", |_, parameters| plain.step(parameters));
     follow("sgd_momentum", |_, parameters| heavy.step(parameters));
+    let heavy = || Sgd::new(0.02).momentum(0.9).l2(0.3);
+    let all = [
+        ("sgd_decay", Sgd::new(0.05).l2(0.1)),
+        ("sgd_l2", heavy()),
+        ("sgd_nesterov", heavy().nesterov()),
+    ];
+    for (name, mut sgd) in all {
+        follow(name, |_, parameters| sgd.step(parameters));
+    }
+}
+
+#[test]
+fn clipping_takes_pytorchs_steps() {
+    follow("sgd_clipped", |_, parameters| {
+        clip_grad_norm(parameters, 2.0);
+        Sgd::new(0.05).step(parameters);
+    });
+}
+
+#[test]
+fn gradients_of_any_dtype_and_size_are_clipped_together() {
+    let (mut a, mut b) = (vector(&[0.0f32; 2]).with_grad(), vector(&[bf16::ZERO]).with_grad());
+    let (mut tied, mut idle) = (a.clone(), vector(&[0.0f32]).with_grad());
+    // The squares of the last overflow.
+    for (size, limit, scale) in [(1.0, 13.5, 1.0), (1.0, 6.5, 0.5), (2f32.powi(100), 13.0, 1.0)] {
+        let kept = vector(&[3.0 * size, 4.0 * size]);
+        a.set_grad(&kept);
+        b.set_grad(vector(&[bf16::from_f32(12.0 * size)]));
+        let norm = clip_grad_norm(&mut [&mut a, &mut idle, &mut b, &mut tied], limit);
+        assert_close(&wide(&norm), [13.0 * f64::from(size)], 1e-6);
+        assert_close(&wide(&a.grad().unwrap()), [3.0 * scale, 4.0 * scale], 1e-6);
+        assert_eq!(wide(&b.grad().unwrap()), [12.0 * scale]);
+        assert_eq!((kept.to_vec(), idle.grad()), (vec![3.0 * size, 4.0 * size], None));
+    }
+    assert_eq!(clip_grad_norm(&mut [&mut idle], 1).item(), 0.0);
+    let refused = try_clip_grad_norm(&mut [&mut b, &mut vector(&[1.0f32])], 1);
+    assert_refused(refused, ErrorKind::Gradient, &["parameter 1", "with_grad"]);
+    assert_eq!(wide(&b.grad().unwrap()), [12.0]);
+    a.set_grad(vector(&[f32::NAN, 1.0]));
+    assert!(clip_grad_norm(&mut [&mut a, &mut b], 1).item().is_nan());
 }
 
 #[test]
@@ -93,7 +133,11 @@ fn many_parameters_of_any_size_layout_and_age_each_take_their_own_step() {
             }
             all[at].set_grad(gradient);
         }
-        adam.step(&mut Vec::from_iter(all.iter_mut().map(|it| it as &mut dyn Parameter)));
+        match round {
+            0 => adam.step(&mut Vec::from_iter(all.iter_mut().map(|it| it as &mut dyn Parameter))),
+            1 => adam.step_all(&mut all),
+            _ => adam.step_all(&mut Vec::from_iter(&mut all)),
+        }
     }
     for (got, (_, want)) in all.iter().zip(want) {
         assert_close(&got.to_vec(), want.iter().map(|it| it[0]), 1e-11);

@@ -5,7 +5,7 @@ use crate::prelude::*;
 #[test]
 #[ignore = "needs an adapter"]
 fn a_lost_device_is_an_error_from_then_on() -> crate::Result<()> {
-    let gpu = crate::Wgpu::of_its_own()?;
+    let gpu = crate::Wgpu::of_its_own(f64::INFINITY)?;
     let x = Tensor::<f32>::ones([1000]).to(&gpu)?;
     let queued = try_tensor_fn!(x + 1.0)?;
     gpu.lose();
@@ -19,5 +19,34 @@ fn a_lost_device_is_an_error_from_then_on() -> crate::Result<()> {
         assert_eq!(error.kind(), ErrorKind::Driver, "{error}");
         assert!(error.to_string().starts_with("wgpu:0 "), "{error}");
     }
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs an adapter"]
+fn work_that_the_driver_has_dropped_is_an_error() -> crate::Result<()> {
+    let gpu = crate::Wgpu::of_its_own(f64::INFINITY)?;
+    let x = tensor![1u8, 2, 3].to(&gpu)?;
+    assert_eq!(try_tensor_fn!(x + x)?.to_vec(), [2, 4, 6]);
+    let dropped = try_tensor_fn!(x + x)?;
+    gpu.forget_passes()?;
+    let error = dropped.to(&Cpu).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Driver, "{error}");
+    assert!(error.to_string().contains("aborted"), "{error}");
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs an adapter"]
+fn long_work_is_cut_into_brief_launches() -> crate::Result<()> {
+    const SIDE: usize = 200;
+    let gpu = crate::Wgpu::of_its_own((SIDE.pow(3) / 4) as f64)?;
+    let value = |at: usize| (at % 7) as f32;
+    let a = Tensor::from_fn([SIDE, SIDE], value).to(&gpu)?;
+    let square = try_tensor_fn!(square[i, j] = a[i, k] * a[k, j])?;
+    assert!(gpu.queued_launches() >= 4, "{} launches", gpu.queued_launches());
+    let term = |at: usize, k| value(at / SIDE * SIDE + k) * value(k * SIDE + at % SIDE);
+    let want = (0..SIDE * SIDE).map(|at| (0..SIDE).map(|k| term(at, k)).sum::<f32>());
+    assert!(square.to_vec().into_iter().eq(want));
     Ok(())
 }

@@ -7,6 +7,13 @@ use super::{
 };
 
 impl Kernel {
+    /// The points of its largest loop, if its axes have these sizes. A ragged range counts once.
+    pub fn points(&self, sizes: &[usize]) -> f64 {
+        let ragged = self.ragged_axes();
+        let loops = self.nodes.iter().map(|node| node.axes).chain([self.axes]);
+        loops.map(|axes| (axes - ragged).points(sizes)).max().unwrap_or(1) as f64
+    }
+
     /// This kernel over these buffers. It has no axis of size 1, but for one with a course.
     pub fn nest(&self, buffers: &[Buffer]) -> Nest {
         self.nest_along(buffers, None).0

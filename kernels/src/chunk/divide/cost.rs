@@ -30,7 +30,7 @@ impl Divider {
             (None, Split::Target(_)) => shared,
             (None, _) => stores,
         };
-        let part = loads + stores + POINT_COST * points(kernel, &lens(&ranges));
+        let part = loads + stores + POINT_COST * kernel.points(&lens(&ranges));
         match self.takers {
             Takers::Ranks(_) => part,
             // A device's copies do not overlap at a part's ends, for about a chunk's time. And the
@@ -43,7 +43,7 @@ impl Divider {
 
     /// The bytes that a kernel reads and writes.
     pub(super) fn touched_bytes(&self, kernel: &Kernel) -> f64 {
-        let (ranges, points) = (whole(&kernel.sizes), points(kernel, &kernel.sizes));
+        let (ranges, points) = (whole(&kernel.sizes), kernel.points(&kernel.sizes));
         let bytes = |place: &Access| {
             let Buffer { shape, dtype, .. } = &self.buffers()[place.buffer];
             let len = reach(place, &ranges, shape).map_or(0.0, |region| len(&region));
@@ -84,13 +84,6 @@ impl Divider {
             }
         }
     }
-}
-
-/// The points of the kernel's largest loop, if its axes have these sizes. A ragged range counts once.
-pub(super) fn points(kernel: &Kernel, sizes: &[usize]) -> f64 {
-    let ragged = kernel.ragged_axes();
-    let loops = kernel.nodes.iter().map(|node| node.axes).chain([kernel.axes]);
-    loops.map(|axes| (axes - ragged).points(sizes)).max().unwrap_or(1) as f64
 }
 
 fn len(region: &Region) -> f64 {

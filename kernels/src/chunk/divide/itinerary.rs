@@ -5,7 +5,7 @@
 //! rank stores only the box that it uses.
 
 use super::part::{Split, hull, lens, overlap, unless_empty, whole};
-use super::{Divider, Division, Part, Table, Takers, View, cost};
+use super::{Divider, Division, Part, Table, Takers, View};
 use crate::chunk::{Home, Region};
 use crate::kernel::{Buffer, BufferId, Kernel};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -196,7 +196,7 @@ impl Divider {
     /// refuses it. It also tells whether each rank is to run the one part.
     fn divide_check(&self, kernel: &Kernel) -> (Division, bool) {
         let reads_file = kernel.loads().any(|place| self.homes()[place.buffer] == Home::File);
-        if !reads_file && cost::points(kernel, &kernel.sizes) <= FEW_POSITIONS {
+        if !reads_file && kernel.points(&kernel.sizes) <= FEW_POSITIONS {
             return (Division::new(kernel.clone(), Split::Whole, 1, false), true);
         }
         let members = self.cuttable(kernel).partials.members;

@@ -124,7 +124,7 @@ impl Divider {
             Takers::Ranks(count) | Takers::Devices { count: count @ 1, .. } => count,
             Takers::Devices { count, part_bytes } => {
                 let by_bytes = self.touched_bytes(kernel) / part_bytes.max(1) as f64;
-                let worth = by_bytes.max(cost::points(kernel, &kernel.sizes) / POINTS_OF_A_PART);
+                let worth = by_bytes.max(kernel.points(&kernel.sizes) / POINTS_OF_A_PART);
                 (worth.ceil() as usize).clamp(1, count * MOST_PARTS_FOR_A_DEVICE)
             }
         }

@@ -19,6 +19,8 @@ pub struct Limits {
     pub page: usize,
     /// The most storage buffers.
     pub bindings: usize,
+    /// The most points of a loop. Desktops reset a GPU whose launch takes seconds.
+    pub points: f64,
 }
 
 fn unusable(message: String) -> Error {
@@ -89,6 +91,12 @@ pub fn open(adapter: &wgpu::Adapter) -> Result<(wgpu::Device, wgpu::Queue, Limit
         page: 1 << page.ilog2(),
         bindings: wanted.max_storage_buffers_per_shader_stage.min(buffers).min(MOST_BINDINGS)
             as usize,
+        // Under half a second at 0.3 TFLOP/s, or for a discrete GPU at 1.2.
+        points: 2f64.powi(if adapter.get_info().device_type == DeviceType::DiscreteGpu {
+            38
+        } else {
+            36
+        }),
     };
     // The shaders take these for granted.
     let required_limits = wgpu::Limits {
@@ -109,11 +117,13 @@ pub fn open(adapter: &wgpu::Adapter) -> Result<(wgpu::Device, wgpu::Queue, Limit
     Ok((device, queue, limits))
 }
 
-/// The most bytes that an adapter can hold, if it would not refuse more by itself. A software driver
-/// takes pages of the host only once they are touched, and the process is killed if there are none.
+/// The most bytes that an adapter can hold, if it would not refuse more by itself. Metal and software
+/// drivers take pages of the host only once they are touched, and then fail for good if there are none.
 pub fn capacity(adapter: &wgpu::Adapter) -> usize {
-    #[cfg(target_os = "linux")]
-    if adapter.get_info().device_type == DeviceType::Cpu {
+    #[cfg(any(target_os = "linux", target_os = "macos"))]
+    if adapter.get_info().device_type == DeviceType::Cpu
+        || adapter.get_info().backend == wgpu::Backend::Metal
+    {
         // SAFETY: it only reads the system's settings.
         let [pages, size] =
             [libc::_SC_PHYS_PAGES, libc::_SC_PAGESIZE].map(|it| unsafe { libc::sysconf(it) });

@@ -4,6 +4,7 @@ use super::adapter::{self, Limits};
 use super::pipelines::Pipelines;
 use super::pool::Pool;
 use super::queue::Batch;
+use super::receipt::Receipt;
 use crate::{Error, ErrorKind, Result};
 use std::panic::{AssertUnwindSafe, RefUnwindSafe, UnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -18,6 +19,8 @@ pub struct Context {
     pub has_f64: bool,
     /// If the driver ends long loops early: a word that shaders set when it has.
     pub overrun: Option<wgpu::Buffer>,
+    /// If the driver does not report work that it has dropped.
+    pub receipt: Option<Receipt>,
     pub pipelines: Pipelines,
     pub pool: Pool,
     pub batch: Mutex<Batch>,
@@ -48,6 +51,7 @@ impl Context {
             queue,
             limits,
             overrun: None,
+            receipt: None,
             pipelines: Pipelines::default(),
             pool: Pool::new(adapter::capacity(&adapter)),
             batch: Mutex::default(),
@@ -55,6 +59,9 @@ impl Context {
         };
         if adapter.get_info().device_type == wgpu::DeviceType::Cpu {
             context.watch_loops()?;
+        }
+        if adapter.get_info().backend == wgpu::Backend::Metal {
+            context.ask_for_receipts()?;
         }
         Ok(context)
     }

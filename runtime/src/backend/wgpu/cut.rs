@@ -7,10 +7,24 @@ use crate::{Error, ErrorKind, Result};
 use tensor_fn_kernels::chunk::{Budget, Chunking, Home, HostData, Stage};
 use tensor_fn_kernels::kernel::{Buffer, Kernel};
 
-/// The most steps of a recurrence in one launch. Desktops reset a GPU whose launch takes seconds.
+/// The most steps of a recurrence in one launch.
 const MOST_STEPS: usize = 4096;
 /// The bytes of a chunk whose elements a 32-bit index is sure to count.
 const LARGEST_CHUNK: usize = 1 << 30;
+
+fn cut(kernel: &Kernel, buffers: &[Buffer], bytes: usize) -> Option<Chunking> {
+    // To the planner, data that is used in place is the host's.
+    let (homes, host) = (vec![Some(Home::Host); buffers.len()], HostData::Counted);
+    let budget = Budget { bytes, preferred: bytes, slots: 1, host, room_on_host: usize::MAX };
+    Chunking::new(&[kernel], buffers, &homes, budget).ok()
+}
+
+/// Of any chunk's kernel. A stage's first chunk is its largest.
+fn most_points(cut: &Chunking) -> f64 {
+    let kernels = |stage: &Stage| stage.kernels(&stage.chunk(0, &cut.buffers));
+    let stages = cut.stages.iter().flatten().filter(|stage| stage.chunk_count() > 0);
+    stages.flat_map(kernels).map(|kernel| kernel.points(&kernel.sizes)).fold(0.0, f64::max)
+}
 
 impl Recording<'_> {
     pub fn kernel(
@@ -20,15 +34,27 @@ impl Recording<'_> {
         memories: &Memories,
     ) -> Result<()> {
         let done = self.commands.len();
+        let Limits { page, bindings, points } = self.gpu.context.limits;
+        let largest = page.saturating_mul(bindings / 2).min(LARGEST_CHUNK);
+        // If no cut makes it brief, it is tried whole: many GPUs have no watchdog.
+        if kernel.points(&kernel.sizes) > points {
+            let budgets = (0..usize::BITS).map(|halvings| largest >> halvings);
+            let mut cuts = budgets.map_while(|bytes| cut(kernel, buffers, bytes));
+            if let Some(cut) = cuts.find(|cut| most_points(cut) <= points)
+                && self.in_chunks(&cut, memories)?
+            {
+                return Ok(());
+            }
+            self.commands.truncate(done);
+        }
         if self.in_steps(kernel, buffers, memories)? {
             return Ok(());
         }
-        let Limits { page, bindings } = self.gpu.context.limits;
-        let largest = page.saturating_mul(bindings / 2).min(LARGEST_CHUNK);
         // A chunk of a strided operand spans more than its own bytes.
-        for budget in [largest, largest / 4, largest / 16, largest / 64] {
+        let budgets = [largest, largest / 4, largest / 16, largest / 64];
+        for cut in budgets.into_iter().filter_map(|bytes| cut(kernel, buffers, bytes)) {
             self.commands.truncate(done);
-            if self.in_chunks(kernel, buffers, memories, budget)? {
+            if self.in_chunks(&cut, memories)? {
                 return Ok(());
             }
         }
@@ -53,17 +79,7 @@ impl Recording<'_> {
         }
     }
 
-    fn in_chunks(
-        &mut self,
-        kernel: &Kernel,
-        buffers: &[Buffer],
-        memories: &Memories,
-        bytes: usize,
-    ) -> Result<bool> {
-        // To the planner, data that is used in place is the host's.
-        let (homes, host) = (vec![Some(Home::Host); buffers.len()], HostData::Counted);
-        let budget = Budget { bytes, preferred: bytes, slots: 1, host, room_on_host: usize::MAX };
-        let Ok(cut) = Chunking::new(&[kernel], buffers, &homes, budget) else { return Ok(false) };
+    fn in_chunks(&mut self, cut: &Chunking, memories: &Memories) -> Result<bool> {
         let mut memories = memories.to_vec();
         memories.resize(cut.buffers.len(), None);
         for stage in cut.stages.iter().flatten() {

@@ -10,6 +10,7 @@ mod overrun;
 mod pipelines;
 mod pool;
 mod queue;
+mod receipt;
 mod record;
 mod staging;
 #[cfg(test)]
@@ -43,13 +44,14 @@ pub struct Wgpu {
 
 impl Wgpu {
     /// The adapter with this number, counted from 0. Discrete GPUs come first, then integrated ones,
-    /// and software drivers last.
+    /// and software drivers last. After the device was lost, this opens it anew, for new tensors.
     ///
     /// # Errors
     /// If there is no such adapter, or it is below WebGPU's default limits.
     pub fn new(ordinal: usize) -> Result<Self> {
         static OPEN: Mutex<Vec<Wgpu>> = Mutex::new(Vec::new());
         let mut open = lock(&OPEN);
+        open.retain(|gpu| gpu.context.check().is_ok());
         if let Some(known) = open.iter().find(|gpu| gpu.ordinal() == ordinal) {
             return Ok(known.clone());
         }
@@ -77,7 +79,7 @@ impl Wgpu {
     }
 
     /// Waits for queued work, then hands the memory of dropped tensors back to the driver. Until
-    /// then up to 1 GiB of it is kept for new tensors.
+    /// then it is kept for new tensors.
     ///
     /// # Errors
     /// As [`synchronize`](Self::synchronize).

@@ -3,7 +3,8 @@
 use super::pipelines::Pipeline;
 use super::transfer::PIECE;
 use super::{Context, lock};
-use crate::Result;
+use crate::{ErrorKind, Result};
+use std::collections::VecDeque;
 use std::num::NonZeroU64;
 use std::sync::Arc;
 
@@ -13,6 +14,8 @@ const FULL_COMMANDS: usize = 64;
 const FULL_BLOCKS: usize = 4096;
 /// Uploads wait for earlier ones once so many bytes are under way, which the host must hold.
 const MOST_STAGED_BYTES: usize = 8 * PIECE;
+/// The host gets no further ahead, since batches under way keep their memory alive.
+const MOST_SUBMISSIONS: usize = 64;
 /// Where a launch's arguments may start, on every adapter.
 const ARGUMENT_ALIGNMENT: usize = 256;
 
@@ -34,28 +37,20 @@ pub enum Command {
     Clear(wgpu::Buffer),
 }
 
-impl Command {
-    fn uses(&self, buffer: &wgpu::Buffer) -> bool {
-        match self {
-            Self::Launch { bindings, .. } => bindings.contains(buffer),
-            Self::Copy { source, target, .. } => source.0 == *buffer || target.0 == *buffer,
-            Self::Clear(target) => target == buffer,
-        }
-    }
-}
-
 /// What the driver has not been given yet.
 #[derive(Default)]
 pub struct Batch {
-    commands: Vec<Command>,
+    pub commands: Vec<Command>,
     blocks: usize,
     /// It holds the arguments of one batch after another.
     arguments: Option<wgpu::Buffer>,
-    /// The last submission, unless there is more to submit.
-    submitted: Option<wgpu::SubmissionIndex>,
+    /// The latest submissions, the oldest first.
+    submitted: VecDeque<wgpu::SubmissionIndex>,
     /// The bytes uploaded since `uploading`, whose own uploads may still be under way.
     staged_bytes: usize,
     uploading: Option<wgpu::SubmissionIndex>,
+    /// How many passes have been told to count themselves in the receipt.
+    passes: u32,
 }
 
 impl Context {
@@ -68,9 +63,12 @@ impl Context {
                 batch.blocks += blocks as usize;
             }
             batch.commands.push(command);
-            batch.submitted = None;
             if batch.commands.len() >= FULL_COMMANDS || batch.blocks >= FULL_BLOCKS {
-                self.submit(&mut batch)?;
+                match self.submit(&mut batch) {
+                    // The commands stay queued, and whoever waits for them tries again.
+                    Err(error) if error.kind() == ErrorKind::Allocation => {}
+                    outcome => _ = outcome?,
+                }
             }
         }
         Ok(())
@@ -78,15 +76,12 @@ impl Context {
 
     /// Queues an upload of whole words.
     pub fn write(&self, buffer: &wgpu::Buffer, offset: usize, bytes: &[u8]) -> Result<()> {
+        let (source, target) = ((self.staged(bytes)?, 0), (buffer.clone(), offset));
+        self.push([Command::Copy { source, target, bytes: bytes.len() }])?;
         let mut batch = lock(&self.batch);
-        // wgpu runs an upload ahead of the next submission's commands.
-        if batch.commands.iter().any(|command| command.uses(buffer)) {
-            self.submit(&mut batch)?;
-        }
-        self.queue.write_buffer(buffer, offset as u64, bytes);
-        (batch.submitted, batch.staged_bytes) = (None, batch.staged_bytes + bytes.len());
+        batch.staged_bytes += bytes.len();
         if batch.staged_bytes < MOST_STAGED_BYTES / 2 {
-            return self.check();
+            return Ok(());
         }
         let submission = self.submit(&mut batch)?;
         batch.staged_bytes = 0;
@@ -97,15 +92,30 @@ impl Context {
 
     /// Hands all that is queued to the driver, and gives what to wait for.
     pub fn flush(&self) -> Result<wgpu::SubmissionIndex> {
-        let mut batch = lock(&self.batch);
-        batch.submitted.clone().map_or_else(|| self.submit(&mut batch), Ok)
+        self.flush_with([]).map(|(submission, _)| submission)
     }
 
+    /// The same with some last commands. It also gives the passes that the receipt will then show.
+    pub fn flush_with(
+        &self,
+        last: impl IntoIterator<Item = Command>,
+    ) -> Result<(wgpu::SubmissionIndex, u32)> {
+        let mut batch = lock(&self.batch);
+        let earlier = batch.commands.len();
+        batch.commands.extend(last);
+        let known = batch.submitted.back().filter(|_| batch.commands.is_empty()).cloned();
+        let outcome = known.map_or_else(|| self.submit(&mut batch), Ok);
+        batch.commands.truncate(earlier);
+        Ok((outcome?, batch.passes))
+    }
+
+    /// If memory runs out, the batch stays as it is.
     fn submit(&self, batch: &mut Batch) -> Result<wgpu::SubmissionIndex> {
         self.check()?;
-        let commands = std::mem::take(&mut batch.commands);
-        let mut groups = self.bind_groups(&commands, &mut batch.arguments).into_iter();
         let mut encoder = self.device.create_command_encoder(&Default::default());
+        let mut groups =
+            self.bind_groups(&batch.commands, &mut batch.arguments, &mut encoder)?.into_iter();
+        let commands = std::mem::take(&mut batch.commands);
         let is_launch = |command: &Command| matches!(command, Command::Launch { .. });
         for run in commands.chunk_by(|a, b| is_launch(a) && is_launch(b)) {
             match &run[0] {
@@ -122,12 +132,20 @@ impl Context {
                         pass.set_bind_group(0, &group, &[]);
                         pass.dispatch_workgroups(*blocks, 1, 1);
                     }
+                    if let Some(receipt) = &self.receipt {
+                        receipt.count(&mut pass);
+                        batch.passes = batch.passes.wrapping_add(1);
+                    }
                 }
             }
         }
         let submission = self.queue.submit([encoder.finish()]);
         let submission = submission.ok_or_else(|| self.fail("it has refused a batch of work"))?;
-        (batch.blocks, batch.submitted) = (0, Some(submission.clone()));
+        batch.blocks = 0;
+        batch.submitted.push_back(submission.clone());
+        if batch.submitted.len() > MOST_SUBMISSIONS {
+            batch.submitted.pop_front().map_or(Ok(()), |oldest| self.wait_for(oldest))?;
+        }
         self.check().map(|()| submission)
     }
 
@@ -136,7 +154,8 @@ impl Context {
         &self,
         commands: &[Command],
         uniform: &mut Option<wgpu::Buffer>,
-    ) -> Vec<wgpu::BindGroup> {
+        encoder: &mut wgpu::CommandEncoder,
+    ) -> Result<Vec<wgpu::BindGroup>> {
         let (mut bytes, mut launches) = (Vec::new(), Vec::new());
         for command in commands {
             if let Command::Launch { pipeline, bindings, arguments, .. } = command {
@@ -151,20 +170,15 @@ impl Context {
             }
         }
         if launches.is_empty() {
-            return Vec::new();
+            return Ok(Vec::new());
         }
-        uniform.take_if(|buffer| buffer.size() < bytes.len() as u64);
-        let buffer = &*uniform.get_or_insert_with(|| {
-            let size = bytes.len().max(1 << 16).next_power_of_two() as u64;
-            let usage = wgpu::BufferUsages::UNIFORM | wgpu::BufferUsages::COPY_DST;
-            self.device.create_buffer(&wgpu::BufferDescriptor {
-                label: None,
-                size,
-                usage,
-                mapped_at_creation: false,
-            })
-        });
-        self.queue.write_buffer(buffer, 0, &bytes);
+        let usage = wgpu::BufferUsages::UNIFORM | wgpu::BufferUsages::COPY_DST;
+        let buffer = match uniform.take().filter(|buffer| buffer.size() >= bytes.len() as u64) {
+            Some(buffer) => buffer,
+            None => self.create(bytes.len().max(1 << 16).next_power_of_two(), usage)?,
+        };
+        let buffer = &*uniform.insert(buffer);
+        encoder.copy_buffer_to_buffer(&self.staged(&bytes)?, 0, buffer, 0, bytes.len() as u64);
         let group =
             |(pipeline, bindings, offset, size): (&Arc<Pipeline>, &Vec<wgpu::Buffer>, _, _)| {
                 let arguments = wgpu::BufferBinding { buffer, offset, size: NonZeroU64::new(size) };
@@ -182,6 +196,6 @@ impl Context {
                     entries: &entries,
                 })
             };
-        launches.into_iter().map(group).collect()
+        Ok(launches.into_iter().map(group).collect())
     }
 }

@@ -164,7 +164,7 @@ impl Wgpu {
         buffers: &[Buffer],
         most_scratch: usize,
     ) -> Launches {
-        let Limits { page, bindings } = self.context.limits;
+        let Limits { page, bindings, .. } = self.context.limits;
         let room = page.saturating_mul(bindings.div_ceil(4));
         Launches::in_language(Language::Wgsl, kernel, buffers, most_scratch.min(room))
     }

@@ -53,9 +53,8 @@ impl Staging for HostBytes {
     fn fetch(&mut self, source: &dyn DeviceMemory, offset: usize, bytes: usize) -> Result<()> {
         let source = WgpuMemory::of(source);
         self.bytes()?;
-        self.coming =
-            source.pages.fetches(source.addresses(offset, bytes)).collect::<Result<_>>()?;
-        Ok(())
+        let mut fetches = source.pages.fetches(source.addresses(offset, bytes));
+        fetches.try_for_each(|download| download.map(|it| self.coming.push(it)))
     }
 
     unsafe fn part(&self, _: usize, len: usize) -> Box<dyn Staging> {

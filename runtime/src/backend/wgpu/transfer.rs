@@ -3,6 +3,7 @@
 use super::memory::Pages;
 use super::pool::READBACK;
 use super::queue::Command;
+use super::receipt::Receipt;
 use super::record::Recording;
 use super::{Context, Wgpu};
 use crate::Result;
@@ -22,6 +23,8 @@ pub struct Download {
     buffer: wgpu::Buffer,
     /// Where they will be in it.
     bytes: Range<usize>,
+    /// What the receipt after them must show, if there is one.
+    passes: u32,
     submission: wgpu::SubmissionIndex,
     mapped: Receiver<std::result::Result<(), wgpu::BufferAsyncError>>,
 }
@@ -31,22 +34,29 @@ impl Context {
     pub fn fetch(&self, source: &wgpu::Buffer, range: Range<usize>) -> Result<Download> {
         let start = range.start / WORD * WORD;
         let bytes = range.end.next_multiple_of(WORD) - start;
-        let buffer = self.buffer(bytes, READBACK)?;
-        self.push([Command::Copy {
-            source: (source.clone(), start),
-            target: (buffer.clone(), 0),
-            bytes,
-        }])?;
-        let (submission, (sender, mapped)) = (self.flush()?, channel());
-        buffer.map_async(wgpu::MapMode::Read, ..bytes as u64, move |outcome| {
-            _ = sender.send(outcome)
-        });
-        Ok(Download { buffer, bytes: range.start - start..range.end - start, submission, mapped })
+        let size = bytes + self.receipt.as_ref().map_or(0, |_| Receipt::BYTES);
+        let buffer = self.buffer(size, READBACK)?;
+        let copy =
+            Command::Copy { source: (source.clone(), start), target: (buffer.clone(), 0), bytes };
+        let receipt = self.receipt.iter().flat_map(|receipt| receipt.copy_to(&buffer, bytes));
+        let (submission, passes) = self
+            .flush_with([copy].into_iter().chain(receipt))
+            .inspect_err(|_| self.pool.give_back(buffer.clone()))?;
+        let (sender, mapped) = channel();
+        buffer
+            .map_async(wgpu::MapMode::Read, ..size as u64, move |outcome| _ = sender.send(outcome));
+        Ok(Download {
+            buffer,
+            bytes: range.start - start..range.end - start,
+            passes,
+            submission,
+            mapped,
+        })
     }
 
     /// Waits for a download, and hands its bytes to `read`.
     pub fn receive<T>(&self, download: Download, read: impl FnOnce(&[u8]) -> T) -> Result<T> {
-        let Download { buffer, bytes, submission, mapped } = download;
+        let Download { buffer, bytes, passes, submission, mapped } = download;
         // Another thread's wait may be the one that finishes it.
         let outcome = loop {
             self.wait_for(submission.clone())?;
@@ -56,8 +66,16 @@ impl Context {
             }
         };
         outcome.map_err(|why| self.fail(why))?.map_err(|why| self.fail(why))?;
-        let words = bytes.end.next_multiple_of(WORD) as u64;
-        let value = read(&buffer.get_mapped_range(..words).map_err(|why| self.fail(why))?[bytes]);
+        let words = bytes.end.next_multiple_of(WORD);
+        let size = words + self.receipt.as_ref().map_or(0, |_| Receipt::BYTES);
+        let view = buffer.get_mapped_range(..size as u64).map_err(|why| self.fail(why))?;
+        if self.receipt.is_some() && view[words..] != passes.to_le_bytes() {
+            return Err(
+                self.fail("it has aborted some work, for taking too long or for lack of memory")
+            );
+        }
+        let value = read(&view[bytes]);
+        drop(view);
         buffer.unmap();
         self.pool.give_back(buffer);
         Ok(value)
@@ -110,10 +128,10 @@ impl Pages {
     pub fn download(&self, from: usize, mut target: &mut [MaybeUninit<u8>]) -> Result<()> {
         let mut fetches = self.fetches(from..from + target.len());
         let mut coming = fetches.next();
-        while let Some(download) = coming {
+        while let Some(download) = coming.transpose()? {
             // One piece crosses the bus while the one before it is copied out.
             coming = fetches.next();
-            self.gpu.context.receive(download?, |bytes| {
+            self.gpu.context.receive(download, |bytes| {
                 let piece = target.split_off_mut(..bytes.len()).expect("the pieces cover it");
                 // SAFETY: the two have one length, and a `u8` is a valid `MaybeUninit<u8>`.
                 unsafe {

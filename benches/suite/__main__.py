@@ -10,12 +10,13 @@ import tempfile
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from . import builds, cliffs, gpu, markdown, products, tools, workloads
+from . import builds, cliffs, gpu, markdown, models, products, tools, workloads
 from .catalogue import CASES, CONTENDERS
 
 PARTS = {
     "workloads": workloads.run,
     "products": products.run,
+    "models": models.run,
     "calls": cliffs.calls,
     "cliffs": cliffs.run,
     "growth": cliffs.growth,

@@ -65,6 +65,11 @@ impl Deref for Arguments {
 }
 
 impl Instruction {
+    /// Whether it is an input or a conversion.
+    pub fn only_converts(&self) -> bool {
+        matches!(self, Self::Input(..) | Self::Convert(..))
+    }
+
     /// The type of its result.
     pub const fn ty(&self) -> TypeId {
         let (Self::Input(.., ty) | Self::Literal(_, ty) | Self::Op(.., ty) | Self::Convert(.., ty)) =

@@ -1,5 +1,6 @@
 //! Embeds sentences, and prints how alike they are.
 
+#[path = "../../hub.rs"]
 mod hub;
 
 use std::path::{Path, PathBuf};

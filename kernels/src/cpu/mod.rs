@@ -24,8 +24,8 @@ mod tiles;
 pub use execute::{Memo, Prepared, interleaved, run};
 pub use lane::{Lane, Stored, cast, convert, convert_gradient};
 pub use loops::{
-    Folding, Greatest, Least, Loop, Loops, Point, Results, ScalarBody, Terms, Total, Track,
-    Unfolded,
+    Converted, Folding, Greatest, Least, Loop, Loops, Point, Results, ScalarBody, Terms, Total,
+    Track, Unfolded,
 };
 #[cfg(feature = "wgsl")]
 pub(crate) use maths::Coefficients;

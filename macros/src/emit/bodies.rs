@@ -22,7 +22,9 @@ pub fn loops(body: &Body, gradient: Option<&str>, generics: &mut Generics<'_>) -
     }
     let value = expression(body, generics, input);
     let lane = generics.lane(result.ty());
-    if gradient.is_none() {
+    if gradient.is_none() && body.iter().all(Instruction::only_converts) {
+        return format!("joint::<(Body<{lane},{value}>,()),Converted>(true)");
+    } else if gradient.is_none() {
         return format!("loops::<{lane},{value}>()");
     }
     let has_polynomial = body.iter().any(|instruction| {

@@ -111,6 +111,13 @@ impl Proposer<'_> {
         own == indices || (own != 0 && (own == LEADING) != (indices == LEADING))
     }
 
+    /// Whether it only converts elements, which a fold does again sooner than it could load the results.
+    fn is_conversion(&self, value: ValueId) -> bool {
+        let body = self.member(value).map(|(body, _)| &self.fused.bodies[body]);
+        self.indices(value) != 0
+            && body.is_some_and(|body| body.iter().all(Instruction::only_converts))
+    }
+
     fn is_edge_test(&self, value: ValueId) -> bool {
         self.fused.edge_tests.contains(&self.nodes[value])
     }
@@ -203,7 +210,8 @@ impl Proposer<'_> {
             if let Some((_, inputs)) = self.member(value)
                 && (is_root
                     || (is_private
-                        && self.may_vary_alike(value, indices)
+                        && (self.may_vary_alike(value, indices)
+                            || merge.is_some() && self.is_conversion(value))
                         && !self.is_edge_test(value)))
             {
                 members.push(value);

@@ -7,7 +7,7 @@ use super::kinds::Kind;
 use crate::operand::{Plain, Strong};
 use std::marker::PhantomData;
 use tensor_fn_kernels::cpu::{self, Folding, Lane, Loops, Point, Results, ScalarBody, Stored};
-pub use tensor_fn_kernels::cpu::{Greatest, Least, Total, Unfolded};
+pub use tensor_fn_kernels::cpu::{Converted, Greatest, Least, Total, Unfolded};
 
 /// An element-wise expression.
 pub trait Expr {

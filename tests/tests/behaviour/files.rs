@@ -1,5 +1,6 @@
 //! Files as NumPy, PyTorch and safetensors save them, which `data/files.py` writes, and bad ones.
 
+mod mutated;
 mod unusual;
 
 use std::fs;

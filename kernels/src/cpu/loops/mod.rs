@@ -6,7 +6,9 @@ mod run;
 
 pub(super) use point::Cursor;
 pub use point::{Point, Terms, Track};
-pub use results::{Folding, Greatest, Least, Results, ScalarBody, Total, Unfolded, lanes};
+pub use results::{
+    Converted, Folding, Greatest, Least, Results, ScalarBody, Total, Unfolded, lanes,
+};
 pub(super) use run::{ABREAST, by_vectors, one_by_one};
 
 use super::simd::{BASELINE_HAS_FMA, Level, at_level};

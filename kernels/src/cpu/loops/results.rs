@@ -27,6 +27,8 @@ pub trait ScalarBody {
 pub trait Folding {
     /// Whether it has terms at all.
     const FOLDS: bool = true;
+    /// Whether a vector of results waits in memory for its store.
+    const SPILLS: bool = false;
 
     /// The result of no terms.
     fn start<L: Lane>() -> L;
@@ -66,6 +68,25 @@ foldings! {
     Greatest: true, f32::NEG_INFINITY, 0.0, max;
     /// A minimum.
     Least: true, f32::INFINITY, 1.0, min;
+}
+
+/// As [`Unfolded`], for a body that only converts. If its results waited in registers, LLVM would
+/// convert them a second time, one by one.
+pub struct Converted;
+
+impl Folding for Converted {
+    const FOLDS: bool = false;
+    const SPILLS: bool = true;
+
+    #[inline(always)]
+    fn start<L: Lane>() -> L {
+        Unfolded::start()
+    }
+
+    #[inline(always)]
+    fn merge<L: Lane>(total: L, term: L) -> L {
+        Unfolded::merge(total, term)
+    }
 }
 
 /// Bodies over the same inputs, as a list: `(A, (B, ()))`.

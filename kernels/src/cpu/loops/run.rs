@@ -135,6 +135,9 @@ unsafe fn run_rows<R: Results, F: Folding, const FMA: bool>(
     unsafe {
         vectors!(held);
         vectors!(fresh);
+        if const { F::SPILLS } {
+            black_box(held);
+        }
         while row < rows {
             let to = R::along(tracks, row);
             let (mut before, mut at, mut step) = (0, 0, lanes);

@@ -123,7 +123,7 @@ pub(super) struct BodyCall {
     /// A streamed store of the one result, which follows each slice.
     pub drain: Option<PlaneCall>,
     /// The places of the inputs whose later rows are prefetched.
-    pub gapped: SmallVec<[usize; 2]>,
+    pub prefetched: SmallVec<[usize; 2]>,
     /// Innermost first, with a step in bytes for each register.
     pub outer: Vec<(Count, SmallVec<[i64; 6]>)>,
 }

@@ -231,7 +231,11 @@ impl Builder<'_> {
             in_block: if copies > 1 { in_block } else { Vec::new() },
             pace: Pace::default(),
             drain: None,
-            gapped: rows.map_or(SmallVec::new(), |it| self.gapped(&blocks, run_axes, it.innermost)),
+            prefetched: match (rows, fold) {
+                (None, _) => SmallVec::new(),
+                (Some(rows), Fold::Across { .. }) => self.narrow(&blocks, run_axes | rows.axes),
+                (Some(rows), _) => self.gapped(&blocks, run_axes, rows.innermost),
+            },
             outer: spans.iter().map(|span| (span.count, strides(span.innermost))).collect(),
         };
 

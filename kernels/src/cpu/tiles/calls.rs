@@ -8,11 +8,19 @@ use smallvec::SmallVec;
 
 /// How far ahead a loop's rows are prefetched.
 const ROWS_AHEAD: i64 = 3;
+/// So many elements of a fold's rows share a burst of prefetches.
+const ELEMENTS_TOGETHER: usize = 2048;
+const BURSTS_AHEAD: usize = 4;
 
 /// Moves tracks along a row.
 #[inline(always)]
 fn advance(tracks: &mut [Track], elements: i64) {
     tracks.iter_mut().for_each(|track| track.address += track.column * elements);
+}
+
+#[inline(always)]
+fn move_down(tracks: &mut [Track], rows: i64) {
+    tracks.iter_mut().for_each(|track| track.address += track.row * rows);
 }
 
 /// A word whose first bytes are an element of this size.
@@ -78,7 +86,11 @@ impl MachineState {
         unsafe {
             let terms = call.fold.terms(len, &self.extents);
             if let Fold::Across { lanes, has_rest } = call.fold {
-                (call.function)(&self.tracks, lanes, rows, terms);
+                if call.prefetched.is_empty() {
+                    (call.function)(&self.tracks, lanes, rows, terms);
+                } else {
+                    self.fold_rows_ahead(call, lanes, len, rows, terms);
+                }
                 if has_rest {
                     self.fold_rest(call, lanes, len, rows);
                 }
@@ -86,7 +98,7 @@ impl MachineState {
                 self.call_blocks(call, len, rows, terms);
             } else if let Some(store) = &call.drain {
                 self.call_and_drain(call, len, rows, store);
-            } else if call.pace.lines == 0 && call.gapped.is_empty() {
+            } else if call.pace.lines == 0 && call.prefetched.is_empty() {
                 (call.function)(&self.tracks, len, rows, terms);
             } else {
                 self.call_paced(call, len, rows, terms);
@@ -113,6 +125,34 @@ impl MachineState {
                 shift(&mut self.tracks, -1);
             }
         }
+    }
+
+    /// Folds across a few rows at a time, and first asks for later ones.
+    #[inline(never)]
+    unsafe fn fold_rows_ahead(
+        &mut self,
+        call: &BodyCall,
+        lanes: usize,
+        len: usize,
+        rows: usize,
+        terms: Terms,
+    ) {
+        let together = (ELEMENTS_TOGETHER / len).max(1);
+        for first in (0..rows).step_by(together) {
+            let rows = together.min(rows - first);
+            for track in call.prefetched.iter().map(|&at| &self.tracks[at]) {
+                for row in BURSTS_AHEAD * together..BURSTS_AHEAD * together + rows {
+                    stream::prefetch(
+                        pointer(track.address + track.row * row as i64),
+                        len * track.column as usize,
+                    );
+                }
+            }
+            // SAFETY: passed on, and these rows are among them.
+            unsafe { (call.function)(&self.tracks, lanes, rows, terms) };
+            move_down(&mut self.tracks, rows as i64);
+        }
+        move_down(&mut self.tracks, -(rows as i64));
     }
 
     /// Fills the second half of each result with the terms that the first has left out.
@@ -172,13 +212,10 @@ impl MachineState {
     #[inline(never)]
     unsafe fn call_paced(&mut self, call: &BodyCall, len: usize, rows: usize, terms: Terms) {
         let slice = if call.pace.lines > 0 { call.pace.slice } else { len };
-        let together = if call.gapped.is_empty() { (slice / len).max(1) } else { 1 };
-        let move_down = |tracks: &mut [Track], rows: i64| {
-            tracks.iter_mut().for_each(|track| track.address += track.row * rows);
-        };
+        let together = if call.prefetched.is_empty() { (slice / len).max(1) } else { 1 };
         for first in (0..rows).step_by(together) {
             let rows = together.min(rows - first);
-            for track in call.gapped.iter().map(|&at| &self.tracks[at]) {
+            for track in call.prefetched.iter().map(|&at| &self.tracks[at]) {
                 let later = pointer(track.address + track.row * ROWS_AHEAD);
                 stream::prefetch(later, len * track.column as usize);
             }

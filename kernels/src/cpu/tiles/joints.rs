@@ -16,7 +16,8 @@ const MOST_TRIES: usize = 256;
 pub(super) struct Match {
     pub joint: &'static Joint,
     pub function: Loop,
-    /// All of them, which vary along the same axes. Only the results have other users.
+    /// All of them. Only the results have other users, and only a fold's other members may vary along
+    /// fewer axes.
     pub members: SmallVec<[NodeId; 4]>,
     pub results: SmallVec<[NodeId; 4]>,
     pub inputs: SmallVec<[Input; 4]>,
@@ -107,8 +108,13 @@ impl Search<'_> {
         let wanted = Function::of(self.program, self.instance, *body)?;
         // The planner leaves out a body that changes nothing.
         if let Some(input) = wanted.as_copy() {
-            let Feed::Member(from) = feeds[input] else { return None };
-            return self.bind(binding, from, id);
+            return match feeds[input] {
+                Feed::Member(from) => self.bind(binding, from, id),
+                Feed::Input(place) => {
+                    let input = Input { node: id, uniform: false };
+                    (*binding.inputs[place].get_or_insert(input) == input).then_some(())
+                }
+            };
         }
         let NodeKind::Apply(function, inputs) = &self.nest.nodes[id].kind else { return None };
         (*function == wanted).then_some(())?;
@@ -126,11 +132,17 @@ impl Search<'_> {
             binding.members.iter().copied().collect::<Option<_>>()?;
         let results: SmallVec<[_; 4]> = self.joint.results.iter().map(|&at| members[at]).collect();
         let inputs: SmallVec<[Input; 4]> = binding.inputs.iter().copied().collect::<Option<_>>()?;
+        members.retain(|id| inputs.iter().all(|input| input.node != *id));
         members.sort_unstable();
         members.dedup();
         let axes = nodes[results[0]].axes;
-        let is_repeated = |at: usize| results[..at].contains(&results[at]);
-        if members.iter().any(|&id| nodes[id].axes != axes) || (0..results.len()).any(is_repeated) {
+        let is_misfit = |at: usize| {
+            let id = results[at];
+            results[..at].contains(&id) || !members.contains(&id) || nodes[id].axes != axes
+        };
+        let repeats_work =
+            self.joint.merge.is_none() && members.iter().any(|&id| nodes[id].axes != axes);
+        if repeats_work || (0..results.len()).any(is_misfit) {
             return None;
         }
 

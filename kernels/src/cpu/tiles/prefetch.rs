@@ -16,6 +16,8 @@ use smallvec::SmallVec;
 const FAR_BYTES: usize = if cfg!(test) { 2 << 10 } else { 4 << 20 };
 /// A larger part of an operand would leave the cache before its tile comes.
 const MOST_BYTES: usize = 32 << 10;
+/// A tile's narrow input of this size is seldom scratch.
+const LARGE_NARROW_BYTES: usize = 8 << 10;
 /// A strided block is fetched with its gaps if it has one element in so many.
 const DENSE: usize = 4;
 /// About as many lines as a core can have on their way.
@@ -193,6 +195,16 @@ impl Builder<'_> {
             *pace = Pace { slice, lines: (share / len.div_ceil(slice) as Cycles).ceil() as usize };
         }
         actions.insert(0, Action::StartPrefetch(aheads));
+    }
+
+    /// The large inputs of a call over these axes that are narrower than its result. A line of one
+    /// takes so many instructions that the processor would not see the next ones coming.
+    pub fn narrow(&self, blocks: &[Block], axes: AxisSet) -> SmallVec<[usize; 2]> {
+        let is_narrow = |block: &Block| {
+            block.size < blocks[0].size
+                && self.points(block.axes() & axes) * block.size >= LARGE_NARROW_BYTES
+        };
+        (0..blocks.len()).filter(|&at| is_narrow(&blocks[at])).collect()
     }
 
     /// The far inputs of a body that have a gap after each run, which is a step along `next`.

@@ -206,3 +206,25 @@ fn a_product_may_be_its_own_transpose_or_that_of_another() {
         assert_close(&c.to_vec(), each([side; 2], |at| dot(&left, &right, at)), 1e-10);
     }
 }
+
+#[test]
+fn a_few_rows_by_weights_that_are_converted() {
+    fn check<W: Element>(weight: impl Fn(i8) -> W) {
+        let whole = |at: usize| ((at * 7919 % 255) as i32 - 127) as i8;
+        for [rows, depth, columns] in [[1, 700, 45], [2, 3000, 9], [3, 20, 33]] {
+            let x = noise::<f32>(&[rows, depth], 1);
+            let (w, terms) =
+                (on(Tensor::from_fn([columns, depth], |at| weight(whole(at)))), wide(&x));
+            let want = each([rows, columns], |[i, j]| {
+                (0..depth).map(|k| terms[i * depth + k] * f64::from(whole(j * depth + k))).sum()
+            });
+            for w in [w.t().contiguous().t(), w] {
+                tensor_fn!(y[i, j] = sum(|k| x[i, k] * w[j, k] as f32));
+                assert_close(&wide(&y), want.iter().copied(), 1e-3);
+            }
+        }
+    }
+    check(|it| it);
+    check(f32::from);
+    check(|it| bf16::from_f32(it.into()));
+}

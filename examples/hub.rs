@@ -1,4 +1,4 @@
-//! Finds a model's files: in a folder, or on the Hugging Face Hub.
+//! Finds a model's files: in a folder, or on the Hugging Face Hub. The three models share it.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -15,7 +15,7 @@ pub fn fetch(model: &str, file: &str) -> Result<PathBuf> {
         return Err(format!("`{model}` is neither a folder nor a name like `owner/model`").into());
     }
     let cache = dirs::cache_dir().ok_or("there is no cache folder; give the model as a folder")?;
-    let folder = cache.join("tensor-fn-minilm").join(model);
+    let folder = cache.join("tensor-fn-models").join(model);
     let path = folder.join(file);
     if !path.exists() {
         let hub = std::env::var("HF_ENDPOINT").unwrap_or("https://huggingface.co".into());

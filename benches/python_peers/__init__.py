@@ -1,1 +1,1 @@
-"""The workloads in the Python peers, each written as an expert would."""
+"""The workloads in the Python peers, each in the way that is fastest for it."""

@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from . import builds, cliffs, gpu, markdown, models, products, tools, workloads
+from . import builds, burn, cliffs, gpu, markdown, models, products, tools, workloads
 from .catalogue import CASES, CONTENDERS
 
 PARTS = {
@@ -23,8 +23,9 @@ PARTS = {
     "library-build": builds.library,
     "formula-build": builds.formulas,
     "gpu": gpu.run,
+    "burn": burn.run,
 }
-DEFAULT_PARTS = [part for part in PARTS if part != "gpu"]
+DEFAULT_PARTS = [part for part in PARTS if part not in ("gpu", "burn")]
 PAGE = tools.ROOT / "docs" / "performance.md"
 
 
@@ -51,7 +52,7 @@ def parse() -> argparse.Namespace:
         nargs="?",
         type=some_of(PARTS),
         default=DEFAULT_PARTS,
-        help=f"some of {','.join(PARTS)} (default: all but gpu)",
+        help=f"some of {','.join(PARTS)} (default: all but gpu and burn)",
     )
     for option, known in (("--peers", CONTENDERS), ("--workloads", CASES)):
         parser.add_argument(

@@ -50,6 +50,14 @@ def measure(
             tools.log(f"run {run + 1} of {runs}, {setup}: {contender} took {took:.0f} s")
 
 
+def best_times(command: tools.Command, settings: dict[str, str]) -> dict[str, float]:
+    """The seconds of each workload that a contender prints, in its fastest variant."""
+    best: dict[str, float] = {}
+    for row in tools.json_lines(tools.run(command, settings)):
+        best[row["workload"]] = min(row["seconds"], best.get(row["workload"], row["seconds"]))
+    return best
+
+
 def takes_part(contender: str, setup: str) -> bool:
     return contender == OURS or setup == DEFAULT or (setup == TUNED and contender != ROOFLINE)
 

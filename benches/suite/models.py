@@ -19,12 +19,6 @@ CASES = {
 }
 
 
-def best_times(command: tools.Command, settings: dict[str, str]) -> dict[str, float]:
-    rows = tools.json_lines(tools.run(command, settings))
-    slowest_first = sorted(rows, key=lambda row: -row["seconds"])
-    return {row["workload"]: row["seconds"] for row in slowest_first}
-
-
 def run(options: Namespace, scratch: Path) -> dict[str, str]:
     peer: tools.Command = [tools.python(), "-m", "python_peers.models"]
     ours = [tools.binary("bench-ours", "models"), "--json", "--seconds", "1", "--data", scratch]
@@ -32,7 +26,7 @@ def run(options: Namespace, scratch: Path) -> dict[str, str]:
     settings = measure.environment(DEFAULT, scratch)
     tools.run([*peer, "save", scratch], settings)
     runs = [
-        (best_times(ours, settings), best_times([*peer, "time"], settings))
+        (measure.best_times(ours, settings), measure.best_times([*peer, "time"], settings))
         for _ in range(options.runs)
     ]
     rows = []

@@ -99,7 +99,7 @@ impl DType {
 #[doc(hidden)]
 impl DType {
     /// The dtype of the Rust type with this name.
-    pub fn from_name(name: &str) -> Option<Self> {
+    pub fn of_rust_name(name: &str) -> Option<Self> {
         match name {
             "isize" => Some(Self::I64),
             "usize" => Some(Self::U64),
@@ -125,7 +125,7 @@ impl DType {
 
     /// The unsigned integer of the same size, as which elements are moved unchanged.
     #[doc(hidden)]
-    pub const fn bits(self) -> Self {
+    pub const fn of_raw_bits(self) -> Self {
         [Self::U8, Self::U16, Self::U32, Self::U64][self.size().ilog2() as usize]
     }
 

@@ -1,4 +1,4 @@
-//! Tensor formulas, checked at compile time and fused into SIMD and CUDA kernels with gradients.
+//! Tensor formulas, checked at compile time and fused into SIMD and GPU kernels with gradients.
 //!
 //! # Formulas
 //!
@@ -74,6 +74,8 @@
 //! build. `ndarray` makes ndarray's arrays operands, and `cudarc` cudarc's buffers. `progress` adds
 //! a progress bar, and `mpi` the module `cluster`, which runs formulas on several machines. `wgpu`
 //! adds every GPU that Vulkan, Metal or DirectX 12 drives: see [`Device::wgpu`].
+//! `cudarc` and `mpi` show the types of cudarc 0.19 and mpi 0.8. Later versions of those will get
+//! features of their own.
 
 #[macro_use]
 mod example;
@@ -115,7 +117,7 @@ pub use exec::Executor;
 pub use explain::{KernelReport, Report, explain};
 pub use half::{bf16, f16};
 pub use io::npy_file::NpyFile;
-pub use methods::{OperandFor, Ordered};
+pub use methods::{OperandFor, TensorMethods};
 pub use sequence::seed;
 pub use shape::{
     AnyShape, Axis, AxisOf, Broadcast, BroadcastTo, Const, Dim, Dyn, IntoShape, MatMul, NewAxisOf,

@@ -30,7 +30,8 @@ fn work_that_the_driver_has_dropped_is_an_error() -> crate::Result<()> {
     assert_eq!(try_tensor_fn!(x + x)?.to_vec(), [2, 4, 6]);
     let dropped = try_tensor_fn!(x + x)?;
     gpu.forget_passes()?;
-    let error = dropped.to(&Cpu).unwrap_err();
+    let error = gpu.synchronize().unwrap_err();
+    assert!(dropped.to(&Cpu).is_err());
     assert_eq!(error.kind(), ErrorKind::Driver, "{error}");
     assert!(error.to_string().contains("aborted"), "{error}");
     Ok(())

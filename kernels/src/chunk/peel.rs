@@ -80,7 +80,7 @@ impl Planner {
         let mut rest = kernel.clone();
         let mut first = rest.store_ahead(nodes, &order, first_table);
         if let Some(stored) = copied {
-            first.nodes[first.sinks[0].value].dtype = stored.bits();
+            first.nodes[first.sinks[0].value].dtype = stored.of_raw_bits();
         }
         rest.prune();
         [first].into_iter().chain(rest.without_rows().unwrap_or(vec![rest])).collect()

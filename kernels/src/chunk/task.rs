@@ -153,7 +153,7 @@ pub(super) fn is_bare_gather(kernel: &Kernel) -> bool {
         && sink.scatter.is_none()
         && !has_lookup(&sink.place)
         && node.axes == kernel.axes
-        && node.dtype == node.dtype.bits()
+        && node.dtype == node.dtype.of_raw_bits()
         && kernel.passes().is_empty()
 }
 

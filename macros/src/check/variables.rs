@@ -200,7 +200,7 @@ impl<'a> Checker<'a> {
         let last = name.text.rsplit("::").next().unwrap_or_default();
         if let Some(ty) = names.ty(&name.text) {
             ty
-        } else if let Some(dtype) = DType::from_name(last) {
+        } else if let Some(dtype) = DType::of_rust_name(last) {
             self.graph.types.fixed(dtype)
         } else {
             self.obligations.named.entry(name.text.clone()).or_insert_with(|| name.tokens.clone());

@@ -66,7 +66,7 @@ impl<'a> Signature<'a> {
     fn dtype(&self, name: &TypeName) -> TokenStream {
         let (krate, tokens) = (self.krate, &name.tokens);
         // Without the prelude, `f16` would name Rust's unstable type.
-        let is_half = DType::from_name(&name.text).is_some_and(DType::is_half);
+        let is_half = DType::of_rust_name(&name.text).is_some_and(DType::is_half);
         if is_half { quote!(#krate::#tokens) } else { tokens.clone() }
     }
 

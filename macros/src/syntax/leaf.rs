@@ -13,7 +13,7 @@ pub fn number(literal: &Lit) -> Result<(Number, Option<DType>)> {
         Lit::Float(float) => (float.base10_digits(), float.suffix()),
         _ => bail!(span, "expected a number, found `{written}`"),
     };
-    let dtype = DType::from_name(suffix).filter(|&dtype| dtype != DType::Bool);
+    let dtype = DType::of_rust_name(suffix).filter(|&dtype| dtype != DType::Bool);
     let float = match (dtype, literal) {
         (None, _) if !suffix.is_empty() => None,
         (Some(DType::F32), _) => digits.parse::<f32>().ok().map(f64::from),

@@ -80,7 +80,9 @@ impl Device {
                 Self::cpu()
             })),
         };
-        or_panic(BEST.get_or_init(choose).clone())
+        // wgpu opens an adapter anew once it is lost.
+        let best = BEST.get_or_init(choose).clone();
+        or_panic(if best.as_ref().is_ok_and(Self::is_wgpu) { choose() } else { best })
     }
 
     fn named(name: &str) -> Result<Self> {
@@ -150,7 +152,7 @@ impl Device {
         std::mem::discriminant(&self.0)
     }
 
-    /// As [`best`](Self::best), but the processes of one machine take its GPUs in turn.
+    /// As [`best`](Self::best), but the processes of one machine take its CUDA GPUs in turn.
     #[cfg(feature = "mpi")]
     #[track_caller]
     pub(crate) fn best_for(process: usize) -> Self {

@@ -55,7 +55,7 @@ pub struct World {
 
 impl World {
     /// Starts MPI, and joins all the processes of the launcher. With no launcher, this process is
-    /// the only rank.
+    /// the only rank. It adds to the process's panic hook, to tell the other ranks a panic's message.
     ///
     /// # Errors
     /// If MPI has been started before, or the launcher belongs to another MPI library.
@@ -112,8 +112,8 @@ impl World {
         self.peers.size
     }
 
-    /// The device for this rank: the ranks of one machine take its GPUs in turn. With no GPU, or
-    /// if `TENSOR_FN_DEVICE` names one device, it is [`Device::best`].
+    /// The device for this rank: the ranks of one machine take its CUDA GPUs in turn. With none,
+    /// or if `TENSOR_FN_DEVICE` names anything but `cuda`, it is [`Device::best`], and panics as that does.
     #[track_caller]
     pub fn local_device(&self) -> Device {
         let device = Device::best_for(self.local_rank);

@@ -47,7 +47,7 @@ pub struct Executor {
 }
 
 impl Executor {
-    /// An executor for a device, whose budget follows the free memory.
+    /// An executor for a device, with the default budget. On CUDA that follows the free memory.
     #[doc = example!("assert_eq!(Executor::new(&Cpu).budget(), None);")]
     pub fn new(device: &impl Placement) -> Self {
         Self::over(&[device.device()])

@@ -13,7 +13,7 @@ mod softmax;
 mod spaced;
 
 pub use operand::OperandFor;
-pub use order::Ordered;
+pub use order::TensorMethods;
 
 use crate::backend::{Join, Site};
 use crate::shape::MAX_RANK;

@@ -12,11 +12,12 @@ use tensor_fn_kernels::Dims;
 /// More methods of a [`Tensor`], which dereferences to this: write `x.sort(0)`.
 ///
 /// They stand here so that a method of the same name, which your own trait gives to tensors, comes first.
+/// So a path such as `Tensor::sort` does not reach them.
 #[repr(transparent)]
-pub struct Ordered<T, S, D>(Tensor<T, S, D>);
+pub struct TensorMethods<T, S, D>(Tensor<T, S, D>);
 
 impl<T, S, D> Deref for Tensor<T, S, D> {
-    type Target = Ordered<T, S, D>;
+    type Target = TensorMethods<T, S, D>;
 
     fn deref(&self) -> &Self::Target {
         // SAFETY: it is a transparent wrapper of a tensor.
@@ -102,7 +103,7 @@ macro_rules! running {
     )*};
 }
 
-impl<T: Element, S: Shape, D: Placement> Ordered<T, S, D> {
+impl<T: Element, S: Shape, D: Placement> TensorMethods<T, S, D> {
     /// The elements along one axis in rising order, with NaN last.
     #[doc = example!("assert_eq!(tensor![[3, 1, 2], [9, 8, 7]].sort(1).to_vec(), [1, 2, 3, 7, 8, 9]);")]
     #[track_caller]

@@ -7,11 +7,9 @@ use crate::error::or_panic;
 use crate::io::Private;
 use crate::storage::Array;
 use crate::tensor::RawTensor;
-use crate::{Device, Float, Result, Tensor, try_tensor_fn};
+use crate::{DType, Device, Float, Result, Tensor, try_tensor_fn};
 use std::collections::HashSet;
 use std::sync::Arc;
-
-type Scalar = Tensor<f32, ()>;
 
 /// Scales the gradients by `limit / (norm + 1e-6)` if that is below 1, as PyTorch does. `norm` is the
 /// Euclidean norm of them all together, and is the result.
@@ -49,29 +47,22 @@ pub fn try_clip_grad_norm(
     }
 
     let device = parameters.first().map_or_else(Device::cpu, |it| it.raw(Private).device());
-    let mut total = Scalar::from_raw(Array::zeros(crate::DType::F32, &[], &device)?);
-    for gradient in leaves.iter().filter_map(|leaf| leaf.gradient().clone()) {
-        let own = with_float!(gradient.dtype, norm_of(gradient))?.to(&device)?;
-        // `hypot` would let an infinity hide a NaN.
-        try_tensor_fn!(
-            *total =
-                detach(if is_nan(own) || is_nan(total) { f32::NAN } else { hypot(total, own) })
-        )?;
-    }
-    let ratio =
-        try_tensor_fn!(detach(if total <= limit - 1e-6 { 1.0 } else { limit / (total + 1e-6) }))?;
-    // Reading it is free there, and saves a pass.
-    if ratio.raw.is_on_host() && ratio.item() == 1.0 {
-        return Ok(total);
-    }
+    let gradients = Vec::from_iter(leaves.iter().filter_map(|leaf| leaf.gradient().clone()));
+    let (total, ratio) = match gradients.iter().any(|it| it.dtype == DType::F64) {
+        true => norm_and_ratio::<f64>(gradients, limit, &device)?,
+        false => norm_and_ratio::<f32>(gradients, limit, &device)?,
+    };
+    let Some(ratio) = ratio else { return Ok(total) };
 
     let mut due = Vec::with_capacity(leaves.len());
     for leaf in &leaves {
-        let home = leaf.gradient().as_ref().map(Array::device);
-        due.extend(home.map(|home| ratio.to(&home).map(|ratio| (leaf, ratio))).transpose()?);
+        if let Some(gradient) = &*leaf.gradient() {
+            let own = ratio.clone().into_dtype(gradient.dtype.compute())?;
+            due.push((leaf, own.to_device(&gradient.device())?));
+        }
     }
     let scale_all = || {
-        due.iter().try_for_each(|(leaf, ratio)| {
+        due.into_iter().try_for_each(|(leaf, ratio)| {
             let mut place = leaf.gradient();
             // Taken out, so that it has no other owner and is scaled in place.
             let Some(mut gradient) = place.take().map(RawTensor::from) else { return Ok(()) };
@@ -84,12 +75,36 @@ pub fn try_clip_grad_norm(
     unsafe { together(scale_all) }.map(|()| total)
 }
 
-fn norm_of<T: Float, C: Float>(gradient: Array) -> Result<Scalar> {
-    let gradient = Tensor::<T>::from_raw(gradient);
-    try_tensor_fn!(detach(norm(gradient as C) as f32))
+/// Computes in `W`. The ratio is left out if it is known to be 1.
+fn norm_and_ratio<W: Float>(
+    gradients: Vec<Array>,
+    limit: f64,
+    device: &Device,
+) -> Result<(Tensor<f32, ()>, Option<Array>)> {
+    let mut total = Tensor::<W, ()>::from_raw(Array::zeros(W::DTYPE, &[], device)?);
+    for gradient in gradients {
+        let own = with_float!(gradient.dtype, norm_of(gradient))?.into_dtype(W::DTYPE)?;
+        let own = Tensor::<W, ()>::from_raw(own.to_device(device)?);
+        // `hypot` would let an infinity hide a NaN.
+        try_tensor_fn!(
+            *total = detach(if is_nan(own + total) { own + total } else { hypot(total, own) })
+        )?;
+    }
+    let (norm, ratio) = try_tensor_fn! {
+        let ratio = limit / (total + 1e-6);
+        (detach(total as f32), detach(if total + 1e-6 <= limit { 1.0 } else { ratio }))
+    }?;
+    // Reading it is free there, and saves a pass.
+    let is_one = device.is_host() && ratio.item() == W::from_f64(1.0);
+    Ok((norm, (!is_one).then_some(ratio.raw.array)))
 }
 
-fn scale<T: Float, C: Float>(gradient: &mut RawTensor, ratio: &Scalar) -> Result<()> {
-    let gradient = Tensor::<T>::from_raw_mut(gradient);
-    try_tensor_fn!(*gradient = detach(gradient as C * ratio as C) as T)
+fn norm_of<T: Float, C: Float>(gradient: Array) -> Result<Array> {
+    let gradient = Tensor::<T>::from_raw(gradient);
+    Ok(try_tensor_fn!(detach(norm(gradient as C)))?.raw.array)
+}
+
+fn scale<T: Float, C: Float>(gradient: &mut RawTensor, ratio: Array) -> Result<()> {
+    let (gradient, ratio) = (Tensor::<T>::from_raw_mut(gradient), Tensor::<C, ()>::from_raw(ratio));
+    try_tensor_fn!(*gradient = detach(gradient as C * ratio) as T)
 }

@@ -83,6 +83,8 @@ macro_rules! step_methods {
                             "(&all[0] * &all[1]).backward();",
                             concat!("tensor_fn::optim::", $name, "::new(0.5).step_all(&mut all);"),
                             "assert!((all[1].item() - 1.5).abs() < 1e-6);")]
+        /// # Panics
+        /// Where [`try_step`](Self::try_step) fails.
         #[track_caller]
         pub fn step_all<T: Float, S, D>(
             &mut self,

@@ -151,14 +151,14 @@ impl RawView<'_> {
             NewElements::SumOf(terms) => (*terms, true),
         };
         // Only a sum computes. The rest moves integers, so that no NaN loses its payload.
-        let dtype = if is_sum { self.dtype.compute() } else { self.dtype.bits() };
+        let dtype = if is_sum { self.dtype.compute() } else { self.dtype.of_raw_bits() };
         let others = sources.iter().copied().filter(|&source| !std::ptr::eq(source, self));
         let views = [self].into_iter().chain(others).zip(["target", "source", "term"]);
         let buffers = views.map(|(view, name)| {
             assert!(view.location.file().is_none() && view.device() == self.device());
             assert!(view.layout.shape == self.layout.shape);
             let (buffer, location) = view.clone().into_buffer(name);
-            let stored = if is_sum { buffer.dtype } else { buffer.dtype.bits() };
+            let stored = if is_sum { buffer.dtype } else { buffer.dtype.of_raw_bits() };
             assert!(stored.compute() == dtype);
             (Buffer { dtype: stored, ..buffer }, location)
         });

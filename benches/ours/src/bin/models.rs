@@ -20,10 +20,7 @@ const CASES: [&str; 7] = [
 const LR: f64 = 5e-5;
 
 fn main() -> ExitCode {
-    let only = std::env::var("BENCH_MODELS").unwrap_or_default();
-    let chosen =
-        CASES.into_iter().filter(|name| only.is_empty() || only.split(',').any(|it| it == *name));
-    bench_harness::main(|options| chosen.clone().try_for_each(|name| run(name, options)))
+    bench_harness::main(|options| CASES.iter().try_for_each(|name| run(name, options)))
 }
 
 fn run(name: &str, options: &Options) -> Result {

@@ -110,6 +110,8 @@ impl Search<'_> {
         if let Some(input) = wanted.as_copy() {
             return match feeds[input] {
                 Feed::Member(from) => self.bind(binding, from, id),
+                // The joint's loop may read that as a plain number.
+                Feed::Input(_) if self.nest.nodes[id].axes.is_empty() => None,
                 Feed::Input(place) => {
                     let input = Input { node: id, uniform: false };
                     (*binding.inputs[place].get_or_insert(input) == input).then_some(())

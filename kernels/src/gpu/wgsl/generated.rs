@@ -34,7 +34,7 @@ pub fn literal(number: Number, dtype: DType) -> String {
 /// The constant or the polynomial of this name, which ends in a dtype.
 pub fn definition(name: &str) -> Option<String> {
     let (fact, dtype) = name.rsplit_once('_')?;
-    let dtype = DType::from_name(&dtype.to_ascii_lowercase())?;
+    let dtype = DType::of_rust_name(&dtype.to_ascii_lowercase())?;
     let fraction = match dtype {
         DType::F16 => 10,
         DType::BF16 => 7,

@@ -104,6 +104,9 @@ impl Context {
     }
 
     pub fn synchronize(&self) -> Result<()> {
-        self.wait_for(self.flush()?)
+        match &self.receipt {
+            Some(receipt) => self.receive(self.fetch(&receipt.word, 0..Receipt::BYTES)?, |_| ()),
+            None => self.wait_for(self.flush()?),
+        }
     }
 }

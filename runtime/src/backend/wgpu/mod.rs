@@ -23,7 +23,8 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-/// A handle to a GPU that wgpu drives. Clones are cheap, and two handles to one adapter are equal.
+/// A handle to a GPU that wgpu drives. Clones are cheap, and two handles to one adapter are equal
+/// unless it was lost in between.
 ///
 /// Work on it is asynchronous until the host reads a result. Its float arithmetic is a little weaker
 /// than that of the other devices: see `docs/wgpu.md`.

@@ -37,7 +37,8 @@ impl Context {
         static TURN: std::sync::Mutex<()> = std::sync::Mutex::new(());
         let _turn = super::lock(&TURN);
         self.push(commands)?;
-        if self.take_word(word)? == 0 {
+        // The commands are under way, so a failure is no refusal any more.
+        if self.take_word(word).map_err(|why| self.fail(why))? == 0 {
             return Ok(());
         }
         let message = format!(
@@ -45,7 +46,7 @@ impl Context {
              targets are unspecified: use a newer driver",
             self.name
         );
-        Err(Error::new(ErrorKind::Device, message))
+        Err(Error::new(ErrorKind::Driver, message))
     }
 
     /// Reads a buffer's first word, and clears it.

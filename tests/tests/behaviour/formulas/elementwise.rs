@@ -164,3 +164,14 @@ fn plain_floats_may_change_from_call_to_call() {
         assert_eq!(tensor_fn!(mean(x + len)).item(), 1.5 + len);
     }
 }
+
+#[test]
+fn a_plain_number_that_is_also_stored_keeps_its_value() {
+    let (x, s) = (on(Tensor::<f32>::ones([1000])), 2.0f32);
+    tensor_fn! {
+        t = s as f32;
+        y = x * t;
+        z = sum(x * t);
+    }
+    assert_eq!((t.item(), y.to_vec(), z.item()), (2.0, vec![2.0; 1000], 2000.0));
+}

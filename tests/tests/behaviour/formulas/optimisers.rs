@@ -59,6 +59,10 @@ fn gradients_of_any_dtype_and_size_are_clipped_together() {
     let refused = try_clip_grad_norm(&mut [&mut b, &mut vector(&[1.0f32])], 1);
     assert_refused(refused, ErrorKind::Gradient, &["parameter 1", "with_grad"]);
     assert_eq!(wide(&b.grad().unwrap()), [12.0]);
+    let mut huge = vector(&[0.0f64]).with_grad();
+    huge.set_grad(vector(&[1e39]));
+    clip_grad_norm(&mut [&mut huge], 2);
+    assert_close(&huge.grad().unwrap().to_vec(), [2.0], 1e-14);
     a.set_grad(vector(&[f32::NAN, 1.0]));
     assert!(clip_grad_norm(&mut [&mut a, &mut b], 1).item().is_nan());
 }

@@ -2,7 +2,7 @@
 //!
 //! Each program runs at several sizes, layouts and magnitudes, on the test device and in chunks,
 //! forward and backward. `build.rs` tells how to pick other programs; `FUZZ_MOST=8` runs an even
-//! sample of at most 8.
+//! sample of at most 8. With `--nocapture`, `FUZZ_TRACE=1` names each trial as it starts.
 
 mod elements;
 mod tensors;
@@ -53,6 +53,9 @@ fn try_every_program(executor: Option<&Executor>) {
         for trial in trials(&program, seed, executor) {
             let (tried, compared) = &mut counts[usize::from(trial.is_wild())];
             *tried += 1;
+            if std::env::var_os("FUZZ_TRACE").is_some() {
+                eprintln!("program {seed}, {trial}");
+            }
             let outcome = std::panic::catch_unwind(|| trial.run(compiled));
             match outcome.unwrap_or_else(|_| Err("it panicked".into())) {
                 Ok(Outcome::Compared) => *compared += 1,

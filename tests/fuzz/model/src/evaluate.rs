@@ -73,7 +73,7 @@ impl Program {
         self.tensors[tensor].dims.iter().map(len).collect()
     }
 
-    /// About how many points the evaluator would visit.
+    /// About how many points the evaluator would visit, or the library if that is more.
     pub fn work(&self, sizes: [usize; SIZES]) -> f64 {
         let len = |tensor| {
             self.shape(tensor, sizes).iter().map(|&len| len.max(1) as f64).product::<f64>()
@@ -89,7 +89,13 @@ impl Program {
                     work += outer * points(around) * points(own)
                 }
                 Expr::Rank(_, _, own, _) => work += outer * points(around) * points(&[*own]),
-                Expr::Steps(steps) => work += outer * points(around) * points(&[steps.index]),
+                Expr::Steps(steps) => {
+                    // Under a range from data, a gradient computes each state again for each step.
+                    let mut ends = around.iter().flat_map(|index| index.range).flatten();
+                    let is_repeated = ends.any(|end| matches!(end, End::Lookup(..)));
+                    let steps = points(&[steps.index]).powi(1 + i32::from(is_repeated));
+                    work += outer * points(around) * steps
+                }
                 _ => work += (sizes.into_iter().max().unwrap_or(1) as f64).powi(2),
             });
         }

@@ -82,7 +82,8 @@ impl Builder<'_> {
     pub fn apply_joint(&mut self, id: NodeId, scope: ScopeId) -> Option<Block> {
         let is_its = |found: &&Match| found.joint.merge.is_none() && found.results.contains(&id);
         let found = self.joints.iter().find(is_its)?;
-        if found.members.iter().any(|&member| self.known(member, scope).is_some()) {
+        let is_known = |&member: &NodeId| self.known(member, scope).is_some();
+        if found.stateless.contains(&id) || found.members.iter().any(is_known) {
             return None;
         }
         let nodes = &self.nest.nodes;

@@ -20,6 +20,8 @@ pub(super) struct Match {
     /// fewer axes.
     pub members: SmallVec<[NodeId; 4]>,
     pub results: SmallVec<[NodeId; 4]>,
+    /// The results that lack a state which another reads. They may be needed outside its steps.
+    pub stateless: SmallVec<[NodeId; 4]>,
     pub inputs: SmallVec<[Input; 4]>,
     /// The axes that the results are reduced over, if the joint folds. They then have no other use.
     pub over: AxisSet,
@@ -57,6 +59,20 @@ fn waits_for_itself(nest: &Nest, new: &Match, found: &[Match]) -> bool {
         }
     }
     new.members.iter().any(|&id| is_needed[id])
+}
+
+fn stateless(nest: &Nest, results: &[NodeId]) -> SmallVec<[NodeId; 4]> {
+    let mut found = SmallVec::new();
+    for steps in nest.reductions().filter_map(|it| it.1.steps()) {
+        let lacks_state = |&id: &NodeId| {
+            let cone = nest.cone([id]);
+            !steps.state.iter().any(|carry| cone.contains(&carry.carried))
+        };
+        if !results.iter().all(lacks_state) {
+            found.extend(results.iter().copied().filter(lacks_state));
+        }
+    }
+    found
 }
 
 /// The node of each member and input, so far.
@@ -175,6 +191,7 @@ impl Search<'_> {
             && folds.iter().all(|fold| *fold == folds[0]);
         let over = folds.first().map_or(AxisSet::EMPTY, |fold| fold.0);
         let Self { joint, function, .. } = *self;
-        is_sound.then_some(Match { joint, function, members, results, inputs, over })
+        let stateless = is_sound.then(|| stateless(self.nest, &results))?;
+        Some(Match { joint, function, members, results, stateless, inputs, over })
     }
 }

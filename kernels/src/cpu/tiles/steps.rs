@@ -2,14 +2,15 @@
 //!
 //! What does not depend on the state is computed for a whole tile of steps, and laid out step by
 //! step. The rest runs once for each step, over the tile's lanes, and adds a row to a *history* of
-//! each component. A scan's value is that history.
+//! each component. A scan's value is that history. A component that only takes over another's value,
+//! as in a filter of second order, needs no work in a step: its history is the other's, one row earlier.
 
 use super::actions::{Action, Count, Fold, Register, Sweep};
 use super::builder::{Builder, ScopeId};
 use super::layout::{ACTION_COST, Block};
 use super::machine::MachineState;
 use crate::cpu::planes::fold::Folds;
-use crate::kernel::{Axis, AxisSet, NodeId, NodeKind, Reduce, Steps};
+use crate::kernel::{Axis, AxisSet, Carry, NodeId, NodeKind, Reduce, Steps};
 use crate::{DType, Merge};
 
 /// Runs actions for each point of a tile along an axis.
@@ -41,6 +42,14 @@ struct History {
     pitch: i64,
 }
 
+/// Where a history lies.
+enum Place {
+    /// In scratch of its own, after a row for each component that might follow it.
+    Own { followers: usize },
+    /// One row before the history at this register.
+    Behind(Register),
+}
+
 impl Builder<'_> {
     /// Computes a fold or a scan in `scope`, with the other components of its state.
     pub fn recur(&mut self, id: NodeId, steps: &Steps, scope: ScopeId) {
@@ -49,10 +58,14 @@ impl Builder<'_> {
         let (outer, is_scan) = (self.scope_of(lanes, scope), nest.nodes[id].axes.contains(axis));
         let starts: Vec<_> = steps.state.iter().map(|it| self.value(it.start, outer)).collect();
         let tile = if is_scan { scope } else { self.open(scope, reduce.over, None) };
-        let mut histories = Vec::new();
-        for (carry, start) in steps.state.iter().zip(&starts) {
+        let (mut histories, leaders) = (Vec::<History>::new(), self.leaders(steps));
+        for (at, (carry, start)) in steps.state.iter().zip(&starts).enumerate() {
             let own = nest.nodes[carry.carried].axes - reduce.over;
-            let history = self.history(own, axis, start.size, [outer, tile]);
+            let place = match leaders[at] {
+                Some(leader) => Place::Behind(histories[leader].before.register),
+                None => Place::Own { followers: leaders[at..].iter().flatten().count() },
+            };
+            let history = self.history(own, axis, start.size, [outer, tile], place);
             self.copy_lanes(&history.kept, start, outer);
             self.copy_lanes(
                 &Block { register: history.before.register, ..history.kept.clone() },
@@ -67,6 +80,13 @@ impl Builder<'_> {
                 (id, self.contiguous(&block, self.wide(lanes & shared).collect()))
             });
         let ahead: Vec<_> = ahead.collect();
+        let mut is_filled: Vec<_> = leaders.iter().map(Option::is_some).collect();
+        for (at, carry) in steps.state.iter().enumerate() {
+            if let Some((_, block)) = ahead.iter().find(|it| it.0 == carry.next) {
+                self.copy_lanes(&histories[at].after, block, tile);
+                is_filled[at] = true;
+            }
+        }
 
         let extent = std::mem::replace(&mut self.tiling.extents[axis], 1);
         let sweep = Sweep {
@@ -93,9 +113,9 @@ impl Builder<'_> {
             self.destinations.push((carry.next, after.clone()));
             ends.push((before, after));
         }
-        for (carry, (_, after)) in steps.state.iter().zip(&ends) {
+        for ((carry, (_, after)), is_filled) in steps.state.iter().zip(&ends).zip(is_filled) {
             let next = self.value(carry.next, step);
-            if next.register != after.register {
+            if next.register != after.register && !is_filled {
                 self.copy_lanes(after, &next, step);
             }
         }
@@ -127,6 +147,18 @@ impl Builder<'_> {
         }
     }
 
+    /// For each component, the earlier one whose value it takes over, if it is the first to.
+    fn leaders(&self, steps: &Steps) -> Vec<Option<usize>> {
+        let axes = |id: NodeId| self.nest.nodes[id].axes;
+        let leader = |(at, carry): (usize, &Carry)| {
+            let earlier = &steps.state[..at];
+            let is_first = earlier.iter().all(|it| it.next != carry.next);
+            let leader = earlier.iter().position(|it| it.carried == carry.next);
+            leader.filter(|_| is_first && axes(carry.carried) == axes(carry.next))
+        };
+        steps.state.iter().enumerate().map(leader).collect()
+    }
+
     /// For a component over these lanes, in the scopes around and inside the sweep over its steps.
     fn history(
         &mut self,
@@ -134,11 +166,19 @@ impl Builder<'_> {
         axis: Axis,
         size: usize,
         [outer, tile]: [ScopeId; 2],
+        place: Place,
     ) -> History {
         let (kept, pitch, steps) =
             (self.block(lanes, size, outer), self.points(lanes) * size, self.tiling.extents[axis]);
-        let mut before =
-            Block { register: self.register((steps + 1) * pitch), scope: tile, ..kept.clone() };
+        let start = match place {
+            Place::Behind(leader) => self.registers[leader] - pitch,
+            Place::Own { followers } => {
+                let room = self.register((followers + steps + 1) * pitch);
+                self.registers[room] + followers * pitch
+            }
+        };
+        self.registers.push(start);
+        let mut before = Block { register: self.registers.len() - 1, scope: tile, ..kept.clone() };
         before.strides[axis] = if steps > 1 { pitch as i64 } else { 0 };
         self.registers.push(self.registers[before.register] + pitch);
         let after = Block { register: self.registers.len() - 1, ..before.clone() };
@@ -169,7 +209,9 @@ impl Builder<'_> {
     fn free_of_state(&self, steps: &Steps, axes: AxisSet, axis: Axis) -> Vec<(NodeId, AxisSet)> {
         let (nodes, mut reads_state) = (&self.nest.nodes, Vec::new());
         for (id, node) in nodes.iter().enumerate() {
-            let is_state = steps.state.iter().any(|it| it.carried == id);
+            // What shares a loop with the step is left to that.
+            let is_state = steps.state.iter().any(|it| it.carried == id)
+                || self.joints.iter().any(|joint| joint.stateless.contains(&id));
             reads_state
                 .push(is_state || node.kind.inputs().iter().any(|&input| reads_state[input]));
         }

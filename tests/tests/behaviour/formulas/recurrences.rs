@@ -244,3 +244,28 @@ fn programs_keep_their_own_uses_of_the_new_names() {
     };
     assert_eq!((y.to_vec(), user(&y).to_vec(), y.cumsum()), (vec![4, 8], vec![5, 9], "ours"));
 }
+
+#[test]
+fn a_state_may_keep_earlier_values_and_inputs() {
+    for (lanes, len) in [(1, 1), (1, 300), (70, 45)] {
+        let (a, b) = (noise::<f64>(&[len, lanes], 1), noise::<f64>(&[len, lanes], 2));
+        tensor_fn! {
+            // The state takes over `x`, which is computed, but not from the state.
+            let step = |(y1, y2, y3, x1, x2), x| (x + x1 * x2 + 0.5 * y1 - 0.25 * y2 + 0.125 * y3, y1, y2, x, x1);
+            let start = |first| (first, 2.0, 3.0, 4.0, 5.0);
+            newest[t, d] = scan(start(1.0), |s, t| step(s, a[t, d] + b[t, d])).0;
+            oldest[d, t] = scan(start(1.0), |s, t| step(s, a[t, d] + b[t, d])).2;
+            last[d] = fold(start(1.0), |s, t| step(s, a[t, d] + b[t, d])).4;
+        }
+        let x = (&a + &b).to_vec();
+        let state = |t: usize, d: usize| {
+            let inputs = x[d..].iter().step_by(lanes).take(t + 1);
+            inputs.fold([1.0, 2.0, 3.0, 4.0, 5.0], |[y1, y2, y3, x1, x2], &x| {
+                [x + x1 * x2 + 0.5 * y1 - 0.25 * y2 + 0.125 * y3, y1, y2, x, x1]
+            })
+        };
+        assert_close(&newest.to_vec(), each([len, lanes], |[t, d]| state(t, d)[0]), 1e-12);
+        assert_close(&oldest.to_vec(), each([lanes, len], |[d, t]| state(t, d)[2]), 1e-12);
+        assert_close(&last.to_vec(), each([lanes], |[d]| state(len - 1, d)[4]), 1e-12);
+    }
+}

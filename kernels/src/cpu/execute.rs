@@ -1,10 +1,11 @@
 //! The CPU's entry points, and what it keeps of a kernel from one run to the next.
 
 use super::scatter::Positions;
+use super::sliding::Sliding;
 use super::strategy::{Numbers, Strategy};
 use super::strips::Strips;
 use super::temporary::OutOfMemory;
-use crate::kernel::{Buffer, BufferId, Kernel};
+use crate::kernel::{Buffer, BufferId, Kernel, Slide};
 
 /// Runs a kernel on rayon's current pool, and gives the peak bytes of its temporaries.
 ///
@@ -95,6 +96,13 @@ impl Prepared {
     /// It gives the same bits as [`run`].
     pub fn new(kernel: &Kernel, buffers: &[Buffer]) -> Self {
         Self(Strategy::of(&[kernel], buffers))
+    }
+
+    /// One for all values of a slide, from the kernel and the buffers of each sample; none if those
+    /// do not suit. It may add a sum in another order than [`run`]. The slide's integer counts as
+    /// loose within it, and is at its first value until [`renumber`](Self::renumber).
+    pub fn sliding(slide: Slide, samples: [(&Kernel, &[Buffer]); 3]) -> Option<Self> {
+        Some(Self(Strategy::Sliding(Box::new(Sliding::new(slide, samples)?))))
     }
 
     /// Gives its plain floats and loose integers new values.

@@ -12,6 +12,7 @@ mod product;
 mod repack;
 mod scatter;
 pub mod simd;
+mod sliding;
 mod sort;
 mod stages;
 mod strategy;

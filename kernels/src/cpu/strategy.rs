@@ -2,6 +2,7 @@
 
 use super::pinned::Pinned;
 use super::scatter::{Positions, Scatter};
+use super::sliding::Sliding;
 use super::stages::Stages;
 use super::strips::Strips;
 use super::temporary::OutOfMemory;
@@ -20,6 +21,7 @@ pub(super) enum Strategy {
     Stages(Stages),
     Scatter(Box<Scatter>),
     Pinned(Box<Pinned>),
+    Sliding(Box<Sliding>),
     Strips(Box<Strips>),
     Sequence(Vec<Strategy>),
 }
@@ -67,6 +69,7 @@ impl Strategy {
             Self::Stages(stages) => stages.renumber(numbers),
             Self::Scatter(scatter) => scatter.renumber(numbers),
             Self::Pinned(pinned) => pinned.renumber(numbers),
+            Self::Sliding(sliding) => sliding.renumber(numbers),
             Self::Strips(strips) => strips.renumber(numbers),
             Self::Sequence(all) => all.iter_mut().for_each(|each| each.renumber(numbers)),
         }
@@ -97,6 +100,10 @@ impl Strategy {
                     Ok(scatter.run(buffers, Positions::Checked)?.unwrap_or(0))
                 }
                 Self::Pinned(pinned) => pinned.run(buffers),
+                Self::Sliding(sliding) => {
+                    sliding.run(buffers);
+                    Ok(0)
+                }
                 Self::Strips(strips) => strips.run(buffers),
                 Self::Sequence(all) => {
                     all.iter_mut().try_fold(0, |peak, each| Ok(each.run(buffers)?.max(peak)))

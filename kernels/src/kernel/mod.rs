@@ -20,6 +20,7 @@ mod position;
 mod print;
 mod product;
 mod reduce;
+mod slide;
 mod vanishing;
 mod verify;
 
@@ -37,6 +38,7 @@ pub use overlap::Overlap;
 pub use position::{Access, Address, Affine, Guarded, Position};
 pub use product::{Batch, Matrix, Product};
 pub use reduce::{Rebase, Reduce, Share, State};
+pub use slide::Slide;
 
 use crate::program::TensorId;
 use crate::{DType, Merge, Number};

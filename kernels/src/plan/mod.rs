@@ -14,6 +14,7 @@ mod jobs;
 mod limits;
 mod lower;
 mod picks;
+mod pivots;
 mod pool;
 mod products;
 mod provable;
@@ -30,6 +31,7 @@ mod verify;
 
 pub use bounds::Check;
 pub use crop::Crop;
+pub use pivots::Pivot;
 pub(crate) use products::REPEATED_DEPTHS;
 pub use recipe::reaches_each_element;
 

@@ -186,6 +186,11 @@ impl<'a> Shapes<'a> {
         self.spans[size].expect("sizes in use are resolved")
     }
 
+    /// None if the size is not in use.
+    pub fn len_of_range(&self, size: SizeId) -> Option<usize> {
+        Some(self.spans[size]?.extent.len)
+    }
+
     pub fn leading(&self, scope: &Scope) -> &[Extent] {
         let resolved = |id: LeadingId| self.leadings[id].as_deref().expect("scopes are resolved");
         scope.leading.map_or(&[], resolved)

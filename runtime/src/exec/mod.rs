@@ -7,6 +7,7 @@ mod plans;
 mod replay;
 mod route;
 mod run;
+mod sliding;
 mod stream;
 
 pub use executor::Executor;

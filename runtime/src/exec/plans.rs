@@ -1,7 +1,8 @@
 //! Keeps each thread's recent plans. Programs repeat their calls, and for small tensors a plan
 //! costs more than its kernels.
 
-use super::{Replay, refusal};
+use super::sliding::Blocks;
+use super::{Call, Replay, refusal};
 use crate::Result;
 use crate::backend::Memo;
 use rustc_hash::FxBuildHasher;
@@ -44,7 +45,8 @@ pub(crate) struct Planned {
     /// For each step, whether it [follows](crate::backend::Task::follows) the one before.
     pub(super) follows: Vec<bool>,
     /// Its short cut, once that has been tried for.
-    pub(crate) replay: OnceCell<Option<Rc<RefCell<Replay>>>>,
+    replay: OnceCell<Option<Rc<RefCell<Replay>>>>,
+    pub(super) blocks: RefCell<Blocks>,
     /// The first step that writes a target, or the number of steps.
     pub(super) first_write: usize,
     program: &'static Program,
@@ -92,6 +94,12 @@ impl Planned {
         Ok(planned)
     }
 
+    /// None if it does not suit one. The call is as for [`Replay::new`].
+    pub(crate) fn replay(&self, call: &Call<'_>) -> Option<Rc<RefCell<Replay>>> {
+        let new = || Replay::new(call, self).map(|replay| Rc::new(RefCell::new(replay)));
+        self.replay.get_or_init(new).clone()
+    }
+
     /// A learning rate or a time may change at every call, and needs no new plan.
     fn for_operands(mut self: Rc<Self>, operands: &[OperandInfo]) -> Option<Rc<Self>> {
         if self.operands != operands {
@@ -128,6 +136,7 @@ impl Planned {
             is_proved: vec![Cell::new(false); plan.steps.len()],
             follows: followers(&plan, &is_temporary, &last_uses),
             replay: OnceCell::new(),
+            blocks: RefCell::default(),
             is_temporary,
             is_used,
             last_uses,

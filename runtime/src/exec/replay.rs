@@ -1,9 +1,10 @@
 //! A plan made ready for the host and for operands of certain layouts, so that a repeated call only
-//! fills in addresses and numbers. It keeps its temporaries, and so suits only plans with small ones.
+//! fills in addresses and numbers. Its temporaries share one block, and so it suits only plans with small ones.
 
 use super::run::runs_on_host;
+use super::sliding::Samples;
 use super::{Call, Planned};
-use crate::backend::out_of_memory;
+use crate::backend::{empty_vec, out_of_memory};
 use crate::shape::element_count;
 use crate::storage::{Array, Layout};
 use crate::{DType, Result};
@@ -12,11 +13,17 @@ use std::ptr;
 use tensor_fn_kernels::Number;
 use tensor_fn_kernels::cpu::Prepared;
 use tensor_fn_kernels::kernel::{Buffer, BufferId, Instance};
-use tensor_fn_kernels::plan::{Check, OperandInfo, PlannedKernel, Update};
+use tensor_fn_kernels::plan::{Check, OperandInfo, PlannedKernel, Slot, Update};
 use tensor_fn_kernels::program::{Program, TensorId};
 
-/// The most bytes of temporaries that one keeps.
+/// The most bytes of temporaries that one keeps between runs.
 const MOST_KEPT_BYTES: usize = 8 << 10;
+/// The most that it has at all. It copies a target's new version back, where a plan swaps the two.
+const MOST_BYTES: usize = 64 << 10;
+/// The same if it slides, and so spares a plan too.
+const MOST_SLIDING_BYTES: usize = 512 << 10;
+/// The words in a line of the cache.
+const LINE: usize = 8;
 
 pub(crate) struct Replay {
     program: &'static Program,
@@ -31,7 +38,9 @@ pub(crate) struct Replay {
     outputs: Vec<(BufferId, Layout)>,
     /// Each new version of a target that is computed aside, with the target.
     copies_back: Vec<(BufferId, BufferId)>,
-    _temporaries: Vec<u64>,
+    /// The temporaries that each run must find memory for, with their words.
+    temporaries: Vec<(BufferId, usize)>,
+    _kept_memory: Vec<u64>,
 }
 
 struct Step {
@@ -55,6 +64,15 @@ impl Replay {
     /// None if the plan does not suit. The call is a forward pass on a plain route, and each of
     /// its targets may be written in place.
     pub(crate) fn new(call: &Call<'_>, planned: &Planned) -> Option<Self> {
+        Self::of_samples(call, planned, None)
+    }
+
+    /// With samples, it serves their slide, and the plan is the last one's.
+    pub(super) fn of_samples(
+        call: &Call<'_>,
+        planned: &Planned,
+        samples: Option<&Samples<'_>>,
+    ) -> Option<Self> {
         let (&Call { program, instance, .. }, plan) = (call, &planned.plan);
         // It makes every check, and runs each step alone, which would cost a large call too much.
         let is_large = plan.slots.iter().any(|slot| {
@@ -63,11 +81,14 @@ impl Replay {
         if planned.follows.contains(&true) || (is_large && plan.provable_checks.is_some()) {
             return None;
         }
-        let buffers = plan.slots.iter().map(|slot| match slot.given.and_then(call.given) {
-            Some(view) => view.into_buffer(slot.name).0,
-            None => Buffer::contiguous(slot.name, slot.dtype, 0, &slot.shape),
-        });
-        let mut buffers: Vec<Buffer> = buffers.collect();
+        let buffer = |(id, slot): (BufferId, &Slot)| match slot.given.and_then(call.given) {
+            Some(view) => Some(view.into_buffer(slot.name).0),
+            None => {
+                let shape = samples.map_or(Some(slot.shape.clone()), |it| it.room_for(id))?;
+                Some(Buffer::contiguous(slot.name, slot.dtype, 0, &shape))
+            }
+        };
+        let buffers: Vec<_> = plan.slots.iter().enumerate().map(buffer).collect::<Option<_>>()?;
         let buffer_of = |operand| plan.slots.iter().position(|slot| slot.given == Some(operand));
 
         let mut copies_back = Vec::new();
@@ -80,25 +101,25 @@ impl Replay {
             }
         }
         let is_own = |id: BufferId| plan.slots[id].given.is_none() && !plan.outputs.contains(&id);
-        let words = |buffer: &Buffer| buffer.bytes().div_ceil(size_of::<u64>());
-        let kept: Vec<_> =
-            (0..buffers.len()).filter(|&id| is_own(id) && planned.is_used[id]).collect();
-        let len = kept.iter().map(|&id| words(&buffers[id])).fold(0, usize::saturating_add);
+        let words = |id: BufferId| buffers[id].bytes().div_ceil(size_of::<u64>());
+        let temporaries = (0..buffers.len()).filter(|&id| is_own(id) && planned.is_used[id]);
+        let temporaries: Vec<_> =
+            temporaries.map(|id| (id, words(id).next_multiple_of(LINE))).collect();
+        let len = temporaries.iter().map(|it| it.1).fold(0, usize::saturating_add);
         let are_outputs_new = plan.outputs.iter().enumerate().all(|(at, id)| {
             plan.slots[*id].given.is_none()
                 && !plan.outputs[..at].contains(id)
                 && !plan.updates.contains(id)
         });
-        (len <= MOST_KEPT_BYTES / size_of::<u64>() && are_outputs_new).then_some(())?;
-        let mut temporaries = vec![0u64; len];
-        let mut address = temporaries.as_mut_ptr().expose_provenance();
-        for id in kept {
-            buffers[id].address = address as u64;
-            address += words(&buffers[id]) * size_of::<u64>();
-        }
+        let most = if samples.is_some() { MOST_SLIDING_BYTES } else { MOST_BYTES };
+        (len <= most / size_of::<u64>() && are_outputs_new).then_some(())?;
 
         let expected = |(id, operand): (TensorId, &OperandInfo)| match *operand {
-            OperandInfo::Number(number) => Some(Expected::Number(number, plan.served[id].clone())),
+            OperandInfo::Number(number) => {
+                let slide = samples.map(|it| it.slide).filter(|slide| slide.operand == id);
+                let values = slide.map(|it| it.samples[0].into()..=it.samples[2].into());
+                Some(Expected::Number(number, values.unwrap_or(plan.served[id].clone())))
+            }
             OperandInfo::Tensor { update: Update::Replace, .. }
                 if program.updates.iter().any(|update| update.0 == id) =>
             {
@@ -109,29 +130,51 @@ impl Replay {
             }
         };
         let operands = call.operands.iter().enumerate().map(expected).collect::<Option<_>>()?;
-        let step = |step: &PlannedKernel| Step {
-            kernel: Prepared::new(&step.kernel, &buffers),
-            check: step.check.clone(),
-            is_settled: runs_on_host(step) && !step.kernel.has_loose_numbers(),
+        let step = |(at, step): (usize, &PlannedKernel)| {
+            let kernel = match samples {
+                Some(samples) => samples.prepare(at, &buffers)?,
+                None => Prepared::new(&step.kernel, &buffers),
+            };
+            let is_settled = runs_on_host(step) && !step.kernel.has_loose_numbers();
+            Some(Step { kernel, check: step.check.clone(), is_settled })
         };
         let output = |&id: &BufferId| {
             let Buffer { shape, dtype, .. } = &buffers[id];
             element_count(shape, *dtype).ok().map(|_| (id, Layout::contiguous(shape)))
         };
         let outputs = plan.outputs.iter().map(output).collect::<Option<_>>()?;
-        let steps = plan.steps.iter().map(step).collect();
-        Some(Self {
+        let steps = plan.steps.iter().enumerate().map(step).collect::<Option<_>>()?;
+        let mut replay = Self {
             program,
             instance,
             operands,
-            has_new_numbers: false,
+            has_new_numbers: samples.is_some(),
             buffers,
             steps,
             has_run: false,
             outputs,
             copies_back,
-            _temporaries: temporaries,
-        })
+            temporaries,
+            _kept_memory: Vec::new(),
+        };
+        if len <= MOST_KEPT_BYTES / size_of::<u64>() {
+            replay._kept_memory = replay.place_temporaries().ok()?;
+            replay.temporaries.clear();
+        }
+        Some(replay)
+    }
+
+    /// Gives the memory in which they lie.
+    fn place_temporaries(&mut self) -> Result<Vec<u64>> {
+        let mut memory =
+            empty_vec::<u64>(self.temporaries.iter().fold(LINE, |all, it| all + it.1))?;
+        let line = LINE * size_of::<u64>();
+        let mut address = memory.as_mut_ptr().expose_provenance().next_multiple_of(line);
+        for &(id, words) in &self.temporaries {
+            self.buffers[id].address = address as u64;
+            address += words * size_of::<u64>();
+        }
+        Ok(memory)
     }
 
     #[inline]
@@ -185,6 +228,8 @@ impl Replay {
             };
             self.steps.iter_mut().for_each(|step| step.kernel.renumber(&number));
         }
+        let _memory =
+            (!self.temporaries.is_empty()).then(|| self.place_temporaries()).transpose()?;
         for (at, (output, layout)) in self.outputs.iter().enumerate() {
             let buffer = &mut self.buffers[*output];
             // SAFETY: the steps fill it.

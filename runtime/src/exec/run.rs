@@ -40,8 +40,12 @@ pub(crate) struct Computed {
 
 impl Call<'_> {
     pub(crate) fn plan(&self) -> Result<Rc<Planned>> {
+        Planned::of(self.request())
+    }
+
+    pub(super) fn request(&self) -> Request<'_> {
         let Self { program, instance, operands, goal, .. } = *self;
-        Planned::of(Request { program, instance, operands, goal, limits: self.route.limits() })
+        Request { program, instance, operands, goal, limits: self.route.limits() }
     }
 
     /// # Safety

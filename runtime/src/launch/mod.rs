@@ -111,8 +111,11 @@ impl Formula {
         if let Some(time) = has_run {
             return call.report(time);
         }
+        if repeated::run_new(&call, || call.sliding_replay(), arguments, results)? {
+            return Ok(());
+        }
         let planned = call.plan()?;
-        if !explain::is_watching() && repeated::run_planned(&call, &planned, arguments, results)? {
+        if repeated::run_new(&call, || planned.replay(&call), arguments, results)? {
             return Ok(());
         }
         // Before the run, which may overwrite a target that the tape needs.

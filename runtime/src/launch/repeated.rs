@@ -1,9 +1,9 @@
 //! The short cut for a call that has been planned before: on the host, with no gradient to record.
 
 use super::{Formula, Results};
-use crate::Result;
 use crate::autograd::{Argument, Data};
-use crate::exec::{Call, Planned, Replay};
+use crate::exec::{Call, Replay};
+use crate::{Result, explain};
 use std::cell::RefCell;
 use std::rc::Rc;
 
@@ -42,21 +42,20 @@ pub(super) fn run(
     RECENT.try_with(search).unwrap_or(Ok(false))
 }
 
-/// The same for a call that has just found its plan, which later ones can then do without.
-pub(super) fn run_planned(
+/// The same by a replay that `find` gives, which later calls can then do without.
+pub(super) fn run_new(
     call: &Call<'_>,
-    planned: &Planned,
+    find: impl FnOnce() -> Option<Rc<RefCell<Replay>>>,
     arguments: &[Argument<'_>],
     results: Results<'_>,
 ) -> Result<bool> {
     let is_plain = |argument: &Argument<'_>| {
         matches!(argument.data, Data::Number(_)) || argument.plain_elements().is_some()
     };
-    if !call.route.is_plain() || !arguments.iter().all(is_plain) {
+    if explain::is_watching() || !call.route.is_plain() || !arguments.iter().all(is_plain) {
         return Ok(false);
     }
-    let new = || Replay::new(call, planned).map(|replay| Rc::new(RefCell::new(replay)));
-    let Some(shared) = planned.replay.get_or_init(new) else { return Ok(false) };
+    let Some(shared) = &find() else { return Ok(false) };
     let replay = &mut *shared.borrow_mut();
     if !take(replay, arguments) {
         return Ok(false);

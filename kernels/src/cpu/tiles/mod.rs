@@ -59,7 +59,7 @@ pub(super) struct TileOrder {
     pub shared: AxisSet,
     /// The axes that get no loop: the caller sets one position with [`Machine::pin`].
     pub pinned: AxisSet,
-    /// The axis, if any, of which the caller runs one part at a time, with [`Machine::narrow`].
+    /// The axes of which the caller runs a part, with [`Machine::narrow`] or [`Schedule::shorten`].
     pub windowed: AxisSet,
     /// Whether what is stored should stay in the cache, however large it is in all.
     pub is_read_soon: bool,
@@ -193,6 +193,25 @@ impl Schedule {
         if let Some(script) = &mut self.script {
             script.renumber(&self.numbers);
         }
+    }
+
+    /// Takes new sizes, with their cost. Only windowed axes differ from those that it was built for,
+    /// and none is longer. Its nest has no loops of its own, and no product.
+    pub fn shorten(&mut self, sizes: &[usize], cost: Cycles) {
+        /// Gives the numbered tiles among these actions.
+        fn shorten(actions: &mut [Action], sizes: &[usize]) -> usize {
+            let mut tiles = 1;
+            for action in actions {
+                let Action::Sweep(sweep) = action else { continue };
+                sweep.size = sizes[sweep.axis];
+                let inside = shorten(&mut sweep.actions, sizes);
+                if let Some(numbered) = &mut sweep.numbered {
+                    (*numbered, tiles) = (inside, inside * sweep.size.div_ceil(sweep.extent));
+                }
+            }
+            tiles
+        }
+        (self.tiles, self.cost) = (shorten(&mut self.actions, sizes), cost);
     }
 
     /// Runs every tile, on as many threads as pay.

@@ -18,6 +18,7 @@ mod limits;
 mod optimisers;
 mod order;
 mod partial_gradients;
+mod pivots;
 mod positions;
 mod products;
 mod ranges;

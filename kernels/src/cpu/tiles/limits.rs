@@ -3,8 +3,8 @@
 use super::actions::{Action, Constant, Count, PlaneCall, Register};
 use super::builder::{Builder, ROOT, ScopeId};
 use super::machine::MachineState;
-use crate::cpu::planes::fold::Folds;
-use crate::cpu::planes::pointer;
+use crate::cpu::planes::fold::{self, Folds};
+use crate::cpu::planes::{Compiled, Plane, Strided, pointer};
 use crate::kernel::{Axis, AxisSet, Limit, NodeId};
 use std::ops::Range;
 
@@ -28,6 +28,8 @@ pub(super) struct Segments {
     /// For one row, with the bytes from one of its terms to the next.
     fold: PlaneCall,
     step: i64,
+    /// If a term is one number: for all rows, which may be too short to pay for a call each.
+    all_rows: Option<Compiled>,
 }
 
 impl Builder<'_> {
@@ -72,7 +74,13 @@ impl Builder<'_> {
             let loops =
                 spans.iter().map(|span| (span.count, blocks.map(|it| it.strides[span.innermost])));
             let (registers, step) = (blocks.map(|block| block.register), terms.strides[axis]);
-            let segments = Segments { limit, axis, registers, rows: loops.collect(), fold, step };
+            let loops: Vec<_> = loops.collect();
+            let is_plain = matches!(loops[..], [(_, [start, end, _])] if start == end)
+                && self.wide(kept - rows).next().is_none()
+                && step == terms.size as i64
+                && !limit.is_falling;
+            let all_rows = fold::segments(reduce.merge, dtype).filter(|_| is_plain);
+            let segments = Segments { limit, axis, registers, rows: loops, fold, step, all_rows };
             self.push(
                 inner,
                 Action::Segments(Box::new(segments)),
@@ -129,10 +137,24 @@ impl MachineState {
     #[inline(never)]
     pub(super) unsafe fn fold_segments(
         &self,
-        Segments { limit, axis, registers, rows, fold, step }: &Segments,
+        Segments { limit, axis, registers, rows, fold, step, all_rows }: &Segments,
     ) {
         let (first, len) = (self.starts[*axis], self.extents[*axis]);
         let whole = self.plane(fold, self.addresses_of(fold), true);
+        if let (Some(routine), [(count, [end_step, _, total_step])]) = (all_rows, &rows[..]) {
+            let [start, end, total] = registers.map(|it| self.registers[it]);
+            let plane = Plane {
+                rows: count.get(&self.extents),
+                columns: len,
+                to: Strided { address: total, row: *total_step, column: 0 },
+                from: Strided { address: whole.from.address, row: 0, column: *step },
+                index: Strided { address: start, row: *end_step, column: end.wrapping_sub(start) },
+                factor: limit.first + first as i64,
+                ..whole
+            };
+            // SAFETY: these are the tile's terms, and each of its rows' ends and total.
+            return unsafe { routine(&plane) };
+        }
         let is_across = fold.columns.count.axis == Some(*axis);
         self.for_each_point(rows, registers.map(|it| self.registers[it]), &mut |[
             start,

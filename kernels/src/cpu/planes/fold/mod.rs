@@ -94,6 +94,29 @@ impl Folds {
     }
 }
 
+/// Merges a segment of the one row of `from` into each row's element of `to`; none if that sum is
+/// too rare to be compiled. `index` has each row's start and end as `i64`s, counted so that the
+/// first column is at `factor`.
+pub(in crate::cpu) fn segments(merge: Merge, dtype: DType) -> Option<Compiled> {
+    macro_rules! of {
+        ($merge:ty, $narrow:ty) => {{
+            type Fold<V> = Segments<$merge, V>;
+            #[cfg(target_arch = "x86_64")]
+            use std::arch::x86_64::{__m256i as Wide, __m512i as Widest};
+            #[cfg(not(target_arch = "x86_64"))]
+            type Wide = $narrow;
+            #[cfg(not(target_arch = "x86_64"))]
+            type Widest = $narrow;
+            Some(super::by_level::<Fold<$narrow>, Fold<Wide>, Fold<Widest>>())
+        }};
+    }
+    match (merge, dtype) {
+        (Merge::Sum, DType::F32) => of!(SumF32, [f32; 4]),
+        (Merge::Sum, DType::F64) => of!(SumF64, [f64; 2]),
+        _ => None,
+    }
+}
+
 /// `K` vectors that lie end to end.
 struct Strip<M, V, const K: usize>([V; K], PhantomData<M>);
 
@@ -293,12 +316,32 @@ impl<M: TypedMerge, V: Vector<M>> Routine for Across<M, V> {
                 let total = if plane.in_fixed_order {
                     let step = size_of::<M::Element>() as i64;
                     Strip::<M, [M::Element; 1], 1>::fold(from, columns, step).0[0][0]
-                } else if columns >= V::LANES {
-                    Self::long_row(from, columns)
                 } else {
-                    (1..columns).fold(*from, |total, column| M::merge(total, *from.add(column)))
+                    Self::row(from, columns)
                 };
                 to.write(if accumulates { M::merge(*to, total) } else { total });
+            }
+        }
+    }
+}
+
+struct Segments<M, V>(PhantomData<(M, V)>);
+
+impl<M: TypedMerge, V: Vector<M>> Routine for Segments<M, V> {
+    #[inline(always)]
+    unsafe fn run(plane: &Plane, _: Level) {
+        let Plane { rows, columns, to, from, index, factor, .. } = *plane;
+        for row in 0..rows {
+            // SAFETY: each row has two ends, and its segment is cut to the plane's columns.
+            unsafe {
+                let column = |end| {
+                    (*index.at::<i64>(row, end)).saturating_sub(factor).clamp(0, columns as i64)
+                        as usize
+                };
+                let (start, end, to) = (column(0), column(1), to.at::<M::Element>(row, 0));
+                if start < end {
+                    to.write(M::merge(*to, Across::<M, V>::row(from.at(0, start), end - start)));
+                }
             }
         }
     }
@@ -308,6 +351,18 @@ impl<M: TypedMerge, V: Vector<M>> Routine for Across<M, V> {
 static MASKS: [[u8; LINE]; 2] = [[0; LINE], [u8::MAX; LINE]];
 
 impl<M: TypedMerge, V: Vector<M>> Across<M, V> {
+    /// The caller gives `len` elements, at least one.
+    #[inline(always)]
+    unsafe fn row(row: *const M::Element, len: usize) -> M::Element {
+        // SAFETY: passed on.
+        unsafe {
+            if len >= V::LANES {
+                return Self::long_row(row, len);
+            }
+            (1..len).fold(*row, |total, column| M::merge(total, *row.add(column)))
+        }
+    }
+
     /// The caller gives `len` elements, at least a vector.
     #[inline(always)]
     unsafe fn long_row(row: *const M::Element, len: usize) -> M::Element {

@@ -2,7 +2,10 @@
 
 use super::jobs::{Job, JobKind, Jobs};
 use super::{PlannedKernel, Refusal};
-use crate::kernel::{AxisSet, BufferId, Kernel, Node, NodeKind, Sink};
+use crate::kernel::{Access, AxisSet, BufferId, Kernel, Node, NodeKind, Sink};
+
+/// A matrix of fewer elements stays in the cache, whichever way it is read.
+const LARGE_MATRIX: usize = 1 << 17;
 
 /// Jobs that will be one kernel.
 struct Group {
@@ -12,6 +15,8 @@ struct Group {
     kind: JobKind,
     /// Whether it has few long reductions, which a device splits only if they span the whole box.
     is_starved: bool,
+    /// The large loads that it reduces.
+    reduced: Vec<Access>,
 }
 
 pub(super) fn kernels(work: &Jobs) -> Result<Vec<PlannedKernel>, Refusal> {
@@ -115,12 +120,22 @@ impl Group {
             }
             _ => false,
         };
+        let reduced = |&id: &usize| match &pool.nodes[id] {
+            Node { kind: NodeKind::Load(place), axes, .. }
+                if !job.axes.covers(*axes) && pool.points(*axes) >= LARGE_MATRIX =>
+            {
+                Some(place.clone())
+            }
+            _ => None,
+        };
+        let nodes = if work.jobs.len() > 1 { pool.feeding(&job.sinks) } else { Vec::new() };
         Self {
             axes: job.axes,
             rows: job.rows,
             sinks: job.sinks.clone(),
             kind: job.kind.clone(),
-            is_starved: work.jobs.len() > 1 && pool.feeding(&job.sinks).iter().any(is_long),
+            is_starved: nodes.iter().any(is_long),
+            reduced: nodes.iter().filter_map(reduced).collect(),
         }
     }
 
@@ -133,11 +148,24 @@ impl Group {
         other.has_rows() && self.axes == other.rows && !self.has_rows() && !self.is_starved
     }
 
+    /// Whether one reduces the rows of a square matrix, and the other its columns. No order of
+    /// shared loops suits both, whereas two kernels can go through it together.
+    fn crosses(&self, other: &Self) -> bool {
+        let mut own = self.reduced.iter().filter(|place| !other.reduced.contains(place));
+        own.any(|own| {
+            other.reduced.iter().filter(|place| !self.reduced.contains(place)).any(|theirs| {
+                own.buffer == theirs.buffer
+                    && own.positions.iter().all(|position| theirs.positions.contains(position))
+            })
+        })
+    }
+
     fn can_take(&self, other: &Self) -> bool {
         let loops_alike = self.axes == other.axes
             && (self.rows == other.rows || !self.has_rows() || !other.has_rows());
         (self.kind == JobKind::Shareable && other.kind == JobKind::Shareable)
             && (loops_alike || self.follows_rows_of(other) || other.follows_rows_of(self))
+            && !self.crosses(other)
     }
 
     fn take(&mut self, other: Self) {
@@ -145,6 +173,7 @@ impl Group {
         self.rows = self.rows & other.rows;
         self.is_starved |= other.is_starved;
         self.sinks.extend(other.sinks);
+        self.reduced.extend(other.reduced);
     }
 
     /// `stored` are sinks of earlier kernels, whose values are read back.

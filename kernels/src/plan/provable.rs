@@ -2,7 +2,7 @@
 //! A histogram would otherwise read its positions twice, which is a third of its traffic.
 
 use super::{Plan, PlannedKernel};
-use crate::kernel::{Access, Affine, Axis, Kernel, NodeId, NodeKind, Position};
+use crate::kernel::{Access, Affine, Axis, BufferId, Kernel, NodeId, NodeKind, Position};
 
 /// Positions that take more nodes, each counted at each use, are not compared.
 const MOST_NODES: usize = 64;
@@ -13,9 +13,8 @@ impl Plan {
     pub(super) fn find_provable_checks(&self) -> Option<(Vec<usize>, usize)> {
         let checks = self.steps.iter().rposition(|step| step.check.is_some())? + 1;
         for (at, PlannedKernel { kernel, .. }) in self.steps.iter().enumerate().skip(checks) {
-            let is_proved = |&check: &usize| {
-                kernel.sinks[0].scatter.is_some() && self.proves(kernel, &self.steps[check])
-            };
+            let is_proved =
+                |&check: &usize| kernel.sinks[0].scatter.is_some() && self.proves(kernel, check);
             let proved: Vec<usize> = (0..checks).filter(is_proved).collect();
             if !proved.is_empty() {
                 return Some((proved, at));
@@ -28,8 +27,10 @@ impl Plan {
     }
 
     /// Whether a scatter reads or writes at each position that a step measures.
-    fn proves(&self, scatter: &Kernel, step: &PlannedKernel) -> bool {
-        let PlannedKernel { kernel: measure, check: Some(check), .. } = step else { return false };
+    fn proves(&self, scatter: &Kernel, step: usize) -> bool {
+        let PlannedKernel { kernel: measure, check: Some(check), .. } = &self.steps[step] else {
+            return false;
+        };
         let NodeKind::Reduce(least) = &measure.nodes[measure.sinks[0].value].kind else {
             return false;
         };
@@ -38,7 +39,7 @@ impl Plan {
             let axes: Vec<Axis> = scatter.nodes[node].axes.iter().collect();
             let has_same_points =
                 axes.iter().map(|&axis| scatter.sizes[axis]).eq(measure.sizes.iter().copied());
-            let mut pair = Pair { plan: self, measure, scatter, axes, budget: MOST_NODES };
+            let mut pair = Pair { plan: self, step, measure, scatter, axes, budget: MOST_NODES };
             position.affine.steps.is_empty()
                 && check.screens.is_none()
                 && check.tests(position.affine.constant, size)
@@ -55,6 +56,8 @@ impl Plan {
 /// Compares the nodes of two kernels.
 struct Pair<'a> {
     plan: &'a Plan,
+    /// The place of the measure among the steps.
+    step: usize,
     measure: &'a Kernel,
     scatter: &'a Kernel,
     /// The scatter's axis for each of the measure's.
@@ -63,7 +66,13 @@ struct Pair<'a> {
 }
 
 impl Pair<'_> {
-    /// Whether both compute the same from the operands.
+    /// Whether a buffer still holds at the scatter what it held at the measure.
+    fn is_unchanged(&self, buffer: BufferId) -> bool {
+        self.plan.slots[buffer].given.is_some()
+            || !self.plan.steps[self.step..].iter().any(|step| step.kernel.writes(buffer))
+    }
+
+    /// Whether both compute the same.
     fn are_equal(&mut self, measured: NodeId, followed: NodeId) -> bool {
         let (ours, theirs) = (&self.measure.nodes[measured], &self.scatter.nodes[followed]);
         let are_alike = |a: &Position, b: &Position| {
@@ -78,7 +87,7 @@ impl Pair<'_> {
             (NodeKind::Position(a), NodeKind::Position(b)) => are_alike(a, b),
             (NodeKind::Load(a), NodeKind::Load(b)) => {
                 a.buffer == b.buffer
-                    && self.plan.slots[a.buffer].given.is_some()
+                    && self.is_unchanged(a.buffer)
                     && a.positions.iter().zip(&b.positions).all(|(a, b)| are_alike(a, b))
             }
             (NodeKind::Apply(a, _), NodeKind::Apply(b, _)) => a == b,

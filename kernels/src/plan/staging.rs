@@ -7,7 +7,11 @@
 use super::jobs::{Job, Jobs};
 use super::lower::Lowering;
 use crate::kernel::{Access, AxisSet, NodeId, Position};
-use crate::program::TensorId;
+use crate::program::{Source, TensorId};
+
+/// An update of a whole tensor costs little more in a new buffer, so only a part of less than one
+/// in so many is staged for it. That leaves out the columns of points in space, which are all read.
+const PARTS_OF_A_WHOLE: usize = 4;
 
 impl Lowering<'_> {
     /// Whether setting aside the points of these axes is cheaper than copying the tensor.
@@ -25,8 +29,15 @@ impl Lowering<'_> {
         let is_overwritten_first = self.tensors[tensor].successor.is_some_and(|next| {
             next <= self.defining && (next < forward_len) == (self.defining < forward_len)
         });
+        let is_partial =
+            |next: TensorId| matches!(self.request.program.tensors[next].source, Source::Write(..));
+        let is_tiny = || {
+            self.pool.points(self.pool.axes_of(positions))
+                < self.shapes.len(tensor) / PARTS_OF_A_WHOLE
+        };
         is_overwritten_first
             && !is_harmless
+            && (self.tensors[tensor].successor.is_some_and(is_partial) || is_tiny())
             && !self.pool.any_axis(self.pool.axes_of(positions), |it| it.has_course)
             && self.is_small_part(self.pool.axes_of(positions), tensor)
     }

@@ -44,9 +44,11 @@ class Case:
     def save(self, folder: Path, name: str) -> None:
         for kind, arrays in (("input", self.inputs), ("output", self.expected)):
             for k, array in enumerate(arrays):
-                array.astype(np.float32).tofile(folder / f"{name}.{kind}{k}")
+                real_parts(array).astype(np.float32).tofile(folder / f"{name}.{kind}{k}")
         manifest = {
-            "inputs": [{"dtype": array.dtype.name, "shape": array.shape} for array in self.inputs],
+            "inputs": [
+                {"dtype": it.dtype.name, "shape": real_parts(it).shape} for it in self.inputs
+            ],
             "outputs": [array.size for array in self.expected],
             "tolerance": self.tolerance,
         }
@@ -58,6 +60,11 @@ class Case:
             outputs = [np.array([got.mean(dtype=np.float64), (got == 0).mean()]) for got in outputs]
         errors = [_error(got, want) for got, want in zip(outputs, self.expected, strict=True)]
         return float(np.max(errors))
+
+
+def real_parts(array: Array) -> Array:
+    """A complex array is stored with a first axis of two: its real and its imaginary part."""
+    return np.stack((array.real, array.imag)) if np.iscomplexobj(array) else array
 
 
 def _error(got: Array, want: Array) -> float:

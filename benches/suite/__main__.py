@@ -1,7 +1,8 @@
 """Runs the benchmarks, prints their tables, and writes them into docs/performance.md.
 
-With --peers, --workloads or --smoke, it only prints. BENCH_VENV names a venv that already has
-python_peers/requirements.txt; without it, one is made under benches/target.
+The npbench part writes docs/npbench.md. With --peers, --workloads, --kernels or --smoke, it only
+prints. BENCH_VENV names a venv that already has python_peers/requirements.txt; without it, one is
+made under benches/target.
 """
 
 import argparse
@@ -10,7 +11,7 @@ import tempfile
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from . import builds, burn, cliffs, gpu, markdown, models, products, tools, workloads
+from . import builds, burn, cliffs, gpu, markdown, models, npbench, products, tools, workloads
 from .catalogue import CASES, CONTENDERS
 
 PARTS = {
@@ -22,6 +23,7 @@ PARTS = {
     "growth": cliffs.growth,
     "library-build": builds.library,
     "formula-build": builds.formulas,
+    "npbench": npbench.run,
     "gpu": gpu.run,
     "burn": burn.run,
 }
@@ -54,9 +56,13 @@ def parse() -> argparse.Namespace:
         default=DEFAULT_PARTS,
         help=f"some of {','.join(PARTS)} (default: all but gpu and burn)",
     )
-    for option, known in (("--peers", CONTENDERS), ("--workloads", CASES)):
+    filters = {"peers": CONTENDERS, "workloads": CASES, "kernels": npbench.KERNELS}
+    for name, known in filters.items():
         parser.add_argument(
-            option, type=some_of(known), default=list(known), help=f"some of {', '.join(known)}"
+            f"--{name}",
+            type=some_of(known),
+            default=list(known),
+            help=f"some of {', '.join(known)}",
         )
     parser.add_argument("--runs", type=count, default=3, help="runs to take the median of (3)")
     parser.add_argument("--seconds", type=float, default=0.15, help="sampling time a case (0.15)")
@@ -65,11 +71,11 @@ def parse() -> argparse.Namespace:
         "--smoke", action="store_true", help="gpu: check small inputs, time nothing"
     )
     options = parser.parse_args()
-    filtered = options.peers != list(CONTENDERS) or options.workloads != list(CASES)
+    filtered = [name for name, known in filters.items() if getattr(options, name) != list(known)]
     if options.smoke and options.parts != ["gpu"]:
         parser.error("--smoke goes with the gpu part: benches/run gpu --smoke")
     if (filtered or options.replay) and options.parts == DEFAULT_PARTS:
-        options.parts = ["workloads"]
+        options.parts = ["npbench" if filtered == ["kernels"] else "workloads"]
     options.publish = not filtered and not options.smoke
     return options
 
@@ -83,7 +89,7 @@ def main() -> None:
             for name, content in sections.items():
                 print(f"## {name}\n\n{content}\n", flush=True)
             if options.publish:
-                markdown.rewrite(PAGE, sections)
+                markdown.rewrite(npbench.PAGE if part == "npbench" else PAGE, sections)
     except (tools.Failure, OSError) as failure:
         sys.exit(f"error: {failure}")
 

@@ -164,8 +164,8 @@ fn least_bytes(case: &Case) -> usize {
     let size = |dtype| match dtype {
         Dtype::Uint8 | Dtype::Int8 => 1,
         Dtype::Bfloat16 => 2,
-        Dtype::Float32 | Dtype::Int32 => 4,
-        Dtype::Float64 => 8,
+        Dtype::Float32 | Dtype::Int32 | Dtype::Uint32 => 4,
+        Dtype::Float64 | Dtype::Int64 | Dtype::Complex128 => 8,
     };
     let read: usize = case.inputs.iter().map(|input| input.data.len() * size(input.dtype)).sum();
     let output_size = if case.inputs[0].dtype == Dtype::Bfloat16 { 2 } else { 4 };

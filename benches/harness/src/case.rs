@@ -21,6 +21,10 @@ pub enum Dtype {
     Uint8,
     Int8,
     Int32,
+    Uint32,
+    Int64,
+    /// With a first axis of two: the real and the imaginary part.
+    Complex128,
 }
 
 /// A row-major input. Its values convert to `dtype` exactly.

@@ -29,9 +29,11 @@ impl Uniform {
             let fraction = (self.state >> 40) as f32 / (1 << 24) as f32;
             let value = range.start + (range.end - range.start) * fraction;
             match dtype {
-                Dtype::Float32 | Dtype::Float64 => value,
+                Dtype::Float32 | Dtype::Float64 | Dtype::Complex128 => value,
                 Dtype::Bfloat16 => bf16::from_f32(value).to_f32(),
-                Dtype::Uint8 | Dtype::Int8 | Dtype::Int32 => value.floor().min(range.end - 1.0),
+                Dtype::Uint8 | Dtype::Int8 | Dtype::Int32 | Dtype::Uint32 | Dtype::Int64 => {
+                    value.floor().min(range.end - 1.0)
+                }
             }
         };
         let data = (0..shape.iter().product()).map(draw).collect();

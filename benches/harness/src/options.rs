@@ -7,7 +7,8 @@ use strum::VariantArray;
 use crate::{Bench, Case, Problem, Result, Scale, WallClock, Workload};
 
 const USAGE: &str = "\
-arguments: [WORKLOAD ..] [--seconds 0.15] [--scale cpu|gpu|smoke] [--data FOLDER] [--json]";
+arguments: [WORKLOAD ..] [--seconds 0.15] [--scale cpu|gpu|smoke] [--data FOLDER] [--json]
+           [--saved CASE ..]";
 
 /// What to run, and for how long.
 pub struct Options {
@@ -15,6 +16,8 @@ pub struct Options {
     pub workloads: Vec<Workload>,
     /// The problems named, or else all.
     pub problems: Vec<Problem>,
+    /// Cases that the harness does not define, and that `data` must hold.
+    pub saved: Vec<String>,
     /// How long to take samples of each.
     pub seconds: f64,
     pub scale: Scale,
@@ -30,6 +33,7 @@ impl Options {
         let seconds = arguments.opt_value_from_str("--seconds")?.unwrap_or(0.15);
         let scale = arguments.opt_value_from_str("--scale")?.unwrap_or(Scale::Cpu);
         let data = arguments.opt_value_from_str("--data")?;
+        let saved = arguments.values_from_str("--saved")?;
         let json = arguments.contains("--json");
         let (mut workloads, mut problems) = (Vec::new(), Vec::new());
         while let Some(name) = arguments.opt_free_from_str::<String>()? {
@@ -43,7 +47,7 @@ impl Options {
             workloads = Workload::VARIANTS.to_vec();
             workloads.retain(|workload| scale != Scale::Cpu || !workload.is_for_tensor_cores());
         }
-        Ok(Self { workloads, problems, seconds, scale, data, json })
+        Ok(Self { workloads, problems, saved, seconds, scale, data, json })
     }
 
     /// Hands each chosen workload to a contender that runs on the host.
@@ -62,6 +66,15 @@ impl Options {
                 None => problem.case(),
             };
             contender(problem, &case, &Bench::new(&case, self, &WallClock))
+        })
+    }
+
+    /// The same for each saved case.
+    pub fn solve_saved(&self, contender: impl Fn(&Case, &Bench) -> Result) -> Result {
+        let folder = self.data.as_ref().ok_or("name the folder of the saved cases with --data")?;
+        self.saved.iter().try_for_each(|name| {
+            let case = Case::load(folder, name)?;
+            contender(&case, &Bench::new(&case, self, &WallClock))
         })
     }
 

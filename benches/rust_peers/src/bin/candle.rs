@@ -80,8 +80,9 @@ fn tensor(input: &Array) -> Result<Tensor> {
         Dtype::Float32 => DType::F32,
         Dtype::Bfloat16 => DType::BF16,
         Dtype::Uint8 => DType::U8,
-        Dtype::Int32 => DType::U32,
-        Dtype::Int8 => unreachable!("candle has no such dtype, and only a layer uses it"),
+        Dtype::Int32 | Dtype::Uint32 => DType::U32,
+        Dtype::Int64 => DType::I64,
+        Dtype::Int8 | Dtype::Complex128 => unreachable!("no workload has this dtype"),
     })
 }
 

@@ -42,6 +42,11 @@ fn threads_at(pieces: usize, worth: f64) -> usize {
     if wanted < 2 { 1 } else { wanted.min(rayon::current_num_threads()) }
 }
 
+/// Whether the caller would do all of this work in one claim, and so need not share it.
+pub(super) fn is_slight(cost: Cycles) -> bool {
+    cost < 2.0 * WORTH_A_WAITING_THREAD
+}
+
 /// Into how many parts to cut work whose results depend on the cut. It must therefore ignore the
 /// pool, and aims to fill a large one.
 pub(super) fn parts(pieces: usize, cost: Cycles) -> usize {

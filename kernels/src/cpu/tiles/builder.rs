@@ -4,7 +4,7 @@
 //! broadcast operands and row values, and lets a reduction share work with what follows it
 //! whenever one tile covers the reduced axes.
 
-use super::actions::{Action, Constant, Register, Sweep};
+use super::actions::{Action, Constant, Fold, Register, Sweep};
 use super::joints::Match;
 use super::layout::{ACTION_COST, Block};
 use super::prefetch::Distant;
@@ -93,8 +93,9 @@ pub(super) struct Builder<'a> {
     work: Cycles,
     /// Of the matrix products among them.
     multiplying: Cycles,
-    /// Of the call that has most of that, and of finding the blocks.
+    /// Of the call that has most of that, of the calls that fold, and of finding the blocks.
     greatest_call: Cycles,
+    folding: Cycles,
     locating: Cycles,
     /// Of the traffic to and from the buffers.
     pub traffic: Cycles,
@@ -137,6 +138,7 @@ pub(super) fn build(findings: Findings<'_>, tiling: &Tiling, order: TileOrder) -
         work: 0.0,
         multiplying: 0.0,
         greatest_call: 0.0,
+        folding: 0.0,
         locating: 0.0,
         traffic: 0.0,
     };
@@ -157,7 +159,7 @@ pub(super) fn build(findings: Findings<'_>, tiling: &Tiling, order: TileOrder) -
         cleared: builder.cleared,
         streams: builder.streamed.is_some(),
         share_of_loop: if is_lean {
-            builder.greatest_call / (builder.work - builder.locating)
+            builder.greatest_call.max(builder.folding) / (builder.work - builder.locating)
         } else {
             0.0
         },
@@ -329,7 +331,8 @@ impl Builder<'_> {
     pub fn push(&mut self, scope: ScopeId, action: Action, cost: Cycles) {
         let work = self.scopes[scope].runs * cost;
         self.work += work;
-        match action {
+        match &action {
+            Action::Body(call) if !matches!(call.fold, Fold::Not) => self.folding += work,
             Action::Body(_) => self.greatest_call = self.greatest_call.max(work),
             Action::Multiply(_) => self.multiplying += work,
             Action::Locate(..) | Action::Sweep(_) => self.locating += work,

@@ -6,6 +6,7 @@ use super::machine::MachineState;
 use crate::cpu::planes::fold::{self, Folds};
 use crate::cpu::planes::{Compiled, Plane, Strided, pointer};
 use crate::kernel::{Axis, AxisSet, Limit, NodeId};
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 /// A limit, and the blocks of its two ends.
@@ -123,9 +124,9 @@ impl MachineState {
                 // SAFETY: the blocks hold `i64`s at each of these points.
                 let own = narrowing.limit.positions(ends.map(|end| unsafe { *pointer(end) }), size);
                 let own = own.start.max(all.start)..own.end.min(all.end);
-                if !own.is_empty() {
-                    (first, end) = (first.min(own.start), end.max(own.end));
-                }
+                // Empty rows come at random, so a branch would often be mispredicted.
+                first = first.min(select_unpredictable(own.is_empty(), first, own.start));
+                end = end.max(select_unpredictable(own.is_empty(), end, own.end));
             },
         );
         (first < end).then_some(first..end)

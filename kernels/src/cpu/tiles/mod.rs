@@ -47,10 +47,12 @@ use tiling::{SMALL_TILE_BYTES, Tiler, Tiling};
 /// Below this, comparing several tilings would cost more than it could save.
 const WORTH_A_SEARCH: Cycles = 60_000.0;
 
-/// The same for trying longer tiles.
-const WORTH_LONG_TILES: Cycles = 10_000.0;
+/// Up to this cost, one thread does it all, and so one tile may.
+const ONE_TILE: Cycles = 10_000.0;
 /// A schedule up to this cost gets a script if it can, as a machine would be much of its time.
 const WORTH_A_SCRIPT: Cycles = 2000.0;
+/// So does a costlier tile with no more scratch than this, which a script keeps.
+const LEAN_BYTES: usize = 4 << 10;
 
 /// How a caller steps through the box.
 #[derive(Clone, Copy, Debug, Default)]
@@ -100,7 +102,7 @@ pub(super) struct Schedule {
     /// The parts of the scratch that start as zeros.
     cleared: Vec<Range<usize>>,
     streams: bool,
-    /// How much of the work one call of a loop is; 0 if it needs much scratch.
+    /// How much of the work one call of a loop is, or all calls that fold; 0 if it needs much scratch.
     share_of_loop: f64,
     script: Option<Box<Script>>,
     /// The number of tiles along the shared axes.
@@ -168,13 +170,18 @@ impl Schedule {
             }
         }
         // Where one loop does all the work, nothing need stay in the cache for another.
-        if best.cost > WORTH_LONG_TILES && best.share_of_loop > 0.4 {
-            let longer = build(&tiler.longer(&tiling, best.cost));
+        let longer = (best.share_of_loop > 0.4)
+            .then(|| tiler.longer(&tiling, (best.cost > ONE_TILE).then_some(best.cost)));
+        if let Some(longer) =
+            longer.filter(|it| best.cost > ONE_TILE || it.extents != tiling.extents)
+        {
+            let longer = build(&longer);
             if longer.share_of_loop > 0.8 {
                 best = Self { cost: best.cost.min(longer.cost), ..longer };
             }
         }
-        if best.cost <= WORTH_A_SCRIPT
+        let is_lean = best.cost <= ONE_TILE && best.scratch_bytes <= LEAN_BYTES;
+        if (best.cost <= WORTH_A_SCRIPT || is_lean)
             && !best.streams
             && (order.windowed | order.pinned).is_empty()
         {
@@ -232,6 +239,10 @@ impl Schedule {
 
     #[inline(never)]
     unsafe fn share_out(&self, buffers: &[Buffer]) {
+        if parallel::is_slight(self.cost) {
+            // SAFETY: the caller vouches for the buffers.
+            return unsafe { Machine::new(self, buffers).run(0..self.tiles) };
+        }
         parallel::share_eagerly(self.tiles, self.cost, |claims| {
             let mut machine = Machine::new(self, buffers);
             // SAFETY: the caller vouches for the buffers, and each tile is claimed once.

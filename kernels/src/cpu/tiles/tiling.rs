@@ -222,11 +222,13 @@ impl<'a> Tiler<'a> {
             .then(|| Tiling { is_large: tiling.is_large, ..self.finish(order, extents) })
     }
 
-    /// The same order with tiles that are long enough to hide their starts, but still several.
-    pub fn longer(&self, tiling: &Tiling, cost: Cycles) -> Tiling {
+    /// The same order with tiles that are long enough to hide their starts. They are still several
+    /// if there is a cost for threads to share.
+    pub fn longer(&self, tiling: &Tiling, cost: Option<Cycles>) -> Tiling {
         let mut extents = tiling.extents.clone();
         let points = AxisSet::from_iter(0..extents.len()).points(&self.nest.sizes) as Cycles;
-        let most = (points * (LONG_TILE / cost).min(0.125)) as usize;
+        let most =
+            cost.map_or(usize::MAX, |cost| (points * (LONG_TILE / cost).min(0.125)) as usize);
         let is_far = self.folds_across_far_runs();
         let axes: Dims = tiling
             .order

@@ -22,12 +22,12 @@ TURN = 13
 PRESETS = {
     "S": """
         arc_distance atax azimint_naive bicg cavity_flow channel_flow compute correlation covariance
-        covariance2 doitgen durbin fdtd_2d gemm gesummv go_fast hdiff jacobi_1d jacobi_2d k2mm k3mm
-        mlp mvt softmax stockham_fft vadv
+        covariance2 fdtd_2d gemm gesummv go_fast hdiff jacobi_1d jacobi_2d k2mm k3mm mlp mvt softmax
+        stockham_fft vadv
     """,
     "M": """
-        adi azimint_hist cholesky conv2d_bias crc16 deriche floyd_warshall gemver gramschmidt
-        heat_3d lenet lu ludcmp mandelbrot1 mandelbrot2 nbody nussinov resnet
+        adi azimint_hist cholesky conv2d_bias crc16 deriche doitgen durbin floyd_warshall gemver
+        gramschmidt heat_3d lenet lu ludcmp mandelbrot1 mandelbrot2 nbody nussinov resnet
         scattering_self_energies seidel_2d spmv symm syr2k syrk trisolv trmm
     """,
 }

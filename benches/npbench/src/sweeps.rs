@@ -83,7 +83,7 @@ fn seidel_2d(steps: usize, mut u: Matrix) -> Matrix {
         tensor_fn! {
             let known[j in 0..n - 2] = u[{i}, j + 1] + u[{i}, j + 2]
                 + sum(|k in 0..3| u[{i - 1}, j + k] + u[{i + 1}, j + k]);
-            let row[j] = scan(u[{i}, 0], |west, j| (west + known[j]) / 9.0);
+            let row[j] = scan(u[{i}, 0], |west, j| (west + known[j]) * (1.0 / 9.0));
             *u[{i}, j in 1..n - 1] = row[j - 1];
         }
     }

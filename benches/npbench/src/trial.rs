@@ -58,7 +58,7 @@ impl Input for usize {
 
 impl<T: Element, S: Shape> Input for Tensor<T, S> {
     fn read(shape: &[usize], data: &[f32]) -> Result<Self> {
-        Ok(Tensor::<f32>::from_vec(shape, data.to_vec())?.cast::<T>().into_shaped()?)
+        Ok(Tensor::from_fn(shape, |at| data[at]).cast::<T>().into_shaped()?)
     }
 }
 

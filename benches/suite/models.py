@@ -21,7 +21,8 @@ CASES = {
 
 def run(options: Namespace, scratch: Path) -> dict[str, str]:
     peer: tools.Command = [tools.python(), "-m", "python_peers.models"]
-    ours = [tools.binary("bench-ours", "models"), "--json", "--seconds", "1", "--data", scratch]
+    binary = tools.binary("bench-ours", "models")
+    ours: tools.Command = [binary, "--json", "--seconds", "1", "--data", scratch]
     measure.level_the_field()
     settings = measure.environment(DEFAULT, scratch)
     tools.run([*peer, "save", scratch], settings)

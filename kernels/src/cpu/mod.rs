@@ -29,7 +29,7 @@ pub use loops::{
     Track, Unfolded,
 };
 #[cfg(feature = "wgsl")]
-pub(crate) use maths::Coefficients;
+pub(crate) use maths::{Coefficients, STIRLING};
 pub use temporary::OutOfMemory;
 
 #[cfg(test)]

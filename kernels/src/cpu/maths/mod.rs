@@ -21,7 +21,7 @@ mod trigonometric;
 mod tests;
 
 #[cfg(feature = "wgsl")]
-pub(crate) use coefficients::Coefficients;
+pub(crate) use {coefficients::Coefficients, special::STIRLING};
 pub(super) use {
     exponential::*, logarithm::*, power::*, sigmoidal::*, special::*, trigonometric::*,
 };

@@ -31,7 +31,7 @@ pub fn erfc<F: Real>(x: F) -> F {
 /// Stirling's series holds from here on.
 const FAR: f64 = 8.0;
 /// Of `1 / x`, `1 / x^3` and so on.
-const STIRLING: [f64; 7] = [
+pub const STIRLING: [f64; 8] = [
     1.0 / 12.0,
     -1.0 / 360.0,
     1.0 / 1260.0,
@@ -39,6 +39,7 @@ const STIRLING: [f64; 7] = [
     1.0 / 1188.0,
     -691.0 / 360360.0,
     1.0 / 156.0,
+    -3617.0 / 122400.0,
 ];
 /// `(ln(2 pi) - 1) / 2`.
 const STIRLING_CONSTANT: f64 = 0.418_938_533_204_672_7;

@@ -1,21 +1,10 @@
 //! The parts of the library that follow from Rust's tables: literals, facts of dtypes, polynomials.
 
-use crate::cpu::Coefficients;
+use crate::cpu::{Coefficients, STIRLING};
 use crate::{DType, Number};
 
 /// `2 atanh(s) = 2 s + 2/3 s^3 + s^5 P(s^2)`. The CPU has this for `f64` alone.
 const SINGLE_LN_TAIL: [f64; 5] = [2.0 / 5.0, 2.0 / 7.0, 2.0 / 9.0, 2.0 / 11.0, 2.0 / 13.0];
-/// Of `1 / x`, `1 / x^3` and so on, in Stirling's series.
-const STIRLING: [f64; 8] = [
-    1.0 / 12.0,
-    -1.0 / 360.0,
-    1.0 / 1260.0,
-    -1.0 / 1680.0,
-    1.0 / 1188.0,
-    -691.0 / 360360.0,
-    1.0 / 156.0,
-    -3617.0 / 122400.0,
-];
 
 /// `number`, exactly as `dtype`'s compute type holds it. An `f32` must be finite.
 pub fn literal(number: Number, dtype: DType) -> String {

@@ -19,6 +19,8 @@ def run(options: Namespace, scratch: Path) -> dict[str, str]:
     burn = built(tools.BENCHES / "burn" / "Cargo.toml", "bench-burn")
     ours = built(tools.ROOT / "tests" / "kit" / "Cargo.toml", "gpu-bench")
     settings = measure.environment(DEFAULT, scratch) | {"TENSOR_FN_DEVICE": "wgpu"}
+    # burn also tries OpenGL, whose system libraries can keep another Vulkan driver from loading.
+    settings["__EGL_VENDOR_LIBRARY_FILENAMES"] = ""
     arguments: tools.Command = ["--json", "--seconds", str(options.seconds)]
     runs = []
     for _ in range(options.runs):

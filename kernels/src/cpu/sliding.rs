@@ -54,7 +54,10 @@ impl Sliding {
         let buffers: Vec<_> = views.iter().map(|view| samples[2].1[view.0].clone()).collect();
         (!has_products(&nest, &buffers)).then_some(())?;
 
-        let windowed = (0..growth.len()).filter(|&axis| growth[axis].1 != 0).collect();
+        let windowed: AxisSet = (0..growth.len()).filter(|&axis| growth[axis].1 != 0).collect();
+        // The size of merged axes that change is no line, though three samples may lie on one.
+        let sizes = samples[0].0.sizes.iter().zip(&samples[2].0.sizes);
+        (sizes.filter(|(first, last)| first != last).count() == windowed.len()).then_some(())?;
         let schedule =
             Schedule::new(&nest, &buffers, TileOrder { windowed, ..TileOrder::of(&nest) });
         (schedule.cost < WORTH_A_PLAN && parallel::parts(schedule.tiles, schedule.cost) < 2)

@@ -85,3 +85,12 @@ fn a_sum_has_the_same_bits_whichever_calls_came_before() {
     let got: Vec<_> = rising.into_iter().map(f64::from).collect();
     assert_close(&got, each([n], |[k]| total(k, |j| a[k * n + j] * x[j])), 1e-4);
 }
+
+#[test]
+fn ranges_whose_product_looks_linear_at_three_pivots_keep_their_lengths() {
+    let (ones, zeros) = (vector(&[1i64]).broadcast_to([70, 70, 70]), vector(&[0i64; 70]));
+    for k in 16..20i64 {
+        tensor_fn!(count[] = sum(|i in 0..k, j in 0..k, l in k..70| ones[i, j, l]) + zeros[{k}]);
+        assert_eq!(count.item(), k * k * (70 - k));
+    }
+}

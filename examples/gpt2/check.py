@@ -62,12 +62,12 @@ def trained(checkpoint: Path, steps: int, dropout: float) -> list[float]:
 
 def check_training(folder: Path) -> None:
     # In evaluation mode it has no dropout.
-    model = AutoModelForCausalLM.from_pretrained(MODEL).eval()
+    model = AutoModelForCausalLM.from_pretrained(MODEL).eval().double()
     adam = torch.optim.AdamW(model.parameters(), LR)
     windows = torch.tensor(TOKENIZER.encode(TEXT.read_text())).unfold(0, LENGTH + 1, LENGTH)
     want = []
     for batch in windows.split(BATCH)[:STEPS]:
-        loss = model(batch, labels=batch).loss
+        loss = torch.nn.functional.cross_entropy(model(batch[:, :-1]).logits.mT, batch[:, 1:])
         loss.backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         adam.step()

@@ -8,7 +8,6 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use encoding_rs::{UTF_8, WINDOWS_1252};
 use gpt2::{Gpt2, Tokens, Trainer, sample};
 use pico_args::Arguments;
 use tensor_fn::prelude::*;
@@ -153,11 +152,13 @@ impl Source {
     }
 }
 
-/// Reads UTF-8, UTF-16 with a byte order mark or Windows-1252, with any line ends.
+/// Reads UTF-8, or UTF-16 with a byte order mark, with any line ends.
 fn read_text(path: &str) -> Result<String> {
     let bytes = std::fs::read(path).map_err(|error| format!("cannot read {path}: {error}"))?;
-    let (text, _, is_malformed) = UTF_8.decode(&bytes);
-    let text = if is_malformed { WINDOWS_1252.decode(&bytes).0 } else { text };
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if is_malformed {
+        return Err(format!("{path} is not Unicode text: save it as UTF-8").into());
+    }
     Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 

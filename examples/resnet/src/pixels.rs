@@ -14,13 +14,16 @@ pub type Pixels<T> = Tensor<T, shape![dyn, dyn, 3]>;
 
 /// Scales an image, cuts out its middle, and normalises its colours.
 pub fn prepare(image: &Pixels<u8>) -> Result<Pixels<f32>> {
-    let shorter = image.shape()[0].min(image.shape()[1]).max(1);
-    let resize_rows = |image: &Pixels<u8>| {
-        let from = image.shape()[0];
-        resize_rows(image, from * RESIZED / shorter)
+    let [height, width] = [image.shape()[0], image.shape()[1]];
+    let [rows, columns] = [height, width].map(|side| side * RESIZED / height.min(width).max(1));
+    let resize_columns = |image: &Pixels<u8>| {
+        resize_rows(&image.transpose(0, 1).into_shaped()?, columns)?.transpose(0, 1).into_shaped()
     };
-    let narrow = resize_rows(&image.transpose(0, 1).into_shaped()?)?;
-    let square = resize_rows(&narrow.transpose(0, 1).into_shaped()?)?;
+    // Each pass rounds, so their order shows. Pillow 13 starts with the rows if it drops far more of them.
+    let square = match height.saturating_sub(rows) > 2 * width.saturating_sub(columns) {
+        true => resize_columns(&resize_rows(image, rows)?)?,
+        false => resize_rows(&resize_columns(image)?, rows)?,
+    };
     try_tensor_fn!((square as f32 / 255.0 - MEAN) / SPREAD)
 }
 

@@ -131,21 +131,26 @@ fn a_disk_without_room_is_an_error() {
         // SAFETY: the limit is a local, and this process runs one test.
         assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_FSIZE, &limit) }, 0);
     }
-    tensor_fn_tests::sim::alone(&[("TENSOR_FN_CACHE_DIR", "")], || {
-        let (folder, assert_whole) = with_earlier_file();
-        let mut out = NpyFile::<f32>::create(folder.path("out"), [5000]).unwrap();
-        limit_files_to(10_000);
-        let refused = NpyFile::<f32>::create(folder.path("out"), [5000]).unwrap_err();
-        assert_eq!(refused.kind(), ErrorKind::Io);
+    tensor_fn_tests::sim::alone(
+        &[("TENSOR_FN_CACHE_DIR", ""), ("MESA_SHADER_CACHE_DISABLE", "true")],
+        || {
+            let (folder, assert_whole) = with_earlier_file();
+            let mut out = NpyFile::<f32>::create(folder.path("out"), [5000]).unwrap();
+            // lavapipe's memory is a file too, so the device takes what it needs before the limit.
+            executor(4000).install(|| tensor_fn!(*out = 1.0));
+            limit_files_to(10_000);
+            let refused = NpyFile::<f32>::create(folder.path("out"), [5000]).unwrap_err();
+            assert_eq!(refused.kind(), ErrorKind::Io);
 
-        // SAFETY: ignoring a signal runs no code. A full disk raises none.
-        unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
-        let error = executor(4000).install(|| try_tensor_fn!(*out = 2.0)).unwrap_err();
-        assert_eq!(error.kind(), ErrorKind::Io);
-        assert!(out.finish().is_err());
-        assert_whole(&folder);
-        assert_eq!(folder.names(), ["out"]);
-    });
+            // SAFETY: ignoring a signal runs no code. A full disk raises none.
+            unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
+            let error = executor(4000).install(|| try_tensor_fn!(*out = 2.0)).unwrap_err();
+            assert_eq!(error.kind(), ErrorKind::Io);
+            assert!(out.finish().is_err());
+            assert_whole(&folder);
+            assert_eq!(folder.names(), ["out"]);
+        },
+    );
 }
 
 #[test]

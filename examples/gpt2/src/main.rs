@@ -118,6 +118,9 @@ fn train(mut arguments: Arguments, source: &Source) -> Result {
     if checkpoint.exists() {
         trainer.resume(&checkpoint)?;
         eprintln!("resuming after step {}", trainer.steps());
+    } else {
+        // A place that cannot be written should show before any work is done.
+        trainer.save(&checkpoint)?;
     }
     for step in trainer.steps() as usize..steps {
         let rows = (0..batch).flat_map(|row| windows[(step * batch + row) % windows.len()]);

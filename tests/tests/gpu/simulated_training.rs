@@ -1,6 +1,6 @@
 //! The launches, memory and waits of a training step.
 
-use tensor_fn::optim::{Adam, Parameter, Sgd};
+use tensor_fn::optim::{Adam, Parameter, Sgd, clip_grad_norm};
 use tensor_fn::prelude::*;
 use tensor_fn_tests::cases::wave;
 use tensor_fn_tests::sim::{self, alone, measure};
@@ -21,6 +21,7 @@ fn train(device: &Device) -> Vec<Tensor<f32, ()>> {
         tensor_fn!(logits[t, v] = x[t, d] * head[d, v]);
         let loss = tensor_fn!(mean(|t| logsumexp(|v| logits[t, v]) - logits[t, next[t]]));
         loss.backward();
+        clip_grad_norm(&mut [&mut table, &mut head], 0.1);
         adam.step(&mut [&mut table, &mut head]);
         loss
     };

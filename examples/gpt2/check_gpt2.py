@@ -61,7 +61,7 @@ def trained(checkpoint: Path, steps: int, dropout: float) -> list[float]:
 
 
 def check_training(folder: Path) -> None:
-    # In evaluation mode it has no dropout.
+    # In evaluation mode it has no dropout. In float32, its own losses would be off by 1e-4.
     model = AutoModelForCausalLM.from_pretrained(MODEL).eval().double()
     adam = torch.optim.AdamW(model.parameters(), LR)
     windows = torch.tensor(TOKENIZER.encode(TEXT.read_text())).unfold(0, LENGTH + 1, LENGTH)

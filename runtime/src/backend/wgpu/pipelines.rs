@@ -38,19 +38,26 @@ impl Context {
     /// The source has arguments in binding 0, and after it a storage buffer for each of `written`.
     pub fn compile(&self, name: &str, source: &str, written: &[bool]) -> Result<Arc<Pipeline>> {
         log::debug!("compiling the shader {name}");
-        let create = || self.create_pipeline(name, source, written);
+        let mut complaints = String::new();
+        let create = || self.create_pipeline(name, source, written, &mut complaints);
         let outcome =
             self.catching(ErrorFilter::Internal, || self.catching(ErrorFilter::Validation, create));
         self.check()?;
         outcome.and_then(|inner| inner).map(Arc::new).map_err(|why| {
             Error::new(
                 ErrorKind::Device,
-                format!("{} cannot compile the shader {name}: {why}", self.name),
+                format!("{} cannot compile the shader {name}: {why}{complaints}", self.name),
             )
         })
     }
 
-    fn create_pipeline(&self, name: &str, source: &str, written: &[bool]) -> Pipeline {
+    fn create_pipeline(
+        &self,
+        name: &str,
+        source: &str,
+        written: &[bool],
+        complaints: &mut String,
+    ) -> Pipeline {
         let (device, label) = (&self.device, Some(name));
         let text =
             wgpu::ShaderModuleDescriptor { label, source: wgpu::ShaderSource::Wgsl(source.into()) };
@@ -61,6 +68,8 @@ impl Context {
         };
         // SAFETY: as on CUDA, a kernel guards each position that may be out of range, and its loops end.
         let module = &unsafe { device.create_shader_module_trusted(text, checks) };
+        let messages = pollster::block_on(module.get_compilation_info()).messages;
+        complaints.extend(messages.into_iter().map(|it| it.message));
 
         let storage =
             written.iter().map(|&is_written| BufferBindingType::Storage { read_only: !is_written });

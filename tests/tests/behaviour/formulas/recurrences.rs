@@ -269,3 +269,13 @@ fn a_state_may_keep_earlier_values_and_inputs() {
         assert_close(&last.to_vec(), each([lanes], |[d]| state(len - 1, d)[4]), 1e-12);
     }
 }
+
+#[test]
+fn a_gradient_passes_by_a_state_that_is_a_bool() {
+    let (x, flips) = (vector(&[2.0f32, 3.0, 5.0]).with_grad(), vector(&[true, false, true]));
+    tensor_fn!(y[] = fold((1.0, flips[1]), |(product, is_odd), k| {
+        (if is_odd { product * x[k] } else { product + x[k] }, is_odd != flips[k])
+    }).0);
+    y.backward();
+    assert_eq!((y.item(), x.grad().unwrap().to_vec()), (45.0, vec![15.0, 15.0, 9.0]));
+}

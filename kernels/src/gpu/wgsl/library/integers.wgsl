@@ -8,6 +8,17 @@ fn either_Bool(a: bool, b: bool) -> bool { return a | b; }
 fn negate_Bool(x: bool) -> bool { return !x; }
 fn bit_xor_Bool(a: bool, b: bool) -> bool { return a != b; }
 fn bit_not_Bool(x: bool) -> bool { return !x; }
+// A gradient is written before its dtypes are known, so it may compute with a `bool`, as 0 and 1.
+fn add_Bool(a: bool, b: bool) -> bool { return a | b; }
+fn sub_Bool(a: bool, b: bool) -> bool { return a != b; }
+fn mul_Bool(a: bool, b: bool) -> bool { return a & b; }
+fn div_Bool(a: bool, b: bool) -> bool { return a & b; }
+fn rem_Bool(a: bool, b: bool) -> bool { return false; }
+fn neg_Bool(x: bool) -> bool { return x; }
+fn abs_Bool(x: bool) -> bool { return x; }
+fn sign_Bool(x: bool) -> bool { return x; }
+fn fma_Bool(a: bool, b: bool, c: bool) -> bool { return (a & b) | c; }
+fn multiply_add_Bool(a: bool, b: bool, c: bool) -> bool { return fma_Bool(a, b, c); }
 
 // for T in Bool I8 I16 I32 I64 U8 U16 U32 U64
 fn is_nan_T(x: T) -> bool { return false; }

@@ -31,6 +31,10 @@ impl RunningState<'_> {
         Self { pass: self.pass, runs: self.runs.iter().map(one).collect(), totals, lanes: None }
     }
 
+    fn has_totals(&self) -> bool {
+        self.totals.iter().any(Option::is_some)
+    }
+
     fn is_rebased(&self) -> bool {
         self.pass.components.iter().any(|component| component.rebase.is_some())
     }
@@ -174,8 +178,11 @@ impl SourceWriter<'_> {
         }
     }
 
-    /// Moves each run into its total.
+    /// Moves each run into its total, if there are any.
     pub fn settle(&mut self, sums: &RunningState) {
+        if !sums.has_totals() {
+            return;
+        }
         let value = |total: &Option<Variable>| {
             total.as_ref().map_or(String::new(), |it| it.text() + ".value")
         };
@@ -221,7 +228,7 @@ impl SourceWriter<'_> {
         body: impl FnOnce(&mut Self, &str),
     ) {
         let counter = self.names.fresh(wish);
-        let sums = sums.filter(|sums| sums.totals.iter().any(Option::is_some));
+        let sums = sums.filter(|sums| sums.has_totals());
         let unroll = UNROLL.min(run);
         self.open();
         let Some(sums) = sums.filter(|_| run > 1) else {

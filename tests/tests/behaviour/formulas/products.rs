@@ -228,3 +228,15 @@ fn a_few_rows_by_weights_that_are_converted() {
     check(f32::from);
     check(|it| bf16::from_f32(it.into()));
 }
+
+#[test]
+fn the_place_of_each_rows_least_product_is_found() {
+    let (rows, others, depth) = (3, 10, 223);
+    let (a, b) = (noise::<f32>(&[rows, depth], 1), noise::<f32>(&[others, depth], 2));
+    tensor_fn!(least[i] = argmin(|j| sum(|k| a[i, k] * b[j, k])));
+    let (a, b) = (wide(&a), wide(&b));
+    let dot = |i, j| (0..depth).map(|k| a[i * depth + k] * b[j * depth + k]).sum::<f64>();
+    let want =
+        |i| (0..others).min_by(|&p, &q| f64::total_cmp(&dot(i, p), &dot(i, q))).unwrap() as i64;
+    assert_eq!(least.to_vec(), Vec::from_iter((0..rows).map(want)));
+}

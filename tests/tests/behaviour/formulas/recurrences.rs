@@ -273,9 +273,10 @@ fn a_state_may_keep_earlier_values_and_inputs() {
 #[test]
 fn a_gradient_passes_by_a_state_that_is_a_bool() {
     let (x, flips) = (vector(&[2.0f32, 3.0, 5.0]).with_grad(), vector(&[true, false, true]));
-    tensor_fn!(y[] = fold((1.0, flips[1]), |(product, is_odd), k| {
-        (if is_odd { product * x[k] } else { product + x[k] }, is_odd != flips[k])
+    tensor_fn!(y[i] = fold((x[i], flips[i]), |(product, is_odd), k in 0..=i| {
+        (product * x[k], is_odd != scan(flips[k], |flag, i| flag != flips[i]))
     }).0);
-    y.backward();
-    assert_eq!((y.item(), x.grad().unwrap().to_vec()), (45.0, vec![15.0, 15.0, 9.0]));
+    y.sum().backward();
+    assert_eq!(y.to_vec(), [4.0, 18.0, 150.0]);
+    assert_eq!(x.grad().unwrap().to_vec(), [88.0, 62.0, 60.0]);
 }

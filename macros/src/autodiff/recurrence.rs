@@ -22,6 +22,10 @@ impl Backward<'_> {
         given.push(Some(total));
         let floats: Vec<_> =
             (0..state.len()).filter(|&at| self.wants_float(state[at].next)).collect();
+        // A dtype may have become known only after the recurrence was defined.
+        if floats.is_empty() {
+            return Ok(());
+        }
         let given: Vec<NodeId> = (floats.iter())
             .map(|&at| match given.get(at).copied().flatten() {
                 Some(total) => self.in_type_of(state[at].next, total.cotangent).node,

@@ -128,6 +128,7 @@ impl<'a> Checker<'a> {
                 // What reads only this state may be a scan in the steps of another along the same index.
                 let outer = self.graph.reads_of_states(&values, first_own);
                 self.check_lanes(&outer, 1 << along, &function.text, function.span())?;
+                self.check_ranges_stay(&values, 1 << along, &function.text, function.span())?;
                 return Ok((sequence, state));
             }
             self.frame.bounds.truncate(bounds.0);

@@ -55,6 +55,7 @@ impl<'a> Checker<'a> {
         (self.frame.taken, self.frame.region) = before;
         let value = self.close_one(draft, Demand::domain(row.domain, span))?;
         self.check_lanes(&[value], along, function, span)?;
+        self.check_ranges_stay(&[value], along, function, span)?;
         let node =
             Reducer { graph: &mut self.graph, name: function, outer, over }.apply(row, value);
         Ok(self.value_draft(node, span))

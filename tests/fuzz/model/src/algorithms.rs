@@ -8,6 +8,7 @@ impl Generator {
     /// Gives `index` a range that moves with one of the indices around it.
     pub fn make_dependent(&mut self, index: &mut Index, around: &[Index], may_be_empty: bool) {
         let outer = self.pick(around);
+        index.moves_with = outer.moves_with | 1 << outer.name;
         let at = |shift| End::Shifted(outer.name, shift);
         let mut lookup = || {
             let (dims, role) = (vec![Dim::Size(outer.size)], Role::Positions(index.size));
@@ -79,7 +80,10 @@ impl Generator {
             let at = self.rng.usize(..scope.indices().len());
             // A state has a value for one lane only, so no scan across lanes may read it.
             outer.states.clear();
-            (self.pick(&["scan", "rscan"]), outer.indices.as_mut().unwrap().remove(at))
+            let lanes = outer.indices.as_mut().unwrap();
+            let along = lanes.remove(at);
+            lanes.retain(|lane| !lane.follows(along));
+            (self.pick(&["scan", "rscan"]), along)
         } else {
             let mut index = self.index_beside(scope.indices());
             if !scope.indices().is_empty() && self.one_in(3) {

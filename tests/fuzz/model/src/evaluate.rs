@@ -6,7 +6,7 @@ use crate::syntax::{
     Access, DType, Dim, End, Expr, Index, Position, Program, Role, SIZES, Statement, Steps,
 };
 use std::cmp::Ordering;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::ops::Range;
 
 /// Row-major elements.
@@ -84,16 +84,22 @@ impl Program {
         let mut work: f64 = (0..self.tensors.len()).map(len).sum();
         for Statement { left, indices, value, .. } in &self.statements {
             let outer = len(left.tensor).max(points(indices));
+            work += outer - len(left.tensor);
             value.for_each_reduction(&[], &mut |reduction, around| match reduction {
                 Expr::Reduce(_, own, ..) if !own.is_empty() => {
                     work += outer * points(around) * points(own)
                 }
-                Expr::Rank(_, _, own, _) => work += outer * points(around) * points(&[*own]),
+                Expr::Rank(_, _, own, _) => {
+                    let may_be_counted = own.range.is_some() || !around.is_empty();
+                    let pairs = points(&[*own]).powi(if may_be_counted { 2 } else { 1 });
+                    work += outer * points(around) * pairs
+                }
                 Expr::Steps(steps) => {
-                    // Under a range from data, a gradient computes each state again for each step.
-                    let mut ends = around.iter().flat_map(|index| index.range).flatten();
+                    // Under a range from data, a gradient stores neither states nor their cotangents.
+                    let indices = around.iter().chain([&steps.index]);
+                    let mut ends = indices.flat_map(|index| index.range).flatten();
                     let is_repeated = ends.any(|end| matches!(end, End::Lookup(..)));
-                    let steps = points(&[steps.index]).powi(1 + i32::from(is_repeated));
+                    let steps = points(&[steps.index]).powi(if is_repeated { 3 } else { 1 });
                     work += outer * points(around) * steps
                 }
                 _ => work += (sizes.into_iter().max().unwrap_or(1) as f64).powi(2),
@@ -121,7 +127,7 @@ impl Evaluator<'_> {
         let mut has_empty_extreme = false;
         value.for_each_reduction(&[], &mut |reduction, _| {
             let Expr::Reduce(name, own, value, _) = reduction else { return };
-            if own.iter().all(|index| index.range.is_some()) && !own.is_empty() {
+            if own.iter().any(|index| index.range.is_some()) {
                 return;
             }
             let is_empty =
@@ -142,17 +148,22 @@ impl Evaluator<'_> {
             let values = vec![Value::Int(0); shape.iter().product()];
             self.arrays[left.tensor] = Array { shape, values };
         }
-        let mut writes = BTreeMap::<usize, Vec<Value>>::new();
+        let mut writes = Vec::new();
         for point in points(&leading) {
             self.leading = point;
             for (offset, value) in
                 self.over(indices, &|this| Ok((this.offset(left)?, this.value(value)?)))?
             {
                 let value = if *operator == '-' { call("neg", &[value], dtype) } else { value };
-                writes.entry(offset).or_default().push(value);
+                writes.push((offset, value));
             }
         }
-        for (offset, mut values) in writes {
+        writes.sort_by_key(|write| write.0);
+        let mut values = Vec::new();
+        for same in writes.chunk_by(|a, b| a.0 == b.0) {
+            let offset = same[0].0;
+            values.clear();
+            values.extend(same.iter().map(|write| write.1));
             values.push(self.arrays[left.tensor].values[offset]);
             let mut value = match operator {
                 '=' => values[0],
@@ -206,7 +217,10 @@ impl Evaluator<'_> {
         let mut results = Vec::new();
         for at in self.range(index) {
             self.indices.push((index.name, at));
-            results.extend(self.over(rest, each)?);
+            match rest {
+                [] => results.push(each(self)?),
+                _ => results.extend(self.over(rest, each)?),
+            }
             self.indices.pop();
         }
         Ok(results)

@@ -115,7 +115,11 @@ impl Generator {
         match (self.pick(&["softmax", "log_softmax", "hypot", "cbrt"]), scope.indices()) {
             _ if scope.needs_exact => x,
             (name @ ("softmax" | "log_softmax"), indices @ [_, ..]) => {
-                Expr::Reduce(name, vec![self.pick(indices)], Box::new(x), dtype)
+                let along = self.pick(indices);
+                match indices.iter().any(|index| index.follows(along)) {
+                    true => x,
+                    false => Expr::Reduce(name, vec![along], Box::new(x), dtype),
+                }
             }
             ("cbrt", _) => call("cbrt", vec![positive(x, dtype)]),
             _ => call("hypot", vec![x, positive(self.read(scope, dtype), dtype)]),

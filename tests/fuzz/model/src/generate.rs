@@ -82,7 +82,7 @@ impl Generator {
 
     pub fn new_index(&mut self, size: usize) -> Index {
         self.names += 1;
-        Index { name: self.names, size, is_interior: false, range: None }
+        Index { name: self.names, size, is_interior: false, range: None, moves_with: 0 }
     }
 
     pub fn new_indices(&mut self, count: usize) -> Vec<Index> {

@@ -104,6 +104,14 @@ pub(crate) struct Index {
     pub is_interior: bool,
     /// The start and the end of a range that depends on other indices.
     pub range: Option<[End; 2]>,
+    /// A bit for the name of each index that its range depends on, also through others.
+    pub moves_with: u128,
+}
+
+impl Index {
+    pub fn follows(&self, other: Self) -> bool {
+        self.moves_with & 1 << other.name != 0
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

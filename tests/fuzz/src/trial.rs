@@ -7,17 +7,24 @@ use std::fmt;
 use tensor_fn::ErrorKind;
 use tensor_fn::prelude::*;
 use tensor_fn_model::{
-    self as model, Array, LONG, Program, ROUNDINGS_IN_A_SUM, Real, Role, SIZES, Scales, evaluate,
+    self as model, Array, LONG, Program, ROUNDINGS_IN_A_SUM, Real, Refused, Role, SIZES, Scales, evaluate,
 };
 
 pub struct Trial<'a> {
     program: &'a Program,
     seed: u64,
     sizes: [usize; SIZES],
-    /// What runs it, from the host's memory. With none, it runs whole on the test device.
-    executor: Option<&'a Executor>,
     /// Which wild elements it has, if not tame ones.
     draw: Option<u64>,
+}
+
+/// A trial's operands, and what the evaluator makes of them.
+pub struct Case {
+    inputs: Vec<Array>,
+    expected: Vec<Array>,
+    verdict: Result<Scales, Refused>,
+    /// For the layouts and the loss.
+    rng: Rng,
 }
 
 pub enum Outcome {
@@ -38,7 +45,7 @@ impl fmt::Display for Trial<'_> {
 }
 
 impl<'a> Trial<'a> {
-    pub fn new(program: &'a Program, seed: u64, executor: Option<&'a Executor>) -> Self {
+    pub fn new(program: &'a Program, seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
         // The simulated GPU is slow.
         let most_work = if tensor_fn_tests::device().is_cuda() { 2e4 } else { 2e5 };
@@ -65,7 +72,7 @@ impl<'a> Trial<'a> {
             let at = rng.usize(..shortenable);
             sizes[at] = sizes[at].div_ceil(2);
         }
-        Self { program, seed, sizes, executor, draw: None }
+        Self { program, seed, sizes, draw: None }
     }
 
     pub fn with_wild_elements(self, draw: u64) -> Self {
@@ -80,21 +87,34 @@ impl<'a> Trial<'a> {
         self.draw.is_some()
     }
 
-    pub fn run(&self, compiled: Compiled) -> Result<Outcome, Fault> {
+    pub fn case(&self) -> Case {
         let mut rng = Rng::with_seed(!self.seed);
-        let specs = &self.program.tensors;
-        let device =
-            if self.executor.is_some() { Device::cpu() } else { tensor_fn_tests::device() };
         let wants_gradients = rng.bool() || self.program.is_numerical;
         let tame = |at| elements::tame(self.program, at, self.sizes, wants_gradients, &mut rng);
-        let mut inputs: Vec<Array> = (0..specs.len()).map(tame).collect();
+        let mut inputs: Vec<Array> = (0..self.program.tensors.len()).map(tame).collect();
         if let Some(draw) = self.draw {
             let mut rng = Rng::with_seed(self.seed << 8 | draw);
             elements::make_wild(self.program, &mut inputs, &mut rng);
         }
-        let mut leaves = Vec::new();
+        let mut expected = inputs.clone();
+        let verdict = evaluate(self.program, self.sizes, &mut expected);
+        Case { inputs, expected, verdict, rng }
+    }
+
+    /// An executor takes the operands from the host's memory.
+    pub fn run(
+        &self,
+        Case { inputs, expected, verdict, rng }: &Case,
+        compiled: Compiled,
+        executor: Option<&Executor>,
+    ) -> Result<Outcome, Fault> {
+        if self.is_wild() && verdict.as_ref().is_ok_and(|scales| scales.largest.is_infinite()) {
+            return Ok(Outcome::Inconclusive);
+        }
+        let device = if executor.is_some() { Device::cpu() } else { tensor_fn_tests::device() };
+        let (mut rng, mut leaves) = (rng.clone(), Vec::new());
         let mut tensors = Tensors::new();
-        for (spec, array) in specs.iter().zip(&inputs) {
+        for (spec, array) in self.program.tensors.iter().zip(inputs) {
             let leaf = from_array(array, &device)?;
             let is_tracked = array.values.iter().any(|value| value.real().slope != 0.0);
             let leaf = if is_tracked { leaf.with_grad() } else { leaf };
@@ -103,13 +123,8 @@ impl<'a> Trial<'a> {
             leaves.push(leaf);
         }
 
-        let mut expected = inputs.clone();
-        let verdict = evaluate(self.program, self.sizes, &mut expected);
-        if self.is_wild() && verdict.as_ref().is_ok_and(|scales| scales.largest.is_infinite()) {
-            return Ok(Outcome::Inconclusive);
-        }
         let mut call = || compiled(&mut tensors, self.sizes.map(|size| size as i64));
-        let result = match self.executor {
+        let result = match executor {
             Some(executor) => executor.install(call),
             None => call(),
         };
@@ -118,15 +133,15 @@ impl<'a> Trial<'a> {
             (Err(_), Ok(())) => return Err("it should have been refused".into()),
             (Ok(_), Err(error)) if error.kind() != ErrorKind::Budget => return Err(error.into()),
             (_, Err(_)) => {
-                self.compare(&tensors, &inputs, 0.0)?;
+                self.compare(&tensors, inputs, 0.0)?;
                 return Ok(Outcome::Refused);
             }
         };
         if !scales.largest.is_finite() {
             return Ok(Outcome::Inconclusive);
         }
-        self.compare(&tensors, &expected, self.tame_precision() * scales.largest)?;
-        self.compare_slopes(&tensors, &expected, &leaves, &inputs, &scales, &mut rng)?;
+        self.compare(&tensors, expected, self.tame_precision() * scales.largest)?;
+        self.compare_slopes(&tensors, expected, &leaves, inputs, scales, &mut rng)?;
         Ok(Outcome::Compared)
     }
 
@@ -183,7 +198,8 @@ impl<'a> Trial<'a> {
             narrowest.into_iter().find(|&at| self.uses(at)).unwrap_or(model::DType::F64);
         let compute = narrowest.compute();
         let ulps = ROUNDINGS_IN_A_SUM * compute.epsilon();
-        let (mut want, mut error) = (0.0, compute.least() * scales.gross_slopes);
+        // The evaluator's own slopes may underflow too.
+        let (mut want, mut error) = (0.0, compute.least() * scales.gross_slopes + f64::MIN_POSITIVE);
         let (mut terms, mut gain, mut loss) = (1.0, 0.0, None::<Tensor<f64, shape![]>>);
         for ((tensor, expected), spec) in tensors.iter().zip(expected).zip(&self.program.tensors) {
             let is_written = matches!(spec.role, Role::Output | Role::Target);

@@ -8,7 +8,9 @@ use tensor_fn_model::{self as model, Array};
 /// A program's tensors, by number.
 pub type Tensors = Vec<Option<Box<dyn AnyTensor>>>;
 
+/// A tensor of any dtype.
 pub trait AnyTensor: Any {
+    /// The size of each axis.
     fn shape(&self) -> &[usize];
     /// Gradients flow through it.
     fn widened(&self) -> Tensor<f64>;
@@ -24,11 +26,13 @@ impl<T: Element> AnyTensor for Tensor<T> {
     }
 }
 
+/// Takes an operand out, for the formula to use.
 pub fn take<T: Element>(tensors: &mut Tensors, at: usize) -> Tensor<T> {
     let tensor: Box<dyn Any> = tensors[at].take().expect("it is an operand");
     *tensor.downcast().expect("it has the program's dtype")
 }
 
+/// Puts an operand back, or a result in its place.
 pub fn put<T: Element>(tensors: &mut Tensors, at: usize, tensor: Tensor<T>) {
     tensors[at] = Some(Box::new(tensor));
 }

@@ -2,6 +2,7 @@
 
 use super::{Axis, AxisSet, Course, Function, Kernel, Locate, NodeId, NodeKind};
 use crate::Merge;
+use std::collections::BTreeSet;
 
 /// One component of a reduction's state. Its input need not vary along the axes that it binds, nor
 /// along all of the result's.
@@ -127,8 +128,9 @@ impl<A: Locate> Kernel<A> {
     }
 
     /// The reductions, grouped so that each group, a *pass*, can share one loop: its members vary
-    /// along the same axes, bind the same axes, and do not use each other.
+    /// along the same axes, bind the same axes, lie in the same steps, and do not use each other.
     pub fn passes(&self) -> Vec<Vec<NodeId>> {
+        let states = self.states_read();
         let mut depths = Vec::with_capacity(self.nodes.len());
         let mut keys = Vec::new();
         let mut passes: Vec<Vec<NodeId>> = Vec::new();
@@ -136,7 +138,7 @@ impl<A: Locate> Kernel<A> {
             let mut depth = node.kind.inputs().iter().map(|&at| depths[at]).max().unwrap_or(0u32);
             if let NodeKind::Reduce(reduce) = &node.kind {
                 depth += 1;
-                let key = (depth, node.axes, reduce.over, reduce.share, reduce.steps());
+                let key = (depth, node.axes, reduce.over, reduce.share, reduce.steps(), states.get(id));
                 match keys.iter().position(|other| *other == key) {
                     Some(pass) => passes[pass].push(id),
                     None => {
@@ -148,6 +150,28 @@ impl<A: Locate> Kernel<A> {
             depths.push(depth);
         }
         passes
+    }
+
+    /// For each node, the states that it reads of the recurrences around it; empty if there are none.
+    fn states_read(&self) -> Vec<BTreeSet<NodeId>> {
+        let mut all = Vec::<BTreeSet<_>>::new();
+        if !self.nodes.iter().any(|node| matches!(node.kind, NodeKind::Carried)) {
+            return all;
+        }
+        for (id, node) in self.nodes.iter().enumerate() {
+            let mut read: BTreeSet<_> =
+                node.kind.inputs().iter().flat_map(|&at| &all[at]).copied().collect();
+            match &node.kind {
+                NodeKind::Carried => _ = read.insert(id),
+                NodeKind::Reduce(reduce) => {
+                    let own = reduce.steps().into_iter().flat_map(|steps| &steps.state);
+                    own.for_each(|carry| _ = read.remove(&carry.carried));
+                }
+                _ => {}
+            }
+            all.push(read);
+        }
+        all
     }
 
     /// The passes, less the members that no sink uses directly.

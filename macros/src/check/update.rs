@@ -1,7 +1,7 @@
 //! Updates. Each defines a new version of its target, and binds the target's name to that.
 
 use super::*;
-use crate::ir::{Indices, LEADING, LeadingId, Merge, Place, Write, WriteKind};
+use crate::ir::{Conversion, Indices, LEADING, LeadingId, Merge, Place, Write, WriteKind};
 use crate::syntax::Update;
 
 /// Where an update writes.
@@ -155,7 +155,14 @@ impl<'a> Checker<'a> {
         let DraftKind::Apply(op, _, inputs) = &self.drafts[right].kind else { return None };
         let merge = [Merge::Max, Merge::Min].into_iter().find(|merge| merge.op() == *op)?;
         let (inputs, old) = ([inputs[0], inputs[1]], self.old_value(update, variable, left));
-        let is_old = |&input: &DraftId| self.drafts[input].kind == self.drafts[old].kind;
+        let is_old = |&input: &DraftId| match [input, old].map(|at| &self.drafts[at].kind) {
+            // The first read rounded, if the target was not yet known to hold integers.
+            [DraftKind::Value(read, _), DraftKind::Value(old, _)] => {
+                let rounded = Node::Convert(Conversion::Cast, *old, self.graph.ty(*old));
+                read == old || *self.graph.node(*read) == rounded
+            }
+            [read, old] => read == old,
+        };
         let place = inputs.iter().position(is_old).filter(|_| update.operator.is_none())?;
         Some((merge, inputs[1 - place]))
     }

@@ -200,7 +200,7 @@ impl<'a> Trial<'a> {
         let ulps = ROUNDINGS_IN_A_SUM * compute.epsilon();
         // The evaluator's own slopes may underflow too.
         let (mut want, mut error) = (0.0, compute.least() * scales.gross_slopes + f64::MIN_POSITIVE);
-        let (mut terms, mut gain, mut loss) = (1.0, 0.0, None::<Tensor<f64, shape![]>>);
+        let (mut terms, mut gain, mut reach, mut loss) = (1.0, 0.0, 0.0, None::<Tensor<f64, shape![]>>);
         for ((tensor, expected), spec) in tensors.iter().zip(expected).zip(&self.program.tensors) {
             let is_written = matches!(spec.role, Role::Output | Role::Target);
             let Some(tensor) = tensor.as_ref().filter(|_| is_written && rng.usize(..5) > 0) else {
@@ -212,6 +212,7 @@ impl<'a> Trial<'a> {
                 want += weight * y.slope;
                 error += weight.abs() * (y.slope_error + ulps * y.gross_slope);
                 gain += y.gain;
+                reach += weight.abs() * y.gross_slope;
             }
             terms += weights.len() as f64;
             let tensor = tensor.widened();
@@ -236,7 +237,9 @@ impl<'a> Trial<'a> {
         let tame_error = 2.0 * self.tame_precision() * (scales.largest * terms.sqrt() + spread);
         let is_right = match got.is_finite() {
             true => (got - want).abs() <= error.min(tame_error),
-            false => self.is_wild() && (gain.is_nan() || gain > narrowest.greatest()),
+            false if self.is_wild() => gain.is_nan() || gain > narrowest.greatest(),
+            // A tame slope is at least 0.5, so this bounds each gradient.
+            false => 2.0 * reach > narrowest.greatest(),
         };
         if is_right {
             return Ok(());

@@ -95,10 +95,10 @@ impl Program {
                     work += outer * points(around) * pairs
                 }
                 Expr::Steps(steps) => {
-                    // Under a range from data, a gradient stores neither states nor their cotangents.
+                    // Under a ragged range, a gradient stores neither states nor their cotangents.
                     let indices = around.iter().chain([&steps.index]);
                     let mut ends = indices.flat_map(|index| index.range).flatten();
-                    let is_repeated = ends.any(|end| matches!(end, End::Lookup(..)));
+                    let is_repeated = ends.any(|end| matches!(end, End::Lookup(..) | End::Shifted(_, ..0 | 2..)));
                     let steps = points(&[steps.index]).powi(if is_repeated { 3 } else { 1 });
                     work += outer * points(around) * steps
                 }

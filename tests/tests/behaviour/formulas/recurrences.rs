@@ -274,9 +274,29 @@ fn a_state_may_keep_earlier_values_and_inputs() {
 fn a_gradient_passes_by_a_state_that_is_a_bool() {
     let (x, flips) = (vector(&[2.0f32, 3.0, 5.0]).with_grad(), vector(&[true, false, true]));
     tensor_fn!(y[i] = fold((x[i], flips[i]), |(product, is_odd), k in 0..=i| {
-        (product * x[k], is_odd != scan(flips[k], |flag, i| flag != flips[i]))
+        (product * x[k], is_odd != fold(flips[k], |flag, j in 0..=i| flag != flips[j]))
     }).0);
     y.sum().backward();
     assert_eq!(y.to_vec(), [4.0, 18.0, 150.0]);
     assert_eq!(x.grad().unwrap().to_vec(), [88.0, 62.0, 60.0]);
+}
+
+#[test]
+fn like_reductions_in_the_steps_of_two_folds_stay_apart() {
+    let (x, a) = (vector(&[1.0f64, 2.0]), on(tensor![[1.0f64, 2.0], [3.0, 4.0]]));
+    tensor_fn! {
+        both = fold(1.0, |s, k| sum(|j| s * x[j]) + x[k]) + fold(2.0, |s, k| sum(|j| s * x[j]) + x[k]);
+        mixed = fold(1.0, |s, k| sum(|j| s * a[k, j]) + sum(|j| a[j, k]));
+    }
+    assert_eq!((both.item(), mixed.item()), (14.0 + 23.0, 55.0));
+}
+
+#[test]
+fn a_scan_may_turn_out_to_be_of_integers() {
+    let counts = vector(&[1i32, 2, 0]);
+    tensor_fn! {
+        totals[t] = scan(counts[0], |total, t| total + counts[t]);
+        twice[t] = counts[counts[t]];
+    }
+    assert_eq!((totals.to_vec(), twice.to_vec()), (vec![2, 4, 4], vec![2, 0, 1]));
 }

@@ -110,3 +110,14 @@ fn a_copy_outlives_a_later_patch_of_its_source() {
     }
     assert_eq!(y.to_vec(), [13.0, 7.0]);
 }
+
+#[test]
+fn a_target_may_turn_out_to_hold_integers_inside_a_scatter_of_minima() {
+    let (mut least, slot) = (vector(&[3i64, 2, 1]), vector(&[0i64, 0, 1]));
+    let ones = vector(&[1i64; 3]);
+    tensor_fn! {
+        least -= ones;
+        *least[slot[i]] = min(least[slot[i]], slot[least[i]] - 1);
+    }
+    assert_eq!(least.to_vec(), [-1, -1, 0]);
+}

@@ -138,7 +138,8 @@ impl<A: Locate> Kernel<A> {
             let mut depth = node.kind.inputs().iter().map(|&at| depths[at]).max().unwrap_or(0u32);
             if let NodeKind::Reduce(reduce) = &node.kind {
                 depth += 1;
-                let key = (depth, node.axes, reduce.over, reduce.share, reduce.steps(), states.get(id));
+                let key =
+                    (depth, node.axes, reduce.over, reduce.share, reduce.steps(), states.get(id));
                 match keys.iter().position(|other| *other == key) {
                     Some(pass) => passes[pass].push(id),
                     None => {

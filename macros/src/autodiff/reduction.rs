@@ -51,8 +51,9 @@ impl Backward<'_> {
                 let one = reducer.graph.formula("if found { 1 } else { 0 }", &named);
                 let ties = ("ties", reducer.reduce(Merge::Sum, one));
                 let named = [named[0], named[1], ties];
+                // Outside the limits around it, a device may cut the count short, while `g` is 0.
                 Cotangent {
-                    node: self.graph.formula("if found { g / ties } else { 0 }", &named),
+                    node: self.graph.formula("if found { g / max(ties, 1) } else { 0 }", &named),
                     masked: true,
                 }
             }

@@ -224,8 +224,10 @@ impl<'a> Checker<'a> {
         let used = values.iter().fold(0, |set, &value| set | self.graph.indices(value));
         let used = self.graph.scope_with(&self.frame.scope(), used & !along, 0);
         for open in self.frame.open.iter().filter(|open| along & 1 << open.index == 0) {
-            let ends = self.graph.sizes[open.size].limits.iter().flat_map(|it| [it.ends.0, it.ends.1]);
-            let moves = ends.chain(open.range.start).fold(0, |set, end| set | self.graph.indices(end));
+            let ends =
+                self.graph.sizes[open.size].limits.iter().flat_map(|it| [it.ends.0, it.ends.1]);
+            let moves =
+                ends.chain(open.range.start).fold(0, |set, end| set | self.graph.indices(end));
             let followed = self.frame.open.iter().find(|it| moves & along & 1 << it.index != 0);
             if let (Some(followed), Some(_)) = (followed, used.size_of(open.index)) {
                 let (name, followed) = (&open.name, &followed.name);

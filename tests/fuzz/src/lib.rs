@@ -1,7 +1,8 @@
 //! Runs compiled random programs, and compares them with a plain evaluator.
 //!
 //! Each program runs at several sizes, layouts and magnitudes, forward and backward. `FUZZ_MOST=8`
-//! runs an even sample of at most 8. With `--nocapture`, `FUZZ_TRACE=1` names each trial as it starts.
+//! runs an even sample of at most 8, and `FUZZ_TRIALS=2` two trials of each. With `--nocapture`,
+//! `FUZZ_TRACE=1` names each trial as it starts.
 
 mod elements;
 mod tensors;
@@ -38,13 +39,14 @@ fn trials(program: &Program, seed: u64) -> Vec<Trial<'_>> {
 /// Panics unless the program of each seed is right under each executor. Without one, it runs whole on
 /// the test device.
 pub fn try_programs(programs: &[(u64, Compiled)], executors: &[Option<&Executor>]) {
-    let most = std::env::var("FUZZ_MOST").map_or(usize::MAX, |most| most.parse().unwrap());
+    let [most, most_trials] = ["FUZZ_MOST", "FUZZ_TRIALS"]
+        .map(|name| std::env::var(name).map_or(usize::MAX, |most| most.parse().unwrap()));
     let mut failed = Vec::new();
     // Of the tame trials and of the wild ones, how many there were, and how many compared values.
     let mut counts = vec![[(0, 0); 2]; executors.len()];
     for &(seed, compiled) in programs.iter().step_by(programs.len().div_ceil(most)) {
         let program = tensor_fn_model::generate(seed);
-        'trials: for trial in trials(&program, seed) {
+        'trials: for trial in trials(&program, seed).into_iter().take(most_trials) {
             if std::env::var_os("FUZZ_TRACE").is_some() {
                 eprintln!("program {seed}, {trial}");
             }
@@ -67,7 +69,9 @@ pub fn try_programs(programs: &[(u64, Compiled)], executors: &[Option<&Executor>
         }
     }
     assert!(failed.is_empty(), "these programs failed: {failed:?}");
-    for ((tried, compared), share) in counts.into_iter().flat_map(|it| it.into_iter().zip([2.0 / 3.0, 0.5])) {
+    for ((tried, compared), share) in
+        counts.into_iter().flat_map(|it| it.into_iter().zip([2.0 / 3.0, 0.5]))
+    {
         let is_enough = f64::from(compared) >= f64::from(tried) * share;
         assert!(is_enough, "only {compared} of {tried} trials compared values");
     }

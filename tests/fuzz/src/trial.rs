@@ -7,7 +7,8 @@ use std::fmt;
 use tensor_fn::ErrorKind;
 use tensor_fn::prelude::*;
 use tensor_fn_model::{
-    self as model, Array, LONG, Program, ROUNDINGS_IN_A_SUM, Real, Refused, Role, SIZES, Scales, evaluate,
+    self as model, Array, LONG, Program, ROUNDINGS_IN_A_SUM, Real, Refused, Role, SIZES, Scales,
+    evaluate,
 };
 
 pub struct Trial<'a> {
@@ -198,9 +199,9 @@ impl<'a> Trial<'a> {
             narrowest.into_iter().find(|&at| self.uses(at)).unwrap_or(model::DType::F64);
         let compute = narrowest.compute();
         let ulps = ROUNDINGS_IN_A_SUM * compute.epsilon();
-        // The evaluator's own slopes may underflow too.
-        let (mut want, mut error) = (0.0, compute.least() * scales.gross_slopes + f64::MIN_POSITIVE);
-        let (mut terms, mut gain, mut reach, mut loss) = (1.0, 0.0, 0.0, None::<Tensor<f64, shape![]>>);
+        let (mut want, mut error) = (0.0, compute.least() * scales.gross_slopes);
+        let (mut terms, mut gain, mut reach, mut loss) =
+            (1.0, 0.0, 0.0, None::<Tensor<f64, shape![]>>);
         for ((tensor, expected), spec) in tensors.iter().zip(expected).zip(&self.program.tensors) {
             let is_written = matches!(spec.role, Role::Output | Role::Target);
             let Some(tensor) = tensor.as_ref().filter(|_| is_written && rng.usize(..5) > 0) else {

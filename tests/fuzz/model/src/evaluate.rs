@@ -98,7 +98,8 @@ impl Program {
                     // Under a ragged range, a gradient stores neither states nor their cotangents.
                     let indices = around.iter().chain([&steps.index]);
                     let mut ends = indices.flat_map(|index| index.range).flatten();
-                    let is_repeated = ends.any(|end| matches!(end, End::Lookup(..) | End::Shifted(_, ..0 | 2..)));
+                    let is_repeated =
+                        ends.any(|end| matches!(end, End::Lookup(..) | End::Shifted(_, ..0 | 2..)));
                     let steps = points(&[steps.index]).powi(if is_repeated { 3 } else { 1 });
                     work += outer * points(around) * steps
                 }

@@ -95,6 +95,8 @@ impl Real {
                 y.gross_slope += partial.abs() * x.gross_slope;
                 y.slope_error +=
                     steepest * x.slope_error + (partial_error + rounding) * x.gross_slope;
+                // The slope's own product may underflow, where a gradient's does not.
+                y.slope_error += f64::MIN_POSITIVE;
                 let overflows = steepest > dtype.greatest();
                 y.gain += if overflows { f64::INFINITY } else { 1.0 + steepest * x.gain };
             }

@@ -277,3 +277,16 @@ fn a_bad_end_is_refused_and_changes_nothing() {
     }
     assert_eq!((empty.to_vec(), guarded.to_vec()), (vec![0.0, 2.0], vec![1.0, 3.0, 6.0, -1.0]));
 }
+
+#[test]
+fn an_extreme_inside_empty_ranges_passes_no_nan_back() {
+    let (a, b) = (vector(&[3, 3, 2, 1, 3, 4, 0, 0]), vector(&[3, 0, 1, 2, 0, 1, 3, 4]));
+    let x = vector(&[3.0f32, 1.0, 2.0, 4.0, 5.0]).with_grad();
+    let (z, mut y) = (on(Tensor::<f32>::ones([8, 5])), on(Tensor::<f32>::ones([8, 5])));
+    tensor_fn!(y[i, k in a[i]..b[i]] += fold(z[i, k], |s, j| {
+        let next = s + min(|l in max(j - 2, 0)..j + 1| s + x[l]) * x[j];
+        if s > z[i, k] { next / (next * next + 1.0) } else { s }
+    }));
+    y.sum().backward();
+    assert_eq!(x.grad().unwrap().to_vec(), [0.0; 5]);
+}

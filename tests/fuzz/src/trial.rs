@@ -148,6 +148,7 @@ impl<'a> Trial<'a> {
 
     fn uses(&self, dtype: model::DType) -> bool {
         self.program.tensors.iter().any(|tensor| tensor.dtype == dtype)
+            || self.program.casts.contains(&dtype)
     }
 
     /// Tame elements give errors that mostly cancel, and must keep this bound too, relative to the

@@ -83,6 +83,7 @@ impl Generator {
                         Expr::Cast(Box::new(Expr::Call("%", small, DType::I64)), dtype)
                     }
                     _ if from.is_float() || !dtype.is_float() || from == DType::Bool => {
+                        self.program.casts.push(from);
                         Expr::Cast(Box::new(self.expression(&scope.exact(), from, depth)), dtype)
                     }
                     _ => Expr::Cast(Box::new(self.read(scope, from)), dtype),

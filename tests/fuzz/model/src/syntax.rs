@@ -43,6 +43,8 @@ pub enum Dim {
 /// Statements over some tensors.
 #[derive(Debug, Default)]
 pub struct Program {
+    /// The dtypes that it casts from, which no tensor need have.
+    pub casts: Vec<DType>,
     /// Operands, temporaries and outputs. Tensor `k` is named `xk`.
     pub tensors: Vec<Tensor>,
     /// Whether it is written to strain rounding and range, rather than to cover the language.

@@ -112,19 +112,19 @@ impl Real {
 
 pub(crate) fn binary(name: &str, a: Real, b: Real, dtype: DType) -> Real {
     let (x, y) = (a.value, b.value);
+    // In a sum it need not be rounded, which matters if it underflows and is scaled up.
+    let underflow = |result: f64| {
+        f64::from(x != 0.0 && y != 0.0 && result.abs() < 1024.0 * dtype.least()) * dtype.least()
+    };
     let (value, error, partials) = match name {
         "+" => (x + y, 0.0, [(a, 1.0, 0.0), (b, 1.0, 0.0)]),
         "-" => (x - y, 0.0, [(a, 1.0, 0.0), (b, -1.0, 0.0)]),
-        "*" => {
-            // In a sum it need not be rounded, which matters if it underflows and is scaled up.
-            let underflows = x != 0.0 && y != 0.0 && (x * y).abs() < 1024.0 * dtype.least();
-            (x * y, f64::from(underflows) * dtype.least(), [(a, y, b.error), (b, x, a.error)])
-        }
+        "*" => (x * y, underflow(x * y), [(a, y, b.error), (b, x, a.error)]),
         "/" => {
             let (quotient, least_divisor) = (x / y, (y.abs() - b.error).max(0.0));
             let drift = (a.error + quotient.abs() * b.error) / least_divisor + dtype.least();
             let by_a = (a, 1.0 / y, b.error / y.abs() / least_divisor);
-            (quotient, 0.0, [by_a, (b, -quotient / y, 2.0 * drift / least_divisor)])
+            (quotient, underflow(quotient), [by_a, (b, -quotient / y, 2.0 * drift / least_divisor)])
         }
         "atan2" => {
             assert_eq!([a.error, b.error], [0.0; 2], "the angle jumps");

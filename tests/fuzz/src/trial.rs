@@ -132,7 +132,7 @@ impl<'a> Trial<'a> {
         let scales = match (verdict, result) {
             (Ok(scales), Ok(())) => scales,
             (Err(_), Ok(())) => return Err("it should have been refused".into()),
-            (Ok(_), Err(error)) if error.kind() != ErrorKind::Budget => return Err(error.into()),
+            (Ok(_), Err(error)) if !self.may_refuse(error.kind()) => return Err(error.into()),
             (_, Err(_)) => {
                 self.compare(&tensors, inputs, 0.0)?;
                 return Ok(Outcome::Refused);
@@ -144,6 +144,11 @@ impl<'a> Trial<'a> {
         self.compare(&tensors, expected, self.tame_precision() * scales.largest)?;
         self.compare_slopes(&tensors, expected, &leaves, inputs, scales, &mut rng)?;
         Ok(Outcome::Compared)
+    }
+
+    fn may_refuse(&self, kind: ErrorKind) -> bool {
+        kind == ErrorKind::Budget
+            || (kind == ErrorKind::Position && self.program.has_rows_in_steps())
     }
 
     fn uses(&self, dtype: model::DType) -> bool {

@@ -73,6 +73,23 @@ impl Program {
         self.tensors[tensor].dims.iter().map(len).collect()
     }
 
+    /// Whether a step holds a scan or a softmax, whose positions may be checked in a branch not taken.
+    pub fn has_rows_in_steps(&self) -> bool {
+        let mut found = false;
+        let mut note = |inner: &Expr, _: &[Index]| match inner {
+            Expr::Steps(steps) => found |= steps.name.ends_with("scan"),
+            Expr::Reduce(name, ..) => found |= name.ends_with("softmax"),
+            _ => {}
+        };
+        for statement in &self.statements {
+            statement.value.for_each_reduction(&[], &mut |outer, _| {
+                let Expr::Steps(steps) = outer else { return };
+                steps.step.iter().for_each(|step| step.for_each_reduction(&[], &mut note));
+            });
+        }
+        found
+    }
+
     /// About how many points the evaluator would visit, or the library if that is more.
     pub fn work(&self, sizes: [usize; SIZES]) -> f64 {
         let len = |tensor| {

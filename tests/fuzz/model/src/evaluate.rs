@@ -438,7 +438,12 @@ impl Evaluator<'_> {
             _ => 0.0,
         };
         self.scales.largest = self.scales.largest.max(scale);
-        reduce(name, values, dtype)
+        let result = reduce(name, values, dtype);
+        if matches!(name, "norm" | "std") {
+            // The gradient of the square under the root may underflow too.
+            self.scales.gross_slopes += 2.0 * result.real().value * result.real().gross_slope;
+        }
+        result
     }
 }
 

@@ -21,6 +21,7 @@ mod random;
 mod ranges;
 mod recurrence;
 mod reduction;
+mod rows;
 mod running;
 mod shapes;
 mod signature;

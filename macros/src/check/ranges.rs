@@ -212,35 +212,6 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// Fails if values that `function` takes at every point of `along` use an index that has its own
-    /// range at each of those.
-    pub fn check_ranges_stay(
-        &self,
-        values: &[NodeId],
-        along: ir::Indices,
-        function: &str,
-        span: Span,
-    ) -> Result<()> {
-        let used = values.iter().fold(0, |set, &value| set | self.graph.indices(value));
-        let used = self.graph.scope_with(&self.frame.scope(), used & !along, 0);
-        for open in self.frame.open.iter().filter(|open| along & 1 << open.index == 0) {
-            let ends =
-                self.graph.sizes[open.size].limits.iter().flat_map(|it| [it.ends.0, it.ends.1]);
-            let moves =
-                ends.chain(open.range.start).fold(0, |set, end| set | self.graph.indices(end));
-            let followed = self.frame.open.iter().find(|it| moves & along & 1 << it.index != 0);
-            if let (Some(followed), Some(_)) = (followed, used.size_of(open.index)) {
-                let (name, followed) = (&open.name, &followed.name);
-                bail!(
-                    span,
-                    "this `{function}` goes along `{followed}`, so it cannot use `{name}`, whose range \
-                     moves with `{followed}`: define it for every `{name}` with `let` first"
-                );
-            }
-        }
-        Ok(())
-    }
-
     /// Settles what the range of an open index has waited for, now that all its uses are known.
     pub fn close_range(&mut self, place: usize) -> Result<()> {
         let frame::OpenIndex { name, range, .. } = self.frame.open[place].clone();
@@ -305,7 +276,7 @@ impl<'a> Checker<'a> {
         Ok(())
     }
 
-    fn both(&mut self, taken: Option<NodeId>, condition: NodeId) -> NodeId {
+    pub fn both(&mut self, taken: Option<NodeId>, condition: NodeId) -> NodeId {
         taken.map_or(condition, |taken| self.graph.apply(Op::And, &[taken, condition]))
     }
 

@@ -13,7 +13,7 @@ impl<'a> Checker<'a> {
             (function.span(), self.frame.open.len(), function.text.ends_with("scan"));
         let in_force =
             is_scan.then(|| self.index_in_force(&function.text, index, names)).transpose()?;
-        let before = self.begin_rows(in_force.map_or(0, |index| 1 << index));
+        let rows = self.begin_rows(in_force.map_or(0, |index| 1 << index));
         let start = self.expression(start, names)?;
         let inner = match in_force {
             Some(_) => names.clone(),
@@ -28,7 +28,7 @@ impl<'a> Checker<'a> {
 
         let earlier = [self.frame.bounds.len(), self.graph.bounds.len()];
         let (sequence, mut state) = self.settled_steps(steps, along, start, &inner)?;
-        (self.frame.taken, self.frame.region) = before;
+        self.end_rows(rows);
         let all = self.frame.scope();
         self.close_indices(first)?;
         let goes_on = if is_scan { None } else { self.graph.goes_on(&state, along) };

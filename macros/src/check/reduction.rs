@@ -1,7 +1,7 @@
 //! Reductions, written and implied.
 
 use super::*;
-use crate::ir::{LEADING, Merge, REDUCTIONS, Reducer};
+use crate::ir::{LEADING, REDUCTIONS, Reducer};
 use crate::syntax::Binder;
 
 impl<'a> Checker<'a> {
@@ -50,29 +50,15 @@ impl<'a> Checker<'a> {
         }
         self.mentions |= along;
         let (over, outer) = (&self.frame.scope_of(along), &self.frame.scope_of(!along));
-        let before = self.begin_rows(along);
+        let rows = self.begin_rows(along);
         let draft = self.expression(body, names)?;
-        (self.frame.taken, self.frame.region) = before;
+        self.end_rows(rows);
         let value = self.close_one(draft, Demand::domain(row.domain, span))?;
         self.check_lanes(&[value], along, function, span)?;
         self.check_ranges_stay(&[value], along, function, span)?;
         let node =
             Reducer { graph: &mut self.graph, name: function, outer, over }.apply(row, value);
         Ok(self.value_draft(node, span))
-    }
-
-    /// Widens the branch to whole rows along these indices, since one that is taken anywhere needs
-    /// all of its row. Gives the `taken` and `region` before.
-    pub fn begin_rows(&mut self, along: ir::Indices) -> (Option<NodeId>, usize) {
-        let (over, outer) = (&self.frame.scope_of(along), &self.frame.scope_of(!along));
-        let before = (self.frame.taken, self.frame.region);
-        if let Some(taken) = before.0.filter(|&taken| self.graph.indices(taken) & along != 0) {
-            let is_known = self.graph.in_steps(taken) == 0;
-            let mut anywhere = Reducer { graph: &mut self.graph, name: "taken", outer, over };
-            self.frame.taken = is_known.then(|| anywhere.reduce(Merge::Max, taken));
-            self.frame.region = self.usage.fresh();
-        }
-        before
     }
 
     fn reduce_over(

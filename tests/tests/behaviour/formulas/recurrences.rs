@@ -300,3 +300,14 @@ fn a_scan_may_turn_out_to_be_of_integers() {
     }
     assert_eq!((totals.to_vec(), twice.to_vec()), (vec![2, 4, 4], vec![2, 0, 1]));
 }
+
+#[test]
+fn a_scan_checks_a_step_at_which_the_range_around_it_is_empty() {
+    let (x, weights) = (vector(&[1.0f32, 2.0]), vector(&[1.0f32]));
+    let totals = |ends: [i32; 2]| {
+        let ends = vector(&ends);
+        try_tensor_fn!(y[t] = sum(|k in 0..ends[t]| weights[k] * scan(0.0, |s, t| s + x[t - 1])))
+    };
+    assert_refused(totals([0, 1]), ErrorKind::Position, &["-1", "`x`"]);
+    assert_eq!(totals([0, 0]).unwrap().to_vec(), [0.0; 2]);
+}

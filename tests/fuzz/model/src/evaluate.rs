@@ -142,7 +142,7 @@ impl Evaluator<'_> {
     fn statement(&mut self, program: &Program, statement: &Statement) -> Result<(), Refused> {
         let Statement { left, operator, indices, value } = statement;
         let (dtype, role) = (program.tensors[left.tensor].dtype, program.tensors[left.tensor].role);
-        let mut has_empty_extreme = false;
+        let (mut has_empty_extreme, mut has_empty_mean) = (false, false);
         value.for_each_reduction(&[], &mut |reduction, _| {
             let Expr::Reduce(name, own, value, _) = reduction else { return };
             if own.iter().any(|index| index.range.is_some()) {
@@ -151,6 +151,7 @@ impl Evaluator<'_> {
             let is_empty =
                 if own.is_empty() { self.leading_of(value) } else { self.lens(own) }.contains(&0);
             has_empty_extreme |= is_empty && matches!(*name, "max" | "min" | "argmax" | "argmin");
+            has_empty_mean |= is_empty && matches!(*name, "mean" | "var" | "std" | "logsumexp");
         });
         if has_empty_extreme {
             return Err(Refused);
@@ -175,6 +176,10 @@ impl Evaluator<'_> {
                 let value = if *operator == '-' { call("neg", &[value], dtype) } else { value };
                 writes.push((offset, value));
             }
+        }
+        // No point reads it, but its gradient is 0 times a NaN, as in PyTorch.
+        if has_empty_mean && writes.is_empty() {
+            self.scales.largest = f64::INFINITY;
         }
         writes.sort_by_key(|write| write.0);
         let mut values = Vec::new();

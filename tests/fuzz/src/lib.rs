@@ -45,7 +45,8 @@ pub fn try_programs(programs: &[(u64, Compiled)], executors: &[Option<&Executor>
     // Of the tame trials and of the wild ones, how many there were, and how many compared values.
     let mut counts = vec![[(0, 0); 2]; executors.len()];
     for &(seed, compiled) in programs.iter().step_by(programs.len().div_ceil(most)) {
-        let program = tensor_fn_model::generate(seed);
+        let mut program = tensor_fn_model::generate(seed);
+        program.rounds_factors = program.is_numerical && tensor_fn_tests::device().is_cuda();
         'trials: for trial in trials(&program, seed).into_iter().take(most_trials) {
             if std::env::var_os("FUZZ_TRACE").is_some() {
                 eprintln!("program {seed}, {trial}");

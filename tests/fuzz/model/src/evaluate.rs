@@ -32,6 +32,7 @@ pub struct Scales {
 
 struct Evaluator<'a> {
     sizes: [usize; SIZES],
+    rounds_factors: bool,
     arrays: &'a mut [Array],
     leading: Vec<usize>,
     indices: Vec<(usize, i64)>,
@@ -50,6 +51,7 @@ pub fn evaluate(
 ) -> Result<Scales, Refused> {
     let mut evaluator = Evaluator {
         sizes,
+        rounds_factors: program.rounds_factors,
         arrays,
         leading: vec![],
         indices: vec![],
@@ -320,6 +322,16 @@ impl Evaluator<'_> {
             },
             Expr::Call(name, arguments, dtype) => match &arguments[..] {
                 [x] => call(name, &[self.value(x)?], *dtype),
+                [a @ Expr::Call(..), b @ Expr::Read(Access { positions: Some(place), .. })]
+                    if self.rounds_factors
+                        && *name == "*"
+                        && place.len() == 2
+                        && dtype.compute() != *dtype =>
+                {
+                    let mut factor = self.value(a)?.real();
+                    factor.error += dtype.epsilon() / 2.0 * factor.value.abs();
+                    call(name, &[Value::Float(factor), self.value(b)?], *dtype)
+                }
                 [a, b] => call(name, &[self.value(a)?, self.value(b)?], *dtype),
                 _ => unreachable!("no function has more arguments"),
             },

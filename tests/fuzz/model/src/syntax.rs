@@ -51,6 +51,8 @@ pub struct Program {
     pub is_numerical: bool,
     /// Whether it takes derivatives, for which the evaluator has no bounds on the errors.
     pub differentiates: bool,
+    /// Whether the device may round a matrix product's computed factor to its half dtype, as CUDA does.
+    pub rounds_factors: bool,
     pub(crate) statements: Vec<Statement>,
 }
 

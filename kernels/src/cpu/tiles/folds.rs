@@ -100,6 +100,10 @@ impl Builder<'_> {
             }
         }
         self.line_up(&mut inputs, Some(run));
+        // A copy may be padded, and then takes no even steps over axes that its source did.
+        let has_even_steps =
+            |span: &AxisRun| inputs.iter().all(|input| self.is_one_run(&input.0, span.axes));
+        [Some(&along), runs].into_iter().flatten().all(has_even_steps).then_some(())?;
         let (has_rest, rest) = (!is_even(width), axes - folded);
         let left = if has_rest { 2 * width } else { width };
         let across =

@@ -127,3 +127,30 @@ fn two_pairs_of_results_may_feed_each_other() {
         assert_eq!(got.to_vec(), want.collect::<Vec<_>>());
     }
 }
+
+#[test]
+fn a_fold_over_two_axes_reads_a_padded_copy() {
+    let (scale, floor) = (vector(&[1.5f32, 1.25]).with_grad(), vector(&[0.5f32, 0.25]));
+    let (x, gate) = (noise::<f32>(&[125, 17], 1), noise::<f32>(&[17, 2, 17], 2));
+    tensor_fn! {
+        let z[b, m, j] = min(|k in 0..j + 1| scale[j] + floor[k]) * x[b, m];
+        y[b, l, i] = logsumexp(|j in 0..i + 1, m| {
+            if gate[l, i, m] > 0.5 { z[b, m, j] * z[b, 16 - m, j] } else { floor[j] }
+        });
+    }
+    y.sum().backward();
+
+    let (x, gate) = (wide(&x), wide(&gate));
+    let loss = |scales: [f64; 2]| {
+        let rows = each([125, 17, 2], |[b, l, i]| {
+            let terms = each([i + 1, 17], |[j, m]| match gate[(l * 2 + i) * 17 + m] > 0.5 {
+                true => (scales[j].powi(2) * x[b * 17 + m] * x[b * 17 + 16 - m]).exp(),
+                false => [0.5f64, 0.25][j].exp(),
+            });
+            terms.iter().sum::<f64>().ln()
+        });
+        rows.iter().sum::<f64>()
+    };
+    let slope = |[a, b]: [f64; 2]| (loss([2.0 + a, 1.5 + b]) - loss([2.0 - a, 1.5 - b])) / 2e-5;
+    assert_close(&wide(&scale.grad().unwrap()), [slope([1e-5, 0.0]), slope([0.0, 1e-5])], 1e-3);
+}

@@ -1,13 +1,14 @@
-//! Resolves every size of a program, and checks its rules.
+//! Resolves every size of a program.
+
+mod ranges;
+mod rules;
 
 use super::crop::{self, Crop};
 use super::{Backing, Goal, OperandInfo, Refusal, Request};
-use crate::body::{Body, Conversion, Instruction};
 use crate::program::{
-    LeadingAxes, LeadingId, Program, Rule, Scope, SizeId, Source, TensorId, Term, TypeId, Value,
-    ValueId, WriteKind,
+    LeadingAxes, LeadingId, Program, Scope, SizeId, Source, TensorId, Value, ValueId, WriteKind,
 };
-use crate::{DType, Dims, Number, Op};
+use crate::{DType, Dims, Number};
 use std::iter::successors;
 
 /// The most axes that a tensor has.
@@ -231,87 +232,6 @@ impl<'a> Shapes<'a> {
         format!("`{}` {:?}", self.program.tensors[tensor].name, self.tensor(tensor))
     }
 
-    fn check(&mut self, rule: &Rule) -> OrRefusal {
-        match *rule {
-            Rule::Rank(tensor, rank) => self.check_rank(tensor, rank, true),
-            Rule::RankAtLeast(tensor, rank) => self.check_rank(tensor, rank, false),
-            Rule::Size(size) => self.resolve_span(size).map(drop),
-            Rule::Broadcast(leading) => self.resolve_leading(leading).map(drop),
-            Rule::Fits(leading, target) => self.check_fit(leading, target),
-            Rule::NotEmpty(reduction, ref scope) => self.check_not_empty(reduction, scope),
-            Rule::OperandFits(operand, ty) => self.number(operand).map_or(Ok(()), |number| {
-                let name = &self.program.tensors[operand].name;
-                self.check_number(number, ty, || format!("`{name}` is {number}, which"))
-            }),
-            Rule::LiteralFits(value, ty) => {
-                self.check_number(Number::Int(value), ty, || format!("the literal {value}"))
-            }
-        }
-    }
-
-    fn check_number(&self, number: Number, ty: TypeId, subject: impl Fn() -> String) -> OrRefusal {
-        let dtype = self.dtypes[ty];
-        if number.fits(dtype) {
-            return Ok(());
-        }
-        Err(Refusal::Number(format!(
-            "{} does not fit `{dtype}`, the dtype that it meets: widen the tensor with `as`",
-            subject()
-        )))
-    }
-
-    fn check_rank(&mut self, tensor: TensorId, needed: usize, exactly: bool) -> OrRefusal {
-        let rank = self.resolve_tensor(tensor)?.len();
-        if rank == needed || (rank > needed && !exactly) {
-            return Ok(());
-        }
-        let at_least = if exactly { "" } else { "at least " };
-        Err(Refusal::Shape(format!(
-            "{} has rank {rank}, but is used with rank {at_least}{needed}: give it one index for \
-             each axis, or reshape it",
-            self.describe(tensor)
-        )))
-    }
-
-    fn check_fit(&mut self, leading: LeadingId, target: LeadingAxes) -> OrRefusal {
-        let room = self.leading_axes(target)?;
-        for &source in &self.program.leadings[leading] {
-            let extents = self.leading_axes(source)?;
-            let mut pairs = extents.iter().rev().zip(room.iter().rev());
-            if extents.len() > room.len() || !pairs.all(|(a, b)| a.len == b.len || a.stretches()) {
-                return Err(Refusal::Shape(format!(
-                    "cannot update {} from {}: the right side must broadcast to the target's \
-                     shape, so each of its axes must be the target's size or 1",
-                    self.describe(target.0),
-                    self.describe(source.0)
-                )));
-            }
-        }
-        self.resolve_leading(leading).map(drop)
-    }
-
-    fn check_not_empty(&mut self, reduction: &str, scope: &Scope) -> OrRefusal {
-        self.resolve_scope(scope)?;
-        if self.points(scope) > 0 {
-            return Ok(());
-        }
-        let empty = scope.indices.iter().find(|&&(_, size)| self.span(size).extent.len == 0);
-        let cause = match empty.map(|&(_, size)| &self.program.sizes[size]) {
-            Some(size) => match size.axes.first() {
-                Some(axis) => format!("`{}` has size 0 in {}", size.name, self.describe(axis.0)),
-                None => format!("the range of `{}` is empty", size.name),
-            },
-            None => {
-                let sources = scope.leading.map_or(&[][..], |id| &self.program.leadings[id]);
-                let empty = sources.iter().find(|source| self.len(source.0) == 0);
-                format!("{} is empty", empty.map_or("it".into(), |at| self.describe(at.0)))
-            }
-        };
-        Err(Refusal::Shape(format!(
-            "cannot take `{reduction}` over nothing: {cause}; it needs at least one element"
-        )))
-    }
-
     fn resolve_tensor(&mut self, tensor: TensorId) -> OrRefusal<&[Extent]> {
         if self.tensors[tensor].is_none() {
             let definition = &self.program.tensors[tensor];
@@ -405,113 +325,4 @@ impl<'a> Shapes<'a> {
             second.0.len
         ))
     }
-
-    fn resolve_span(&mut self, id: SizeId) -> OrRefusal<IndexRange> {
-        if let Some(span) = self.spans[id] {
-            return Ok(span);
-        }
-        let size = &self.program.sizes[id];
-        let mut span = match &size.range {
-            Some((start, end)) => Some(self.resolve_range(&size.name, start, end)?),
-            None => None,
-        };
-        let mut origin = None;
-        for &(tensor, from_end) in &size.axes {
-            self.check_rank(tensor, from_end + 1, false)?;
-            let axis = self.extents(tensor).len() - 1 - from_end;
-            let extent = self.extents(tensor)[axis];
-            let Some(held) = &mut span else {
-                span = Some(IndexRange { start: 0, extent });
-                origin = Some((tensor, axis));
-                continue;
-            };
-            held.extent.is_const |= extent.is_const;
-            if held.extent.len != extent.len {
-                let place = |tensor, axis| format!("axis {axis} of {}", self.describe(tensor));
-                let (here, len, held) = (place(tensor, axis), extent.len, held.extent.len);
-                return Err(Refusal::Shape(match origin {
-                    Some((tensor, axis)) => format!(
-                        "`{}` has size {held} in {}, but size {len} in {here}: an index has one \
-                         size wherever it appears, so make them equal",
-                        size.name,
-                        place(tensor, axis)
-                    ),
-                    None => format!("{here} has size {len}, but must have size {held}"),
-                }));
-            }
-        }
-        self.spans[id] = span;
-        Ok(span.expect("the macro gives each index a range or an axis"))
-    }
-
-    fn resolve_range(
-        &mut self,
-        index: &str,
-        start: &[Term],
-        end: &[Term],
-    ) -> OrRefusal<IndexRange> {
-        let (start, end) = (self.range_end(index, start)?, self.range_end(index, end)?);
-        let len = isize::try_from((i128::from(end) - i128::from(start)).max(0))
-            .map_err(|_| Refusal::Shape(format!("the range of `{index}` is too long")))?;
-        Ok(IndexRange { start, extent: Extent { len: len as usize, is_const: false } })
-    }
-
-    fn range_end(&mut self, index: &str, terms: &[Term]) -> OrRefusal<i64> {
-        let mut sum = Some(0i128);
-        for &Term { factor, value, .. } in terms {
-            let number = value.map_or(Ok(1), |value| self.integer(index, value))?;
-            sum = sum.and_then(|sum| sum.checked_add(number.checked_mul(factor.into())?));
-        }
-        sum.and_then(|sum| i64::try_from(sum).ok()).ok_or_else(|| overflow(index))
-    }
-
-    /// A value in the range of `index`.
-    fn integer(&mut self, index: &str, value: ValueId) -> OrRefusal<i128> {
-        match &self.program.values[value] {
-            Value::Len(scope) => drop(self.resolve_scope(scope)?),
-            Value::Apply(body, inputs) => {
-                let inputs = inputs.iter().map(|&input| self.integer(index, input));
-                let inputs = inputs.collect::<OrRefusal<Vec<_>>>()?;
-                return evaluate(&self.program.bodies[*body], &inputs)
-                    .ok_or_else(|| overflow(index));
-            }
-            _ => {}
-        }
-        match self.constant(value) {
-            Some(Number::Int(number)) => Ok(number),
-            _ => Err(Refusal::Shape(format!(
-                "the range of `{index}` needs plain integers: read a tensor with `item()`"
-            ))),
-        }
-    }
-}
-
-fn overflow(index: &str) -> Refusal {
-    Refusal::Shape(format!("the range of `{index}` overflows `i64`"))
-}
-
-/// The arithmetic that the macro allows at the end of a range; none on overflow.
-fn evaluate(body: &Body, inputs: &[i128]) -> Option<i128> {
-    let mut values: Vec<i128> = Vec::new();
-    for instruction in body {
-        let arguments: Dims<i128> = instruction.arguments().iter().map(|&at| values[at]).collect();
-        values.push(match (*instruction, &arguments[..]) {
-            (Instruction::Input(input, ..), _) => inputs[input],
-            (Instruction::Literal(Number::Int(number), _), _) => number,
-            (Instruction::Convert(Conversion::Convert, ..), &[x]) => x,
-            (Instruction::Op(Op::Neg, ..), &[x]) => x.checked_neg()?,
-            (Instruction::Op(op, ..), &[a, b]) => match op {
-                Op::Add => a.checked_add(b)?,
-                Op::Sub => a.checked_sub(b)?,
-                Op::Mul => a.checked_mul(b)?,
-                Op::Div => a.checked_div(b).unwrap_or(0),
-                Op::Rem => a.checked_rem(b).unwrap_or(0),
-                Op::Min => a.min(b),
-                Op::Max => a.max(b),
-                _ => return None,
-            },
-            _ => return None,
-        });
-    }
-    values.pop()
 }

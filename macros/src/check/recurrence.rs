@@ -1,9 +1,7 @@
 //! `scan`, `rscan`, `fold` and `rfold`.
 
 use super::*;
-use crate::ir::{
-    Bound, Carry, Indices, LEADING, Merge, Moment, Recurrence, Reducer, Sequence, Term,
-};
+use crate::ir::{Bound, Carry, LEADING, Merge, Moment, Recurrence, Reducer, Sequence, Term};
 use crate::syntax::Steps;
 
 impl<'a> Checker<'a> {
@@ -26,7 +24,7 @@ impl<'a> Checker<'a> {
         let along = in_force.unwrap_or_else(|| self.frame.open[first].index);
         self.mentions |= u128::from(is_scan) << along;
 
-        let earlier = [self.frame.bounds.len(), self.graph.bounds.len()];
+        let earlier = self.bound_counts();
         let (sequence, mut state) = self.settled_steps(steps, along, start, &inner)?;
         self.end_rows(rows);
         let all = self.frame.scope();
@@ -87,7 +85,7 @@ impl<'a> Checker<'a> {
             );
         }
         let mut types: Vec<_> = values.iter().map(|&start| self.graph.ty(start)).collect();
-        let bounds = (self.frame.bounds.len(), self.graph.bounds.len());
+        let earlier = self.bound_counts();
         let first_own = self.graph.tensors.len();
         let is_reversed = function.text.starts_with('r');
         for round in 0.. {
@@ -131,8 +129,8 @@ impl<'a> Checker<'a> {
                 self.check_ranges_stay(&values, 1 << along, &function.text, function.span())?;
                 return Ok((sequence, state));
             }
-            self.frame.bounds.truncate(bounds.0);
-            self.graph.bounds.truncate(bounds.1);
+            self.frame.bounds.truncate(earlier[0]);
+            self.graph.bounds.truncate(earlier[1]);
         }
         unreachable!("lanes only grow")
     }
@@ -144,26 +142,6 @@ impl<'a> Checker<'a> {
             leading: self.graph.leading_of_nodes(values),
             ..self.graph.scope_with(all, indices, 1 << along)
         }
-    }
-
-    /// Fails if something that goes along these indices would mix the states of several lanes or steps.
-    pub fn check_lanes(
-        &self,
-        values: &[NodeId],
-        along: Indices,
-        function: &str,
-        span: Span,
-    ) -> Result<()> {
-        let read = values.iter().fold(0, |set, &value| set | self.graph.in_steps(value));
-        let mut open = self.steps.iter().filter(|sequence| read & 1 << sequence.along != 0);
-        if open.any(|sequence| Graph::scope_indices(&sequence.scope) & along != 0) {
-            bail!(
-                span,
-                "this `{function}` would read the states of other elements, but each element takes its \
-                 steps alone: write the steps as a loop in Rust"
-            );
-        }
-        Ok(())
     }
 
     /// Positions that depend on the state are checked by their least and greatest value, which a

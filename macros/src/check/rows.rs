@@ -10,7 +10,6 @@ pub struct Rows {
     region: usize,
     /// The indices whose limits move along the rows.
     followers: Indices,
-    /// How many bounds the frame and the graph had.
     earlier: [usize; 2],
 }
 
@@ -42,8 +41,12 @@ impl Checker<'_> {
             self.frame.taken = is_known.then(|| anywhere.reduce(Merge::Max, is_used));
             self.frame.region = self.usage.fresh();
         }
-        let earlier = [self.frame.bounds.len(), self.graph.bounds.len()];
-        Rows { taken, region, followers: moving & !along, earlier }
+        Rows { taken, region, followers: moving & !along, earlier: self.bound_counts() }
+    }
+
+    /// How many bounds the frame and the graph have.
+    pub fn bound_counts(&self) -> [usize; 2] {
+        [self.frame.bounds.len(), self.graph.bounds.len()]
     }
 
     /// Restores the branch. A position in the rows counts also where a range around them is empty.
@@ -60,6 +63,26 @@ impl Checker<'_> {
             }
         }
         self.graph.bounds = inner;
+    }
+
+    /// Fails if something that goes along these indices would mix the states of several lanes or steps.
+    pub fn check_lanes(
+        &self,
+        values: &[NodeId],
+        along: Indices,
+        function: &str,
+        span: Span,
+    ) -> Result<()> {
+        let read = values.iter().fold(0, |set, &value| set | self.graph.in_steps(value));
+        let mut open = self.steps.iter().filter(|sequence| read & 1 << sequence.along != 0);
+        if open.any(|sequence| Graph::scope_indices(&sequence.scope) & along != 0) {
+            bail!(
+                span,
+                "this `{function}` would read the states of other elements, but each element takes its \
+                 steps alone: write the steps as a loop in Rust"
+            );
+        }
+        Ok(())
     }
 
     /// Fails if values that `function` takes at every point of `along` use an index that has its own

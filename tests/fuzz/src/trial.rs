@@ -148,7 +148,7 @@ impl<'a> Trial<'a> {
 
     fn may_refuse(&self, kind: ErrorKind) -> bool {
         kind == ErrorKind::Budget
-            || (kind == ErrorKind::Position && self.program.has_rows_in_steps())
+            || (kind == ErrorKind::Position && self.program.has_rows_in_a_branch_of_a_step())
     }
 
     fn uses(&self, dtype: model::DType) -> bool {

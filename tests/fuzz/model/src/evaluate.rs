@@ -74,59 +74,6 @@ impl Program {
         let len = |dim: &Dim| if let Dim::Size(size) = dim { sizes[*size] } else { 1 };
         self.tensors[tensor].dims.iter().map(len).collect()
     }
-
-    /// Whether a step holds a scan or a softmax, whose positions may be checked in a branch not taken.
-    pub fn has_rows_in_steps(&self) -> bool {
-        let mut found = false;
-        let mut note = |inner: &Expr, _: &[Index]| match inner {
-            Expr::Steps(steps) => found |= steps.name.ends_with("scan"),
-            Expr::Reduce(name, ..) => found |= name.ends_with("softmax"),
-            _ => {}
-        };
-        for statement in &self.statements {
-            statement.value.for_each_reduction(&[], &mut |outer, _| {
-                let Expr::Steps(steps) = outer else { return };
-                steps.step.iter().for_each(|step| step.for_each_reduction(&[], &mut note));
-            });
-        }
-        found
-    }
-
-    /// About how many points the evaluator would visit, or the library if that is more.
-    pub fn work(&self, sizes: [usize; SIZES]) -> f64 {
-        let len = |tensor| {
-            self.shape(tensor, sizes).iter().map(|&len| len.max(1) as f64).product::<f64>()
-        };
-        let points = |indices: &[Index]| {
-            indices.iter().map(|at| sizes[at.size].max(1) as f64).product::<f64>()
-        };
-        let mut work: f64 = (0..self.tensors.len()).map(len).sum();
-        for Statement { left, indices, value, .. } in &self.statements {
-            let outer = len(left.tensor).max(points(indices));
-            work += outer - len(left.tensor);
-            value.for_each_reduction(&[], &mut |reduction, around| match reduction {
-                Expr::Reduce(_, own, ..) if !own.is_empty() => {
-                    work += outer * points(around) * points(own)
-                }
-                Expr::Rank(_, _, own, _) => {
-                    let may_be_counted = own.range.is_some() || !around.is_empty();
-                    let pairs = points(&[*own]).powi(if may_be_counted { 2 } else { 1 });
-                    work += outer * points(around) * pairs
-                }
-                Expr::Steps(steps) => {
-                    // Under a ragged range, a gradient stores neither states nor their cotangents.
-                    let indices = around.iter().chain([&steps.index]);
-                    let mut ends = indices.flat_map(|index| index.range).flatten();
-                    let is_repeated =
-                        ends.any(|end| matches!(end, End::Lookup(..) | End::Shifted(_, ..0 | 2..)));
-                    let steps = points(&[steps.index]).powi(if is_repeated { 3 } else { 1 });
-                    work += outer * points(around) * steps
-                }
-                _ => work += (sizes.into_iter().max().unwrap_or(1) as f64).powi(2),
-            });
-        }
-        work
-    }
 }
 
 /// Each point of a box, in row-major order.

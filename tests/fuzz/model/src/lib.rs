@@ -9,6 +9,7 @@ mod long_sums;
 mod number;
 mod print;
 mod real;
+mod survey;
 mod syntax;
 
 pub use evaluate::{Array, Refused, Scales, evaluate};

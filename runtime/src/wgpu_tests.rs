@@ -22,6 +22,22 @@ fn a_lost_device_is_an_error_from_then_on() -> crate::Result<()> {
     Ok(())
 }
 
+/// It loses the process's shared device, so the other tests here each have their own.
+#[test]
+#[ignore = "needs an adapter"]
+fn a_lost_device_opens_anew() -> crate::Result<()> {
+    let lost = crate::Wgpu::new(0)?;
+    let old = tensor![1.0f32, 2.0].to(&lost)?;
+    lost.lose();
+    assert!(lost.synchronize().is_err());
+    let gpu = crate::Wgpu::new(0)?;
+    let new = tensor![3.0f32, 4.0].to(&gpu)?;
+    assert_eq!(try_tensor_fn!(new * new)?.to_vec(), [9.0, 16.0]);
+    assert_eq!(try_tensor_fn!(old * new).unwrap_err().kind(), ErrorKind::Device);
+    assert_eq!(old.to(&gpu).unwrap_err().kind(), ErrorKind::Driver);
+    Ok(())
+}
+
 #[test]
 #[ignore = "needs an adapter"]
 fn work_that_the_driver_has_dropped_is_an_error() -> crate::Result<()> {

@@ -27,18 +27,25 @@ fn unusable(message: String) -> Error {
     Error::new(ErrorKind::Device, message)
 }
 
-pub fn find(ordinal: usize) -> Result<wgpu::Adapter> {
-    let settings = wgpu::InstanceDescriptor {
+fn settings() -> wgpu::InstanceDescriptor {
+    let defaults = wgpu::InstanceDescriptor {
         backends: wgpu::Backends::PRIMARY,
         flags: wgpu::InstanceFlags::empty(),
+        ..wgpu::InstanceDescriptor::new_without_display_handle()
+    };
+    wgpu::InstanceDescriptor {
         // Some systems would rather swap, or lose the device, than refuse an allocation.
+        // `with_env` would reset this.
         memory_budget_thresholds: wgpu::MemoryBudgetThresholds {
             for_resource_creation: Some(98),
             for_device_loss: None,
         },
-        ..wgpu::InstanceDescriptor::new_without_display_handle()
-    };
-    let instance = wgpu::Instance::new(settings.with_env());
+        ..defaults.with_env()
+    }
+}
+
+pub fn find(ordinal: usize) -> Result<wgpu::Adapter> {
+    let instance = wgpu::Instance::new(settings());
     let mut adapters = pollster::block_on(instance.enumerate_adapters(wgpu::Backends::PRIMARY));
     adapters.sort_by_key(|adapter| match adapter.get_info().device_type {
         DeviceType::DiscreteGpu => 0,
@@ -131,4 +138,12 @@ pub fn capacity(adapter: &wgpu::Adapter) -> usize {
     }
     let _ = adapter;
     isize::MAX as usize
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn reading_the_environment_keeps_the_memory_budget() {
+        assert!(super::settings().memory_budget_thresholds.for_resource_creation.is_some());
+    }
 }

@@ -1,11 +1,13 @@
 //! Chooses a nest's kind, and how its loops are dealt to threads.
 //!
-//! The choice depends on sizes, strides and alignment, and never on the card, so that a float sum
-//! has the same order on every GPU.
+//! The choice depends on sizes, strides, alignment and the language, and never on the card, so that
+//! a float sum has the same order on every GPU of a back end.
 
+use super::Language;
 use super::code::{BLOCK, Lanes, LaunchKind};
 use super::matrix::Matrices;
 use super::traffic::{AxisOrder, Traffic};
+use crate::DType;
 use crate::kernel::{Address, Axis, AxisSet, Buffer, Nest, Node, NodeId, NodeKind, Share};
 
 /// About how many threads keep a large GPU busy.
@@ -100,19 +102,23 @@ pub fn nodes_under<'a>(
 }
 
 impl Distribution {
-    pub fn choose(nest: &Nest, buffers: &[Buffer]) -> Self {
+    pub fn choose(nest: &Nest, buffers: &[Buffer], language: Language) -> Self {
         let (mut layout, traffic) = (Self::serial(nest, buffers), Traffic::new(nest, buffers));
         // There the threads of a block could not keep in step, and lanes would wait for each other.
         if nest.has_serial_rows() || !nest.ragged_axes().is_empty() {
             return layout;
         }
         let parts = parts(nest, &layout.passes);
+        // WGSL may build each `f64` operation from hundreds of instructions, and each further pack
+        // is another copy of those to compile.
+        let unrolls =
+            language == Language::Cuda || nest.nodes.iter().all(|node| node.dtype != DType::F64);
         if layout.passes.is_empty() && nest.rows == nest.axes {
             if layout.transpose(nest, &traffic).is_none() {
-                layout.map(nest, &traffic);
+                layout.map(nest, &traffic, unrolls);
             }
         } else if layout.all_pairs(nest, &traffic, nest.rows - parts).is_none() {
-            layout.teams(nest, &traffic, parts);
+            layout.teams(nest, &traffic, parts, unrolls);
         }
         layout
     }
@@ -150,7 +156,7 @@ impl Distribution {
         self.grid.count(sizes).saturating_mul(each)
     }
 
-    fn map(&mut self, nest: &Nest, traffic: &Traffic) {
+    fn map(&mut self, nest: &Nest, traffic: &Traffic, unrolls: bool) {
         let order = std::mem::take(&mut self.grid.order);
         let Some(&along) = order.last() else { return };
         let width = traffic.width(along);
@@ -161,6 +167,7 @@ impl Distribution {
             (self.width, self.wraps) = (width, true);
         }
         let packs = match self.width {
+            _ if !unrolls => 1,
             1 if traffic.loads().len() < 8 => 4,
             ..=8 if traffic.loads().len() < 4 => 2,
             _ => 1,
@@ -219,7 +226,7 @@ impl Distribution {
         (self.kind, self.width) = (kind, TILE_WIDTH);
     }
 
-    fn teams(&mut self, nest: &Nest, traffic: &Traffic, parts: AxisSet) {
+    fn teams(&mut self, nest: &Nest, traffic: &Traffic, parts: AxisSet, unrolls: bool) {
         let row_passes = self.passes.iter().filter(|pass| is_for_team(nest, &pass.0));
         let mut loops: Vec<_> =
             row_passes.map(|pass| (pass.1.clone(), nest.reduce_at(pass.0[0]).share)).collect();
@@ -240,7 +247,7 @@ impl Distribution {
         self.width = fastest.map_or(1, |axis| traffic.width(axis));
         match between {
             Some(axis) if fastest == between => self.columns(nest, traffic, axis),
-            _ => self.rows(nest, traffic, rereads),
+            _ => self.rows(nest, traffic, rereads, unrolls),
         }
     }
 
@@ -253,7 +260,7 @@ impl Distribution {
         self.walks.iter().map(|walk| walk.count(sizes)).max().unwrap_or(1)
     }
 
-    fn rows(&mut self, nest: &Nest, traffic: &Traffic, rereads: bool) {
+    fn rows(&mut self, nest: &Nest, traffic: &Traffic, rereads: bool, unrolls: bool) {
         self.kind = LaunchKind::Rows;
         for at in 0..self.walks.len() {
             let SharedLoop { order, share, .. } = &self.walks[at];
@@ -261,7 +268,7 @@ impl Distribution {
             let packs = if width == 1 { 8 } else { (16 / width).min(4) };
             let mut walk = SharedLoop::new(order.clone(), *share, Lanes { packs, width });
             let count = walk.count(&nest.sizes);
-            if count <= SHORT_ROW {
+            if count <= SHORT_ROW || !unrolls {
                 walk.lanes.packs = 1;
             } else if rereads && count.div_ceil(BLOCK * packs) == 2 {
                 walk.lanes.packs *= 2;

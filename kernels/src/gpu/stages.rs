@@ -97,7 +97,7 @@ impl<'a> Stages<'a> {
             self.language == Language::Cuda && matches!(effect, Effect::Assign | Effect::Add);
         let layout =
             multiplies.then(|| Distribution::for_matrices(nest, &self.buffers, self.allows_tf32));
-        layout.flatten().unwrap_or_else(|| Distribution::choose(nest, &self.buffers))
+        layout.flatten().unwrap_or_else(|| Distribution::choose(nest, &self.buffers, self.language))
     }
 
     /// A running reduction with few lanes is cut into as many parts as scratch has room for.
@@ -105,7 +105,11 @@ impl<'a> Stages<'a> {
         // The tables of the next level are far smaller.
         let room = self.scratch_left() / 2 / (PART_TABLES * SCRATCH_ALIGNMENT);
         let Some(parts) = nest.in_parts(self.buffers.len(), room.min(FULL_MACHINE / 2)) else {
-            return self.launch(nest, &Distribution::choose(nest, &self.buffers), effect);
+            return self.launch(
+                nest,
+                &Distribution::choose(nest, &self.buffers, self.language),
+                effect,
+            );
         };
         (0..PART_TABLES)
             .for_each(|_| _ = self.allocate("partial", parts.table.0, &[parts.table.1]));
